@@ -1,0 +1,3 @@
+package key
+
+func checkDateFormat(string) error { return nil }
