@@ -1,0 +1,31 @@
+package vfs
+
+import (
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"path/filepath"
+	"strconv"
+)
+
+const (
+	private       = 0o600
+	plentyOfFiles = 1 << 16
+)
+
+// CreateTemp opens a new file in dir that only its owner can read and that does not outlive the process.
+func CreateTemp(fsys FS, dir string) (File, error) {
+	f, err := fsys.CreateUnnamed(dir, private)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return createDoomed(fsys, filepath.Join(dir, "xsort-"+strconv.FormatUint(rand.Uint64(), 36)))
+	}
+	return f, err
+}
+
+// Cause returns the system's own error from inside err, for a message that names the file itself.
+func Cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
