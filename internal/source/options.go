@@ -1,0 +1,128 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Format is the format that a flag asks for.
+type Format uint8
+
+// The formats that flags name.
+const (
+	Detect Format = iota // no flag
+	Lines
+	CSV
+	TSV
+	JSONLines
+)
+
+// HeaderRule says whether delimited text starts with a header.
+type HeaderRule uint8
+
+// The choices of --header and --no-header.
+const (
+	HeaderIfNamed HeaderRule = iota // no flag
+	WithHeader
+	NoHeader
+)
+
+// Options says how to read the inputs. The zero value is the default.
+type Options struct {
+	// These hold flags as the user typed them. Open checks them.
+
+	Format      Format
+	Sep         string // -t: one byte, `\t` or `\0`
+	Zero        bool   // -z
+	Header      HeaderRule
+	Skip        int
+	Encoding    string
+	Ragged      bool
+	KeepEmpty   bool
+	Reject      string
+	MaxRejects  *int64   // nil: no limit
+	Nulls       []string // each [COLUMN=]TOKEN
+	Types       []string // each COLUMN:TYPE[,COLUMN:TYPE]...
+	DecimalMark byte     // ',' or '.'; 0 leaves it to the input
+	Thousands   string
+	Shard       Fraction
+	ByteRange   ByteRange
+	Part        Fraction
+
+	// These are set by the job.
+
+	// Columns lists every column, by name or number, that the job's own options
+	// mention. Any makes the input a table, and a name implies a header.
+	Columns []string
+	// LineOrder is set if one of GNU sort's ordering options was given, which makes the input lines.
+	LineOrder bool
+	// NeedFormat refuses to fall back on lines, for a result that a header would put off by one.
+	NeedFormat bool
+	// Opaque accepts raw files that hold no text rows: see Batch.Opaque.
+	Opaque bool
+	// FlagPrefix goes before the flags that messages name, as in --lookup-skip.
+	FlagPrefix string
+}
+
+// Fraction is the J-th of N pieces, counted from 1. The zero value is the whole.
+// It is a pflag.Value.
+type Fraction struct{ J, N int }
+
+// maxPieces keeps the arithmetic on pieces, and lists of them, small.
+const maxPieces = 1_000_000
+
+// Set parses J/N.
+func (f *Fraction) Set(text string) error {
+	j, n, ok := parsePair(text, "/")
+	if !ok || j < 1 || j > n || n > maxPieces {
+		return fmt.Errorf("want J/N, with J from 1 to N and N at most %d", maxPieces)
+	}
+	*f = Fraction{int(j), int(n)}
+	return nil
+}
+
+func (f Fraction) String() string {
+	if f.N == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d", f.J, f.N)
+}
+
+// Type names the value in help.
+func (Fraction) Type() string { return "J/N" }
+
+// ByteRange is the bytes of a file from From up to, but without, To.
+// The zero value is the whole file. It is a pflag.Value.
+type ByteRange struct {
+	From, To int64
+	Given    bool
+}
+
+// Set parses FROM-TO.
+func (r *ByteRange) Set(text string) error {
+	from, to, ok := parsePair(text, "-")
+	if !ok || from < 0 || to < from {
+		return errors.New("want FROM-TO, two byte offsets in rising order")
+	}
+	*r = ByteRange{from, to, true}
+	return nil
+}
+
+func (r ByteRange) String() string {
+	if !r.Given {
+		return ""
+	}
+	return fmt.Sprintf("%d-%d", r.From, r.To)
+}
+
+// Type names the value in help.
+func (ByteRange) Type() string { return "FROM-TO" }
+
+func parsePair(text, sep string) (a, b int64, ok bool) {
+	left, right, _ := strings.Cut(text, sep)
+	a, errA := strconv.ParseInt(left, 10, 64)
+	b, errB := strconv.ParseInt(right, 10, 64)
+	return a, b, errA == nil && errB == nil
+}
