@@ -1,0 +1,57 @@
+// Package word reads and copies short byte strings a machine word at a time.
+//
+// Its functions may load bytes between a slice's length and its capacity. They never use them.
+package word
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// Slack is the room that a destination of [Copy] needs past the bytes copied.
+const Slack = 32
+
+// Load returns the first 8 bytes of b as a big-endian number, with zeros for those it lacks.
+func Load(b []byte) uint64 {
+	if cap(b) < 8 {
+		return loadShort(b)
+	}
+	return binary.BigEndian.Uint64(b[:8]) &^ (^uint64(0) >> (uint(len(b)) * 8))
+}
+
+func loadShort(b []byte) (w uint64) {
+	for i, c := range b {
+		w |= uint64(c) << (56 - 8*i)
+	}
+	return w
+}
+
+// CommonPrefix returns how many leading bytes a and b share.
+func CommonPrefix(a, b []byte) int {
+	n := min(len(a), len(b))
+	words := min(n+7, cap(a), cap(b)) &^ 7
+	x, y := a[:words], b[:words]
+	for i := 0; i < words; i += 8 {
+		if diff := binary.LittleEndian.Uint64(x[i:]) ^ binary.LittleEndian.Uint64(y[i:]); diff != 0 {
+			return min(n, i+bits.TrailingZeros64(diff)>>3)
+		}
+	}
+	for i := words; i < n; i++ {
+		if a[i] != b[i] {
+			return i
+		}
+	}
+	return n
+}
+
+// Copy is copy for a dst whose first len(src)+Slack bytes may be overwritten. A short src takes no
+// call and no branch on its length.
+func Copy(dst, src []byte) {
+	if len(src) <= Slack && cap(src) >= Slack {
+		to, from := (*[Slack]byte)(dst), (*[Slack]byte)(src[:Slack])
+		*(*[16]byte)(to[:]) = [16]byte(from[:])
+		*(*[16]byte)(to[16:]) = [16]byte(from[16:])
+		return
+	}
+	copy(dst, src)
+}

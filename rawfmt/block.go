@@ -1,0 +1,150 @@
+package rawfmt
+
+import (
+	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/memlimit"
+)
+
+// A Block is decoded rows. What its methods return is valid until it is decoded into again.
+// The zero value is an empty block that takes its memory from the heap.
+type Block struct {
+	buf  []byte  // payloads, then keys, then rows
+	rows []place // one more than there are rows
+}
+
+// A place is where a row starts, and so where the one before it ends.
+type place struct {
+	key, payload uint32
+	shared       uint32
+}
+
+const (
+	placeSize  = 12
+	blockSlack = 2*word.Slack + placeSize + 4
+)
+
+// BlockMemory returns the buffer that a block needs whose keys and payloads take rowBytes.
+func BlockMemory(rows, rowBytes int) int { return rowBytes + rows*placeSize + blockSlack }
+
+// SetBuffer empties the block and has it decode into buf whenever that holds Frame.Memory.
+// The payloads then start at buf[0].
+func (b *Block) SetBuffer(buf []byte) { b.buf, b.rows = buf, nil }
+
+func (b *Block) reserve(n int) {
+	if b.rows = nil; len(b.buf) < n {
+		b.buf = make([]byte, max(n, min(2*len(b.buf), MaxBlockSize)))
+	}
+}
+
+// Len returns the number of rows.
+func (b *Block) Len() int { return max(0, len(b.rows)-1) }
+
+// Key returns the key of row i.
+func (b *Block) Key(i int) []byte { return b.buf[b.rows[i].key:b.rows[i+1].key] }
+
+// Payload returns the payload of row i.
+func (b *Block) Payload(i int) []byte { return b.buf[b.rows[i].payload:b.rows[i+1].payload] }
+
+// Shared returns how many leading bytes the key of row i shares with that of the row before it,
+// and 0 for the first row. Files from other writers may understate it.
+func (b *Block) Shared(i int) int { return int(b.rows[i].shared) }
+
+// Size returns the share of the block's memory that rows from to to-1 take.
+func (b *Block) Size(from, to int) int {
+	first, end := b.rows[from], b.rows[to]
+	return int(end.key-first.key+end.payload-first.payload) + (to-from)*placeSize
+}
+
+// Payloads returns all payloads, back to back.
+func (b *Block) Payloads() []byte {
+	if len(b.rows) == 0 {
+		return nil
+	}
+	return b.buf[:b.rows[0].key]
+}
+
+// A Decoder turns stored blocks into rows. The zero value is ready; it serves one goroutine.
+type Decoder struct {
+	decompressor
+	scratch []byte
+}
+
+// Read reads and decodes the block whose frame r.NextFrame has just returned.
+func (d *Decoder) Read(r *Reader, f Frame, into *Block) error {
+	into.reserve(f.Memory())
+	buf := into.buf
+	if f.Codec != None {
+		buf = d.room()
+	}
+	body, err := r.ReadBody(buf)
+	if err != nil {
+		return err
+	}
+	return d.Decode(f, body, into)
+}
+
+// Decode checks and decodes a body from Reader.ReadBody. The body may be the start of the block's
+// own buffer if f.Codec is None, and must not overlap it otherwise.
+func (d *Decoder) Decode(f Frame, body []byte, into *Block) error {
+	into.reserve(f.Memory())
+	if err := f.verify(body); err != nil {
+		return err
+	}
+	plain := into.buf[:f.Plain]
+	if f.Codec != None {
+		if err := d.decompress(f.Codec, plain[:len(plain):f.Memory()], body); err != nil {
+			return damaged("the block at byte %d does not decompress: %v", f.Offset, err)
+		}
+	} else if &body[0] != &plain[0] {
+		copy(plain, body)
+	}
+	if !d.expand(f, into) {
+		into.rows = nil
+		return damaged("the lengths in the block at byte %d do not add up", f.Offset)
+	}
+	return nil
+}
+
+func (d *Decoder) room() []byte {
+	if d.scratch == nil {
+		d.scratch = make([]byte, MaxBlockSize+word.Slack)
+	}
+	return d.scratch
+}
+
+// expand turns the plain bytes at the front of the block's buffer into rows, in place.
+func (d *Decoder) expand(f Frame, b *Block) bool {
+	plain := b.buf[:f.Plain]
+	t, ok := parseTrailer(plain, f.Rows)
+	if !ok {
+		return false
+	}
+	places := (f.RowBytes + 2*word.Slack + 3) &^ 3
+	b.rows = memlimit.View[place](b.buf[places : places+(f.Rows+1)*placeSize])
+	if f.Rows == 1 { // it may be long, and it is in place already
+		b.rows[0], b.rows[1] = place{key: uint32(t.payloadBytes)}, place{key: uint32(f.RowBytes), payload: uint32(t.payloadBytes)}
+		return t.payloadBytes+t.suffixBytes == f.RowBytes && t.columns == single(f.RowBytes-t.payloadBytes, t.payloadBytes)
+	}
+	scratch := d.room()
+	copy(scratch, plain[t.payloadBytes:])
+	t.readLengths(scratch[t.suffixBytes:], b.rows[:f.Rows])
+	return expandKeys(b, scratch, t, f.RowBytes)
+}
+
+// expandKeys turns the lengths in b.rows into places, and makes each key whole.
+func expandKeys(b *Block, suffixes []byte, t trailer, rowBytes int) bool {
+	buf, rows := b.buf, b.rows[:len(b.rows)-1]
+	at, previous, payload, taken := t.payloadBytes, t.payloadBytes, 0, 0
+	for i, row := range rows {
+		length, shared := int(row.key), int(row.shared)
+		if shared > length || shared > at-previous || length > rowBytes-at || length-shared > t.suffixBytes-taken {
+			return false
+		}
+		rows[i].key, rows[i].payload = uint32(at), uint32(payload)
+		word.Copy(buf[at:], buf[previous:previous+shared])
+		word.Copy(buf[at+shared:], suffixes[taken:taken+length-shared])
+		previous, at, taken, payload = at, at+length, taken+length-shared, payload+int(row.payload)
+	}
+	b.rows[len(rows)] = place{key: uint32(at), payload: uint32(payload)}
+	return at == rowBytes && taken == t.suffixBytes && payload == t.payloadBytes
+}

@@ -1,0 +1,227 @@
+package rawfmt
+
+import (
+	"fmt"
+
+	"github.com/xsort/xsort/internal/word"
+)
+
+const minBlockSize = 256
+
+func blockSizeOr(size int) int {
+	if size == 0 {
+		return MaxBlockSize
+	}
+	return min(max(size, minBlockSize), MaxBlockSize)
+}
+
+// EncoderOptions configure an [Encoder]. The zero value is a good choice.
+type EncoderOptions struct {
+	Codec Codec
+	// BlockSize is the most memory that a decoded block may take; 0 means MaxBlockSize.
+	BlockSize int
+	// Buffer holds finished blocks until it is full. One too small for a block is replaced.
+	Buffer []byte
+}
+
+// An Encoder packs rows into blocks, and hands them on a buffer at a time. It serves one goroutine.
+type Encoder struct {
+	compressor
+	blockSize int
+	emit      func(*Blocks) error
+	done      Blocks
+
+	// The open block.
+	plain    []byte // payloads, and at the end all of it
+	suffixes []byte
+	lengths  [columnCount][]uint16
+	rowBytes int
+	lastKey  []byte
+}
+
+// Blocks are encoded blocks on their way from an [Encoder] to a [Writer].
+type Blocks struct {
+	buf       []byte
+	frames    []Frame
+	firstKeys []byte // one for each frame, as the index stores them
+	lastKey   []byte // cut for the index
+	// long is the body of the last frame if that is one long row, which is never copied.
+	long [3][]byte
+}
+
+// NewEncoder returns an encoder that calls emit, which must pass the blocks to Writer.WriteBlocks,
+// when its buffer is full and from Flush.
+func NewEncoder(options EncoderOptions, emit func(*Blocks) error) *Encoder {
+	size := blockSizeOr(options.BlockSize)
+	e := &Encoder{
+		compressor: compressor{codec: options.Codec},
+		blockSize:  size,
+		emit:       emit,
+		plain:      make([]byte, 0, size),
+		suffixes:   make([]byte, 0, size),
+	}
+	for i := range e.lengths {
+		e.lengths[i] = make([]uint16, 0, size/placeSize)
+	}
+	if e.done.buf = options.Buffer[:0:len(options.Buffer)]; len(options.Buffer) < e.frameRoom() {
+		e.done.buf = make([]byte, 0, e.frameRoom())
+	}
+	return e
+}
+
+func (e *Encoder) frameRoom() int { return headSize + maxCompressed(e.blockSize) }
+
+// SetCodec changes the codec of the blocks to come.
+func (e *Encoder) SetCodec(codec Codec) { e.codec = codec }
+
+// Add adds a row. It keeps neither slice.
+func (e *Encoder) Add(key, payload []byte) error {
+	return e.AddBatch([][]byte{key}, [][]byte{payload})
+}
+
+// AddBatch adds rows, faster than Add would. Either list may be nil, for rows that lack that part.
+func (e *Encoder) AddBatch(keys, payloads [][]byte) error {
+	for i, n := 0, max(len(keys), len(payloads)); ; {
+		if i = e.fill(keys, payloads, i, n); i == n {
+			return nil
+		}
+		if len(e.lengths[keyColumn]) > 0 {
+			if err := e.endBlock(); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := e.addLong(element(keys, i), element(payloads, i)); err != nil {
+			return err
+		}
+		i++
+	}
+}
+
+func element(list [][]byte, i int) []byte {
+	if i < len(list) {
+		return list[i]
+	}
+	return nil
+}
+
+// fill adds the rows from i on that fit the open block, and returns the first that does not.
+func (e *Encoder) fill(keys, payloads [][]byte, i, n int) int {
+	rows := len(e.lengths[keyColumn])
+	room := e.blockSize - BlockMemory(rows, e.rowBytes)
+	end := i
+	for ; end < n; end++ {
+		size := len(element(keys, end)) + len(element(payloads, end))
+		if room -= size + placeSize; room < 0 {
+			break
+		}
+		e.rowBytes += size
+	}
+	if end == i {
+		return i
+	}
+	for c := range e.lengths {
+		e.lengths[c] = e.lengths[c][:rows+end-i]
+		clear(e.lengths[c][rows:])
+	}
+	if keys != nil {
+		e.addKeys(keys[i:end], e.lengths[sharedColumn][rows:], e.lengths[keyColumn][rows:])
+	} else {
+		e.lastKey = e.lastKey[:0]
+	}
+	if payloads != nil {
+		e.addPayloads(payloads[i:end], e.lengths[payloadColumn][rows:])
+	}
+	return end
+}
+
+func (e *Encoder) addKeys(keys [][]byte, shareds, lengths []uint16) {
+	previous, buf, at := e.lastKey, e.suffixes[:cap(e.suffixes)], len(e.suffixes)
+	shareds, lengths = shareds[:len(keys)], lengths[:len(keys)]
+	for i, key := range keys {
+		shared := word.CommonPrefix(previous, key)
+		word.Copy(buf[at:], key[shared:])
+		at += len(key) - shared
+		shareds[i], lengths[i], previous = uint16(shared), uint16(len(key)), key
+	}
+	e.suffixes, e.lastKey = buf[:at], append(e.lastKey[:0], previous...)
+}
+
+func (e *Encoder) addPayloads(payloads [][]byte, lengths []uint16) {
+	buf, at := e.plain[:cap(e.plain)], len(e.plain)
+	lengths = lengths[:len(payloads)]
+	for i, payload := range payloads {
+		word.Copy(buf[at:], payload)
+		at += len(payload)
+		lengths[i] = uint16(len(payload))
+	}
+	e.plain = buf[:at]
+}
+
+func (e *Encoder) endBlock() error {
+	t := trailer{payloadBytes: len(e.plain)}
+	f := Frame{kind: dataFrame, Rows: len(e.lengths[keyColumn]), RowBytes: e.rowBytes}
+	firstKey := e.suffixes[:e.lengths[keyColumn][0]]
+	plain := append(e.plain, e.suffixes...)
+	for i, lengths := range e.lengths {
+		plain, t.columns[i] = appendColumn(plain, lengths)
+		e.lengths[i] = lengths[:0]
+	}
+	plain = t.append(plain)
+
+	done := &e.done
+	start := len(done.buf) + headSize
+	body := done.buf[start:cap(done.buf)]
+	f.Codec, f.Stored = e.compress(body, plain)
+	f.Plain, f.checksum = len(plain), checksum(body[:f.Stored])
+	done.buf = done.buf[:start+f.Stored]
+	done.note(f, firstKey, e.lastKey)
+	e.plain, e.suffixes, e.lastKey, e.rowBytes = e.plain[:0], e.suffixes[:0], e.lastKey[:0], 0
+
+	const mostFrames = 256 // bounds the heap that the notes take
+	if cap(done.buf)-len(done.buf) < e.frameRoom() || len(done.frames) == mostFrames {
+		return e.handOn()
+	}
+	return nil
+}
+
+func (e *Encoder) addLong(key, payload []byte) error {
+	size := len(key) + len(payload)
+	if size > MaxRowSize {
+		return fmt.Errorf("%w: a raw file holds at most %d bytes in a row, and this one has %d", ErrTooLong, MaxRowSize, size)
+	}
+	done := &e.done
+	done.long = [...][]byte{payload, key, trailer{columns: single(len(key), len(payload)), payloadBytes: len(payload)}.append(nil)}
+	done.buf = done.buf[:len(done.buf)+headSize]
+	done.note(Frame{
+		kind: dataFrame, Codec: None, Stored: size + trailerSize, Plain: size + trailerSize, Rows: 1, RowBytes: size,
+		checksum: checksum(done.long[:]...),
+	}, key, key)
+	return e.handOn()
+}
+
+// Flush ends the open block, and hands on all that the encoder holds.
+func (e *Encoder) Flush() error {
+	if len(e.lengths[keyColumn]) > 0 {
+		if err := e.endBlock(); err != nil {
+			return err
+		}
+	}
+	if len(e.done.frames) == 0 {
+		return nil
+	}
+	return e.handOn()
+}
+
+func (e *Encoder) handOn() error {
+	done := &e.done
+	err := e.emit(done)
+	*done = Blocks{buf: done.buf[:0], frames: done.frames[:0], firstKeys: done.firstKeys[:0], lastKey: done.lastKey}
+	return err
+}
+
+func (b *Blocks) note(f Frame, firstKey, lastKey []byte) {
+	b.frames = append(b.frames, f)
+	b.firstKeys = appendIndexKey(b.firstKeys, firstKey)
+	b.lastKey = appendIndexKey(b.lastKey[:0], lastKey)
+}
