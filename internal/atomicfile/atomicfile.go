@@ -1,0 +1,235 @@
+// Package atomicfile writes a file so that it holds its old content or the whole new content, never a part.
+//
+// The new content is staged in a file with no name, which cannot outlive the process. Where the system has no such
+// files it is staged under a hidden name beside the target; one left by a killed process is removed by the next
+// Create. Devices, FIFOs and open descriptors such as /dev/stdout are written plainly.
+//
+// A File serves one goroutine at a time. Its errors name it as the user did.
+package atomicfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/xsort/xsort/internal/vfs"
+)
+
+// A File is new content on its way to a path.
+type File struct {
+	fsys     vfs.FS
+	path     string // as given
+	target   string // with symbolic links followed; empty for plain writes
+	file     vfs.File
+	borrowed bool   // file is stdout or stderr, and stays open
+	stage    *stage // nil while the content has no name
+	replaces bool   // the target existed at Create
+
+	written, flushing int64 // bytes written, and how many of them the disk was asked to take
+	err               error // the first failure: content with a gap is never committed
+	done              bool
+}
+
+// Create starts new content for path, and fails at once if it could not be put there.
+func Create(fsys vfs.FS, path string) (*File, error) {
+	f := &File{fsys: fsys, path: path}
+	if err := f.open(); err != nil {
+		return nil, f.fail(err)
+	}
+	return f, nil
+}
+
+func (f *File) open() error {
+	target, err := follow(f.fsys, f.path)
+	if err != nil {
+		return err
+	}
+	if std := standardStream(target); std != nil {
+		f.file, f.borrowed = std, true
+		return nil
+	}
+	old, err := f.fsys.Stat(target)
+	dir, base := filepath.Split(target)
+	switch {
+	case err != nil && (base == "" || !errors.Is(err, fs.ErrNotExist)):
+		return err
+	case isDescriptor(target): // whoever opened it has truncated it, or chose not to
+		f.file, err = f.fsys.OpenFile(target, os.O_WRONLY|os.O_APPEND, 0)
+		return err
+	case err == nil && !old.Mode().IsRegular():
+		f.file, err = f.fsys.OpenFile(target, os.O_WRONLY, 0)
+		return err
+	}
+	f.target, f.replaces = target, err == nil
+	perm := fs.FileMode(0o666)
+	if f.replaces {
+		if err := mayWrite(target, old); err != nil {
+			return err
+		}
+		perm = 0o600 // private until it takes the old file's mode
+	}
+	sweep(f.fsys, target)
+	f.file, err = f.fsys.CreateUnnamed(dir+".", perm)
+	if errors.Is(err, errors.ErrUnsupported) {
+		f.file, f.stage, err = createStage(f.fsys, target, perm)
+	}
+	if f.replaces && errors.Is(err, fs.ErrPermission) {
+		return errors.New("its directory is not writable, so it cannot be replaced safely; redirect with > to overwrite it in place")
+	}
+	return err
+}
+
+// Plain returns the device, FIFO or descriptor that writes go straight to, or nil if they are staged.
+func (f *File) Plain() vfs.File {
+	if f.target != "" {
+		return nil
+	}
+	return f.file
+}
+
+// Write implements io.Writer.
+func (f *File) Write(p []byte) (int, error) {
+	if f.err != nil {
+		return 0, f.err
+	}
+	n, err := f.file.Write(p)
+	if err != nil {
+		return n, f.fail(err)
+	}
+	// Content that must be synced goes to the disk while the rest is still being made.
+	const writebackStep = 8 << 20
+	if f.written += int64(n); f.replaces && f.written-f.flushing >= writebackStep {
+		startWriteback(f.file, f.flushing, f.written-f.flushing)
+		f.flushing = f.written
+	}
+	return n, nil
+}
+
+// Commit puts the content in place. If it fails, the old content is untouched.
+func (f *File) Commit() error {
+	if f.done {
+		return f.err
+	}
+	defer f.Abort()
+	if f.err != nil {
+		return f.err
+	}
+	if err := f.commit(); err != nil {
+		return f.fail(err)
+	}
+	return nil
+}
+
+func (f *File) commit() error {
+	if f.target == "" {
+		return f.close()
+	}
+	if f.stage == nil {
+		// A new name needs no sync: there is no old content that a power cut could lose.
+		if err := f.fsys.Link(f.file, f.target); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	if err := f.prepareToReplace(); err != nil {
+		return err
+	}
+	if f.stage == nil {
+		return linkOver(f.fsys, f.file, f.target)
+	}
+	if err := f.close(); err != nil { // a network file system reports failed writes here
+		return err
+	}
+	return f.stage.moveTo(f.target)
+}
+
+// prepareToReplace gives the content the owner and mode of the file that it replaces, if any, and makes it durable.
+func (f *File) prepareToReplace() error {
+	old, err := f.fsys.Stat(f.target)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	mode := inheritOwner(f.file, old)
+	// File systems without modes, such as FAT, refuse the call.
+	if err := f.file.Chmod(mode); err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return f.file.Sync()
+}
+
+// Abort drops the content. It does nothing after Commit.
+func (f *File) Abort() {
+	if f.done {
+		return
+	}
+	f.done = true
+	_ = f.close() // the content is in place already, or unwanted
+	if f.stage != nil {
+		f.stage.remove()
+	}
+}
+
+func (f *File) close() error {
+	file := f.file
+	if f.file = nil; file == nil || f.borrowed {
+		return nil
+	}
+	return file.Close()
+}
+
+func (f *File) fail(err error) error {
+	if link, ok := errors.AsType[*os.LinkError](err); ok {
+		err = link.Err
+	}
+	f.err = fmt.Errorf("%s: cannot write: %w", f.path, vfs.Cause(err))
+	return f.err
+}
+
+// follow returns the path that a chain of symbolic links ends at, which need not exist.
+func follow(fsys vfs.FS, path string) (string, error) {
+	const maxLinks = 40 // as in Linux
+	for range maxLinks {
+		if isDescriptor(path) {
+			return path, nil
+		}
+		info, err := fsys.Lstat(path)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode()&fs.ModeSymlink == 0 {
+			return path, nil
+		}
+		if err != nil {
+			return "", err
+		}
+		next, err := fsys.Readlink(path)
+		if err != nil {
+			return "", err
+		}
+		if dir, _ := filepath.Split(path); !filepath.IsAbs(next) {
+			next = dir + next // not cleaned, since "link/.." is not "."
+		}
+		path = next
+	}
+	return "", syscall.ELOOP
+}
+
+// isDescriptor reports whether path stands for a file that some process holds open.
+func isDescriptor(path string) bool {
+	dir := filepath.Dir(path)
+	return dir == "/dev/fd" || strings.HasPrefix(dir, "/proc/") && filepath.Base(dir) == "fd"
+}
+
+// standardStream returns stdout or stderr if path names it. Opening it afresh would lose its offset.
+func standardStream(path string) vfs.File {
+	switch path {
+	case "/dev/fd/1", "/proc/self/fd/1":
+		return os.Stdout
+	case "/dev/fd/2", "/proc/self/fd/2":
+		return os.Stderr
+	}
+	return nil
+}

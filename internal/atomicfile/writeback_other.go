@@ -1,0 +1,7 @@
+//go:build !linux
+
+package atomicfile
+
+import "github.com/xsort/xsort/internal/vfs"
+
+func startWriteback(vfs.File, int64, int64) {}
