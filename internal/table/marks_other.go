@@ -1,0 +1,9 @@
+package table
+
+func markFields(data []byte, marks []uint16, m *marking) { markFieldsPortable(data, marks, m) }
+
+func markLines(data []byte, marks []uint16, limit int, end byte) int {
+	return markLinesPortable(data, marks, limit, end)
+}
+
+func countLineEnds(data []byte) (lines int, quotes bool) { return countLineEndsPortable(data) }
