@@ -1,0 +1,119 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"math/bits"
+	"unicode/utf8"
+
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/key"
+)
+
+// appendJSON appends a value as compact JSON. After an error dst is as it was.
+func appendJSON(dst, value []byte, kind key.Kind, numbers decimal.Format) ([]byte, error) {
+	switch {
+	case value == nil:
+		return append(dst, "null"...), nil
+	case kind == key.Number:
+		return appendJSONNumber(dst, value, numbers)
+	case kind == key.Bool:
+		return append(dst, value...), nil
+	case kind != key.Nested && plainASCII(value):
+		return append(append(append(dst, '"'), value...), '"'), nil
+	case !utf8.Valid(value):
+		return dst, fmt.Errorf("%s is not UTF-8, which JSON must be; name the input's encoding with --encoding", show(value))
+	case kind == key.Nested:
+		return appendCompact(dst, value), nil
+	}
+	return appendJSONString(dst, value), nil
+}
+
+// plainASCII reports whether value is certainly ASCII that needs no escapes.
+func plainASCII(value []byte) bool {
+	special := func(w uint64) uint64 { return stringStops(w) | w&highBits }
+	n := len(value)
+	if n < 8 {
+		return cap(value) >= 8 && special(word(value[:8], 0))&(1<<(8*n&63)-1) == 0
+	}
+	found := special(word(value, n-8))
+	for i := 0; i+8 < n; i += 8 {
+		found |= special(word(value, i))
+	}
+	return found == 0
+}
+
+// appendJSONString escapes only what JSON requires.
+func appendJSONString(dst, value []byte) []byte {
+	const hex = "0123456789abcdef"
+	dst = append(dst, '"')
+	from := 0
+	for i := 0; i < len(value); i++ {
+		if i+8 <= len(value) {
+			i += min(bits.TrailingZeros64(stringStops(word(value, i)))/8, 7)
+		}
+		c := value[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		dst, from = append(dst, value[from:i]...), i+1
+		switch c {
+		case '"', '\\':
+			dst = append(dst, '\\', c)
+		case '\n':
+			dst = append(dst, '\\', 'n')
+		case '\r':
+			dst = append(dst, '\\', 'r')
+		case '\t':
+			dst = append(dst, '\\', 't')
+		default:
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		}
+	}
+	return append(append(dst, value[from:]...), '"')
+}
+
+// appendCompact appends good JSON without the spaces between its tokens.
+func appendCompact(dst, text []byte) []byte {
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; c {
+		case ' ', '\t':
+		case '"':
+			end, _ := skipString(text, i)
+			end = max(end, i+1)
+			dst, i = append(dst, text[i:end]...), end-1
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
+
+// appendJSONNumber respells a number by the grammar of JSON, and keeps its value and its decimals.
+func appendJSONNumber(dst, text []byte, format decimal.Format) ([]byte, error) {
+	if format.Thousands != '.' && skipNumber(text, 0) == len(text) {
+		return append(dst, text...), nil
+	}
+	if n, err := format.Parse(text); err != nil || n.State == decimal.Null {
+		return dst, fmt.Errorf("%s is not a number; if it means null, say so with --null", show(text))
+	}
+	text = bytes.Trim(text, " \t")
+	if text[0] == '-' {
+		dst = append(dst, '-')
+	}
+	whole, i := len(dst), 0
+	for ; i < len(text) && text[i] != format.DecimalMark() && text[i] != 'e' && text[i] != 'E'; i++ {
+		if isDigit(text[i]) && (text[i] != '0' || len(dst) > whole) {
+			dst = append(dst, text[i])
+		}
+	}
+	if len(dst) == whole {
+		dst = append(dst, '0')
+	}
+	if i < len(text) && text[i] == format.DecimalMark() {
+		if i++; isDigit(byteAt(text, i)) {
+			dst = append(dst, '.')
+		}
+	}
+	return append(dst, text[i:]...), nil
+}
