@@ -1,6 +1,94 @@
 package key
 
-const foldVersion, collationVersion = "", ""
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
 
-// ParseLocale returns the canonical form of a language tag.
-func ParseLocale(tag string) (string, error) { return tag, nil }
+	"golang.org/x/text/collate"
+	"golang.org/x/text/language"
+
+	"github.com/xsort/xsort/internal/decimal"
+)
+
+const collationVersion = "cldr-" + collate.CLDRVersion + " uca-" + collate.UnicodeVersion
+
+// ParseLocale returns the canonical form of a language tag. It also takes a POSIX
+// name such as de_DE.UTF-8. For C and POSIX, which order bytes, it returns "".
+func ParseLocale(name string) (string, error) {
+	short, _, _ := strings.Cut(name, ".")
+	if short == "C" || short == "POSIX" {
+		return "", nil
+	}
+	tag, err := language.Parse(short)
+	if err != nil {
+		return "", fmt.Errorf("%.40q is not a known locale; give a language tag such as de, sv or zh-Hant", name)
+	}
+	return tag.String(), nil
+}
+
+// collatedPiece is the most text that is collated at once. The library's memory
+// grows with it, many times over and outside any limit of ours.
+const collatedPiece = 4 << 10
+
+type collator struct {
+	rules   *collate.Collator
+	weights collate.Buffer
+	natural bool
+	spelled scratch // the text with a length before each run of digits
+}
+
+func newCollator(locale string, natural bool) *collator {
+	if locale == "" {
+		return nil
+	}
+	return &collator{rules: collate.New(language.Make(locale)), natural: natural}
+}
+
+// putCollated appends the collation key of text, and a tie-break where collation
+// alone would merge different values: bytes that are not UTF-8 all weigh the same.
+func (s *scratch) putCollated(c *collator, text []byte) {
+	tieBreak := !utf8.Valid(text)
+	rest := text
+	if c.natural {
+		c.spelled.limit = s.limit
+		c.spelled.reset()
+		tieBreak = c.spelled.putLengthsBeforeDigits(text) || tieBreak
+		rest, s.tooLong = c.spelled.buf, s.tooLong || c.spelled.tooLong
+	}
+	for !s.tooLong {
+		n := min(len(rest), collatedPiece)
+		for n < len(rest) && n > collatedPiece-utf8.UTFMax && !utf8.RuneStart(rest[n]) {
+			n--
+		}
+		c.weights.Reset()
+		s.putText(c.rules.Key(&c.weights, rest[:n]))
+		if rest = rest[n:]; len(rest) == 0 || s.tooLong {
+			break
+		}
+		s.buf[len(s.buf)-1] = 1 // in place of the piece's end
+		s.putByte(1)
+	}
+	s.putTieBreak(text, tieBreak)
+}
+
+// putLengthsBeforeDigits rewrites text so that runs of digits collate by value.
+// (The library's numeric option puts 0b after 1.)
+func (s *scratch) putLengthsBeforeDigits(text []byte) (padded bool) {
+	for len(text) > 0 && !s.tooLong {
+		var others, digits []byte
+		others, digits, text = cutRuns(text)
+		s.putRaw(others)
+		for ; isPadded(digits); digits = digits[1:] {
+			padded = true
+		}
+		if len(digits) > 0 {
+			var buf [20]byte
+			length := decimal.AppendUint(buf[:0], uint64(len(digits)))
+			s.putByte('0' + byte(len(length)-1))
+			s.putRaw(length)
+			s.putRaw(digits)
+		}
+	}
+	return padded
+}

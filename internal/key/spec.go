@@ -199,9 +199,9 @@ func (s *Spec) setType(t Type) error {
 // foldsText reports whether a modifier orders the values as text of some kind.
 func (s Spec) foldsText() bool { return s.NoCase || s.Natural || s.Locale != "" }
 
-// Typed reports whether the modifiers say how values compare. If not, a type
+// Typed reports whether the modifiers say what the values are. If not, a type
 // declared for the column applies, and so does CheckSpelling.
-func (s Spec) Typed() bool { return s.Type != Untyped || s.foldsText() }
+func (s Spec) Typed() bool { return s.Type != Untyped || s.Natural }
 
 // WithDefault returns s with the column's declared type, such as "num" or
 // "date=%d/%m/%Y", unless s is Typed. A type that does not parse is ignored.
@@ -211,6 +211,9 @@ func (s Spec) WithDefault(declaredType string) Spec {
 		return s
 	}
 	d.Column, d.Desc, d.NullsFirst, d.Trim = s.Column, s.Desc, s.NullsFirst, s.Trim || d.Trim
+	if d.Type == Untyped || d.Type == TypeText {
+		d.NoCase, d.Locale = s.NoCase || d.NoCase, cmp.Or(s.Locale, d.Locale)
+	}
 	return d
 }
 

@@ -1,0 +1,84 @@
+package decimal
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// SmallDigits is the most digits that always fit an int64.
+const SmallDigits = 18
+
+const eightZeros = 0x3030303030303030
+
+// Pow10 holds the powers of ten that fit a uint64.
+var Pow10 = [20]uint64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9,
+	1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
+}
+
+// IsDigit reports whether c is an ASCII digit.
+func IsDigit(c byte) bool { return c-'0' < 10 }
+
+// nonDigits sets the top bit of the first byte of word that is above 9. It may
+// also flag digits, but only after a byte that is not ASCII.
+func nonDigits(word uint64) uint64 {
+	return (word + 0x7676767676767676 | word) & 0x8080808080808080
+}
+
+// joinDigits returns the value of eight digits, the first in the lowest byte.
+func joinDigits(word uint64) uint64 {
+	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return word * (10000<<32 + 1) >> 32
+}
+
+// splitDigits is the inverse of joinDigits, for v below 10^8.
+func splitDigits(v uint64) uint64 {
+	high := uint64(uint32(v) / 10000)
+	word := high | (v-high*10000)<<32
+	high = word * 10486 >> 20 & 0x0000007f0000007f // each half divided by 100
+	word = high | (word-high*100)<<16
+	high = word * 103 >> 10 & 0x000f000f000f000f // each quarter divided by 10
+	return high | (word-high*10)<<8
+}
+
+// LeadingDigits counts the digits at the front of text. The value is theirs if
+// there are at most 19.
+func LeadingDigits(text []byte) (value uint64, n int) {
+	for cap(text)-n >= 8 {
+		word := binary.LittleEndian.Uint64(text[n:n+8]) ^ eightZeros
+		count := min(bits.TrailingZeros64(nonDigits(word))>>3, len(text)-n)
+		if count < 8 {
+			// Two shifts, since one by 64 would cost a test.
+			word = word << 8 << (uint(56-8*count) & 63)
+			return value*Pow10[count&7] + joinDigits(word), n + count
+		}
+		value = value*1e8 + joinDigits(word)
+		n += 8
+	}
+	for ; n < len(text) && IsDigit(text[n]); n++ {
+		value = value*10 + uint64(text[n]-'0')
+	}
+	return value, n
+}
+
+// AppendUint appends v in decimal, eight digits a step.
+func AppendUint(dst []byte, v uint64) []byte {
+	if v < 1e8 {
+		word := splitDigits(v)
+		var digits [8]byte
+		binary.LittleEndian.PutUint64(digits[:], word|eightZeros)
+		return append(dst, digits[bits.TrailingZeros64(word|1<<56)>>3:]...)
+	}
+	high := v / 1e8
+	if at := len(dst); high < 1e8 && cap(dst)-at >= 16 {
+		// The low digits overwrite the spare bytes of this store.
+		word := splitDigits(high)
+		zeros := bits.TrailingZeros64(word) >> 3
+		binary.LittleEndian.PutUint64(dst[at:at+8], (word|eightZeros)>>(8*zeros&63))
+		dst = dst[:at+8-zeros]
+	} else {
+		dst = AppendUint(dst, high)
+	}
+	return binary.LittleEndian.AppendUint64(dst, splitDigits(v-high*1e8)|eightZeros)
+}

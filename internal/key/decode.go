@@ -1,0 +1,164 @@
+package key
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/xsort/xsort/extsort/sortkey"
+)
+
+// ErrDamaged says that bytes read as a key were not made by this encoder.
+var ErrDamaged = errors.New("a stored key is damaged")
+
+// Len returns the length of the key at the front of key, or 0 if it is cut short.
+func (e *Encoder) Len(key []byte) int {
+	n := 0
+	for i := range e.parts {
+		size := e.PartLen(i, key[n:])
+		if size == 0 {
+			return 0
+		}
+		n += size
+	}
+	return n
+}
+
+// PartLen returns the length of the part at the front of key, or 0 if it is cut short.
+func (e *Encoder) PartLen(part int, key []byte) (n int) {
+	p := &e.parts[part]
+	switch {
+	case len(key) == 0:
+		return 0
+	case IsNull(key):
+		return 1
+	case p.Type == TypeDate:
+		n = instantLen(key, p.flip)
+	case key[0]^p.flip < headLowText:
+		body, how := cutNumber(key, p.flip)
+		if n = body + 1; how.textFollows() {
+			n = textEnd(key, n, p.flip)
+		}
+	case p.collator == nil && !p.Natural:
+		n = textEnd(key, 0, p.flip)
+	case p.Type == Untyped:
+		n = tieBrokenLen(key, p.flip) + 1
+	default:
+		n = tieBrokenLen(key, p.flip)
+	}
+	if n > len(key) {
+		return 0
+	}
+	return n
+}
+
+// IsNull reports whether the part at the front of key is null.
+func IsNull(key []byte) bool { return key[0] == nullFirst || key[0] == nullLast }
+
+// HasNull reports whether any part of key is null.
+func (e *Encoder) HasNull(key []byte) bool {
+	for i := range e.parts {
+		if IsNull(key) {
+			return true
+		}
+		if i+1 < len(e.parts) {
+			key = key[e.PartLen(i, key):]
+		}
+	}
+	return false
+}
+
+// IsNumber reports whether the part at the front of key holds a number.
+func (e *Encoder) IsNumber(part int, key []byte) bool {
+	p := &e.parts[part]
+	return p.Type != TypeDate && !IsNull(key) && key[0]^p.flip < headLowText
+}
+
+// Restores reports whether Decode can give back a value from its key.
+func (s Spec) Restores() bool {
+	return !s.Trim && !s.foldsText() && (s.Type == Untyped || s.Type == TypeText)
+}
+
+// Decode sets values[part] for the key at the front of key: nil for a null, and
+// where the spec does not restore. The values are valid until the next call, and
+// may lie in key. If kinds is not nil, it gets the kinds of untyped JSON values;
+// every other value, and one that was encoded as Text, is a Number or a String.
+func (e *Encoder) Decode(key []byte, values [][]byte, kinds []Kind) error {
+	e.decoded = e.decoded[:0]
+	for i := range e.parts {
+		n := e.PartLen(i, key)
+		if n == 0 {
+			return ErrDamaged
+		}
+		var value []byte
+		kind := String
+		if p := &e.parts[i]; p.simple && !IsNull(key) {
+			if value, kind = e.decodePart(p, key[:n]); value == nil {
+				return ErrDamaged
+			}
+		}
+		if values[i] = value; kinds != nil {
+			kinds[i] = kind
+		}
+		key = key[n:]
+	}
+	return nil
+}
+
+func (e *Encoder) decodePart(p *part, key []byte) ([]byte, Kind) {
+	if p.Desc {
+		key = e.keep(append(e.decoded, key...))
+		sortkey.Descending(key)
+	}
+	if key[0] >= headLowText {
+		if !isOwnHead(key[0]) {
+			key = key[1:]
+		}
+		text, distinguished := e.decodeText(key)
+		switch {
+		case !distinguished || len(text) == 0:
+			return text, String
+		case text[0] == '{' || text[0] == '[':
+			return text, Nested
+		case text[0] == 't' || text[0] == 'f':
+			return text, Bool
+		}
+		return text, Number
+	}
+	body, how := cutNumber(key, 0)
+	var text []byte
+	quoted := how%perZero == plainString
+	if how.textFollows() {
+		text, quoted = e.decodeText(key[body+1:])
+	} else if hasPlainSpelling(key[:body]) {
+		text = e.keep(appendPlain(e.decoded, key[:body], how, e.format.DecimalMark()))
+	}
+	if quoted {
+		return text, String
+	}
+	return text, Number
+}
+
+// decodeText undoes putText and distinguish. It returns nil for a bad escape.
+func (e *Encoder) decodeText(key []byte) (text []byte, distinguished bool) {
+	if text = key[:len(key)-1]; bytes.IndexByte(text, 1) < 0 {
+		return text, false
+	}
+	// An escape is two bytes, so an odd run of ones ends in half of one.
+	if distinguished = (len(text)-len(bytes.TrimRight(text, "\x01")))%2 == 1; distinguished {
+		text = text[:len(text)-1]
+	}
+	copied := e.keep(append(append(slices.Grow(e.decoded, len(key)), text...), 0))
+	text, _, ok := sortkey.CutBytes(copied[:0], copied)
+	if !ok {
+		return nil, false
+	}
+	return text, distinguished
+}
+
+// keep takes what was appended to e.decoded, and returns it.
+func (e *Encoder) keep(grown []byte) []byte {
+	added := grown[len(e.decoded):]
+	e.decoded = grown
+	return added
+}

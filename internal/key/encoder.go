@@ -1,0 +1,312 @@
+// Package key turns fields and lines into keys: bytes that compare as the user
+// asked the rows to. Spec and Encoder serve tables; LineOrder and LineEncoder
+// give the orders of GNU sort.
+//
+// An encoder serves one goroutine. The keys that it makes lie in its own scratch
+// memory and are valid until its Reset. It may read, but never writes, a value's
+// capacity beyond its length.
+package key
+
+import (
+	"fmt"
+
+	"github.com/xsort/xsort/extsort/sortkey"
+	"github.com/xsort/xsort/internal/decimal"
+)
+
+// A part of a table's key starts with a byte that gives its class. A null is that
+// byte alone, and stays as it is when the rest is inverted for desc.
+const (
+	nullFirst = 0x00
+	// Numbers lie around headZero.
+	headLowText = 0x40 // text whose first byte lies between these two
+	headHiText  = 0xfe // is its own head
+	nullLast    = 0xff
+)
+
+// ValueError is about a value that has no key.
+type ValueError struct {
+	Part int // index of the spec
+	Err  error
+}
+
+func (e *ValueError) Error() string { return e.Err.Error() }
+func (e *ValueError) Unwrap() error { return e.Err }
+
+// Encoder makes the keys of a table's rows. No key is a prefix of another, so a
+// caller may append more to one.
+type Encoder struct {
+	parts           []part
+	format          decimal.Format
+	refuseOtherMark bool
+	out             scratch
+	folded, digits  scratch
+	decoded         []byte
+}
+
+type part struct {
+	Spec
+	simple   bool // values are used as they come, and text is ordered by bytes
+	null     byte
+	flip     byte // 0xff if descending
+	dates    *dateFormat
+	collator *collator
+}
+
+// NewEncoder returns an encoder of keys up to maxKey bytes long.
+func NewEncoder(specs []Spec, format decimal.Format, maxKey int) *Encoder {
+	e := &Encoder{parts: make([]part, len(specs)), format: format}
+	e.SetMaxKey(maxKey)
+	for i, spec := range specs {
+		p := part{Spec: spec, null: nullLast, collator: newCollator(spec.Locale, spec.Natural)}
+		p.simple = spec.Restores()
+		if spec.NullsFirst {
+			p.null = nullFirst
+		}
+		if spec.Desc {
+			p.flip = 0xff
+		}
+		if spec.DateFormat != "" {
+			p.dates = newDateFormat(spec.DateFormat)
+		}
+		e.parts[i] = p
+	}
+	return e
+}
+
+// SetMaxKey changes the limit on a key's length, and so on scratch memory.
+func (e *Encoder) SetMaxKey(n int) { e.out.limit, e.folded.limit, e.digits.limit = n, n, n }
+
+// SetFormat changes how numbers are written. Keys of integers stay the same.
+func (e *Encoder) SetFormat(format decimal.Format) { e.format = format }
+
+// RefuseOtherMark is for a decimal mark that was settled from a sample. It makes
+// an untyped value an error, and not text, if it is a number with the other mark.
+func (e *Encoder) RefuseOtherMark() { e.refuseOtherMark = true }
+
+// Reset reuses the memory of all keys made so far, and frees what a long one took.
+func (e *Encoder) Reset() {
+	e.out.reset()
+	e.folded.reset()
+	e.digits.reset()
+	if cap(e.decoded) > keptScratch {
+		e.decoded = nil
+	}
+}
+
+// Encode sets keys[from:n] to the keys of those rows. cols[part][row] is a value,
+// nil for null; kinds, or any kinds[part], may be nil. n is less than to only with
+// a *ValueError about row n, and the caller may go on from n+1.
+func (e *Encoder) Encode(cols [][][]byte, kinds [][]Kind, from, to int, keys [][]byte) (n int, err error) {
+	s := &e.out
+	cols = cols[:len(e.parts)]
+	for row := from; row < to; row++ {
+		s.begin()
+		for i := range e.parts {
+			p, value, kind := &e.parts[i], cols[i][row], Text
+			if i < len(kinds) && kinds[i] != nil {
+				kind = kinds[i][row]
+			}
+			if p.simple && kind <= String && len(value) > 0 && isOwnHead(value[0]) && p.flip == 0 {
+				s.putText(value)
+			} else {
+				err = e.put(p, value, kind)
+			}
+			if err != nil || s.failed() {
+				return row, e.fail(i, err)
+			}
+		}
+		keys[row] = s.key()
+	}
+	return to, nil
+}
+
+func (e *Encoder) fail(part int, err error) error {
+	if e.out.discard(); err == nil {
+		err = ErrTooLong
+	}
+	return &ValueError{part, err}
+}
+
+// AppendValue appends the key of one value under one spec. A row's key is those
+// of its values, one after another.
+func (e *Encoder) AppendValue(dst []byte, part int, value []byte, kind Kind) ([]byte, error) {
+	e.out.begin()
+	if err := e.put(&e.parts[part], value, kind); err != nil || e.out.failed() {
+		return dst, e.fail(part, err)
+	}
+	dst = append(dst, e.out.key()...)
+	e.out.discard()
+	return dst, nil
+}
+
+// AppendLimit appends a bound for the closed end of an ascending range: above the
+// keys of all that value covers, and above no other. A date with no time covers
+// its whole day (or month).
+func (e *Encoder) AppendLimit(dst []byte, part int, value []byte, kind Kind) ([]byte, error) {
+	if p := &e.parts[part]; p.Type == TypeDate && value != nil {
+		if t, err := p.parseDate(value); err == nil && t.days > 0 {
+			return appendInstant(dst, instant{seconds: t.seconds + int64(t.days)*daySeconds}), nil
+		}
+	}
+	dst, err := e.AppendValue(dst, part, value, kind)
+	if err != nil {
+		return dst, err
+	}
+	return append(dst, 0xff), nil
+}
+
+func (e *Encoder) put(p *part, value []byte, kind Kind) error {
+	s := &e.out
+	if !s.room(0) {
+		return nil
+	}
+	if !p.simple && value != nil {
+		value = e.prepare(p, value, kind)
+	}
+	if value == nil {
+		s.putByte(p.null)
+		return nil
+	}
+	head := s.size()
+	switch {
+	case p.Type == TypeNum:
+		if !e.putNumber(value, kind, false) {
+			return e.format.Explain(value)
+		}
+	case p.Type == TypeDate:
+		t, err := p.parseDate(value)
+		if err != nil {
+			return err
+		}
+		s.buf = appendInstant(s.buf, t)
+	case p.Typed() || len(value) == 0 || value[0] > '9':
+		p.putText(s, value, kind)
+	case !e.putNumber(value, kind, true):
+		if e.refuseOtherMark && e.format.OtherMark().IsNumber(value) {
+			return e.format.Explain(value)
+		}
+		p.putText(s, value, kind)
+	}
+	if p.Desc {
+		s.descend(head)
+	}
+	return nil
+}
+
+// prepare applies trim and nocase. A field of only spaces, trimmed, is null.
+func (e *Encoder) prepare(p *part, value []byte, kind Kind) []byte {
+	if p.Trim {
+		if value = trimSpace(value); len(value) == 0 && kind == Text {
+			return nil
+		}
+	}
+	if p.NoCase && len(value) > 0 {
+		e.folded.restart()
+		e.folded.putFolded(value)
+		value, e.out.tooLong = e.folded.buf, e.out.tooLong || e.folded.tooLong
+	}
+	return value
+}
+
+// putNumber appends value if it is a number: with its spelling, or by value alone.
+func (e *Encoder) putNumber(value []byte, kind Kind, spelled bool) bool {
+	s, format := &e.out, e.format
+	if kind == Number {
+		format = decimal.Format{}
+	}
+	head := s.size()
+	usual := s.putUsual(value, format.DecimalMark())
+	if usual.used < len(value) || usual.used == 0 {
+		s.buf = s.buf[:s.start+head]
+		// Dates and times start like numbers, and are common.
+		if c := value[usual.used:]; usual.used > 0 && (c[0] == '-' || c[0] == ':' && format.Thousands != ':') {
+			return false
+		}
+		var parts decimal.Parts
+		if !format.Scan(value, &parts) {
+			return false
+		}
+		s.putParts(&parts, &e.digits)
+		usual.spelling = beforePlain
+	}
+	how := usual.spelling
+	if !spelled {
+		how = plain
+	} else if how == beforePlain {
+		how = spellingOf(value, s.key()[head:], format.DecimalMark())
+	}
+	switch {
+	case spelled && how.textFollows():
+		s.putEnd(head, how)
+		s.putText(value)
+		s.distinguish(kind == String)
+	case spelled && kind == String:
+		s.putEnd(head, how-plain+plainString)
+	default:
+		s.putEnd(head, how)
+	}
+	return true
+}
+
+// distinguish moves the text just appended to right after its equals, so that the
+// JSON values true and "true" differ. No text holds the bytes 1, 0.
+func (s *scratch) distinguish(different bool) {
+	if different && !s.tooLong {
+		s.buf[len(s.buf)-1] = 1
+		s.putByte(0)
+	}
+}
+
+func isOwnHead(c byte) bool { return headLowText < c && c < headHiText }
+
+func (p *part) putText(s *scratch, value []byte, kind Kind) {
+	literal := kind > String && p.Type == Untyped
+	if p.collator != nil || p.Natural {
+		s.putByte(headLowText)
+		if p.collator != nil {
+			s.putCollated(p.collator, value)
+		} else {
+			s.putNatural(value)
+		}
+		if p.Type == Untyped {
+			s.buf = sortkey.AppendBool(s.buf, literal)
+		}
+		return
+	}
+	if len(value) == 0 || value[0] <= headLowText {
+		s.putByte(headLowText)
+	} else if value[0] >= headHiText {
+		s.putByte(headHiText)
+	}
+	s.putText(value)
+	s.distinguish(literal)
+}
+
+func (p *part) parseDate(value []byte) (instant, error) {
+	if p.dates != nil {
+		t, err := p.dates.parse(value)
+		if err != nil {
+			err = fmt.Errorf("%.40q is not a date like %q (%.100s); change the format, or use --null or --reject",
+				value, p.DateFormat, err.Error())
+		}
+		return t, err
+	}
+	t, _, ok := parseISO(value)
+	if !ok {
+		return t, fmt.Errorf("%.40q is not an ISO 8601 date; use date=FORMAT, --null or --reject", value)
+	}
+	return t, nil
+}
+
+// TypeOf returns TypeNum for a number, TypeDate for an ISO 8601 date, and
+// TypeText for anything else. 20240229 is a number.
+func TypeOf(value []byte, kind Kind, format decimal.Format) Type {
+	if kind == Number || format.IsNumber(value) {
+		return TypeNum
+	}
+	if _, _, ok := parseISO(value); ok {
+		return TypeDate
+	}
+	return TypeText
+}

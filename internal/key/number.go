@@ -1,0 +1,346 @@
+package key
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/xsort/xsort/extsort/sortkey"
+	"github.com/xsort/xsort/internal/decimal"
+)
+
+// A number is a body, which orders it by value, and an end byte. The body of a
+// positive number is one of:
+//
+//	headTiny     exponent (inverted)         all digits in pairs   below 10^-20
+//	headWhole+n  the whole part in n bytes   the fraction in pairs
+//	headHuge     exponent                    all digits in pairs   from 10^18
+//
+// Pairs stop at the last digit that is not zero. For a negative number the head
+// is mirrored around headZero and the rest is inverted.
+const (
+	headZero  = 0x20
+	headTiny  = headZero + 1
+	headWhole = headZero + 2
+	headHuge  = headWhole + 9
+
+	// A pair is pairZero plus its value; inverted, it lies in the same range.
+	// End bytes lie below that range, and for negative numbers above it.
+	pairZero    = 78
+	negativeEnd = pairZero + 100
+
+	tinyZeros = 20
+)
+
+// The end byte orders the spellings of one value as their bytes would. A plain
+// spelling (no padding, plus sign, exponent or separators) is known by how many
+// zeros trail it, so it needs nothing more. Any other spelling lies in a gap
+// between two plain ones, and its text follows the end byte.
+//
+//	0: 07   1: 7   2: "7"   3: 7.   4: 7.0   5: "7.0"   6: 7.0␠   7: 7.00 ...
+type spelling byte
+
+const (
+	beforePlain spelling = 0
+	plain       spelling = 1
+	plainString spelling = 2 // as a JSON string
+	afterPlain  spelling = 3
+	perZero     spelling = 3
+
+	maxZeros     = decimal.SmallDigits
+	afterAll     = afterPlain + perZero*maxZeros
+	maxPlainBody = 24
+)
+
+func (s spelling) textFollows() bool { return s%perZero == 0 }
+
+// usualNumber describes the number that putUsual found.
+type usualNumber struct {
+	used     int      // bytes of text; zero if there was no such number
+	spelling spelling // of those bytes if they are plain, else beforePlain
+}
+
+// putUsual appends the body of the number at the front of text, if it is an
+// optional minus sign, 1 to 18 digits, and maybe a mark and 1 to 18 more.
+// The caller has made room.
+func (s *scratch) putUsual(text []byte, mark byte) usualNumber {
+	var negative int
+	if len(text) > 0 && text[0] == '-' {
+		negative = 1
+	}
+	whole, digits := decimal.LeadingDigits(text[negative:])
+	if uint(digits-1) >= decimal.SmallDigits {
+		return usualNumber{}
+	}
+	at := len(s.buf)
+	out := (*[32]byte)(s.buf[at : at+32])
+	flip := -uint64(negative)
+	size := putWhole(out, whole, flip)
+	number := usualNumber{negative + digits, plain}
+
+	var fraction []byte
+	if rest := text[number.used:]; len(rest) > 0 && rest[0] == mark {
+		decimals, significant := 0, 0
+		for rest = rest[1:]; decimals < len(rest) && decimal.IsDigit(rest[decimals]); decimals++ {
+			if rest[decimals] != '0' {
+				significant = decimals + 1
+			}
+		}
+		if decimals == 0 || decimals > maxZeros {
+			return usualNumber{}
+		}
+		number.used += 1 + decimals
+		number.spelling += perZero * spelling(decimals-significant)
+		fraction = rest[:significant]
+		size += putPairs(out[size:], fraction, byte(flip))
+	}
+	if text[negative] == '0' {
+		if whole == 0 && len(fraction) == 0 {
+			out[0] = headZero
+			digits += negative
+		}
+		if digits > 1 {
+			number.spelling = beforePlain
+		}
+	}
+	s.buf = s.buf[:at+size]
+	return number
+}
+
+// putWhole writes the head and the whole part; flip is all ones if negative.
+func putWhole(out *[32]byte, whole, flip uint64) (size int) {
+	n := (bits.Len64(whole) + 7) >> 3
+	out[0] = headZero + (byte(headWhole-headZero+n) ^ byte(flip) - byte(flip))
+	binary.BigEndian.PutUint64(out[1:], whole<<(uint(64-8*n)&63)^flip)
+	return 1 + n
+}
+
+func putPairs(out, digits []byte, flip byte) (size int) {
+	for ; len(digits) >= 2; digits = digits[2:] {
+		out[size] = (pairZero + (digits[0]-'0')*10 + digits[1] - '0') ^ flip
+		size++
+	}
+	if len(digits) == 1 {
+		out[size] = (pairZero + (digits[0]-'0')*10) ^ flip
+		size++
+	}
+	return size
+}
+
+// putDigits appends the body of any number: digits, times ten to the exponent.
+// The caller has made room.
+func (s *scratch) putDigits(negative bool, digits []byte, exponent int64) {
+	digits = bytes.TrimLeft(digits, "0")
+	point := int64(len(digits)) + exponent // the number is 0.DIGITS times 10^point
+	if digits = bytes.TrimRight(digits, "0"); len(digits) == 0 {
+		s.putByte(headZero)
+		return
+	}
+	head := s.size()
+	switch {
+	case point > decimal.SmallDigits:
+		s.buf = sortkey.AppendUint(append(s.buf, headHuge), uint64(point))
+	case point <= -tinyZeros:
+		s.buf = sortkey.AppendUint(append(s.buf, headTiny), uint64(-point))
+		s.descend(head + 1)
+	case point < 0:
+		s.putByte(headWhole)
+		for ; point <= -2; point += 2 {
+			s.putByte(pairZero)
+		}
+		if point < 0 {
+			s.putByte(pairZero + digits[0] - '0')
+			digits = digits[1:]
+		}
+	default:
+		whole, n := decimal.LeadingDigits(digits[:min(len(digits), int(point))])
+		var out [32]byte
+		s.buf = append(s.buf, out[:putWhole(&out, whole*decimal.Pow10[int(point)-n], 0)]...)
+		digits = digits[n:]
+	}
+	if s.room((len(digits) + 1) / 2) {
+		at := len(s.buf)
+		s.buf = s.buf[:at+putPairs(s.buf[at:cap(s.buf)], digits, 0)]
+	}
+	if negative {
+		s.key()[head] = 2*headZero - s.key()[head]
+		s.descend(head + 1)
+	}
+}
+
+// putParts is putDigits for a scanned number. It uses temp.
+func (s *scratch) putParts(p *decimal.Parts, temp *scratch) {
+	temp.restart()
+	if !temp.room(len(p.Whole) + len(p.Fraction)) {
+		s.tooLong = true
+	}
+	if s.tooLong {
+		s.putByte(headZero)
+		return
+	}
+	s.putDigits(p.Negative, p.AppendDigits(temp.buf), p.Exponent-int64(len(p.Fraction)))
+}
+
+// putEnd ends the number whose head is at that offset.
+func (s *scratch) putEnd(head int, how spelling) {
+	var base byte
+	if s.buf[s.start+head] < headZero {
+		base = negativeEnd
+	}
+	s.putByte(base + byte(how))
+}
+
+// hasPlainSpelling is false for numbers whose text always follows.
+func hasPlainSpelling(body []byte) bool {
+	magnitude := max(body[0], 2*headZero-body[0])
+	return len(body) <= maxPlainBody && magnitude != headTiny && magnitude < headHuge
+}
+
+// spellingOf places text among the plain spellings of the number with this body.
+func spellingOf(text, body []byte, mark byte) spelling {
+	if len(text) == 0 || text[0] < '-' || !hasPlainSpelling(body) {
+		return beforePlain
+	}
+	var buf [slack]byte
+	shortest := appendPlain(buf[:0], body, plain, mark)
+	rest, ok := bytes.CutPrefix(text, shortest)
+	switch {
+	case !ok && bytes.Compare(text, shortest) < 0:
+		return beforePlain
+	case !ok:
+		return afterAll
+	case len(rest) == 0:
+		return plain
+	}
+	if bytes.IndexByte(shortest, mark) < 0 {
+		if rest[0] > mark {
+			return afterAll
+		}
+		if rest[0] < mark || len(rest) == 1 {
+			return afterPlain
+		}
+		rest = rest[1:]
+	}
+	zeros := len(rest) - len(bytes.TrimLeft(rest, "0"))
+	switch {
+	case zeros > maxZeros:
+		return afterAll
+	case zeros == len(rest):
+		return plain + perZero*spelling(zeros)
+	case rest[zeros] < '0':
+		return afterPlain + perZero*spelling(zeros)
+	}
+	return afterAll
+}
+
+// appendPlain appends a plain spelling of the number with this body, which is
+// neither tiny nor huge.
+func appendPlain(dst, body []byte, how spelling, mark byte) []byte {
+	// Signs come in any order, so nothing here branches on them.
+	flip := uint64((int64(body[0]) - headZero) >> 8)
+	n := max(int((body[0]-headZero)^byte(flip)-byte(flip))-(headWhole-headZero), 0)
+	var word uint64
+	if cap(body) > 8 {
+		word = binary.BigEndian.Uint64(body[1:9])
+	} else {
+		var padded [8]byte
+		copy(padded[:], body[1:])
+		word = binary.BigEndian.Uint64(padded[:])
+	}
+	dst = append(dst, '-')
+	dst = decimal.AppendUint(dst[:len(dst)-1+int(flip&1)], (word^flip)>>uint(64-8*n))
+	pairs := body[1+n:]
+	if len(pairs) == 0 && how < plain+perZero {
+		return dst
+	}
+	dst = append(dst, mark)
+	for _, pair := range pairs {
+		pair = pair ^ byte(flip) - pairZero
+		dst = append(dst, '0'+pair/10, '0'+pair%10)
+	}
+	if dst[len(dst)-1] == '0' {
+		dst = dst[:len(dst)-1]
+	}
+	for range how / perZero {
+		dst = append(dst, '0')
+	}
+	return dst
+}
+
+// cutNumber returns the length of the body at the front of key, and the spelling
+// in the end byte after it. flip is 0xff for a descending key. If key is cut
+// short, the body is all of it.
+func cutNumber(key []byte, flip byte) (body int, how spelling) {
+	if len(key) < 2 {
+		return len(key), plain
+	}
+	head := key[0] ^ flip
+	negative := byte((int(head) - headZero) >> 8)
+	switch magnitude := headZero + ((head - headZero) ^ negative - negative); magnitude {
+	case headZero:
+		body = 1
+	case headTiny:
+		body = 2 + int(^key[1]^flip^negative)
+	case headHuge:
+		body = 2 + int(key[1]^flip^negative)
+	default:
+		body = 1 + int(magnitude-headWhole)
+	}
+	for ; body < len(key); body++ {
+		if key[body]-pairZero >= 100 {
+			return body, spelling(key[body] ^ flip - negativeEnd&negative)
+		}
+	}
+	return len(key), plain
+}
+
+// AppendNumber appends the key that an ascending num spec gives a Small number.
+func AppendNumber(dst []byte, n decimal.Number) []byte {
+	s := scratch{buf: slices.Grow(dst, 2*slack), start: len(dst), limit: math.MaxInt}
+	var digits [20]byte
+	s.putDigits(n.Coef < 0, decimal.AppendUint(digits[:0], uint64(max(n.Coef, -n.Coef))), -int64(n.Scale))
+	s.putEnd(0, plain)
+	return s.buf
+}
+
+// putCount appends a string of digits so that it orders by value, with no zero
+// byte. Its first byte lies between firstCount and lastCount.
+func (s *scratch) putCount(digits []byte) {
+	for len(digits) > 0 && digits[0] == '0' {
+		digits = digits[1:]
+	}
+	pairs := (len(digits) + 1) / 2
+	if !s.room(pairs) {
+		return
+	}
+	switch {
+	case len(digits) == 0:
+		s.putByte(firstCount)
+		return
+	case len(digits) == 1:
+		s.putByte(firstCount + digits[0] - '0')
+		return
+	case len(digits) == 2:
+		s.putByte(firstCount + (digits[0]-'0')*10 + digits[1] - '0')
+		return
+	case pairs < lastCount-(firstCount+100):
+		s.putByte(firstCount + 100 + byte(pairs))
+	default:
+		var length [20]byte
+		s.putByte(lastCount)
+		s.putCount(decimal.AppendUint(length[:0], uint64(pairs)))
+		if !s.room(pairs) {
+			return
+		}
+	}
+	if len(digits)%2 == 1 {
+		s.putByte(pairZero + digits[0] - '0')
+		digits = digits[1:]
+	}
+	at := len(s.buf)
+	s.buf = s.buf[:at+putPairs(s.buf[at:cap(s.buf)], digits, 0)]
+}
+
+const firstCount, lastCount = 3, 130

@@ -1,0 +1,90 @@
+package key
+
+import (
+	"errors"
+
+	"github.com/xsort/xsort/extsort/sortkey"
+)
+
+// ErrTooLong says that a key would be longer than the encoder's maxKey.
+var ErrTooLong = errors.New("the key is too long for the memory cap; raise -S")
+
+const (
+	// slack is the spare room that scratch.room leaves. It holds any piece of
+	// fixed size, and lets word stores overshoot.
+	slack = 96
+
+	firstScratch = 4 << 10
+
+	// keptScratch is what Reset keeps: enough for a batch of collation keys,
+	// the longest kind. Only a long row makes scratch larger.
+	keptScratch = 256 << 10
+)
+
+// scratch is where keys are built, one after another.
+type scratch struct {
+	buf     []byte
+	start   int  // of the key being built
+	limit   int  // on one key's length
+	tooLong bool // room refused; the key being built is incomplete
+}
+
+func (s *scratch) begin() { s.start, s.tooLong = len(s.buf), false }
+
+// size and key describe the key being built. Growth moves it, so a place in it
+// is kept as an offset from its start.
+func (s *scratch) size() int   { return len(s.buf) - s.start }
+func (s *scratch) key() []byte { return s.buf[s.start:] }
+
+func (s *scratch) failed() bool { return s.tooLong || s.size() > s.limit }
+func (s *scratch) discard()     { s.buf = s.buf[:s.start] }
+
+// restart drops all that was built, for use as a temporary buffer.
+func (s *scratch) restart() { s.buf, s.start, s.tooLong = s.buf[:0], 0, false }
+
+func (s *scratch) reset() {
+	if cap(s.buf) > keptScratch {
+		s.buf = nil
+	}
+	s.restart()
+}
+
+// room makes space for n bytes and slack, unless the key would be too long.
+func (s *scratch) room(n int) bool {
+	return cap(s.buf)-len(s.buf) >= n+slack || s.grow(n)
+}
+
+// grow moves only the key being built: finished keys stay where they are.
+func (s *scratch) grow(n int) bool {
+	need := s.size() + n
+	if need > s.limit {
+		s.tooLong = true
+		return false
+	}
+	size := max(min(2*cap(s.buf), keptScratch), firstScratch)
+	if need+slack > size {
+		size = min(max(need, 2*s.size()), s.limit) + 2*slack
+	}
+	s.buf = append(make([]byte, 0, size), s.key()...)
+	s.start = 0
+	return true
+}
+
+// putByte relies on the slack that an earlier call of room left.
+func (s *scratch) putByte(c byte) { s.buf = append(s.buf, c) }
+
+func (s *scratch) putRaw(b []byte) {
+	if s.room(len(b)) {
+		s.buf = append(s.buf, b...)
+	}
+}
+
+// putText appends b and a zero byte, with no other zero byte before it.
+func (s *scratch) putText(b []byte) {
+	if cap(s.buf)-len(s.buf) >= 2*len(b)+slack || s.room(sortkey.BytesLen(b)) {
+		s.buf = s.buf[:len(sortkey.AppendBytes(s.buf, b))]
+	}
+}
+
+// descend reverses the order of the key being built from that offset on.
+func (s *scratch) descend(offset int) { sortkey.Descending(s.key()[offset:]) }
