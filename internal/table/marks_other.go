@@ -1,4 +1,9 @@
+//go:build !amd64 || purego
+
 package table
+
+// vector says whether the assembly routines run. Here there are none.
+var vector = false
 
 func markFields(data []byte, marks []uint16, m *marking) { markFieldsPortable(data, marks, m) }
 

@@ -1,9 +1,9 @@
 package table
 
 import (
-	"bytes"
 	"fmt"
 	"math/bits"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/xsort/xsort/internal/decimal"
@@ -94,26 +94,27 @@ func appendJSONNumber(dst, text []byte, format decimal.Format) ([]byte, error) {
 	if format.Thousands != '.' && skipNumber(text, 0) == len(text) {
 		return append(dst, text...), nil
 	}
-	if n, err := format.Parse(text); err != nil || n.State == decimal.Null {
-		return dst, fmt.Errorf("%s is not a number; if it means null, say so with --null", show(text))
+	var parts decimal.Parts
+	if !format.Scan(text, &parts) {
+		return dst, format.Explain(text)
 	}
-	text = bytes.Trim(text, " \t")
-	if text[0] == '-' {
+	if parts.Negative {
 		dst = append(dst, '-')
 	}
-	whole, i := len(dst), 0
-	for ; i < len(text) && text[i] != format.DecimalMark() && text[i] != 'e' && text[i] != 'E'; i++ {
-		if isDigit(text[i]) && (text[i] != '0' || len(dst) > whole) {
-			dst = append(dst, text[i])
+	whole := len(dst)
+	for _, c := range parts.Whole {
+		if isDigit(c) && (c != '0' || len(dst) > whole) {
+			dst = append(dst, c)
 		}
 	}
 	if len(dst) == whole {
 		dst = append(dst, '0')
 	}
-	if i < len(text) && text[i] == format.DecimalMark() {
-		if i++; isDigit(byteAt(text, i)) {
-			dst = append(dst, '.')
-		}
+	if len(parts.Fraction) > 0 {
+		dst = append(append(dst, '.'), parts.Fraction...)
 	}
-	return append(dst, text[i:]...), nil
+	if parts.Exponent != 0 {
+		dst = strconv.AppendInt(append(dst, 'e'), parts.Exponent, 10)
+	}
+	return dst, nil
 }
