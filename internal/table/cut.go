@@ -70,18 +70,20 @@ func (c *Cutter) lastQuotedRowEnd(buf []byte) int {
 	return n
 }
 
-// resync returns a position after from that is certainly outside quotes, or 0. A lone quote in the middle of a
-// field is one: it either closes a quoted field or is an ordinary byte of an unquoted one.
+// resync returns a position after from that is certainly outside quotes, or 0. An odd number of quotes in the middle
+// of a field shows one: they either close a quoted field or are ordinary bytes of an unquoted one.
 func (d Dialect) resync(buf []byte, from int) int {
 	for {
-		q := nextQuote(buf, from)
-		if q+1 >= len(buf) {
+		first := nextQuote(buf, from)
+		for from = first; from < len(buf) && buf[from] == '"'; {
+			from++
+		}
+		if from == len(buf) {
 			return 0
 		}
-		if buf[q-1] != '"' && buf[q+1] != '"' && !d.startsField(buf, q) {
-			return q + 1
+		if (from-first)%2 == 1 && buf[first-1] != '"' && !d.startsField(buf, first) {
+			return from
 		}
-		from = q + 1
 	}
 }
 

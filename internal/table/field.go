@@ -117,19 +117,23 @@ func (d Dialect) escaped(raw []byte) bool {
 // value returns the value of a raw field, nil if it is empty. One with doubled quotes is appended to scratch.
 func (d Dialect) value(raw, scratch []byte) (value, _ []byte) {
 	if d.Quoted && len(raw) >= 2 && raw[0] == '"' {
-		raw = raw[1 : len(raw)-1]
-		start := len(scratch)
-		for q := nextQuote(raw, 0); q+1 < len(raw); q = nextQuote(raw, 0) {
-			scratch = append(scratch, raw[:q+1]...)
-			raw = raw[q+2:]
-		}
-		if len(scratch) > start {
-			scratch = append(scratch, raw...)
-			raw = scratch[start:]
-		}
+		raw, scratch = undouble(raw[1:len(raw)-1], scratch)
 	}
 	if len(raw) == 0 {
 		return nil, scratch
 	}
 	return raw, scratch
+}
+
+// undouble returns the value of the text between a field's quotes.
+func undouble(text, scratch []byte) (value, _ []byte) {
+	start := len(scratch)
+	for q := nextQuote(text, 0); q+1 < len(text); q = nextQuote(text, 0) {
+		scratch, text = append(scratch, text[:q+1]...), text[q+2:]
+	}
+	if len(scratch) == start {
+		return text, scratch
+	}
+	scratch = append(scratch, text...)
+	return scratch[start:], scratch
 }

@@ -85,7 +85,7 @@ func NewScanner(d Dialect, options ScanOptions) *Scanner {
 		width = len(s.json.values)
 	}
 	s.maxRows = min(BatchRows, max(1, maxCells/max(1, len(s.slots))))
-	s.rows = make([][]byte, s.maxRows)
+	s.rows = make([][]byte, s.maxRows+step) // the last step of marks may find more rows than a batch takes
 	s.cols = grid[[]byte](width, s.maxRows)
 	s.batch.Cols = make([][][]byte, len(s.slots))
 	switch d.Format {
@@ -112,7 +112,7 @@ func grid[T any](columns, rows int) [][]T {
 // Memory returns the most heap that the scanner holds, apart from the scratch of long rows.
 func (s *Scanner) Memory() int {
 	const slice = 24
-	n := 2*len(s.marks) + (slice+1)*s.maxRows*(1+len(s.slots)) + 4*slice*len(s.slots)
+	n := 2*len(s.marks) + (slice+1)*s.maxRows*(1+len(s.slots)) + slice*step + 4*slice*len(s.slots)
 	if s.dialect.Format != Lines {
 		n += scratchSize
 	}
@@ -196,7 +196,7 @@ func (s *Scanner) window() []byte { return s.data[s.at:min(len(s.data), s.at+Bat
 func (s *Scanner) scanLines() int {
 	end := s.dialect.End()[0]
 	if n := min(markLines(s.window(), s.marks[1:], BatchRows, end), BatchRows); n > 0 {
-		sliceRows(s.rows[:n], s.data[s.at:], s.marks, 1, 1)
+		sliceLines(s.rows[:n], s.data[s.at:], s.marks)
 		s.at += int(s.marks[n])
 		return n
 	}

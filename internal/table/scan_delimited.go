@@ -14,25 +14,25 @@ type delimitedState struct {
 	next, end int
 }
 
-// markLimit is how many marks make a batch, but for at least two rows where BatchBytes can hold them.
+// markLimit is how many marks make a batch. With many columns that is fewer rows, but two if BatchBytes holds them.
 func (s *Scanner) markLimit() int {
 	const most = 8192 // half of a small first-level cache
 	width := s.options.Width
-	return min(max(min(s.maxRows*width, most), 2*width), BatchBytes)
+	return min(s.maxRows*width, max(most, 2*width), BatchBytes)
 }
 
 // scanDelimited makes a batch, which is empty if it met only blank rows.
 func (s *Scanner) scanDelimited() (int, error) {
 	st := &s.delimited
 	if st.next == st.end {
-		d := s.dialect
+		d := &s.dialect
 		st.marking = marking{limit: s.markLimit(), sep: d.Sep, quoted: d.Quoted, padded: d.Padded}
 		markFields(s.window(), s.marks[1:], &st.marking)
 		st.base = s.at
 		if st.marking.rows == 0 {
 			return s.takePlainRow()
 		}
-		if s.even() {
+		if s.sliceEvenRows() {
 			return s.takeEvenRows(), nil
 		}
 		st.next, st.end = 0, st.marking.marks
@@ -40,17 +40,17 @@ func (s *Scanner) scanDelimited() (int, error) {
 	return s.takeUnevenRows()
 }
 
-// even reports whether all the marked rows have the right number of fields, and none is to be skipped. If every
-// width-th mark is a line end, as many times as there are line ends, then no other mark is one.
-func (s *Scanner) even() bool {
-	text, width, rows := s.data[s.at:], s.options.Width, s.delimited.marking.rows
-	if rows*width > s.delimited.marking.marks {
+// sliceEvenRows reports whether all the marked rows have the right number of fields, and none is to be skipped.
+// If every width-th mark is a line end, as many times as there are line ends, then no other mark is one.
+func (s *Scanner) sliceEvenRows() bool {
+	text, width, n := s.data[s.at:], s.options.Width, s.delimited.marking.rows
+	if n*width > s.delimited.marking.marks {
 		return false
 	}
-	for i := 0; i < rows; i++ {
-		if i += evenRows(text, s.marks[i*width:], rows-i, width, s.dialect.Sep); i < rows {
-			row := text[s.marks[i*width]:s.marks[(i+1)*width]]
-			if !isLineEnd(row[len(row)-1]) || s.skips(row) {
+	rows := s.rows[:n]
+	for i := 0; i < n; i++ {
+		if i += sliceRows(rows[i:], text, s.marks[i*width:], width, s.dialect.Sep); i < n {
+			if row := rows[i]; !isLineEnd(row[len(row)-1]) || s.skips(row) {
 				return false
 			}
 		}
@@ -73,46 +73,34 @@ func (s *Scanner) skips(row []byte) bool {
 
 func (s *Scanner) takeEvenRows() int {
 	st := &s.delimited
-	text, width, n := s.data[s.at:], s.options.Width, min(st.marking.rows, s.maxRows)
-	sliceRows(s.rows[:n], text, s.marks, width, 0)
+	width, n := s.options.Width, min(st.marking.rows, s.maxRows)
 	for slot, column := range st.columns {
-		fields := s.cols[slot][:n]
-		if column >= width {
-			clear(fields)
-			continue
-		}
-		quotes := sliceFields(fields, text, s.marks[column:], width) && s.dialect.Quoted
-		last := column == width-1 && st.marking.hasCR
-		if padded := s.dialect.Padded && column > 0; quotes || last || padded {
-			s.unwrap(fields, padded)
+		if column < width {
+			s.sliceColumn(s.cols[slot][:n], column, s.marks[column:], width)
+		} else {
+			clear(s.cols[slot][:n])
 		}
 	}
 	s.at += int(s.marks[n*width])
 	return n
 }
 
-// unwrap turns the text between marks into values: without padding, the CR of a CRLF, or quotes.
-func (s *Scanner) unwrap(fields [][]byte, padded bool) {
-	quoted, escapes := s.dialect.Quoted, s.delimited.marking.hasEscapes
-	if escapes && s.small == nil {
-		_ = s.reserve(1) // the small scratch cannot fail
+// sliceColumn sets values to those of the fields that lie between each stride-th mark and the next.
+func (s *Scanner) sliceColumn(values [][]byte, column int, marks []uint16, stride int) {
+	st := &s.delimited
+	text, padded := s.data[st.base:], s.dialect.Padded && column > 0
+	mayHaveCR := st.marking.hasCR && (column == s.options.Width-1 || s.options.Ragged)
+	if !padded && !mayHaveCR && sliceFields(values, text, marks, stride) {
+		return
 	}
-	for i, f := range fields {
-		if padded && len(f) > 0 && f[0] == ' ' {
-			f = f[1:]
+	if !sliceWrappedFields(values, text, marks, stride, padded, s.dialect.Quoted) || !st.marking.hasEscapes {
+		return
+	}
+	_ = s.reserve(1) // the small scratch, which holds all the values of a stretch
+	for i, v := range values {
+		if from := cap(text) - cap(v); v != nil && from > 0 && text[from-1] == '"' {
+			values[i], s.scratch = undouble(v, s.scratch)
 		}
-		f = trimLast(f, '\r')
-		if len(f) > 1 && f[0] == '"' && quoted {
-			if escapes {
-				f, s.scratch = s.dialect.value(f, s.scratch)
-			} else {
-				f = f[1 : len(f)-1]
-			}
-		}
-		if len(f) == 0 {
-			f = nil
-		}
-		fields[i] = f
 	}
 }
 
@@ -120,6 +108,7 @@ func (s *Scanner) unwrap(fields [][]byte, padded bool) {
 func (s *Scanner) takeUnevenRows() (n int, err error) {
 	st := &s.delimited
 	text, marks, sep := s.data[st.base:], s.marks[:st.end+1], s.dialect.Sep
+	var kept [BatchRows]struct{ first, fields uint16 }
 	for n < s.maxRows {
 		first, last := st.next, st.next+1
 		for last < len(marks) && text[marks[last]-1] == sep {
@@ -130,29 +119,36 @@ func (s *Scanner) takeUnevenRows() (n int, err error) {
 			break
 		}
 		row, fields := text[marks[first]:marks[last]], last-first
-		if s.skips(row) {
+		if (row[0] <= ' ' || row[0] == sep) && s.skips(row) {
 			s.skipped++
 		} else if fields == s.options.Width || s.options.Ragged {
-			s.rows[n] = row
-			for slot, column := range st.columns {
-				s.cols[slot][n] = nil
-				if column < fields {
-					s.cols[slot][n] = text[marks[first+column] : marks[first+column+1]-1]
-				}
-			}
+			s.rows[n], kept[n].first, kept[n].fields = row, uint16(first), uint16(fields)
 			n++
-		} else {
-			if n == 0 {
-				st.next, err = last, s.reject(s.wrongWidth(fields), len(row))
-			}
+		} else if n > 0 {
 			break
+		} else {
+			st.next = last
+			return 0, s.reject(s.wrongWidth(fields), len(row))
 		}
 		st.next, s.at = last, s.at+len(row)
 	}
-	for slot, column := range st.columns {
-		s.unwrap(s.cols[slot][:n], s.dialect.Padded && column > 0)
+	if n == 0 {
+		return 0, nil
 	}
-	return n, err
+	// Each column's marks are put side by side. For a missing field, the row's last byte ends an empty one.
+	var pairs [2 * BatchRows]uint16
+	for slot, column := range st.columns {
+		for i, row := range kept[:n] {
+			if at := int(row.first) + column; column < int(row.fields) {
+				pairs[2*i], pairs[2*i+1] = marks[at], marks[at+1]
+			} else {
+				end := marks[row.first+row.fields]
+				pairs[2*i], pairs[2*i+1] = end-1, end
+			}
+		}
+		s.sliceColumn(s.cols[slot][:n], column, pairs[:], 2)
+	}
+	return n, nil
 }
 
 // takePlainRow parses one row without marks.

@@ -1,47 +1,97 @@
 package table
 
+import "unsafe"
+
 // The second pass of a scan turns marks into slices. In a stretch whose rows all have the same number of fields,
 // a column's marks are at a fixed stride.
+//
+// These loops run for every value, and bounds checks and write barriers would double their cost. Marks are
+// within the text by construction, and the collector need not see the stores, since the scanner holds the text.
 
-// sliceRows sets rows[i] to the text from marks[i*stride] to trim bytes before marks[(i+1)*stride].
-func sliceRows(rows [][]byte, text []byte, marks []uint16, stride, trim int) {
-	from, at := int(marks[0]), 0
-	for i := range rows {
-		at += stride
-		to := int(marks[at])
-		rows[i] = text[from : to-trim]
-		from = to
+// A sliceHeader is the layout of a []byte.
+type sliceHeader struct{ data, len, cap uintptr }
+
+func headers(list [][]byte) []sliceHeader {
+	return unsafe.Slice((*sliceHeader)(unsafe.Pointer(unsafe.SliceData(list))), len(list))
+}
+
+func markAt(marks unsafe.Pointer, i int) uintptr { return uintptr(*(*uint16)(unsafe.Add(marks, 2*i))) }
+
+func textAt(text unsafe.Pointer, i uintptr) byte { return *(*byte)(unsafe.Add(text, i)) }
+
+// sliceLines sets lines[i] to the text from marks[i] to one byte before the next mark.
+func sliceLines(lines [][]byte, text []byte, marks []uint16) {
+	base, room, from := uintptr(unsafe.Pointer(&text[0])), uintptr(cap(text)), uintptr(marks[0])
+	out := headers(lines)
+	for i, mark := range marks[1:][:len(out)] {
+		out[i] = sliceHeader{base + from, uintptr(mark) - from - 1, room - from}
+		from = uintptr(mark)
 	}
 }
 
-// sliceFields sets fields[i] to the text from marks[i*stride] to one byte before the mark after it, or to nil if that
-// is empty. It reports whether any of them starts with a quote.
-func sliceFields(fields [][]byte, text []byte, marks []uint16, stride int) (quotes bool) {
-	at := 0
-	for i := range fields {
-		field := text[marks[at] : marks[at+1]-1]
-		if len(field) == 0 {
-			field = nil
-		} else if field[0] == '"' {
-			quotes = true
-		}
-		fields[i] = field
-		at += stride
-	}
-	return quotes
-}
-
-// evenRows returns how many of the first rows end in a line end at their stride, and start with neither
-// a space nor sep, as a blank row would.
-func evenRows(text []byte, marks []uint16, rows, stride int, sep byte) int {
-	from, at := marks[0], 0
-	for i := range rows {
-		at += stride
-		to := marks[at]
-		if first := text[from]; text[to-1] == sep || first == sep || first == ' ' {
+// sliceRows sets rows[i] to the text from marks[i*stride] to marks[(i+1)*stride]. It stops after a row that ends in
+// sep and not in a line end, or that starts as a blank row would, and returns that row's index, or len(rows).
+//
+//go:noinline
+func sliceRows(rows [][]byte, text []byte, marks []uint16, stride int, sep byte) int {
+	_ = marks[len(rows)*stride]
+	base, room, mark := unsafe.Pointer(&text[0]), uintptr(cap(text)), unsafe.Pointer(&marks[0])
+	from, out := markAt(mark, 0), headers(rows)
+	for i := range out {
+		mark = unsafe.Add(mark, 2*stride)
+		to := markAt(mark, 0)
+		out[i] = sliceHeader{uintptr(base) + from, to - from, room - from}
+		if first := textAt(base, from); textAt(base, to-1) == sep || first == sep || first == ' ' {
 			return i
 		}
 		from = to
 	}
-	return rows
+	return len(rows)
+}
+
+// sliceFields sets fields[i] to the text from marks[i*stride] to one byte before the mark after it, or to nil if that
+// is empty. It gives up, and returns false, at a field that starts with a quote.
+//
+//go:noinline
+func sliceFields(fields [][]byte, text []byte, marks []uint16, stride int) bool {
+	_ = marks[(len(fields)-1)*stride+1]
+	base, room, mark := unsafe.Pointer(&text[0]), uintptr(cap(text)), unsafe.Pointer(&marks[0])
+	out, at := headers(fields), 0
+	for i := range out {
+		from := markAt(mark, at)
+		size := markAt(mark, at+1) - from - 1
+		if textAt(base, from) == '"' {
+			return false
+		}
+		some := uintptr(-int(size) >> 63)
+		out[i] = sliceHeader{(uintptr(base) + from) & some, size, (room - from) & some}
+		at += stride
+	}
+	return true
+}
+
+// sliceWrappedFields is sliceFields for fields that may have padding before them, a CR after them, or quotes around
+// them. It reports whether any had quotes; doubled ones stay doubled.
+//
+//go:noinline
+func sliceWrappedFields(fields [][]byte, text []byte, marks []uint16, stride int, padded, quoted bool) (quotes bool) {
+	_ = marks[(len(fields)-1)*stride+1]
+	base, room, mark := unsafe.Pointer(&text[0]), uintptr(cap(text)), unsafe.Pointer(&marks[0])
+	out, at := headers(fields), 0
+	for i := range out {
+		from, to := markAt(mark, at), markAt(mark, at+1)-1
+		if padded && textAt(base, from) == ' ' {
+			from++
+		}
+		if to > from && textAt(base, to-1) == '\r' {
+			to--
+		}
+		if textAt(base, from) == '"' && quoted {
+			from, to, quotes = from+1, to-1, true
+		}
+		some := uintptr(int(from-to) >> 63)
+		out[i] = sliceHeader{(uintptr(base) + from) & some, to - from, (room - from) & some}
+		at += stride
+	}
+	return quotes
 }
