@@ -36,6 +36,35 @@ func (b *Block) reserve(n int) {
 	}
 }
 
+// Fill makes the block a copy of the given rows. payloads may be nil.
+func (b *Block) Fill(keys, payloads [][]byte) {
+	keyBytes, payloadBytes := 0, 0
+	for i, key := range keys {
+		keyBytes, payloadBytes = keyBytes+len(key), payloadBytes+len(element(payloads, i))
+	}
+	b.reserve(BlockMemory(len(keys), keyBytes+payloadBytes))
+	b.placeRows(len(keys), keyBytes+payloadBytes)
+	at := 0
+	for i := range keys {
+		payload := element(payloads, i)
+		b.rows[i].payload = uint32(at)
+		word.Copy(b.buf[at:], payload)
+		at += len(payload)
+	}
+	var previous []byte
+	for i, key := range keys {
+		b.rows[i].key, b.rows[i].shared = uint32(at), uint32(word.CommonPrefix(previous, key))
+		word.Copy(b.buf[at:], key)
+		at, previous = at+len(key), key
+	}
+	b.rows[len(keys)] = place{key: uint32(at), payload: uint32(payloadBytes)}
+}
+
+func (b *Block) placeRows(rows, rowBytes int) {
+	start := (rowBytes + 2*word.Slack + 3) &^ 3
+	b.rows = memlimit.View[place](b.buf[start : start+(rows+1)*placeSize])
+}
+
 // Len returns the number of rows.
 func (b *Block) Len() int { return max(0, len(b.rows)-1) }
 
@@ -119,8 +148,7 @@ func (d *Decoder) expand(f Frame, b *Block) bool {
 	if !ok {
 		return false
 	}
-	places := (f.RowBytes + 2*word.Slack + 3) &^ 3
-	b.rows = memlimit.View[place](b.buf[places : places+(f.Rows+1)*placeSize])
+	b.placeRows(f.Rows, f.RowBytes)
 	if f.Rows == 1 { // it may be long, and it is in place already
 		b.rows[0], b.rows[1] = place{key: uint32(t.payloadBytes)}, place{key: uint32(f.RowBytes), payload: uint32(t.payloadBytes)}
 		return t.payloadBytes+t.suffixBytes == f.RowBytes && t.columns == single(f.RowBytes-t.payloadBytes, t.payloadBytes)

@@ -26,6 +26,8 @@ type Reader struct {
 	header  Header
 	segment int
 
+	skipHeaders bool
+
 	// The segment so far.
 	start    int64
 	sequence uint32
@@ -44,7 +46,16 @@ type rowCursor struct {
 
 // NewReader reads the header of a raw file. It reads no further ahead than it must, and needs no buffer around in.
 func NewReader(in io.Reader) (*Reader, error) {
-	r := &Reader{in: in, MaxRow: DefaultMaxRow}
+	return (&Reader{in: in, MaxRow: DefaultMaxRow}).open()
+}
+
+// NewBlockReader is NewReader for a program that reads many files of its own at once: the reader
+// checks each header but does not hold it, and accepts rows of any length.
+func NewBlockReader(in io.Reader) (*Reader, error) {
+	return (&Reader{in: in, MaxRow: MaxRowSize, skipHeaders: true}).open()
+}
+
+func (r *Reader) open() (*Reader, error) {
 	err := r.beginSegment()
 	if errors.Is(err, io.EOF) {
 		err = ErrTruncated
@@ -113,10 +124,7 @@ func (r *Reader) NextFrame() (Frame, error) {
 		case f.kind == headerFrame:
 			err = damaged("a second header at byte %d", f.Offset)
 		default: // the index, and whatever a later writer adds for readers that know it
-			var sum uint32
-			if sum, err = r.skipBody(); err == nil && sum != f.checksum {
-				err = f.mismatch()
-			}
+			err = r.skipChecked(f)
 		}
 		if err != nil {
 			return Frame{}, err
@@ -156,6 +164,14 @@ func (r *Reader) skipBody() (sum uint32, err error) {
 		sum = crc32.Update(sum, castagnoli(), piece)
 	}
 	return sum, err
+}
+
+func (r *Reader) skipChecked(f Frame) error {
+	sum, err := r.skipBody()
+	if err == nil && sum != f.checksum {
+		err = f.mismatch()
+	}
+	return err
 }
 
 func (r *Reader) fill(buf []byte) error {
@@ -219,6 +235,9 @@ func (r *Reader) beginSegment() error {
 	}
 	if f.kind != headerFrame {
 		return damaged("no header at byte %d", f.Offset)
+	}
+	if r.skipHeaders {
+		return r.skipChecked(f)
 	}
 	body, err := r.readChecked(f)
 	if err == nil {

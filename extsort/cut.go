@@ -1,0 +1,138 @@
+package extsort
+
+import (
+	"bytes"
+	"slices"
+)
+
+// A piece is the rows of one block that belong to a range. A range's pieces are in the order that
+// breaks ties: by run, then by block.
+type piece struct {
+	slot     *slot
+	input    *input
+	from, to int
+}
+
+// largestRange is the size beyond which a range is cut again.
+func (p Plan) largestRange() int { return p.RangeSize * 3 / 2 }
+
+// rangeRows is the most rows in a range: a row takes 12 bytes of a block even if it is empty.
+func (p Plan) rangeRows() int { return (p.largestRange()/12 + 2) &^ 1 }
+
+// cut moves the next rows before the horizon into r, and reports whether there were any.
+func (m *merger) cut(r *Range) bool {
+	var horizon *input
+	if len(m.idle) > 0 {
+		horizon = m.idle[0]
+	}
+	for _, in := range m.loading {
+		if horizon == nil || in.before(horizon) {
+			horizon = in
+		}
+	}
+	if horizon != nil && len(horizon.queue) == 0 {
+		return false
+	}
+	r.pieces = r.pieces[:0]
+	var last position
+	for _, in := range m.inputs {
+		from := in.row
+		for _, s := range in.queue {
+			r.pieces = append(r.pieces, piece{s, in, from, s.Len()})
+			from = 0
+		}
+		if in == horizon {
+			last = in.end()
+		}
+	}
+	if len(r.pieces) == 0 {
+		return false
+	}
+	rows := r.trim(last)
+	available := r.size
+	for plan := m.sorter.plan; r.size > plan.largestRange() && rows > 1; rows = r.trim(last) {
+		last = r.splitter(int(m.random.Uint64()%uint64(rows)), float64(plan.RangeSize)/float64(r.size))
+	}
+	m.fresh = available - r.size
+	m.commit(r, last)
+	return true
+}
+
+// trim drops the rows that come after last, if that is a row, and returns how many are left.
+func (r *Range) trim(last position) (rows int) {
+	var key []byte
+	if last.slot != nil {
+		key = last.key()
+	}
+	kept, tie := r.pieces[:0], 1 // equal keys belong to the range until last's own piece
+	r.size = 0
+	for _, p := range r.pieces {
+		switch {
+		case p.slot == last.slot:
+			p.to, tie = last.row+1, 0
+		case last.slot != nil:
+			p.to = p.search(key, tie)
+		}
+		if p.to > p.from {
+			kept = append(kept, p)
+			rows, r.size = rows+p.to-p.from, r.size+p.slot.Size(p.from, p.to)
+		}
+	}
+	r.pieces = kept
+	return rows
+}
+
+// search returns the first row whose comparison with key is not below bound. It gallops from the
+// front, since with many runs each has only a few rows in a range.
+func (p piece) search(key []byte, bound int) int {
+	low, high := p.from, p.to
+	for step := 1; low+step <= high; step *= 4 {
+		if bytes.Compare(p.slot.Key(low+step-1), key) >= bound {
+			high = low + step - 1
+			break
+		}
+		low += step
+	}
+	for low < high {
+		if middle := (low + high) / 2; bytes.Compare(p.slot.Key(middle), key) >= bound {
+			high = middle
+		} else {
+			low = middle + 1
+		}
+	}
+	return low
+}
+
+// splitter returns the row at the given fraction of the piece that holds row number n. A random n
+// keeps any layout of the runs from making the cut slow.
+func (r *Range) splitter(n int, fraction float64) position {
+	for _, p := range r.pieces {
+		if n -= p.to - p.from; n < 0 {
+			return position{p.slot, p.from + int(float64(p.to-p.from-1)*fraction)}
+		}
+	}
+	panic("extsort: a range has fewer rows than it counted")
+}
+
+// commit takes the rows of r, which end at last, out of the inputs.
+func (m *merger) commit(r *Range, last position) {
+	for _, p := range r.pieces {
+		in := p.input
+		if in.row = p.to; p.to < p.slot.Len() {
+			p.slot.users++
+			continue
+		}
+		// The range inherits the input's use of the slot.
+		in.queue, in.row = slices.Delete(in.queue, 0, 1), 0
+		m.queued--
+		if p.slot.own != nil {
+			in.long--
+		}
+	}
+	r.previous, m.last = m.last, last
+	if last.slot != nil {
+		last.slot.users++
+	}
+	r.turn = m.queue.Take()
+	m.merging++
+}

@@ -1,0 +1,131 @@
+package extsort
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/xsort/xsort/rawfmt"
+)
+
+// Sorted describes input that is in order already, and so is only merged.
+type Sorted struct {
+	// Open is called when the input's merge begins.
+	Open func() (Source, error)
+	// Memory and Files are what the source holds while it is open. They limit how many are open at once.
+	Memory int64
+	Files  int
+}
+
+// A Source yields rows in order of key. One goroutine at a time calls it.
+type Source interface {
+	// Next returns some rows, or io.EOF. payloads may be nil. The rows must last until Release.
+	Next() (keys, payloads [][]byte, err error)
+	// Release says that the rows have been copied.
+	Release()
+	Close()
+}
+
+// AddSorted adds sorted input. Its rows come after equal ones that were added before it. Do not
+// call it while a builder is open.
+func (s *Sorter) AddSorted(input Sorted) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.runs = append(s.runs, &run{sorted: &input, blockSize: s.plan.BlockSize})
+}
+
+// A blockReader reads a run block by block.
+type blockReader interface {
+	// peek returns the memory that the next block needs, or io.EOF.
+	peek() (int, error)
+	load(*rawfmt.Decoder, *rawfmt.Block) error
+	close()
+}
+
+func (s *Sorter) openRun(r *run, blockSize int) (blockReader, error) {
+	var in io.Reader
+	name := "a temporary file"
+	switch {
+	case r.sorted != nil:
+		source, err := r.sorted.Open()
+		if err != nil {
+			return nil, err
+		}
+		return &sourceReader{source: source, blockSize: blockSize}, nil
+	case r.memory != nil:
+		in = bytes.NewReader(r.memory)
+	case r.file != nil:
+		in = r.file.Drain()
+	default:
+		file, size, err := s.config.Keep.Open(r.kept)
+		if err != nil {
+			return nil, err
+		}
+		in, name = io.NewSectionReader(file, 0, size), s.config.Keep.Path(r.kept)
+	}
+	reader, err := rawfmt.NewBlockReader(in)
+	if err != nil {
+		return nil, nameDamage(name, err)
+	}
+	return &rawReader{reader: reader, name: name}, nil
+}
+
+type rawReader struct {
+	reader *rawfmt.Reader
+	name   string
+	frame  rawfmt.Frame
+}
+
+func (r *rawReader) peek() (size int, err error) {
+	r.frame, err = r.reader.NextFrame()
+	return r.frame.Memory(), nameDamage(r.name, err)
+}
+
+func (r *rawReader) load(d *rawfmt.Decoder, block *rawfmt.Block) error {
+	return nameDamage(r.name, d.Read(r.reader, r.frame, block))
+}
+
+func (r *rawReader) close() {}
+
+func nameDamage(name string, err error) error {
+	if errors.Is(err, rawfmt.ErrDamaged) || errors.Is(err, rawfmt.ErrTruncated) || errors.Is(err, rawfmt.ErrNotRaw) {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return err
+}
+
+type sourceReader struct {
+	source         Source
+	blockSize      int
+	keys, payloads [][]byte // rows not yet loaded
+	rows           int      // of them, those of the next block
+}
+
+func (r *sourceReader) peek() (_ int, err error) {
+	for len(r.keys) == 0 {
+		if r.keys, r.payloads, err = r.source.Next(); err != nil {
+			return 0, err
+		}
+	}
+	size := 0
+	for r.rows = 0; r.rows < len(r.keys); r.rows++ {
+		more := size + len(r.keys[r.rows]) + len(element(r.payloads, r.rows))
+		if r.rows > 0 && rawfmt.BlockMemory(r.rows+1, more) > r.blockSize {
+			break
+		}
+		size = more
+	}
+	return rawfmt.BlockMemory(r.rows, size), nil
+}
+
+func (r *sourceReader) load(_ *rawfmt.Decoder, block *rawfmt.Block) error {
+	block.Fill(r.keys[:r.rows], r.payloads)
+	r.keys, r.payloads = r.keys[r.rows:], r.payloads[min(r.rows, len(r.payloads)):]
+	if len(r.keys) == 0 {
+		r.source.Release()
+	}
+	return nil
+}
+
+func (r *sourceReader) close() { r.source.Close() }

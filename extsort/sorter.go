@@ -1,0 +1,264 @@
+// Package extsort sorts more rows than fit in memory, within a fixed budget and on all cores.
+//
+// A row is a key and a payload, both bytes. Keys compare as bytes (package sortkey builds them from
+// strings, numbers and times), and rows with equal keys keep their order. Call [Sorter.Add] for each
+// row, then range over [Sorter.All]; [Values] does the same for values of any type. For more
+// speed, feed one [Builder] from each goroutine and take the result from [Sorter.Merge].
+//
+// Each builder radix-sorts a stretch of input into a run. Runs stay in memory while there is room,
+// and then spill, compressed. The merge reads every run once, cuts what it has read into ranges of
+// keys, and gives each range to a worker; only if memory cannot hold a block of every run does it
+// take further passes.
+//
+// The package sets nothing process-wide. Slices that it hands out are borrowed until the next row or range.
+package extsort
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/spill"
+)
+
+// A Sorter is one sort: add all rows, take the result once, and close it.
+type Sorter struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	config   Config
+	plan     Plan
+	arena    *memlimit.Arena
+	ownsTemp bool
+	// releaseWorkers ends the charge for the builders' codecs and buffers.
+	releaseWorkers func()
+	background     sync.WaitGroup
+	feeder         *feeder
+	relays         []*relay
+	err            error // of All
+
+	seen      atomic.Int64 // bytes of rows
+	made      atomic.Int64 // first-pass runs
+	inMemory  atomic.Int64 // bytes of runs
+	builderAt atomic.Int64 // the memory of a builder
+
+	// room is held to take memory, and to move or merge runs. It comes before mu.
+	room sync.Mutex
+
+	mu     sync.Mutex
+	runs   []*run // in input order, up to the first stretch that is not done
+	next   int64  // that stretch
+	ahead  map[int64]*stretch
+	cutoff []byte
+}
+
+// A stretch is the runs of input that came after some that is still being sorted.
+type stretch struct {
+	runs []*run
+	done bool
+}
+
+// New starts a sort. Cancelling ctx makes its calls fail soon; Close is still due.
+func New(ctx context.Context, config Config) (_ *Sorter, err error) {
+	s := &Sorter{config: config, plan: NewPlan(config), ahead: map[int64]*stretch{}}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	s.arena = memlimit.NewArena(s.plan.Memory - int64(s.plan.maxRuns)*runOverhead)
+	s.builderAt.Store(s.plan.RunMemory)
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	if s.releaseWorkers, err = s.arena.Charge("codecs", int64(s.plan.Workers)*s.plan.workerMemory); err != nil {
+		return nil, err
+	}
+	if config.Temp == nil {
+		if s.config.Temp, err = spill.New(spill.Options{}); err != nil {
+			return nil, err
+		}
+		s.ownsTemp = true
+	}
+	for n := 1; config.Keep != nil && n <= config.Keep.Len(); n++ {
+		r, err := s.adopt(n)
+		if err != nil {
+			return nil, err
+		}
+		s.runs = append(s.runs, r)
+	}
+	return s, nil
+}
+
+// Plan returns the plan that the sort started with.
+func (s *Sorter) Plan() Plan { return s.plan }
+
+// Grant adds memory for the merge, such as what the caller needed only while it added rows.
+func (s *Sorter) Grant(bytes int64) { s.arena.Grant(bytes) }
+
+// Close stops the sort and frees its goroutines, memory and temporary space. No builder or merge
+// may be running, but an [Iterator] may be unfinished. Closing again does nothing.
+func (s *Sorter) Close() {
+	s.cancel()
+	for _, l := range s.relays {
+		l.close()
+	}
+	s.background.Wait()
+	for _, st := range s.ahead {
+		s.runs = append(s.runs, st.runs...)
+	}
+	for _, r := range s.runs {
+		s.discard(r)
+	}
+	s.runs, s.ahead = nil, nil
+	s.arena.Close()
+	if s.ownsTemp {
+		s.config.Temp.Close()
+	}
+}
+
+func (s *Sorter) report(event Event) {
+	if s.config.OnEvent != nil {
+		s.config.OnEvent(event)
+	}
+}
+
+func (s *Sorter) addRun(sequence int64, r *run) error {
+	s.made.Add(1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sequence == unordered || sequence == s.next {
+		return s.settle(r)
+	}
+	st := s.stretch(sequence)
+	st.runs = append(st.runs, r)
+	return nil
+}
+
+func (s *Sorter) stretch(sequence int64) *stretch {
+	if s.ahead[sequence] == nil {
+		s.ahead[sequence] = &stretch{}
+	}
+	return s.ahead[sequence]
+}
+
+func (s *Sorter) endSequence(sequence int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stretch(sequence).done = true
+	for st := s.ahead[s.next]; st != nil; st = s.ahead[s.next] {
+		for len(st.runs) > 0 {
+			r := st.runs[0]
+			st.runs = st.runs[1:]
+			if err := s.settle(r); err != nil {
+				return err
+			}
+		}
+		if !st.done {
+			break
+		}
+		delete(s.ahead, s.next)
+		s.report(Event{Kind: SequenceDone, Sequence: s.next})
+		s.next++
+	}
+	return nil
+}
+
+// settle appends a run that no other can come before any more.
+func (s *Sorter) settle(r *run) (err error) {
+	s.runs = append(s.runs, r)
+	s.lowerCutoff(r)
+	if r.pending != nil {
+		if s.err == nil { // after a gap, the numbers would lie
+			r.kept, s.err = r.pending.Publish()
+		}
+		if s.err != nil {
+			return s.err
+		}
+		r.pending = nil
+	}
+	return nil
+}
+
+func (s *Sorter) lowerCutoff(r *run) {
+	if r.cutoff != nil && (s.cutoff == nil || bytes.Compare(r.cutoff, s.cutoff) < 0) {
+		s.cutoff = r.cutoff
+	}
+	r.cutoff = nil
+}
+
+func (s *Sorter) currentCutoff() []byte {
+	if s.config.Limit == 0 || s.config.Keep != nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.cutoff
+}
+
+// settled returns the runs so far. Holding s.room keeps all but the end of the list as it is.
+func (s *Sorter) settled() []*run {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.runs[:len(s.runs):len(s.runs)]
+}
+
+func (s *Sorter) runLimit() int64 {
+	if s.config.RunLimit == 0 {
+		return math.MaxInt64
+	}
+	return max(s.config.RunLimit, s.made.Load()*runLimitGrowth)
+}
+
+// runMemory returns the size of a builder, which grows when the input turns out larger than expected.
+func (s *Sorter) runMemory() int {
+	seen, size := s.seen.Load(), s.builderAt.Load()
+	if seen > 2*s.config.InputSize {
+		wanted := s.plan.runMemoryFor(s.config, 4*seen)
+		if wanted > size*3/2 || wanted > size && wanted == s.plan.runMemoryFor(s.config, math.MaxInt64) {
+			s.builderAt.CompareAndSwap(size, wanted)
+		}
+	}
+	return int(s.builderAt.Load())
+}
+
+func (s *Sorter) allocateBuilder(size int) ([]byte, error) {
+	s.room.Lock()
+	defer s.room.Unlock()
+	if err := s.evictUntil(func() bool { return s.arena.Left() >= int64(size) }); err != nil {
+		return nil, err
+	}
+	// Runs that are still being written to memory cannot be evicted: make do until the next run.
+	return s.arena.Alloc("sorting", int(clamp(s.arena.Left()&^(builderPage-1), minBuilder, int64(size))))
+}
+
+// evictUntil moves runs from memory to disk until there is enough room or none is left. s.room must be held.
+func (s *Sorter) evictUntil(enough func() bool) error {
+	for _, r := range s.settled() {
+		if r.memory == nil {
+			continue
+		}
+		if enough() {
+			break
+		}
+		if err := s.evict(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// memoryForRun returns memory in which to keep a run, or nil if it must go to disk. s.room must be held.
+func (s *Sorter) memoryForRun(size runSize) []byte {
+	bound, held := size.plainBound(s.plan.BlockSize), s.inMemory.Load()
+	room := s.plan.forRuns() - int64(s.plan.Workers)*s.builderAt.Load() - held
+	if s.config.Keep != nil || bound > room || s.config.RunLimit > 0 && held+size.rowBytes >= s.config.RunLimit {
+		return nil
+	}
+	memory, err := s.arena.Alloc("runs", int(bound))
+	if err != nil {
+		return nil
+	}
+	s.inMemory.Add(bound)
+	return memory
+}

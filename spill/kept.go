@@ -1,0 +1,212 @@
+package spill
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/xsort/xsort/internal/vfs"
+)
+
+// ErrHasRuns is wrapped by the error for a directory that holds runs already.
+var ErrHasRuns = errors.New("the directory already has runs")
+
+// KeepOptions configure a [Kept].
+type KeepOptions struct {
+	// Durable syncs each run before it gets its name.
+	Durable bool
+	// Resume adopts this many runs from an earlier process, and removes any other runs.
+	// It is ignored unless Durable is set.
+	Resume int
+	// FS replaces the real file system in this module's own tests.
+	FS vfs.FS
+}
+
+// Kept is a directory of runs that outlive the process: run-000001.raw and so on. A file with
+// such a name is always whole. It is safe for concurrent use.
+type Kept struct {
+	dir     string
+	options KeepOptions
+
+	mu      sync.Mutex
+	count   int
+	started int
+}
+
+const (
+	runPrefix     = "run-"
+	runSuffix     = ".raw"
+	pendingSuffix = ".unfinished"
+)
+
+// Keep creates dir if need be. Unless options.Durable is set, it refuses one that already has runs.
+func Keep(dir string, options KeepOptions) (*Kept, error) {
+	if options.FS == nil {
+		options.FS = vfs.OS{}
+	}
+	k := &Kept{dir: dir, options: options}
+	if err := options.FS.MkdirAll(dir, 0o777); err != nil {
+		return nil, &Error{dir, "create", err}
+	}
+	if options.Durable {
+		k.count = options.Resume
+		return k, k.RemoveAfter(k.count)
+	}
+	has, err := HasRuns(options.FS, dir)
+	if err != nil {
+		return nil, err
+	}
+	if has {
+		return nil, fmt.Errorf("%s: %w; remove them or name another", dir, ErrHasRuns)
+	}
+	return k, nil
+}
+
+// HasRuns reports whether dir holds a finished run.
+func HasRuns(fsys vfs.FS, dir string) (bool, error) {
+	entries, err := fsys.ReadDir(dir)
+	if err != nil {
+		return false, &Error{dir, "read", err}
+	}
+	for _, entry := range entries {
+		if _, is := runNumber(entry.Name(), runSuffix); is {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func runNumber(name, suffix string) (int, bool) {
+	n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(name, runPrefix), suffix))
+	return n, err == nil && n > 0 && name == runName(n, suffix)
+}
+
+func runName(n int, suffix string) string { return fmt.Sprintf("%s%06d%s", runPrefix, n, suffix) }
+
+// Len returns the number of runs.
+func (k *Kept) Len() int {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.count
+}
+
+// Path returns the name of run n, counting from 1.
+func (k *Kept) Path(n int) string { return filepath.Join(k.dir, runName(n, runSuffix)) }
+
+// RemoveAfter removes every unfinished run, and every run but the first n.
+func (k *Kept) RemoveAfter(n int) error {
+	entries, err := k.options.FS.ReadDir(k.dir)
+	if err != nil {
+		return &Error{k.dir, "read", err}
+	}
+	for _, entry := range entries {
+		number, finished := runNumber(entry.Name(), runSuffix)
+		if _, pending := runNumber(entry.Name(), pendingSuffix); pending || finished && number > n {
+			if err := k.options.FS.Remove(filepath.Join(k.dir, entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return &Error{k.dir, "remove", err}
+			}
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.count = min(k.count, n)
+	return nil
+}
+
+// Open returns a reader of run n and its size. It holds no descriptor between reads, so any number may be open.
+func (k *Kept) Open(n int) (io.ReaderAt, int64, error) {
+	info, err := k.options.FS.Stat(k.Path(n))
+	if err != nil {
+		return nil, 0, &Error{k.dir, "read", err}
+	}
+	return keptReader{k, n}, info.Size(), nil
+}
+
+type keptReader struct {
+	kept   *Kept
+	number int
+}
+
+func (r keptReader) ReadAt(p []byte, offset int64) (int, error) {
+	f, err := vfs.Open(r.kept.options.FS, r.kept.Path(r.number))
+	if err != nil {
+		return 0, &Error{r.kept.dir, "read", err}
+	}
+	defer f.Close() //nolint:errcheck // it was only read
+	n, err := f.ReadAt(p, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = &Error{r.kept.dir, "read", err}
+	}
+	return n, err
+}
+
+// A Pending is a run that has no number yet, since runs are written side by side and numbered in order.
+type Pending struct {
+	kept *Kept
+	path string
+	file vfs.File
+}
+
+// Create starts a run.
+func (k *Kept) Create() (*Pending, error) {
+	k.mu.Lock()
+	k.started++
+	path := filepath.Join(k.dir, runName(k.started, pendingSuffix))
+	k.mu.Unlock()
+	f, err := k.options.FS.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, &Error{k.dir, "create", err}
+	}
+	return &Pending{k, path, f}, nil
+}
+
+func (p *Pending) Write(data []byte) (int, error) {
+	n, err := p.file.Write(data)
+	return n, p.failure(err)
+}
+
+// Close ends the writing.
+func (p *Pending) Close() error {
+	var err error
+	if p.kept.options.Durable {
+		err = p.file.Sync()
+	}
+	closeErr := p.file.Close()
+	if p.file = nil; err == nil {
+		err = closeErr
+	}
+	return p.failure(err)
+}
+
+// Publish makes a closed run the next in the directory, and returns its number.
+func (p *Pending) Publish() (int, error) {
+	k := p.kept
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err := k.options.FS.Rename(p.path, k.Path(k.count+1)); err != nil {
+		return 0, p.failure(err)
+	}
+	k.count++
+	return k.count, nil
+}
+
+// Abort removes a run that was not published.
+func (p *Pending) Abort() {
+	if p.file != nil {
+		_ = p.file.Close() // nothing in it is wanted
+	}
+	_ = p.kept.options.FS.Remove(p.path) // its name says what it is if it stays
+}
+
+func (p *Pending) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{p.kept.dir, "write", err}
+}
