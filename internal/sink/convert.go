@@ -1,0 +1,137 @@
+package sink
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/memlimit"
+)
+
+// mostGrowth is the most bytes that any format makes of one: \u0000 in JSON.
+const mostGrowth = 6
+
+// A conversion rewrites rows for the output's format or columns.
+type conversion struct {
+	out      *Output
+	from     table.Schema
+	options  table.ConvertOptions
+	schema   table.Schema // of the result
+	cells    bool         // the result is for the aligner
+	overhead int          // the most that names and punctuation add to a row
+
+	// For long rows, in turn.
+	long    *table.Converter
+	longBuf []byte
+}
+
+// newConversion returns nil if the rows can be written as they are.
+func newConversion(o *Output, options Options, from table.Schema) (*conversion, error) {
+	format, to := options.format(), options.Dialect(from.Dialect)
+	selects := options.Columns != nil || options.Paths != nil
+	if format != Table && format != Msgpack && !selects && sameDialect(to, from.Dialect) {
+		return nil, nil
+	}
+	if format == Table { // which only takes cells, in a dialect that can hold any
+		to = table.CSV()
+	}
+	c := &conversion{
+		out: o, from: from, cells: format == Table, overhead: 16,
+		options: table.ConvertOptions{To: to, Msgpack: format == Msgpack, Columns: options.Columns, Paths: options.Paths},
+	}
+	var err error
+	if c.long, err = table.NewConverter(from, c.options); err != nil {
+		return nil, err
+	}
+	c.schema = c.long.Schema()
+	c.schema.Order, c.schema.Unique = nil, false // converted rows come without keys
+	for _, column := range c.schema.Columns {
+		c.overhead += convertedSize([]byte(column.Name)) + 16
+	}
+	longest := o.env.MaxRow()
+	if c.longBuf, err = o.alloc(longest + longest/4 + c.overhead); err != nil {
+		return nil, err
+	}
+	return c, o.charge(longest) // the long converter's scratch for unquoted values
+}
+
+func sameDialect(a, b table.Dialect) bool {
+	a.LineEnd, b.LineEnd = a.End(), b.End()
+	return a == b
+}
+
+// newConverter returns a converter for a writer whose buffer has the given size.
+func (c *conversion) newConverter(buffer int) (*table.Converter, error) {
+	const perColumn = 200 // its lists of fields, values and rules
+	if err := c.out.charge(buffer/mostGrowth + perColumn*len(c.from.Columns)); err != nil {
+		return nil, err
+	}
+	return table.NewConverter(c.from, c.options)
+}
+
+// convertedSize bounds what any format makes of the text.
+func convertedSize(text []byte) int {
+	size, high := len(text), 0
+	for _, c := range text {
+		switch {
+		case c < ' ' || c == 0x7f:
+			size += mostGrowth - 1
+		case c == '"' || c == '\\':
+			size++
+		case c >= utf8.RuneSelf:
+			high++
+		}
+	}
+	if !utf8.Valid(text) {
+		size += high * (escape.MaxGrowth - 1)
+	}
+	return size
+}
+
+// convert returns the converted row, built in the writer's own buffer wherever that has room.
+func (w *Writer) convert(row []byte) []byte {
+	c, converter := w.out.conversion, w.converter
+	var dst []byte
+	switch need := mostGrowth*len(row) + c.overhead; {
+	case w.out.raw != nil && need <= len(w.scratch):
+		dst = w.scratch[:0]
+	case w.out.raw == nil && need < w.limit:
+		if w.used+need >= w.limit && !w.flush() {
+			return nil
+		}
+		dst = w.buf[w.used:w.used:w.limit]
+	case !w.flush() || !w.wait() || w.fail(c.makeRoom(row)):
+		return nil
+	default:
+		converter, dst = c.long, c.longBuf[:0]
+	}
+	converted, err := c.append(converter, dst, row)
+	if err != nil && w.flush() { // the rows before it go out, so that what was written does not depend on the buffers
+		const shown = 60
+		w.fail(fmt.Errorf("cannot convert the row %q: %w", escape.Cut(c.from.Dialect.Body(row), shown), err))
+	}
+	return converted
+}
+
+func (c *conversion) append(converter *table.Converter, dst, row []byte) ([]byte, error) {
+	if !c.cells {
+		return converter.Append(dst, row)
+	}
+	cells, _, err := converter.Cells(row)
+	return appendCells(dst, cells), err
+}
+
+// makeRoom enlarges the buffer for a long row that escapes would make far longer.
+func (c *conversion) makeRoom(row []byte) error {
+	need := convertedSize(row) + c.overhead
+	if need <= len(c.longBuf) {
+		return nil
+	}
+	buf, err := c.out.realloc(c.longBuf, need)
+	if c.longBuf = buf; err != nil {
+		return fmt.Errorf("a row of %s may take %s once converted, which is more than the memory left; raise -S",
+			memlimit.FormatSize(int64(len(row))), memlimit.FormatSize(int64(need)))
+	}
+	return nil
+}

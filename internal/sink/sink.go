@@ -1,0 +1,256 @@
+// Package sink takes rows to stdout or to an atomic file: as they are, in another format, compressed, or as a raw file.
+//
+// Each goroutine fills a Writer of its own. Converting and compressing happen there, in parallel; only the write
+// waits for the turn. Nothing is written before the first row or Commit, so a job that fails early leaves no output.
+// A Writer keeps none of the slices that it is given.
+package sink
+
+import (
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/rawfmt"
+)
+
+const (
+	purpose       = "output"
+	smallBuffer   = 96 << 10 // holds a raw block in the worst case
+	largestBuffer = 2 << 20
+	bufferShare   = 24 // all workers' buffers take this fraction of the budget
+)
+
+// An Output is one destination. Apart from NewWriter, its methods are for the goroutine that runs the job.
+type Output struct {
+	env  *job.Env
+	dest *destination
+
+	// Rows pass through those of these that are set.
+	conversion *conversion
+	raw        *rawfmt.Writer
+	aligner    *aligner
+	packer     *packer
+
+	stream   io.Writer // what the holder of the turn writes whole rows to
+	header   []byte    // until it is written
+	lineEnd  string    // follows each row, if rows come without one
+	keys     keyUse
+	built    []byte // for Space, in turn
+	sideline bool   // its rows are not counted
+
+	mu      sync.Mutex
+	spare   []*Writer
+	held    [][]byte
+	charges []func()
+	memory  int64
+}
+
+// keyUse says what raw output does with keys.
+type keyUse uint8
+
+const (
+	dropKeys keyUse = iota
+	storeKeys
+	onlyKeys // the row is the key
+)
+
+// Create returns an output for rows of the given schema, and takes from the arena all the memory that
+// env.Workers+1 writers need. Raw output records schema.Order: the caller answers for it.
+func Create(env *job.Env, options Options, schema table.Schema) (*Output, error) {
+	return create(env, options, func(o *Output) (err error) {
+		if o.conversion, err = newConversion(o, options, schema); err != nil {
+			return err
+		}
+		if o.conversion != nil {
+			schema = o.conversion.schema
+		}
+		switch options.format() {
+		case Raw:
+			header := schema.RawHeader()
+			header.RowIsKey = options.RowIsKey && o.conversion == nil
+			if len(header.Order) > 0 {
+				o.keys = storeKeys
+			}
+			return o.startRaw(header)
+		case Msgpack:
+			return o.dest.refuseTerminal()
+		case Table:
+			o.header = titleRow(schema)
+			o.aligner, err = newAligner(o, o.header != nil)
+			o.stream = o.aligner
+			return err
+		}
+		o.startText(schema, options.Escape)
+		return nil
+	})
+}
+
+// CreateRaw returns an output for keys and payloads that are not text, whatever format the options name.
+func CreateRaw(env *job.Env, options Options, header rawfmt.Header) (*Output, error) {
+	return create(env, options, func(o *Output) error {
+		o.keys = storeKeys
+		return o.startRaw(header)
+	})
+}
+
+func create(env *job.Env, options Options, start func(*Output) error) (*Output, error) {
+	dest, err := openDestination(env, options)
+	if err != nil {
+		return nil, err
+	}
+	o := &Output{env: env, dest: dest, stream: dest}
+	size := min(max(int(env.Arena.Budget())/(bufferShare*env.Workers), smallBuffer), largestBuffer)
+	if _, compression := options.extensions(); compression != "" {
+		o.packer, err = newPacker(o, compression, size)
+		o.stream = o.packer
+	}
+	if err == nil {
+		err = start(o)
+	}
+	for i := 0; i <= env.Workers && err == nil; i++ {
+		var w *Writer
+		w, err = o.makeWriter(size)
+		o.spare = append(o.spare, w)
+	}
+	if err != nil {
+		o.Abort()
+		return nil, err
+	}
+	return o, nil
+}
+
+func (o *Output) startText(schema table.Schema, escape bool) {
+	d := schema.Dialect
+	if d.Format == table.Lines {
+		o.lineEnd = d.End()
+	}
+	if o.dest.terminal && escape && o.packer == nil {
+		o.stream = &escaper{to: o.dest, lineEnd: d.End()}
+	} else if d.BOM {
+		o.header = []byte("\xef\xbb\xbf")
+	}
+	o.header = append(o.header, schema.Header...)
+}
+
+func (o *Output) startRaw(header rawfmt.Header) error {
+	if header.RowIsKey {
+		o.keys = onlyKeys
+	}
+	o.raw = rawfmt.NewWriter(o.stream, header, o.env.Codec)
+	return o.dest.refuseTerminal()
+}
+
+// NewWriter returns a writer for one goroutine. It may be called from any.
+func (o *Output) NewWriter() *Writer {
+	o.mu.Lock()
+	var w *Writer
+	if len(o.spare) > 0 {
+		w, o.spare = o.spare[0], o.spare[1:]
+	}
+	o.mu.Unlock()
+	if w != nil {
+		return w
+	}
+	w, err := o.makeWriter(smallBuffer)
+	if err != nil {
+		return &Writer{out: o, err: err}
+	}
+	return w
+}
+
+// Reserve sets aside the buffer that Writer.Space uses for rows of up to n bytes that no writer has room for.
+func (o *Output) Reserve(n int) (err error) {
+	if n > len(o.built) {
+		o.built, err = o.realloc(o.built, n)
+	}
+	return err
+}
+
+// Uncounted keeps this output's rows out of rows_out, for one that is not the job's result.
+func (o *Output) Uncounted() { o.sideline = true }
+
+// Memory returns what the output has taken from the arena.
+func (o *Output) Memory() int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.memory
+}
+
+// Commit ends the output and puts it in place. Every writer must have ended.
+func (o *Output) Commit() error {
+	defer o.Abort()
+	err := o.writeHeader()
+	if err == nil && o.raw != nil {
+		err = o.raw.Close()
+	}
+	if err == nil && o.aligner != nil {
+		err = o.aligner.flush()
+	}
+	if err == nil && o.packer != nil {
+		err = o.packer.finish()
+	}
+	if err != nil {
+		return err
+	}
+	return o.dest.commit()
+}
+
+// Abort leaves a file as it was, unless the output is committed, and frees the writers' memory.
+func (o *Output) Abort() {
+	o.dest.abort()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, b := range o.held {
+		o.env.Arena.Free(b)
+	}
+	for _, release := range o.charges {
+		release()
+	}
+	o.held, o.charges, o.spare = nil, nil, nil
+}
+
+func (o *Output) writeHeader() error {
+	header := o.header
+	if len(header) == 0 {
+		return nil
+	}
+	o.header = nil
+	_, err := o.stream.Write(header)
+	return err
+}
+
+func (o *Output) alloc(n int) ([]byte, error) {
+	b, err := o.env.Arena.Alloc(purpose, n)
+	if err != nil {
+		return nil, err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.held, o.memory = append(o.held, b), o.memory+int64(n)
+	return b[:n:n], nil
+}
+
+// realloc frees old, which may be nil, and allocates n bytes.
+func (o *Output) realloc(old []byte, n int) ([]byte, error) {
+	if len(old) > 0 {
+		o.mu.Lock()
+		o.held = slices.DeleteFunc(o.held, func(b []byte) bool { return &b[0] == &old[0] })
+		o.memory -= int64(len(old))
+		o.mu.Unlock()
+		o.env.Arena.Free(old)
+	}
+	return o.alloc(n)
+}
+
+func (o *Output) charge(n int) error {
+	release, err := o.env.Arena.Charge(purpose, int64(n))
+	if err != nil {
+		return err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.charges, o.memory = append(o.charges, release), o.memory+int64(n)
+	return nil
+}

@@ -1,0 +1,251 @@
+package sink
+
+import (
+	"errors"
+
+	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/turn"
+	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/rawfmt"
+)
+
+// A Writer gathers one goroutine's rows between Begin and End. When it is full it waits for the turn and writes.
+// Lines come without their line end, all other rows with it. After an error it drops rows, and End returns the error.
+type Writer struct {
+	buf  []byte // has word.Slack bytes past limit
+	used int
+	// direct is limit if rows are stored as they come, and otherwise 0, which sends each row down the slow path.
+	direct  int
+	limit   int
+	endByte byte // follows each row if endLen is 1
+	endLen  int
+	rows    int64
+
+	out       *Output
+	waiter    turn.Waiter
+	err       error
+	scratch   []byte // for Space, unless it can hand out buf
+	packed    []byte // for buf, compressed
+	converter *table.Converter
+	encoder   *rawfmt.Encoder
+
+	_ [64]byte // keeps the next writer off this one's cache lines
+}
+
+func (o *Output) makeWriter(size int) (*Writer, error) {
+	w := &Writer{out: o, limit: size - word.Slack - 1, endLen: len(o.lineEnd)}
+	if w.endLen > 0 {
+		w.endByte = o.lineEnd[0]
+	}
+	var err error
+	if w.buf, err = o.alloc(size); err != nil {
+		return nil, err
+	}
+	if o.conversion == nil && o.raw == nil {
+		w.direct = w.limit
+	} else if w.scratch, err = o.alloc(size / 4); err != nil {
+		return nil, err
+	}
+	if o.conversion != nil {
+		if w.converter, err = o.conversion.newConverter(size); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case o.raw != nil:
+		err = o.charge(rawfmt.EncoderMemory(o.env.Codec, 0))
+	case o.packer != nil && o.aligner == nil:
+		w.packed, err = o.alloc(packedSize(size))
+	}
+	return w, err
+}
+
+// Begin starts a stretch of rows that belongs to the given turn. Nil means that the caller holds the turn.
+func (w *Writer) Begin(waiter turn.Waiter) { w.waiter = waiter }
+
+// Add adds a row. Only raw output uses the key.
+func (w *Writer) Add(key, row []byte) {
+	end := w.used + len(row)
+	if end >= w.direct {
+		w.addSlowly(key, row)
+		return
+	}
+	word.Copy(w.buf[w.used:], row)
+	w.buf[end] = w.endByte
+	w.used = end + w.endLen
+	w.rows++
+}
+
+// AddAll adds rows, faster than Add would. Keys may be nil unless the output is raw and records an order.
+func (w *Writer) AddAll(keys, rows [][]byte) {
+	switch {
+	case w.err != nil || len(rows) == 0:
+	case w.out.raw == nil:
+		for len(rows) > 0 {
+			if rows = rows[w.fill(rows):]; len(rows) > 0 {
+				w.addSlowly(nil, rows[0])
+				rows = rows[1:]
+			}
+		}
+	case w.converter != nil:
+		for _, row := range rows {
+			w.addSlowly(nil, row)
+		}
+	default:
+		w.encode(keys, rows)
+	}
+}
+
+// fill stores the rows that fit as they are, and returns their number.
+func (w *Writer) fill(rows [][]byte) int {
+	buf, used, direct, endByte, endLen := w.buf, w.used, w.direct, w.endByte, w.endLen
+	n := 0
+	for _, row := range rows {
+		end := used + len(row)
+		if end >= direct {
+			break
+		}
+		word.Copy(buf[used:], row)
+		buf[end] = endByte
+		used = end + endLen
+		n++
+	}
+	w.used, w.rows = used, w.rows+int64(n)
+	return n
+}
+
+// Space returns an empty slice with room for n bytes, to build a row in and pass to Commit. For a row that
+// the writer has no room for, it waits for the turn and returns the buffer that Output.Reserve set aside.
+func (w *Writer) Space(n int) []byte {
+	if w.used+n < w.direct {
+		return w.buf[w.used:w.used:w.direct]
+	}
+	switch {
+	case w.scratch != nil && n <= len(w.scratch):
+		return w.scratch[:0]
+	case !w.flush():
+		return nil
+	case n < w.direct:
+		return w.buf[:0:w.direct]
+	case w.wait():
+		return w.out.built[:0]
+	}
+	return nil
+}
+
+// Commit adds a row that was appended to what Space returned, even if it outgrew that.
+func (w *Writer) Commit(key, row []byte) {
+	end := w.used + len(row)
+	if end >= w.direct || len(row) == 0 || &row[0] != &w.buf[w.used] {
+		w.Add(key, row)
+		return
+	}
+	w.buf[end] = w.endByte
+	w.used = end + w.endLen
+	w.rows++
+}
+
+// Err returns the error that End will return, if there is one already.
+func (w *Writer) Err() error { return w.err }
+
+// End waits for the turn, and writes all rows added so far.
+func (w *Writer) End() error {
+	if w.encoder != nil && w.err == nil {
+		w.fail(w.encoder.Flush())
+	}
+	if w.flush() && w.wait() && w.rows > 0 && !w.out.sideline {
+		w.out.env.Meter.RowsOut.Add(w.rows)
+	}
+	w.rows, w.waiter = 0, nil
+	return w.err
+}
+
+func (w *Writer) addSlowly(key, row []byte) {
+	if w.err == nil && w.converter != nil {
+		row = w.convert(row)
+	}
+	switch {
+	case w.err != nil:
+	case w.out.raw != nil:
+		w.encode([][]byte{key}, [][]byte{row})
+	default:
+		w.store(row)
+	}
+}
+
+// store adds a finished row, which may lie in the free part of the buffer.
+func (w *Writer) store(row []byte) {
+	if w.used+len(row) >= w.limit && !w.flush() {
+		return
+	}
+	w.rows++
+	if len(row) >= w.limit {
+		if !w.wait() || !w.writeInTurn(row) {
+			return
+		}
+		row = nil
+	}
+	if len(row) > 0 && &row[0] != &w.buf[w.used] {
+		copy(w.buf[w.used:], row)
+	}
+	w.used += len(row)
+	w.buf[w.used] = w.endByte
+	w.used += w.endLen
+}
+
+var errNoKeys = errors.New("internal error: rows for a sorted raw file came without their keys")
+
+func (w *Writer) encode(keys, rows [][]byte) {
+	o := w.out
+	if w.encoder == nil {
+		w.encoder = rawfmt.NewEncoder(rawfmt.EncoderOptions{Codec: o.env.Codec, Buffer: w.buf}, func(b *rawfmt.Blocks) error {
+			if !w.wait() {
+				return w.err
+			}
+			return o.raw.WriteBlocks(b)
+		})
+	}
+	w.rows += int64(len(rows))
+	switch {
+	case o.keys == dropKeys:
+		keys = nil
+	case o.keys == onlyKeys:
+		keys, rows = rows, nil
+	case len(keys) != len(rows):
+		w.fail(errNoKeys)
+		return
+	}
+	w.fail(w.encoder.AddBatch(keys, rows))
+}
+
+// flush writes the buffer's rows, if there are any, and reports whether all is well.
+func (w *Writer) flush() bool {
+	rows := w.buf[:w.used]
+	w.used = 0
+	if w.err != nil || len(rows) == 0 {
+		return w.err == nil
+	}
+	if w.packed == nil {
+		return w.wait() && w.writeInTurn(rows)
+	}
+	member := w.out.packer.pack(w.packed, rows)
+	return w.wait() && !w.fail(w.out.writeHeader()) && !w.fail(w.out.packer.writeMember(member))
+}
+
+func (w *Writer) writeInTurn(rows []byte) bool {
+	if w.fail(w.out.writeHeader()) {
+		return false
+	}
+	_, err := w.out.stream.Write(rows)
+	return !w.fail(err)
+}
+
+func (w *Writer) wait() bool { return w.err == nil && (w.waiter == nil || !w.fail(w.waiter.Wait())) }
+
+// fail records err unless it is nil or comes second, and reports whether it is an error.
+func (w *Writer) fail(err error) bool {
+	if err != nil && w.err == nil {
+		w.err, w.direct = err, 0
+	}
+	return err != nil
+}

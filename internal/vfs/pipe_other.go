@@ -1,0 +1,6 @@
+//go:build !linux
+
+package vfs
+
+// WidenPipe does nothing: only Linux lets a process size a pipe.
+func WidenPipe(int) {}
