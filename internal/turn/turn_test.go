@@ -1,0 +1,79 @@
+package turn
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"testing"
+)
+
+// runTurns does the pieces 0 to n-1 on several workers.
+func runTurns(n int, piece func(i int, t *Turn) error) error {
+	var q Queue
+	var mu Mutex
+	next := 0
+	return q.Run(5, func(int) error {
+		for q.Err() == nil {
+			mu.Lock()
+			i, t := next, q.Take()
+			next++
+			mu.Unlock()
+			if i >= n {
+				t.Done(nil)
+				break
+			}
+			runtime.Gosched()
+			t.Done(piece(i, t))
+		}
+		return nil
+	})
+}
+
+func TestWaitersRunInOrder(t *testing.T) {
+	var seen []int
+	err := runTurns(900, func(i int, turn *Turn) error {
+		if i%3 == 0 {
+			return nil
+		}
+		err := turn.Wait()
+		seen = append(seen, i)
+		return err
+	})
+	if err != nil || len(seen) != 600 || !slices.IsSorted(seen) {
+		t.Errorf("%v: %v", err, seen)
+	}
+}
+
+func TestEarliestErrorWins(t *testing.T) {
+	later := make(chan struct{})
+	err := runTurns(100, func(i int, _ *Turn) error {
+		switch i {
+		case 10:
+			<-later
+		case 11:
+			close(later)
+		default:
+			return nil
+		}
+		return fmt.Errorf("piece %d", i)
+	})
+	if err == nil || err.Error() != "piece 10" {
+		t.Error(err)
+	}
+}
+
+func TestPanicReachesTheCallerAndFreesWaiters(t *testing.T) {
+	bug := errors.New("bug")
+	defer func() {
+		if value := recover(); value != any(bug) {
+			t.Errorf("recovered %v", value)
+		}
+	}()
+	_ = runTurns(100, func(i int, turn *Turn) error {
+		if i == 7 {
+			panic(bug)
+		}
+		return turn.Wait()
+	})
+}

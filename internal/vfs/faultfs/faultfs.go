@@ -1,0 +1,161 @@
+// Package faultfs is a file system for tests that makes chosen calls fail.
+package faultfs
+
+import (
+	"errors"
+	"io/fs"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/xsort/xsort/internal/vfs"
+)
+
+// An Op is a kind of call.
+type Op string
+
+// The calls that can fail.
+const (
+	Create Op = "create" // or open
+	Read   Op = "read"
+	Write  Op = "write"
+	Sync   Op = "sync"
+	Close  Op = "close"
+	Rename Op = "rename" // or link
+)
+
+// Ops lists them all.
+func Ops() []Op { return []Op{Create, Read, Write, Sync, Close, Rename} }
+
+// An FS is the real file system, but for the Nth call of Op, counting from 1. A failed write
+// stores half its bytes and reports a full disk; other calls report an I/O error.
+type FS struct {
+	vfs.OS
+	Op Op
+	N  int64
+	// ForGood fails every later call of Op too.
+	ForGood bool
+	// NoUnnamed plays a system that has no unnamed files.
+	NoUnnamed bool
+	// Instead, if set, is called in place of failing.
+	Instead func()
+
+	calls, open atomic.Int64
+}
+
+// Struck reports whether there was an Nth call.
+func (f *FS) Struck() bool { return f.calls.Load() >= f.N }
+
+// OpenFiles returns the number of files that were opened and not closed.
+func (f *FS) OpenFiles() int64 { return f.open.Load() }
+
+func (f *FS) fault(op Op, name string) error {
+	if op != f.Op {
+		return nil
+	}
+	if n := f.calls.Add(1); n < f.N || n > f.N && !f.ForGood {
+		return nil
+	}
+	if f.Instead != nil {
+		f.Instead()
+		return nil
+	}
+	if op == Write {
+		return &fs.PathError{Op: string(op), Path: name, Err: syscall.ENOSPC}
+	}
+	return &fs.PathError{Op: string(op), Path: name, Err: syscall.EIO}
+}
+
+func (f *FS) create(name string, open func() (vfs.File, error)) (vfs.File, error) {
+	if err := f.fault(Create, name); err != nil {
+		return nil, err
+	}
+	inner, err := open()
+	if err != nil {
+		return nil, err
+	}
+	f.open.Add(1)
+	return &file{File: inner, fs: f}, nil
+}
+
+// OpenFile implements vfs.FS.
+func (f *FS) OpenFile(name string, flag int, perm fs.FileMode) (vfs.File, error) {
+	return f.create(name, func() (vfs.File, error) { return f.OS.OpenFile(name, flag, perm) })
+}
+
+// CreateUnnamed implements vfs.FS.
+func (f *FS) CreateUnnamed(dir string, perm fs.FileMode) (vfs.File, error) {
+	if f.NoUnnamed {
+		return nil, errors.ErrUnsupported
+	}
+	return f.create(dir, func() (vfs.File, error) { return f.OS.CreateUnnamed(dir, perm) })
+}
+
+// Link implements vfs.FS.
+func (f *FS) Link(unnamed vfs.File, name string) error {
+	if err := f.fault(Rename, name); err != nil {
+		return err
+	}
+	return f.OS.Link(unnamed, name)
+}
+
+// Rename implements vfs.FS.
+func (f *FS) Rename(from, to string) error {
+	if err := f.fault(Rename, to); err != nil {
+		return err
+	}
+	return f.OS.Rename(from, to)
+}
+
+type file struct {
+	vfs.File
+	fs     *FS
+	closed atomic.Bool
+}
+
+func (f *file) Read(p []byte) (int, error) {
+	if err := f.fs.fault(Read, f.Name()); err != nil {
+		return 0, err
+	}
+	return f.File.Read(p)
+}
+
+func (f *file) ReadAt(p []byte, offset int64) (int, error) {
+	if err := f.fs.fault(Read, f.Name()); err != nil {
+		return 0, err
+	}
+	return f.File.ReadAt(p, offset)
+}
+
+func (f *file) Write(p []byte) (int, error) {
+	if err := f.fs.fault(Write, f.Name()); err != nil {
+		n, _ := f.File.Write(p[:len(p)/2])
+		return n, err
+	}
+	return f.File.Write(p)
+}
+
+func (f *file) WriteAt(p []byte, offset int64) (int, error) {
+	if err := f.fs.fault(Write, f.Name()); err != nil {
+		n, _ := f.File.WriteAt(p[:len(p)/2], offset)
+		return n, err
+	}
+	return f.File.WriteAt(p, offset)
+}
+
+func (f *file) Sync() error {
+	if err := f.fs.fault(Sync, f.Name()); err != nil {
+		return err
+	}
+	return f.File.Sync()
+}
+
+func (f *file) Close() error {
+	if !f.closed.Swap(true) {
+		f.fs.open.Add(-1)
+	}
+	fault := f.fs.fault(Close, f.Name())
+	if err := f.File.Close(); fault == nil {
+		return err
+	}
+	return fault
+}
