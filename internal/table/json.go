@@ -117,11 +117,16 @@ func appendUnescaped(dst, text []byte) []byte {
 
 func isDigit(c byte) bool { return c-'0' < 10 }
 
+// notDigits marks the first byte of w that is no digit.
+func notDigits(w uint64) uint64 {
+	w ^= spread('0')
+	return (w + spread(0x80-10) | w) & highBits
+}
+
 // skipDigits skips none or more.
 func skipDigits(b []byte, i int) int {
 	for ; i+8 <= len(b); i += 8 {
-		w := word(b, i) ^ spread('0')
-		if others := (w + spread(0x80-10) | w) & highBits; others != 0 {
+		if others := notDigits(word(b, i)); others != 0 {
 			return i + bits.TrailingZeros64(others)/8
 		}
 	}
@@ -284,20 +289,33 @@ func jsonValue(text []byte, escaped bool, scratch []byte) (value []byte, _ key.K
 	return text, key.Number, scratch
 }
 
-// JSONNames returns the keys of a row of JSON Lines in their order, each once, as far as the row is a good object.
-func JSONNames(row []byte) []string {
+// EachJSONMember calls visit for each member of a row of JSON Lines, as far as the row is a good object. The name is
+// unescaped, which allocates if it has escapes; the value is as it is written.
+func EachJSONMember(row []byte, visit func(name, value []byte)) {
 	start := skipSpace(row, 0)
 	if byteAt(row, start) != '{' {
-		return nil
+		return
 	}
+	eachElement(row, start, func(name []byte, escaped bool, at int) int {
+		end, _ := skipValue(row, at)
+		if escaped {
+			name = appendUnescaped(nil, name)
+		}
+		if end >= 0 {
+			visit(name, row[at:end])
+		}
+		return end
+	})
+}
+
+// JSONNames returns the names that EachJSONMember visits, each once.
+func JSONNames(row []byte) []string {
 	var names []string
 	seen := map[string]bool{}
-	eachElement(row, start, func(text []byte, _ bool, at int) int {
-		if name := string(appendUnescaped(nil, text)); !seen[name] {
+	EachJSONMember(row, func(text, _ []byte) {
+		if name := string(text); !seen[name] {
 			names, seen[name] = append(names, name), true
 		}
-		end, _ := skipValue(row, at)
-		return end
 	})
 	return names
 }

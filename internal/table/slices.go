@@ -1,6 +1,9 @@
 package table
 
-import "unsafe"
+import (
+	"encoding/binary"
+	"unsafe"
+)
 
 // The second pass of a scan turns marks into slices. In a stretch whose rows all have the same number of fields,
 // a column's marks are at a fixed stride.
@@ -18,6 +21,10 @@ func headers(list [][]byte) []sliceHeader {
 func markAt(marks unsafe.Pointer, i int) uintptr { return uintptr(*(*uint16)(unsafe.Add(marks, 2*i))) }
 
 func textAt(text unsafe.Pointer, i uintptr) byte { return *(*byte)(unsafe.Add(text, i)) }
+
+func wordAt(text unsafe.Pointer, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(text, i))[:])
+}
 
 // sliceLines sets lines[i] to the text from marks[i] to one byte before the next mark.
 func sliceLines(lines [][]byte, text []byte, marks []uint16) {
