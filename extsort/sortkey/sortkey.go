@@ -105,7 +105,7 @@ func CutBytes(dst, key []byte) (text, rest []byte, ok bool) {
 		if !escaped {
 			return dst, rest, true
 		}
-		if ok = len(after) > 0 && after[0] <= escape+1; ok {
+		if ok = len(after) > 0 && after[0]-1 <= escape; ok {
 			dst, encoded = append(dst, after[0]-1), after[1:]
 		}
 	}

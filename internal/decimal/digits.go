@@ -19,20 +19,22 @@ var Pow10 = [20]uint64{
 // IsDigit reports whether c is an ASCII digit.
 func IsDigit(c byte) bool { return c-'0' < 10 }
 
-// nonDigits sets the top bit of the first byte of word that is above 9. It may
+// NonDigits sets the top bit of the first byte of word that is above 9. It may
 // also flag digits, but only after a byte that is not ASCII.
-func nonDigits(word uint64) uint64 {
+func NonDigits(word uint64) uint64 {
 	return (word + 0x7676767676767676 | word) & 0x8080808080808080
 }
 
-// joinDigits returns the value of eight digits, the first in the lowest byte.
-func joinDigits(word uint64) uint64 {
-	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
-	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+// PairDigits turns eight digits into four numbers below 100, of 16 bits each.
+func PairDigits(word uint64) uint64 { return word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff }
+
+// JoinDigits returns the value of eight digits, the first in the lowest byte.
+func JoinDigits(word uint64) uint64 {
+	word = PairDigits(word) * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
 	return word * (10000<<32 + 1) >> 32
 }
 
-// splitDigits is the inverse of joinDigits, for v below 10^8.
+// splitDigits is the inverse of JoinDigits, for v below 10^8.
 func splitDigits(v uint64) uint64 {
 	high := uint64(uint32(v) / 10000)
 	word := high | (v-high*10000)<<32
@@ -42,18 +44,28 @@ func splitDigits(v uint64) uint64 {
 	return high | (word-high*10)<<8
 }
 
+// LoadDigits returns the first eight bytes of text as digits, the first in the
+// lowest byte, and counts those at the front that are digits, up to most.
+func LoadDigits(text []byte, most int) (word uint64, count int) {
+	word = binary.LittleEndian.Uint64(text) ^ eightZeros
+	return word, min(bits.TrailingZeros64(NonDigits(word))>>3, most)
+}
+
+// AddDigits returns value followed by the first count digits of word, up to seven.
+func AddDigits(value, word uint64, count int) uint64 {
+	// Two shifts, since one by 64 would cost a test.
+	return value*Pow10[count&7] + JoinDigits(word<<8<<(uint(56-8*count)&63))
+}
+
 // LeadingDigits counts the digits at the front of text. The value is theirs if
 // there are at most 19.
 func LeadingDigits(text []byte) (value uint64, n int) {
 	for cap(text)-n >= 8 {
-		word := binary.LittleEndian.Uint64(text[n:n+8]) ^ eightZeros
-		count := min(bits.TrailingZeros64(nonDigits(word))>>3, len(text)-n)
+		word, count := LoadDigits(text[n:n+8], len(text)-n)
 		if count < 8 {
-			// Two shifts, since one by 64 would cost a test.
-			word = word << 8 << (uint(56-8*count) & 63)
-			return value*Pow10[count&7] + joinDigits(word), n + count
+			return AddDigits(value, word, count), n + count
 		}
-		value = value*1e8 + joinDigits(word)
+		value = value*1e8 + JoinDigits(word)
 		n += 8
 	}
 	for ; n < len(text) && IsDigit(text[n]); n++ {

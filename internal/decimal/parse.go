@@ -32,16 +32,16 @@ func (f Format) ParseAll(texts [][]byte, out []Number) (int, error) {
 			}
 			word = word &^ (negative * 0xff) << ((64 - 8*size) & 63)
 			digits := size - uint(negative)
-			others := nonDigits(word)
+			others := NonDigits(word)
 			if others == 0 && digits > 0 {
-				out[i] = Number{Coef: signed(joinDigits(word), negative), State: Small}
+				out[i] = Number{Coef: signed(JoinDigits(word), negative), State: Small}
 				continue
 			}
 			at := uint(bits.TrailingZeros64(others)) & 56
 			if others&(others-1) == 0 && byte(word>>at) == mark^'0' && digits > 1 {
 				before := uint64(1)<<at - 1
 				word = word&before<<8 | word&(^before<<8)
-				out[i] = Number{Coef: signed(joinDigits(word), negative), Scale: int32(7 - at/8), State: Small}
+				out[i] = Number{Coef: signed(JoinDigits(word), negative), Scale: int32(7 - at/8), State: Small}
 				continue
 			}
 		}

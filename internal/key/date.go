@@ -48,6 +48,18 @@ func instantLen(key []byte, flip byte) int {
 // parseISO reads an ISO 8601 date with an optional time and zone, and also
 // returns the zone's offset. As in RFC 3339 and SQL, a space may stand for the T.
 func parseISO(text []byte) (t instant, offset int, ok bool) {
+	if len(text) == len(time.DateOnly) && text[4] == '-' && text[7] == '-' {
+		// The usual date, its eight digits gathered into a word.
+		word := binary.LittleEndian.Uint64(text)
+		word = word&0xffffffff | word>>8&0xffff00000000 | uint64(binary.LittleEndian.Uint16(text[8:]))<<48
+		word ^= 0x3030303030303030
+		pairs := decimal.PairDigits(word)
+		year, month, day := int(byte(pairs))*100+int(byte(pairs>>16)), int(byte(pairs>>32)), int(pairs>>48)
+		if decimal.NonDigits(word) != 0 || uint(month-1) >= 12 || uint(day-1) >= uint(monthDays[month]) && (day != 29 || daysIn(year, month) != 29) {
+			return t, 0, false
+		}
+		return instant{seconds: civilDay(year, month, day) * daySeconds, days: 1}, 0, true
+	}
 	text = decimal.TrimSpace(text)
 	day, days, rest := cutISODate(text)
 	if days == 0 {
@@ -166,24 +178,19 @@ func parseZone(text []byte) (offset int, ok bool) {
 }
 
 func daysIn(year, month int) int {
-	if month != int(time.February) {
-		return 30 + (month+month>>3)&1
-	}
-	if year%4 == 0 && (year%100 != 0 || year%400 == 0) {
+	if month == 2 && year%4 == 0 && (year%100 != 0 || year%400 == 0) {
 		return 29
 	}
-	return 28
+	return int(monthDays[month])
 }
+
+var monthDays = [...]uint8{1: 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
 
 // civilDay counts the days from 1970-01-01. Its years start in March, so that a
 // leap day comes last, and 400 years early, so that they are never negative.
 func civilDay(year, month, day int) int64 {
-	y, m := uint(year+400), uint(month+9)
-	if month < 3 {
-		y--
-	} else {
-		m -= 12
-	}
+	early := uint32(month-3) >> 31 // 1 in January and February
+	y, m := uint32(year+400)-early, uint32(month-3)+12*early
 	const epoch = 719468 + 146097
 	return int64(365*y+y/4-y/100+y/400+(153*m+2)/5) + int64(day) - 1 - epoch
 }

@@ -9,6 +9,7 @@ package key
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/xsort/xsort/extsort/sortkey"
 	"github.com/xsort/xsort/internal/decimal"
@@ -39,6 +40,8 @@ type Encoder struct {
 	parts           []part
 	format          decimal.Format
 	refuseOtherMark bool
+	short           bool // encodeShort knows all the parts
+	failed          bool // a row did, since Reset
 	out             scratch
 	folded, digits  scratch
 	decoded         []byte
@@ -55,7 +58,7 @@ type part struct {
 
 // NewEncoder returns an encoder of keys up to maxKey bytes long.
 func NewEncoder(specs []Spec, format decimal.Format, maxKey int) *Encoder {
-	e := &Encoder{parts: make([]part, len(specs)), format: format}
+	e := &Encoder{parts: make([]part, len(specs)), format: format, short: len(specs) <= maxShortParts}
 	e.SetMaxKey(maxKey)
 	for i, spec := range specs {
 		p := part{Spec: spec, null: nullLast, collator: newCollator(spec.Locale, spec.Natural)}
@@ -70,6 +73,7 @@ func NewEncoder(specs []Spec, format decimal.Format, maxKey int) *Encoder {
 			p.dates = newDateFormat(spec.DateFormat)
 		}
 		e.parts[i] = p
+		e.short = e.short && !spec.Trim && !spec.foldsText() && p.dates == nil
 	}
 	return e
 }
@@ -86,6 +90,7 @@ func (e *Encoder) RefuseOtherMark() { e.refuseOtherMark = true }
 
 // Reset reuses the memory of all keys made so far, and frees what a long one took.
 func (e *Encoder) Reset() {
+	e.failed = false
 	e.out.reset()
 	e.folded.reset()
 	e.digits.reset()
@@ -98,27 +103,32 @@ func (e *Encoder) Reset() {
 // nil for null; kinds, or any kinds[part], may be nil. n is less than to only with
 // a *ValueError about row n, and the caller may go on from n+1.
 func (e *Encoder) Encode(cols [][][]byte, kinds [][]Kind, from, to int, keys [][]byte) (n int, err error) {
-	s := &e.out
-	cols = cols[:len(e.parts)]
-	for row := from; row < to; row++ {
-		s.begin()
-		for i := range e.parts {
-			p, value, kind := &e.parts[i], cols[i][row], Text
-			if i < len(kinds) && kinds[i] != nil {
-				kind = kinds[i][row]
-			}
-			if p.simple && kind <= String && len(value) > 0 && isOwnHead(value[0]) && p.flip == 0 {
-				s.putText(value)
-			} else {
-				err = e.put(p, value, kind)
-			}
-			if err != nil || s.failed() {
-				return row, e.fail(i, err)
+	for ; from < to; from += groupRows {
+		end := min(from+groupRows, to)
+		left := e.encodeShort(cols, kinds, from, keys[from:end])
+		for ; left != 0; left &= left - 1 {
+			row := from + bits.TrailingZeros64(left)
+			if keys[row], err = e.encodeRow(cols, kinds, row); err != nil {
+				e.failed = true
+				return row, err
 			}
 		}
-		keys[row] = s.key()
 	}
 	return to, nil
+}
+
+func (e *Encoder) encodeRow(cols [][][]byte, kinds [][]Kind, row int) ([]byte, error) {
+	e.out.begin()
+	for i := range e.parts {
+		kind := Text
+		if i < len(kinds) && kinds[i] != nil {
+			kind = kinds[i][row]
+		}
+		if err := e.put(&e.parts[i], cols[i][row], kind); err != nil || e.out.failed() {
+			return nil, e.fail(i, err)
+		}
+	}
+	return e.out.key(), nil
 }
 
 func (e *Encoder) fail(part int, err error) error {
@@ -216,21 +226,16 @@ func (e *Encoder) putNumber(value []byte, kind Kind, spelled bool) bool {
 		format = decimal.Format{}
 	}
 	head := s.size()
-	usual := s.putUsual(value, format.DecimalMark())
-	if usual.used < len(value) || usual.used == 0 {
+	used, how := s.putUsual(value, format.DecimalMark())
+	if used < len(value) || used == 0 {
 		s.buf = s.buf[:s.start+head]
-		// Dates and times start like numbers, and are common.
-		if c := value[usual.used:]; usual.used > 0 && (c[0] == '-' || c[0] == ':' && format.Thousands != ':') {
-			return false
-		}
 		var parts decimal.Parts
-		if !format.Scan(value, &parts) {
+		if used > 0 && value[used] == '-' || !format.Scan(value, &parts) {
 			return false
 		}
 		s.putParts(&parts, &e.digits)
-		usual.spelling = beforePlain
+		how = beforePlain
 	}
-	how := usual.spelling
 	if !spelled {
 		how = plain
 	} else if how == beforePlain {

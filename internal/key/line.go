@@ -93,6 +93,11 @@ func (e *LineEncoder) Encode(lines [][]byte, from, to int, keys [][]byte) (n int
 	}
 	s := &e.out
 	for i := from; i < to; i++ {
+		if e.wholeNumber {
+			if i += e.encodePlainNumbers(lines[i:to], keys[i:to]); i == to {
+				break
+			}
+		}
 		s.begin()
 		if !e.wholeNumber {
 			e.putLine(lines[i])
@@ -108,14 +113,35 @@ func (e *LineEncoder) Encode(lines [][]byte, from, to int, keys [][]byte) (n int
 	return to, nil
 }
 
+// encodePlainNumbers is putNumberLine for as long as lines are plain numbers and
+// scratch has room. It returns how many it took.
+func (e *LineEncoder) encodePlainNumbers(lines, keys [][]byte) (n int) {
+	buf, at, desc := e.out.buf[:cap(e.out.buf)], len(e.out.buf), flipWord(e.parts[0].flip)
+	for ; n < len(lines) && len(buf)-at >= len(slot{}) && e.out.limit >= len(slot{}); n++ {
+		line, out := lines[n], (*slot)(buf[at:])
+		if cap(line) < len(window{}) {
+			break
+		}
+		in := (*window)(line[:len(window{})])
+		body, used, how := putUsual(out, in, len(line), '.', desc)
+		if used != len(line) || how == beforePlain {
+			break
+		}
+		out[body&31] = endByte(in[0], how) ^ byte(desc)
+		keys[n] = buf[at : at+body+1]
+		at += body + 1
+	}
+	e.out.buf = buf[:at]
+	return n
+}
+
 func (e *LineEncoder) putNumberLine(line []byte) {
 	s := &e.out
-	number := s.putUsual(line, '.')
-	how := number.spelling
-	if number.used == 0 {
+	used, how := s.putUsual(line, '.')
+	if used == 0 {
 		e.putNumeric(line)
 	}
-	if number.used < len(line) || how == beforePlain {
+	if used < len(line) || how == beforePlain {
 		how = spellingOf(line, s.key(), '.')
 	}
 	s.putEnd(0, how)
@@ -232,8 +258,8 @@ func (e *LineEncoder) onlyHashed(p *linePart) bool { return p.whole && e.restore
 // if there is none, and returns what follows it.
 func (e *LineEncoder) putNumeric(text []byte) (rest []byte) {
 	text = text[skipBlanks(text, 0):]
-	if number := e.out.putUsual(text, '.'); number.used > 0 {
-		return text[number.used:]
+	if used, _ := e.out.putUsual(text, '.'); used > 0 {
+		return text[used:]
 	}
 	var p decimal.Parts
 	text, p.Negative = bytes.CutPrefix(text, []byte("-"))
@@ -284,6 +310,9 @@ func (e *LineEncoder) Restores() bool { return e.restores }
 func (e *LineEncoder) AppendLine(dst, key []byte) []byte {
 	if e.wholeNumber {
 		flip := e.parts[0].flip
+		if line, ok := appendInteger(dst, key, flipWord(flip)); ok {
+			return line
+		}
 		n, how := cutNumber(key, flip)
 		if !how.textFollows() {
 			return appendNumberLine(dst, key[:n], how, flip)

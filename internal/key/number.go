@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/xsort/xsort/extsort/sortkey"
@@ -16,7 +15,7 @@ import (
 //
 //	headTiny     exponent (inverted)         all digits in pairs   below 10^-20
 //	headWhole+n  the whole part in n bytes   the fraction in pairs
-//	headHuge     exponent                    all digits in pairs   from 10^18
+//	headHuge     exponent                    all digits in pairs   from 10^19
 //
 // Pairs stop at the last digit that is not zero. For a negative number the head
 // is mirrored around headZero and the rest is inverted.
@@ -31,7 +30,8 @@ const (
 	pairZero    = 78
 	negativeEnd = pairZero + 100
 
-	tinyZeros = 20
+	tinyZeros   = 20
+	wholeDigits = 19
 )
 
 // The end byte orders the spellings of one value as their bytes would. A plain
@@ -56,67 +56,6 @@ const (
 
 func (s spelling) textFollows() bool { return s%perZero == 0 }
 
-// usualNumber describes the number that putUsual found.
-type usualNumber struct {
-	used     int      // bytes of text; zero if there was no such number
-	spelling spelling // of those bytes if they are plain, else beforePlain
-}
-
-// putUsual appends the body of the number at the front of text, if it is an
-// optional minus sign, 1 to 18 digits, and maybe a mark and 1 to 18 more.
-// The caller has made room.
-func (s *scratch) putUsual(text []byte, mark byte) usualNumber {
-	var negative int
-	if len(text) > 0 && text[0] == '-' {
-		negative = 1
-	}
-	whole, digits := decimal.LeadingDigits(text[negative:])
-	if uint(digits-1) >= decimal.SmallDigits {
-		return usualNumber{}
-	}
-	at := len(s.buf)
-	out := (*[32]byte)(s.buf[at : at+32])
-	flip := -uint64(negative)
-	size := putWhole(out, whole, flip)
-	number := usualNumber{negative + digits, plain}
-
-	var fraction []byte
-	if rest := text[number.used:]; len(rest) > 0 && rest[0] == mark {
-		decimals, significant := 0, 0
-		for rest = rest[1:]; decimals < len(rest) && decimal.IsDigit(rest[decimals]); decimals++ {
-			if rest[decimals] != '0' {
-				significant = decimals + 1
-			}
-		}
-		if decimals == 0 || decimals > maxZeros {
-			return usualNumber{}
-		}
-		number.used += 1 + decimals
-		number.spelling += perZero * spelling(decimals-significant)
-		fraction = rest[:significant]
-		size += putPairs(out[size:], fraction, byte(flip))
-	}
-	if text[negative] == '0' {
-		if whole == 0 && len(fraction) == 0 {
-			out[0] = headZero
-			digits += negative
-		}
-		if digits > 1 {
-			number.spelling = beforePlain
-		}
-	}
-	s.buf = s.buf[:at+size]
-	return number
-}
-
-// putWhole writes the head and the whole part; flip is all ones if negative.
-func putWhole(out *[32]byte, whole, flip uint64) (size int) {
-	n := (bits.Len64(whole) + 7) >> 3
-	out[0] = headZero + (byte(headWhole-headZero+n) ^ byte(flip) - byte(flip))
-	binary.BigEndian.PutUint64(out[1:], whole<<(uint(64-8*n)&63)^flip)
-	return 1 + n
-}
-
 func putPairs(out, digits []byte, flip byte) (size int) {
 	for ; len(digits) >= 2; digits = digits[2:] {
 		out[size] = (pairZero + (digits[0]-'0')*10 + digits[1] - '0') ^ flip
@@ -140,7 +79,7 @@ func (s *scratch) putDigits(negative bool, digits []byte, exponent int64) {
 	}
 	head := s.size()
 	switch {
-	case point > decimal.SmallDigits:
+	case point > wholeDigits:
 		s.buf = sortkey.AppendUint(append(s.buf, headHuge), uint64(point))
 	case point <= -tinyZeros:
 		s.buf = sortkey.AppendUint(append(s.buf, headTiny), uint64(-point))
@@ -156,8 +95,8 @@ func (s *scratch) putDigits(negative bool, digits []byte, exponent int64) {
 		}
 	default:
 		whole, n := decimal.LeadingDigits(digits[:min(len(digits), int(point))])
-		var out [32]byte
-		s.buf = append(s.buf, out[:putWhole(&out, whole*decimal.Pow10[int(point)-n], 0)]...)
+		var out slot
+		s.buf = append(s.buf, out[:putWhole(&out, whole*decimal.Pow10[int(point)-n], 0, 0)]...)
 		digits = digits[n:]
 	}
 	if s.room((len(digits) + 1) / 2) {
@@ -304,43 +243,3 @@ func AppendNumber(dst []byte, n decimal.Number) []byte {
 	s.putEnd(0, plain)
 	return s.buf
 }
-
-// putCount appends a string of digits so that it orders by value, with no zero
-// byte. Its first byte lies between firstCount and lastCount.
-func (s *scratch) putCount(digits []byte) {
-	for len(digits) > 0 && digits[0] == '0' {
-		digits = digits[1:]
-	}
-	pairs := (len(digits) + 1) / 2
-	if !s.room(pairs) {
-		return
-	}
-	switch {
-	case len(digits) == 0:
-		s.putByte(firstCount)
-		return
-	case len(digits) == 1:
-		s.putByte(firstCount + digits[0] - '0')
-		return
-	case len(digits) == 2:
-		s.putByte(firstCount + (digits[0]-'0')*10 + digits[1] - '0')
-		return
-	case pairs < lastCount-(firstCount+100):
-		s.putByte(firstCount + 100 + byte(pairs))
-	default:
-		var length [20]byte
-		s.putByte(lastCount)
-		s.putCount(decimal.AppendUint(length[:0], uint64(pairs)))
-		if !s.room(pairs) {
-			return
-		}
-	}
-	if len(digits)%2 == 1 {
-		s.putByte(pairZero + digits[0] - '0')
-		digits = digits[1:]
-	}
-	at := len(s.buf)
-	s.buf = s.buf[:at+putPairs(s.buf[at:cap(s.buf)], digits, 0)]
-}
-
-const firstCount, lastCount = 3, 130

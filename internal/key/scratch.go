@@ -61,7 +61,7 @@ func (s *scratch) grow(n int) bool {
 		s.tooLong = true
 		return false
 	}
-	size := max(min(2*cap(s.buf), keptScratch), firstScratch)
+	size := s.nextSize()
 	if need+slack > size {
 		size = min(max(need, 2*s.size()), s.limit) + 2*slack
 	}
@@ -88,3 +88,15 @@ func (s *scratch) putText(b []byte) {
 
 // descend reverses the order of the key being built from that offset on.
 func (s *scratch) descend(offset int) { sortkey.Descending(s.key()[offset:]) }
+
+// take returns n bytes for keys that the caller builds, each within the limit.
+func (s *scratch) take(n int) []byte {
+	if cap(s.buf)-len(s.buf) < n {
+		s.buf = make([]byte, 0, max(s.nextSize(), n))
+	}
+	at := len(s.buf)
+	s.buf, s.start = s.buf[:at+n], at+n
+	return s.buf[at:]
+}
+
+func (s *scratch) nextSize() int { return max(min(2*cap(s.buf), keptScratch), firstScratch) }

@@ -204,9 +204,13 @@ func (s Spec) foldsText() bool { return s.NoCase || s.Natural || s.Locale != "" 
 func (s Spec) Typed() bool { return s.Type != Untyped || s.Natural }
 
 // WithDefault returns s with the column's declared type, such as "num" or
-// "date=%d/%m/%Y", unless s is Typed. A type that does not parse is ignored.
+// "date=%d/%m/%Y", unless s is Typed. A bare date takes the declared format.
+// A type that does not parse is ignored.
 func (s Spec) WithDefault(declaredType string) Spec {
 	d, err := ParseModifiers(declaredType)
+	if s.Type == TypeDate && s.DateFormat == "" {
+		s.DateFormat = d.DateFormat
+	}
 	if err != nil || s.Typed() {
 		return s
 	}

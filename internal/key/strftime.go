@@ -94,6 +94,11 @@ func checkDateFormat(layout string) error {
 	if strings.Trim(f.directives, "%nt") == "" {
 		return fmt.Errorf("date format %q has no directive; write it like date=%%d/%%m/%%Y", layout)
 	}
+	for _, modifier := range [...]string{":desc", ":nulls-first", ":trim"} {
+		if strings.HasSuffix(layout, modifier) {
+			return fmt.Errorf("date=FORMAT takes the rest of the key, so it comes last; put %s before it", modifier)
+		}
+	}
 	sample := timefmt.Format(time.Date(2001, 11, 12, 13, 14, 15, 0, time.UTC), f.layout)
 	if _, err := timefmt.Parse(sample, f.layout); err != nil {
 		return fmt.Errorf("date format %q cannot be used: %w", layout, errors.Unwrap(err))
@@ -104,6 +109,7 @@ func checkDateFormat(layout string) error {
 var (
 	errNoSuchDay = errors.New("that day does not exist")
 	errZoneName  = errors.New("a zone's name does not give its offset; only UTC and GMT are known, or use %z")
+	errShortYear = errors.New("a year of two digits needs %y")
 	errYearRange = errors.New("its year is not between 0 and 9999")
 )
 
@@ -117,6 +123,9 @@ func (f *dateFormat) parse(value []byte) (instant, error) {
 	year, month, day := t.Date()
 	if year < 0 || year > 9999 {
 		return instant{}, errYearRange
+	}
+	if year < 100 && !bytes.Contains(value, fmt.Appendf(nil, "%04d", year)) {
+		return instant{}, errShortYear
 	}
 	if day <= 3 {
 		written := 365 + day

@@ -142,3 +142,43 @@ func trimSpace(text []byte) []byte {
 }
 
 func isGraphic(c byte) bool { return ' ' < c && c < utf8.RuneSelf }
+
+// putCount appends a string of digits so that it orders by value, with no zero
+// byte. Its first byte lies between firstCount and lastCount.
+func (s *scratch) putCount(digits []byte) {
+	for len(digits) > 0 && digits[0] == '0' {
+		digits = digits[1:]
+	}
+	pairs := (len(digits) + 1) / 2
+	if !s.room(pairs) {
+		return
+	}
+	switch {
+	case len(digits) == 0:
+		s.putByte(firstCount)
+		return
+	case len(digits) == 1:
+		s.putByte(firstCount + digits[0] - '0')
+		return
+	case len(digits) == 2:
+		s.putByte(firstCount + (digits[0]-'0')*10 + digits[1] - '0')
+		return
+	case pairs < lastCount-(firstCount+100):
+		s.putByte(firstCount + 100 + byte(pairs))
+	default:
+		var length [20]byte
+		s.putByte(lastCount)
+		s.putCount(decimal.AppendUint(length[:0], uint64(pairs)))
+		if !s.room(pairs) {
+			return
+		}
+	}
+	if len(digits)%2 == 1 {
+		s.putByte(pairZero + digits[0] - '0')
+		digits = digits[1:]
+	}
+	at := len(s.buf)
+	s.buf = s.buf[:at+putPairs(s.buf[at:cap(s.buf)], digits, 0)]
+}
+
+const firstCount, lastCount = 3, 130
