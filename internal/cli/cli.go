@@ -1,0 +1,209 @@
+// Package cli is what the commands share: their options, help, signals, reports and exit codes.
+//
+// A command describes itself in a Command and calls Main. This is the only package that changes process-wide settings.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/sink"
+	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/vfs"
+	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/spill"
+)
+
+// A Command describes one program. Its help, manual page and completions all come from this.
+type Command struct {
+	Name     string
+	Summary  string // a phrase, such as "sort lines and tables"
+	Usage    string // what follows the name; one line for each form
+	About    string // paragraphs, separated by blank lines
+	Examples []Example
+	Takes    Shared
+	// Flags defines the command's own options. A word in backquotes in a usage text names the option's value;
+	// FILE and DIR complete as such. See also Group, Choices and Prefer.
+	Flags func(*pflag.FlagSet)
+	Run   func(*Invocation) error
+}
+
+// An Example is a command line and what it does.
+type Example struct{ Does, Line string }
+
+// Shared is a set of the shared options that not every command has.
+type Shared uint8
+
+// The optional groups of shared options.
+const (
+	Spilling    Shared = 1 << iota // --batch-size, --keep-runs
+	Checkpoints                    // --checkpoint
+	Parts                          // --part
+	Lookup                         // the input options once more, as --lookup-skip and so on
+)
+
+// An Invocation is one run of a command.
+type Invocation struct {
+	Env    *job.Env
+	Args   []string
+	Input  source.Options
+	Lookup source.Options
+	Output sink.Options
+	Flags  *pflag.FlagSet
+}
+
+// The exit statuses.
+const (
+	exitDisorder = 1
+	exitError    = 2
+)
+
+type silentError struct{ error }
+
+func (e silentError) Unwrap() error { return e.error }
+
+// Silent makes err set the exit status without a message.
+func Silent(err error) error { return silentError{err} }
+
+// Main runs the command on the process's arguments, and exits.
+func Main(c Command) {
+	console := &console{file: os.Stderr}
+	err := guard(func() error { return c.run(os.Args[1:], console) })
+	if err == nil {
+		os.Exit(0)
+	}
+	if _, silent := errors.AsType[silentError](err); !silent {
+		_, _ = fmt.Fprintf(console, "%s: %v%s\n", c.Name, err, remedy(err))
+	}
+	if errors.Is(err, job.ErrDisorder) {
+		os.Exit(exitDisorder)
+	}
+	os.Exit(exitError)
+}
+
+// remedy names the option that helps with an error from the libraries, which know of no options.
+func remedy(err error) string {
+	_, inTemp := errors.AsType[*spill.Error](err)
+	var option, advice string
+	switch {
+	case errors.Is(err, spill.ErrLimit):
+		option, advice = "--temp-limit", "raise --temp-limit or -S, or try --compress zstd"
+	case errors.Is(err, memlimit.ErrBudget), errors.Is(err, rawfmt.ErrTooLong):
+		option, advice = "-S", "raise -S"
+	case inTemp:
+		option, advice = " -T", "name another directory with -T"
+	}
+	if strings.Contains(err.Error(), option) {
+		return ""
+	}
+	return "; " + advice
+}
+
+// wantsTraces reports whether the user asked Go for stack traces.
+func wantsTraces() bool { return os.Getenv("GOTRACEBACK") != "" }
+
+func guard(run func() error) (err error) {
+	defer func() {
+		if wantsTraces() {
+			return
+		}
+		if value := recover(); value != nil {
+			err = fmt.Errorf("internal error: %v; please report it, with what GOTRACEBACK=all adds", value)
+		}
+	}()
+	return run()
+}
+
+func (c Command) run(args []string, console *console) error {
+	var s settings
+	flags := c.defineFlags(&s)
+	if err := parse(c.Name, flags, args, &s); err != nil {
+		return err
+	}
+	if text := c.describe(flags, &s); text != "" {
+		_, err := os.Stdout.WriteString(text)
+		return err
+	}
+	if err := s.check(); err != nil {
+		return err
+	}
+	env, err := s.newEnv(c.Name)
+	if err != nil {
+		return err
+	}
+	env.Stdout, env.Stderr = watchSignals(console), console
+	inv := &Invocation{Env: env, Args: flags.Args(), Input: s.input, Lookup: s.lookupOptions(flags), Output: s.output, Flags: flags}
+	inv.Input.ListFields = s.output.NeedsColumns()
+	if env.Explain {
+		return c.Run(inv)
+	}
+	abort, err := inv.Output.Open(env)
+	if err != nil {
+		return err
+	}
+	defer abort()
+	return s.report(env, console, func() error { return c.Run(inv) })
+}
+
+// describe returns what an option asks to have printed in place of a run, if any does.
+func (c Command) describe(flags *pflag.FlagSet, s *settings) string {
+	switch {
+	case s.help:
+		return c.help(flags)
+	case s.version:
+		return c.Name + " " + currentVersion() + "\n"
+	case s.man:
+		return c.manual(flags)
+	case s.completion != "":
+		return c.completion(flags, s.completion)
+	}
+	return ""
+}
+
+func (s *settings) newEnv(name string) (*job.Env, error) {
+	env := &job.Env{
+		Context: context.Background(), Name: name, FS: vfs.OS{}, Stdin: os.Stdin, Meter: new(job.Meter),
+		Codec: s.codec, FanIn: s.fanIn, KeepRuns: s.keepRuns, Checkpoint: s.checkpoint, Explain: s.explain,
+	}
+	memory, cpus, threads := s.memory, runtime.GOMAXPROCS(0), s.threads
+	if memory < 0 {
+		memory = memlimit.DefaultCap()
+	}
+	if threads == 0 {
+		threads = cpus
+	}
+	env.SetLimits(memory, threads)
+	if env.Workers < cpus {
+		runtime.GOMAXPROCS(env.Workers)
+	}
+	// Data lives in the arena, so the heap is small and collecting it is cheap. This keeps its garbage near 1 MiB.
+	const garbagePercent = 25
+	debug.SetGCPercent(garbagePercent)
+	debug.SetMemoryLimit(env.Cap)
+
+	var err error
+	env.Temp, err = spill.New(spill.Options{Dirs: s.tempDirs, Limit: s.tempLimit, FS: env.FS})
+	return env, err
+}
+
+// version is set by the linker in release builds.
+var version string
+
+func currentVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

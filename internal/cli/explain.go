@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/xsort/xsort/extsort"
+	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/vfs"
+	"github.com/xsort/xsort/memlimit"
+)
+
+// Explain prints the plan of a job whose input has the given size, or 0 if that is unknown.
+func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
+	var b strings.Builder
+	t := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) { _, _ = io.WriteString(t, strings.Join(cells, "\t")+"\n") }
+	row("stage", "kind", "memory", "work")
+	var sorts []job.Stage
+	for _, stage := range stages {
+		row(stage.Name, string(stage.Kind), memlimit.FormatSize(stage.Memory), escape.String(stage.Detail))
+		if stage.Sort != nil {
+			sorts = append(sorts, stage)
+		}
+	}
+	row()
+	env := inv.Env
+	row("cap:", describeCap(env))
+	row("threads:", fmt.Sprint(env.Workers))
+	if inputSize > 0 {
+		row("input:", memlimit.FormatSize(inputSize))
+	} else {
+		row("input:", "size unknown")
+	}
+	var temp int64
+	for _, stage := range sorts {
+		row(stage.Name+":", describeSort(*stage.Sort, inputSize > 0))
+		temp += stage.Sort.TempBytes
+	}
+	row("temp:", describeTemp(env, temp, len(sorts) > 0 && inputSize == 0))
+	_ = t.Flush()
+	_, err := io.WriteString(env.Stdout, b.String())
+	return err
+}
+
+func describeCap(env *job.Env) string {
+	budget := env.Arena.Budget()
+	text := fmt.Sprintf("%s = %s for the program + %s for data",
+		memlimit.FormatSize(env.Cap), memlimit.FormatSize(env.Cap-budget), memlimit.FormatSize(budget))
+	if env.RunLimit > 0 {
+		text += "; runs shrink to " + memlimit.FormatSize(env.RunLimit)
+	}
+	return text
+}
+
+func describeSort(plan extsort.Plan, sizeKnown bool) string {
+	shape := fmt.Sprintf("each thread sorts in %s, and up to %d runs merge at once", memlimit.FormatSize(plan.RunMemory), plan.FanIn)
+	switch {
+	case plan.Runs > 0:
+		return fmt.Sprintf("about %s and %s; %s", plural(plan.Runs, "run", "runs"), plural(int64(plan.Passes), "merge pass", "merge passes"), shape)
+	case sizeKnown:
+		return "0 runs and 0 merge passes: it should fit in memory"
+	}
+	return "runs and merge passes depend on the input; " + shape
+}
+
+func plural(n int64, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+func describeTemp(env *job.Env, expected int64, unknown bool) string {
+	text := "none expected"
+	switch {
+	case unknown:
+		text = "up to about the input's size"
+	case expected > 0:
+		text = fmt.Sprintf("about %s before compression (%s)", memlimit.FormatSize(expected), env.Codec)
+	}
+	dirs := env.Temp.Dirs()
+	for _, kept := range []string{env.KeepRuns, env.Checkpoint} {
+		if kept != "" {
+			dirs = []string{kept}
+		}
+	}
+	var total int64
+	for _, dir := range dirs {
+		free, known := freeSpace(dir)
+		if !known {
+			return text
+		}
+		total += free
+		text += fmt.Sprintf("; %s free in %s", memlimit.FormatSize(free), escape.String(dir))
+		if vfs.InMemory(dir) {
+			text += ", which is held in RAM"
+		}
+	}
+	if expected > total {
+		text += "; that may be too little"
+	}
+	return text
+}
+
+// freeSpace looks at the nearest directory that exists, since a job creates the one for its kept runs.
+func freeSpace(dir string) (free int64, known bool) {
+	for {
+		free, err := vfs.FreeSpace(dir)
+		parent := filepath.Dir(dir)
+		if err == nil || parent == dir {
+			return free, err == nil
+		}
+		dir = parent
+	}
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/xsort/xsort/memlimit"
+)
+
+// Annotations of flags.
+const (
+	groupNote     = "group"
+	choicesNote   = "choices"
+	aliasNote     = "alias of"
+	preferredNote = "preferred"
+)
+
+// Group files the flags defined since the last Group under a heading of the help.
+func Group(flags *pflag.FlagSet, title string) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		if note(f, groupNote) == "" {
+			annotate(flags, f.Name, groupNote, title)
+		}
+	})
+}
+
+// Choices lists the values that the shells offer for a flag.
+func Choices(flags *pflag.FlagSet, name string, values ...string) {
+	annotate(flags, name, choicesNote, values...)
+}
+
+// Prefer lets the named flags win an abbreviation that other flags would fit too. It keeps the abbreviations that
+// work with another program working.
+func Prefer(flags *pflag.FlagSet, names ...string) {
+	annotate(flags, "help", preferredNote, names...)
+}
+
+func annotate(flags *pflag.FlagSet, name, kind string, values ...string) {
+	if err := flags.SetAnnotation(name, kind, values); err != nil {
+		panic(err)
+	}
+}
+
+func note(f *pflag.Flag, kind string) string {
+	if values := f.Annotations[kind]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// alias gives a flag a second long name.
+func alias(flags *pflag.FlagSet, name, other string) {
+	f := flags.Lookup(name)
+	flags.AddFlag(&pflag.Flag{Name: other, Value: f.Value, NoOptDefVal: f.NoOptDefVal, Hidden: true})
+	annotate(flags, other, aliasNote, name)
+}
+
+// switchFlag defines a flag that takes no value, for switches of which the last one given wins.
+func switchFlag(flags *pflag.FlagSet, name, usage string, set func()) {
+	flags.BoolFunc(name, usage, func(value string) error {
+		if value != "true" {
+			return errors.New("it takes no value")
+		}
+		set()
+		return nil
+	})
+}
+
+// choiceFlag defines a flag whose value is one of a few words. Alone, unless empty, is its value when it has none.
+func choiceFlag(flags *pflag.FlagSet, name, usage, alone string, choices []string, set func(string)) {
+	flags.Func(name, usage, func(value string) error {
+		if !slices.Contains(choices, value) {
+			return errors.New("want " + either(choices))
+		}
+		set(value)
+		return nil
+	})
+	flags.Lookup(name).NoOptDefVal = alone
+	Choices(flags, name, choices...)
+}
+
+// Count returns what sets a flag whose value is a whole number, no smaller than least. Unlike pflag's own
+// integers it reads 010 as ten.
+func Count[T int | int64](least T, set func(T)) func(string) error {
+	return func(value string) error {
+		n, err := strconv.ParseInt(value, 10, 64)
+		if errors.Is(err, strconv.ErrRange) && n == math.MaxInt64 {
+			err = nil
+		}
+		if err != nil || T(n) < least {
+			return fmt.Errorf("want a whole number, %d or more", least)
+		}
+		set(T(n))
+		return nil
+	}
+}
+
+func size(set func(int64)) func(string) error {
+	return func(value string) error {
+		n, err := memlimit.ParseSize(value)
+		set(n)
+		return err
+	}
+}
+
+// path refuses an empty name, which is most often a shell variable that was never set.
+func path(set func(string)) func(string) error {
+	return func(value string) error {
+		if value == "" {
+			return errors.New("the name is empty")
+		}
+		set(value)
+		return nil
+	}
+}
+
+// either lists words as "a, b or c".
+func either(words []string) string {
+	last := len(words) - 1
+	if last == 0 {
+		return words[0]
+	}
+	return strings.Join(words[:last], ", ") + " or " + words[last]
+}

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/sink"
+	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/rawfmt"
+)
+
+const lookupPrefix = "lookup-"
+
+// settings are the values of the shared options.
+type settings struct {
+	input, lookup source.Options
+	output        sink.Options
+
+	memory               int64 // -1 if not given
+	tempLimit            int64 // 0 if not given
+	tempDirs             []string
+	codec                rawfmt.Codec
+	threads, fanIn       int
+	keepRuns, checkpoint string
+
+	explain                bool
+	stats, trace, progress string
+
+	help, version, man bool
+	completion         string
+}
+
+func (c Command) defineFlags(s *settings) *pflag.FlagSet {
+	flags := pflag.NewFlagSet(c.Name, pflag.ContinueOnError)
+	flags.SortFlags = false
+	s.defineAbout(flags) // first, since Prefer keeps its list on --help
+	if c.Flags != nil {
+		c.Flags(flags)
+		Group(flags, "Options")
+	}
+	defineInput(flags, &s.input, "")
+	Group(flags, "Input")
+	if c.Takes&Lookup != 0 {
+		defineInput(flags, &s.lookup, lookupPrefix)
+		Group(flags, lookupGroup)
+	}
+	s.defineOutput(flags)
+	s.defineResources(flags, c.Takes)
+	s.defineCluster(flags, c.Takes)
+	s.defineReports(flags)
+	return flags
+}
+
+// defineInput defines the options that say how to read an input.
+func defineInput(flags *pflag.FlagSet, o *source.Options, prefix string) {
+	short := func(letter string) string {
+		if prefix != "" {
+			return ""
+		}
+		return letter
+	}
+	switchFlag(flags, prefix+"lines", "read plain lines, whatever the file's name or first bytes", func() { o.Format = source.Lines })
+	switchFlag(flags, prefix+"csv", "read delimited text with quoting", func() { o.Format = source.CSV })
+	switchFlag(flags, prefix+"tsv", "read tab-separated text without quoting", func() { o.Format = source.TSV })
+	switchFlag(flags, prefix+"jsonl", "read JSON Lines", func() { o.Format = source.JSONLines })
+	flags.StringVarP(&o.Sep, prefix+"field-separator", short("t"), "", "fields are separated by `SEP` (default: what the header shows)")
+	alias(flags, prefix+"field-separator", prefix+"separator")
+	if prefix == "" {
+		flags.BoolVarP(&o.Zero, "zero-terminated", "z", false, "read and write lines that end in NUL")
+	}
+	switchFlag(flags, prefix+"header", "the first row names the columns", func() { o.Header = source.WithHeader })
+	switchFlag(flags, prefix+"no-header", "the first row is data; columns go by number", func() { o.Header = source.NoHeader })
+	flags.Func(prefix+"skip", "drop the first `N` lines of each input", Count(0, func(n int) { o.Skip = n }))
+	flags.StringVar(&o.Encoding, prefix+"encoding", "", "decode the input from `NAME`, such as latin1 or utf-16le")
+	flags.StringArrayVar(&o.Types, prefix+"types", nil, "declare and check `TYPES`, as in qty:num,day:date")
+	flags.StringArrayVar(&o.Nulls, prefix+"null", nil, "read `[COLUMN=]TOKEN` as null, like an empty field; repeatable")
+	switchFlag(flags, prefix+"decimal-comma", "numbers are written 7,50", func() { o.DecimalMark = ',' })
+	switchFlag(flags, prefix+"decimal-point", "numbers are written 7.50", func() { o.DecimalMark = '.' })
+	flags.StringVar(&o.Thousands, prefix+"thousands", "", "numbers have `CHAR` between their thousands")
+	flags.BoolVar(&o.Ragged, prefix+"ragged", false, "accept rows with too few or too many fields")
+	flags.BoolVar(&o.KeepEmpty, prefix+"keep-empty", false, "keep rows that are nothing but separators")
+	flags.Func(prefix+"reject", "divert bad rows to `FILE`, unchanged, and go on", path(func(name string) { o.Reject = name }))
+	flags.Func(prefix+"max-rejects", "fail if more than `N` rows are diverted", Count(0, func(n int64) { o.MaxRejects = &n }))
+}
+
+// lookupOptions returns the options of the second input. It shares with the first those that say how text is
+// written, unless it has its own, and none that names a column or a file.
+func (s *settings) lookupOptions(flags *pflag.FlagSet) source.Options {
+	own, shared := s.lookup, s.input
+	given := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return flags.Changed(lookupPrefix + name) })
+	}
+	inherit(&own.Format, shared.Format, given("lines", "csv", "tsv", "jsonl"))
+	inherit(&own.Sep, shared.Sep, given("field-separator", "separator", "lines", "csv", "tsv", "jsonl"))
+	inherit(&own.Header, shared.Header, given("header", "no-header"))
+	inherit(&own.Skip, shared.Skip, given("skip"))
+	inherit(&own.Encoding, shared.Encoding, given("encoding"))
+	inherit(&own.DecimalMark, shared.DecimalMark, given("decimal-comma", "decimal-point"))
+	inherit(&own.Thousands, shared.Thousands, given("thousands"))
+	inherit(&own.Ragged, shared.Ragged, given("ragged"))
+	inherit(&own.KeepEmpty, shared.KeepEmpty, given("keep-empty"))
+	inherit(&own.Nulls, slices.DeleteFunc(slices.Clone(shared.Nulls), namesColumn), given("null"))
+	own.Zero, own.FlagPrefix, own.ListFields = shared.Zero, lookupPrefix, s.output.NeedsColumns()
+	return own
+}
+
+func inherit[T any](own *T, shared T, given bool) {
+	if !given {
+		*own = shared
+	}
+}
+
+func namesColumn(null string) bool {
+	_, _, found := key.Cut(null, '=')
+	return found
+}
+
+func (s *settings) defineOutput(flags *pflag.FlagSet) {
+	flags.FuncP("output", "o", "write to `FILE`, whole or not at all; it may be an input. "+
+		"Its extension can choose the format (.csv .tsv .jsonl .raw) and compress (.gz .zst)",
+		path(func(name string) { s.output.Path = name }))
+	choiceFlag(flags, "to", "write `FORMAT`: "+either(sink.Formats())+" (default: that of the input)", "", sink.Formats(),
+		func(name string) { s.output.To = sink.Format(name) })
+	Group(flags, "Output")
+}
+
+func (s *settings) defineResources(flags *pflag.FlagSet, takes Shared) {
+	s.memory = -1
+	flags.FuncP("memory", "S", "keep the whole process within `SIZE`, such as 256M, 2G or 25%; a bare number is KiB "+
+		"(default: a quarter of the memory, at most 1G)", size(func(n int64) { s.memory = n }))
+	alias(flags, "memory", "buffer-size")
+	flags.FuncP("temp-dir", "T", "put temporary files in `DIR`; repeat to use several disks (default: $TMPDIR, else /tmp)",
+		path(func(dir string) { s.tempDirs = append(s.tempDirs, dir) }))
+	alias(flags, "temp-dir", "temporary-directory")
+	flags.Func("temp-limit", "fail before temporary files hold more than `SIZE`", size(func(n int64) { s.tempLimit = max(n, 1) }))
+	flags.Func("compress", "compress runs and raw output with `CODEC`: snappy (default), zstd or none", func(name string) (err error) {
+		s.codec, err = rawfmt.ParseCodec(name)
+		return err
+	})
+	Choices(flags, "compress", rawfmt.Snappy.String(), rawfmt.Zstd.String(), rawfmt.None.String())
+	flags.Func("parallel", "use at most `N` threads (default: the CPUs allowed)", Count(1, func(n int) { s.threads = n }))
+	if takes&Spilling != 0 {
+		flags.Func("batch-size", "merge at most `N` runs at once (default: what memory allows)", Count(2, func(n int) { s.fanIn = n }))
+		flags.Func("keep-runs", "leave each first-pass run in `DIR`, as a raw file", path(func(dir string) { s.keepRuns = dir }))
+	}
+	if takes&Checkpoints != 0 {
+		flags.Func("checkpoint", "keep finished runs in `DIR`, so that the same command can go on after a crash",
+			path(func(dir string) { s.checkpoint = dir }))
+	}
+	Group(flags, "Memory and disk")
+}
+
+func (s *settings) defineCluster(flags *pflag.FlagSet, takes Shared) {
+	flags.Var(&s.input.Shard, "shard", "read only piece `J/N` of the input file, cut between rows")
+	flags.Var(&s.input.ByteRange, "byte-range", "read only the bytes `FROM-TO` of the input file, as rawcat --cuts lists them")
+	if takes&Parts != 0 {
+		flags.Var(&s.input.Part, "part", "read only key range `J/N` of sorted raw files")
+	}
+	Group(flags, "Across machines")
+}
+
+func (s *settings) defineReports(flags *pflag.FlagSet) {
+	flags.BoolVar(&s.explain, "explain", false, "print the plan and stop")
+	choiceFlag(flags, "stats", "print counts and times on stderr at the end; `FORMAT` is text or json", "text",
+		[]string{"text", "json"}, func(format string) { s.stats = format })
+	flags.Func("trace", "write phases, memory and temp space over time to `FILE`, for Perfetto", path(func(name string) { s.trace = name }))
+	s.progress = "auto"
+	choiceFlag(flags, "progress", "show progress on stderr; `WHEN` is always, never or auto (default: on a terminal, after a second)",
+		"always", []string{"always", "never", "auto"}, func(when string) { s.progress = when })
+	Group(flags, "Reports")
+}
+
+func (s *settings) defineAbout(flags *pflag.FlagSet) {
+	flags.BoolVar(&s.help, "help", false, "print this help")
+	flags.BoolVar(&s.version, "version", false, "print the version")
+	flags.BoolVar(&s.man, "man", false, "print the manual page, as roff")
+	choiceFlag(flags, "completion", "print the completion script for `SHELL`: bash, zsh or fish", "",
+		[]string{"bash", "zsh", "fish"}, func(shell string) { s.completion = shell })
+	Group(flags, aboutGroup)
+}
+
+// check refuses two outputs with one name, of which only the last would be left.
+func (s *settings) check() error {
+	writers := map[string]string{}
+	for _, output := range [][2]string{
+		{"-o", s.output.Path}, {"--reject", s.input.Reject}, {"--" + lookupPrefix + "reject", s.lookup.Reject}, {"--trace", s.trace},
+	} {
+		flag, name := output[0], filepath.Clean(output[1])
+		if output[1] == "" || filepath.Dir(name) == "/dev" {
+			continue
+		}
+		if other, taken := writers[name]; taken {
+			return fmt.Errorf("%s and %s both name %s; give each its own file", other, flag, name)
+		}
+		writers[name] = flag
+	}
+	return nil
+}

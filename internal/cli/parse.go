@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/xsort/xsort/internal/suggest"
+)
+
+// parse reads the command line. As in GNU's commands, a long option may be cut to any front that only it has.
+func parse(command string, flags *pflag.FlagSet, args []string, s *settings) error {
+	flags.SetOutput(io.Discard)
+	flags.Usage = func() {}
+	defined := map[string]bool{}
+	flags.VisitAll(func(f *pflag.Flag) { defined[f.Name] = true })
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if !defined[name] {
+			if fits := completions(flags, name); len(fits) == 1 {
+				name = fits[0]
+			}
+		}
+		return pflag.NormalizedName(name)
+	})
+	err := flags.Parse(args)
+	flags.SetNormalizeFunc(nil)
+	if errors.Is(err, pflag.ErrHelp) { // -h, in a command that has no other use for it
+		s.help = true
+		return nil
+	}
+	if err != nil {
+		return usageError(command, flags, err)
+	}
+	return nil
+}
+
+// completions returns the flags that an abbreviation may stand for, with aliases resolved.
+func completions(flags *pflag.FlagSet, front string) []string {
+	var fits, preferred []string
+	preferences := flags.Lookup("help").Annotations[preferredNote]
+	flags.VisitAll(func(f *pflag.Flag) {
+		if !strings.HasPrefix(f.Name, front) {
+			return
+		}
+		name := f.Name
+		if original := note(f, aliasNote); original != "" {
+			name = original
+		}
+		if !slices.Contains(fits, name) {
+			fits = append(fits, name)
+		}
+		if slices.Contains(preferences, f.Name) {
+			preferred = append(preferred, name)
+		}
+	})
+	if len(preferred) == 1 {
+		return preferred
+	}
+	return fits
+}
+
+func usageError(command string, flags *pflag.FlagSet, err error) error {
+	seeHelp := "see " + command + " --help"
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		return unknownFlag(flags, unknown, seeHelp)
+	}
+	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
+		f := missing.GetFlag()
+		return fmt.Errorf("%s needs a value; %s", spelling(f), seeHelp)
+	}
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		f, cause := invalid.GetFlag(), invalid.Unwrap()
+		if !takesValue(f) {
+			return fmt.Errorf("%s takes no value", spelling(f))
+		}
+		if value := fmt.Sprintf("%.60q", invalid.GetValue()); !strings.Contains(cause.Error(), value) {
+			return fmt.Errorf("%s %s: %w", spelling(f), value, cause)
+		}
+		return fmt.Errorf("%s: %w", spelling(f), cause)
+	}
+	return fmt.Errorf("%w; %s", err, seeHelp)
+}
+
+func unknownFlag(flags *pflag.FlagSet, err *pflag.NotExistError, seeHelp string) error {
+	var names []string
+	flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	name := err.GetSpecifiedName()
+	if letters := err.GetSpecifiedShortnames(); letters != "" {
+		return fmt.Errorf("unknown option -%s; %s", name, seeHelp)
+	}
+	if fits := completions(flags, name); len(fits) > 1 {
+		for i := range fits {
+			fits[i] = "--" + fits[i]
+		}
+		return fmt.Errorf("the option --%s is ambiguous; write %s", name, either(fits))
+	}
+	if nearest := suggest.Nearest(name, names); nearest != "" {
+		return fmt.Errorf("unknown option --%.60s; did you mean --%s?", name, nearest)
+	}
+	return fmt.Errorf("unknown option --%.60s; %s", name, seeHelp)
+}
+
+// spelling names a flag in a message.
+func spelling(f *pflag.Flag) string {
+	if f.Shorthand != "" {
+		return "-" + f.Shorthand + " (--" + f.Name + ")"
+	}
+	return "--" + f.Name
+}
+
+// takesValue reports whether a flag must or may have a value.
+func takesValue(f *pflag.Flag) bool { return f.NoOptDefVal != "true" }

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/memlimit"
+)
+
+// startProgress shows progress as the options ask: a bar on a terminal, and plain lines anywhere else.
+func (s *settings) startProgress(env *job.Env, console *console, start time.Time) (stop func()) {
+	isTerminal := func(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+	canDraw := isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb"
+	rowsOnScreen := (s.output.Path == "" || s.output.Path == "-" || strings.HasPrefix(s.output.Path, "/dev/")) && isTerminal(os.Stdout)
+	if s.progress == "never" || s.progress == "auto" && (!canDraw || rowsOnScreen) {
+		return func() {}
+	}
+	if !canDraw {
+		stop := every(time.Second, func() time.Duration {
+			if p, ok := measureProgress(env.Meter, time.Now()); ok {
+				env.Notice("%s %s", p.phase, p.figures())
+			}
+			return min(max(time.Since(start)/4, time.Second), time.Minute) // a long job must not flood its log
+		})
+		return func() {
+			stop()
+			if s.stats != "json" { // whose reader expects nothing else from a short job
+				env.Notice("ended after %s", time.Since(start).Round(time.Millisecond))
+			}
+		}
+	}
+	const frame = 200 * time.Millisecond
+	delay := time.Second
+	if s.progress == "always" {
+		delay = frame / 4
+	}
+	return every(delay, func() time.Duration {
+		// A command that still waits for its first row leaves the line to the one before it in the pipeline.
+		if p, ok := measureProgress(env.Meter, time.Now()); ok && claimTerminal() {
+			width, _, err := term.GetSize(int(os.Stderr.Fd()))
+			if err != nil || width == 0 {
+				width = 80
+			}
+			console.showBar(p.bar(env.Name, width-1)) // a full line would wrap
+		}
+		return frame
+	})
+}
+
+// progress is how far the current phase has come.
+type progress struct {
+	phase       string
+	done, total int64 // bytes; total is 0 if unknown
+	elapsed     time.Duration
+}
+
+func measureProgress(meter *job.Meter, now time.Time) (p progress, started bool) {
+	phases := meter.Phases()
+	if len(phases) == 0 {
+		return p, false
+	}
+	current := phases[len(phases)-1]
+	p = progress{current.Name, meter.Done.Load(), meter.Total.Load(), now.Sub(current.Start)}
+	if p.total > 0 {
+		p.done = min(p.done, p.total)
+	}
+	return p, true
+}
+
+func (p progress) figures() string {
+	rate := float64(p.done) / max(p.elapsed, time.Millisecond).Seconds()
+	text := memlimit.FormatSize(p.done)
+	if p.total > 0 {
+		text = fmt.Sprintf("%d%% of %s", int(100*float64(p.done)/float64(p.total)), memlimit.FormatSize(p.total))
+	}
+	text += ", " + memlimit.FormatSize(int64(rate)) + "/s"
+	const longestGuess = 1000 * 3600
+	if left := float64(p.total-p.done) / rate; p.total > 0 && left < longestGuess {
+		text += fmt.Sprintf(", %s left", time.Duration(left+0.999)*time.Second)
+	}
+	return text
+}
+
+// bar returns one line of at most the given width.
+func (p progress) bar(command string, width int) string {
+	const roomForFigures, narrowest, widest = 46, 8, 50 // the room is fixed, so that the bar's length is too
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s: %-5s ", command, p.phase)
+	if room := min(width-b.Len()-roomForFigures, widest); p.total > 0 && room >= narrowest {
+		_ = mpb.BarStyle().Build().Fill(&b, decor.Statistics{AvailableWidth: room, Total: p.total, Current: p.done})
+		b.WriteByte(' ')
+	}
+	b.WriteString(p.figures())
+	return b.String()[:min(b.Len(), width)]
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/xsort/xsort/internal/atomicfile"
+)
+
+// watchSignals has a signal, or a closed pipe on the stdout that it returns, end the process at once and leave
+// no file behind. Nothing waits for the job, which may be blocked on a read.
+func watchSignals(console *console) io.Writer {
+	cleanUp := sync.OnceFunc(func() {
+		var work sync.WaitGroup
+		work.Go(atomicfile.AbandonAll)
+		work.Go(console.closeBar)
+		done := make(chan struct{})
+		go func() { work.Wait(); close(done) }()
+		select {
+		case <-done:
+		case <-time.After(time.Second): // a stopped terminal or a hung file server must not keep the process alive
+		}
+	})
+	fatal := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
+		if !signal.Ignored(s) && (s != syscall.SIGQUIT || !wantsTraces()) {
+			signal.Notify(fatal, s)
+		}
+	}
+	go func() {
+		s := <-fatal
+		cleanUp()
+		die(s.(syscall.Signal))
+	}()
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
+	return stdout{os.Stdout, cleanUp}
+}
+
+// brokenPipes is never read. While it is subscribed, a write to a closed pipe fails where it would kill.
+var brokenPipes = make(chan os.Signal, 1)
+
+type stdout struct {
+	file    *os.File
+	cleanUp func()
+}
+
+func (s stdout) Fd() uintptr { return s.file.Fd() }
+
+func (s stdout) Write(p []byte) (int, error) {
+	n, err := s.file.Write(p)
+	if errors.Is(err, errBrokenPipe) {
+		s.cleanUp()
+		dieOfBrokenPipe()
+	}
+	return n, err
+}
+
+// dieOfBrokenPipe writes to stdout once more, since only that makes the Go runtime die by SIGPIPE.
+func dieOfBrokenPipe() {
+	signal.Stop(brokenPipes)
+	_, _ = os.Stdout.Write([]byte{'\n'})
+	os.Exit(signalStatus + int(syscall.SIGPIPE))
+}
+
+// signalStatus plus a signal's number is the status that shells report for it.
+const signalStatus = 128
+
+func die(s syscall.Signal) {
+	if s != syscall.SIGQUIT { // which Go would answer with a stack trace
+		signal.Reset(s)
+		if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(s) == nil {
+			time.Sleep(time.Second) // it may go to another thread
+		}
+	}
+	os.Exit(signalStatus + int(s))
+}
