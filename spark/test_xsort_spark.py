@@ -1,0 +1,146 @@
+"""Runs the driver on real Spark, with two executor processes on loopback.
+
+It needs Go, Java and pyspark: python -m unittest discover spark
+"""
+
+import csv
+import gzip
+import io
+import os
+import random
+import shlex
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import pyspark
+
+HERE = Path(__file__).resolve().parent
+SPARK_HOME = Path(pyspark.__file__).parent
+
+# A stand-in for xsort that runs the real one, and then spoils one task of each stage: it kills
+# the task's Python worker in stage one, and itself in stage two, after damaging its output.
+SABOTEUR = """#!/bin/sh
+{real} "$@" || exit
+for arg; do [ "$before" = -o ] && output=$arg; before=$arg; done
+case "$*" in
+*--byte-range*) mkdir {marks}/one 2>/dev/null && echo junk >"$output" && kill -9 $PPID ;;
+*--part*) mkdir {marks}/two 2>/dev/null && echo junk >"$output" && kill -9 $$ ;;
+esac
+exit 0
+"""
+
+
+def table(seed: int, rows: int) -> bytes:
+    """A table with skewed, repeated keys and quoted line breaks that look like rows."""
+    rng = random.Random(seed)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["k", "v; $(touch hacked)", "note"])
+    for n in range(rows):
+        key = f"k{rng.randrange(rng.choice([3, 5000]))}"
+        writer.writerow([key, rng.randrange(1000), rng.choice([f"row {n}", 'a\nk1,2,"b"\n'])])
+    return text.getvalue().encode()
+
+
+class ClusterTest(unittest.TestCase):
+    bin: Path
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.bin = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        build = ["go", "build", "-o", f"{cls.bin}/", "./cmd/xsort", "./cmd/xagg"]
+        subprocess.run(build, cwd=HERE.parent, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
+
+    def setUp(self) -> None:
+        self.dir = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.out = self.dir / "out"
+
+    def write(self, name: str, content: bytes) -> str:
+        (self.dir / name).write_bytes(content)
+        return name
+
+    def call(self, *argv: str | Path) -> subprocess.CompletedProcess[bytes]:
+        env = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+        env = {**os.environ, **env, "SPARK_HOME": str(SPARK_HOME)}
+        return subprocess.run(argv, cwd=self.dir, env=env, capture_output=True, timeout=300)
+
+    def submit(self, *args: str | Path, status: int = 0) -> str:
+        done = self.call(
+            *(SPARK_HOME / "bin/spark-submit", "--master", "local-cluster[2,1,1024]"),
+            *("--conf", "spark.ui.enabled=false", "--conf", "spark.driver.host=127.0.0.1"),
+            *(HERE / "xsort_spark.py", "--bin", self.bin, "-o", self.out, *args),
+        )
+        printed = (done.stdout + done.stderr).decode()
+        self.assertEqual(done.returncode, status, printed[-4000:])
+        return printed
+
+    def alone(self, program: str, *args: str) -> bytes:
+        done = self.call(self.bin / program, *args)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stdout
+
+    def parts(self, count: int, suffix: str = "") -> list[bytes]:
+        names = [f"part-{j + 1:06}{suffix}" for j in range(count)]
+        self.assertEqual(sorted(p.name for p in self.out.iterdir()), ["_SUCCESS", *names])
+        return [(self.out / name).read_bytes() for name in names]
+
+    def assert_same_table(self, parts: list[bytes], whole: bytes) -> None:
+        header = whole[: whole.index(b"\n") + 1]
+        for part in parts:
+            self.assertTrue(part.startswith(header))
+            self.assertLess(len(part), len(whole) * 0.7)
+        self.assertTrue(header + b"".join(p[len(header) :] for p in parts) == whole, "rows differ")
+
+    def test_sort_survives_killed_tasks(self) -> None:
+        inputs = [self.write("b $(x) '.txt", table(1, 150_000)), self.write("a.txt", table(2, 999))]
+        marks = self.dir / "marks"
+        marks.mkdir()
+        real = shlex.quote(str(self.bin / "xsort"))
+        self.write("xsort", SABOTEUR.format(real=real, marks=shlex.quote(str(marks))).encode())
+        (self.dir / "xsort").chmod(0o755)
+
+        self.submit("sort", *inputs, "--bin", ".", "--shards=4", "--parts=3", "--", "--by", "k")
+        self.assertEqual(sorted(p.name for p in marks.iterdir()), ["one", "two"])
+        self.assert_same_table(self.parts(3), self.alone("xsort", "--by", "k", *inputs))
+
+    def test_aggregate(self) -> None:
+        packed = self.write("b.csv.gz", gzip.compress(table(4, 50_000)))
+        inputs = [self.write("a.csv", table(3, 50_000)), packed]
+        value = "v; $(touch hacked)"
+        options = ["--by", "k", "-a", f"count,sum:{value},median:{value},first:note"]
+
+        self.submit(
+            "aggregate", *inputs, "--shards=12", "--parts=3", "--suffix=.gz", "--", *options
+        )
+        parts = [gzip.decompress(part) for part in self.parts(3, ".gz")]
+        self.assert_same_table(parts, self.alone("xagg", *options, *inputs))
+
+    def test_limit_counts_over_the_whole_result(self) -> None:
+        numbers = random.Random(5).sample(range(10**6), 50_000)
+        name = self.write("numbers", b"".join(b"%d\n" % n for n in numbers))
+
+        self.submit("sort", name, "--shards=3", "--", "-nr", "--limit=10")
+        self.assertEqual(self.parts(1), [b"".join(b"%d\n" % n for n in sorted(numbers)[:-11:-1])])
+
+    def test_a_failed_command_fails_the_job(self) -> None:
+        name = self.write("in.csv", b"k,v\n" + b"a,1\n" * 5000 + b"b,oops\n")
+
+        printed = self.submit("aggregate", name, "--", "--by", "k", "-a", "sum:v", status=2)
+        self.assertRegex(printed, r"(?m)^xagg: .*in\.csv.*oops")
+        self.assertEqual(list(self.out.iterdir()), [])
+
+    def test_refusals(self) -> None:
+        name = self.write("in.csv", b"k\n")
+        for args, message in [
+            (["-o", "out", "missing.csv"], b"is not a file"),
+            (["-o", ".", name], b"is not an empty directory"),
+            (["-o", "out", name, "--", "--reject=bad"], b"--reject cannot be used"),
+            (["-o", "out", name, "--bin", "."], b"xsort was not found"),
+        ]:
+            done = self.call(sys.executable, HERE / "xsort_spark.py", "sort", *args)
+            self.assertEqual(done.returncode, 2)
+            self.assertIn(message, done.stderr)
+        self.assertFalse(self.out.exists())
