@@ -111,7 +111,7 @@ func BenchmarkWrite(b *testing.B) {
 	for _, d := range []Dialect{CSV(), JSONL()} {
 		b.Run(d.Format.String(), func(b *testing.B) {
 			w := NewRowWriter(schemaOf(d, "customer", "count", "amount_sum", "qty_max"))
-			var row []byte
+			row := make([]byte, 0, 1024)
 			for b.Loop() {
 				row, _ = w.AppendRow(row[:0], values, kinds)
 			}
@@ -132,7 +132,7 @@ func BenchmarkConvert(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			c, _ := NewConverter(from, options)
-			var out []byte
+			out := make([]byte, 0, 1024)
 			for i := 0; b.Loop(); i++ {
 				out, _ = c.Append(out[:0], rows[i%len(rows)])
 			}

@@ -90,8 +90,20 @@ func (d Dialect) split(b []byte, visit func(column int, raw []byte)) (fields, en
 // RawFields appends to dst the fields of a good row of delimited text as they are written: with their quotes,
 // but without padding.
 func (d Dialect) RawFields(dst [][]byte, row []byte) [][]byte {
-	_, _, _ = d.split(row, func(_ int, raw []byte) { dst = append(dst, raw) })
-	return dst
+	for row = trimLast(trimLast(row, '\n'), '\r'); ; {
+		var end int
+		if len(row) > 0 && row[0] == '"' {
+			end, _ = d.field(row, 0)
+		} else if end = bytes.IndexByte(row, d.Sep); end < 0 {
+			end = len(row)
+		}
+		if dst = append(dst, row[:end]); end == len(row) {
+			return dst
+		}
+		if row = row[end+1:]; d.Padded && len(row) > 0 && row[0] == ' ' {
+			row = row[1:]
+		}
+	}
 }
 
 // Values returns the unquoted fields of one row of delimited text, such as a header. An error is a *RowError.

@@ -56,7 +56,9 @@ func checkJSON(t *testing.T, paths []string, data []byte) (good int) {
 		}
 		want = append(want, e)
 	}
-	sameEvents(t, want, scanAll(t, NewScanner(JSONL(), ScanOptions{Paths: paths}), data), paths, string(data))
+	bothTwins(t, func(t *testing.T) {
+		sameEvents(t, want, scanAll(t, NewScanner(JSONL(), ScanOptions{Paths: paths}), data), paths, string(data))
+	})
 	return good
 }
 
@@ -114,9 +116,10 @@ func TestJSONValuesInALearnedLayout(t *testing.T) {
 	row := func(value string) string { return `{"x":1,"a":` + value + `,"y":2}` + "\n" }
 	for _, value := range []string{
 		"01", "-01", "1.", ".5", "-", "1.2.3", "1e", "1e+", "+1", "0x1", "1.e2", "00", "0.00", "123456789.123456789", "tru", "nul",
-		`"\x"`, `"\u12"`, "\"\t\"", `"`, `"\`, "[1,]", "[,]", `{"a"}`, `{"a":1,}`, "[}", "{]", "1 ", "",
+		`"\x"`, `"\u12"`, "\"\t\"", `"`, `"\`, "[1,]", "[,]", `{"a"}`, `{"a":1,}`, "[}", "{]", "1 ", "", "-0", "0", "10", "-10.01", "1.0e1", "-x",
+		strings.Repeat("1", 31), strings.Repeat("1", 32), strings.Repeat("1", 31) + ".", strings.Repeat("1", 30) + ".25",
 	} {
-		data := []byte(strings.Repeat(row("1"), 3) + row(value) + row("1") + row("1") + row("1"))
+		data := []byte(strings.Repeat(row("1"), 3) + row(value) + strings.Repeat(row("1"), 5))
 		for size := range len(data) {
 			checkJSON(t, []string{"a"}, slices.Clip(data[:size]))
 		}

@@ -124,10 +124,10 @@ func (l *layout) match(text []byte, p *picker) int {
 	return -1
 }
 
-// matchPlain matches holes from text[i] on, for as long as their values are strings without escapes or numbers
+// matchPlainPortable matches holes from text[i] on, for as long as their values are strings without escapes or numbers
 // without exponents. It returns how many, and the index after them, or -1 if the row has another layout.
 // It makes no calls, so that its state stays in registers.
-func matchPlain(holes []hole, text []byte, i int, values []span) (done, end int) {
+func matchPlainPortable(holes []hole, text []byte, i int, values []span) (done, end int) {
 	const reach = 8*literalWords + 16 // the most that is read past an index that has been checked
 	base, safe := unsafe.Pointer(unsafe.SliceData(text)), len(text)-reach
 	for k := range holes {

@@ -155,7 +155,7 @@ func (p *picker) pick(text []byte) int {
 	}
 	// One odd row does not displace a layout, and rows that never repeat one do not keep paying for it.
 	p.misses++
-	p.layout.begin(p.misses%16 == 2)
+	p.layout.begin(p.misses%64 == 2)
 	clear(p.values)
 	p.row, p.path, p.escaped, p.unknown = p.row+1, p.path[:0], true, nil
 	end := skipSpace(text, 0)

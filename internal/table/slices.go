@@ -26,6 +26,10 @@ func wordAt(text unsafe.Pointer, i int) uint64 {
 	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(text, i))[:])
 }
 
+func putWord(text unsafe.Pointer, i int, w uint64) {
+	binary.LittleEndian.PutUint64((*[8]byte)(unsafe.Add(text, i))[:], w)
+}
+
 // sliceLines sets lines[i] to the text from marks[i] to one byte before the next mark.
 func sliceLines(lines [][]byte, text []byte, marks []uint16) {
 	base, room, from := uintptr(unsafe.Pointer(&text[0])), uintptr(cap(text)), uintptr(marks[0])

@@ -6,7 +6,8 @@
 // and a Converter rewrites rows for another format.
 //
 // The package does no I/O. The slices that it hands out are borrowed: they point into the caller's buffer or
-// into scratch that the next call reuses. Dialects and schemas are values; every other type serves one goroutine.
+// into scratch that the next call reuses. Functions may read the spare capacity of a value, and those that append
+// may write to the spare capacity of dst. A Cutter, Scanner or Converter serves one goroutine.
 package table
 
 import (

@@ -27,9 +27,9 @@ func (d Dialect) AppendField(dst, value []byte, kind key.Kind) ([]byte, error) {
 }
 
 func appendDelimited(dst, value []byte, sep byte, quoted bool) ([]byte, error) {
-	switch {
-	case !mayNeedQuotes(value, sep):
-		return append(dst, value...), nil
+	switch n := len(dst); {
+	case cap(dst)-n >= len(value)+sieveRoom && delimitedSieve(sep).copy(dst, n, value):
+		return dst[:n+len(value)], nil
 	case fieldEnd(value, 0, sep) == len(value) && (!quoted || bytes.IndexByte(value, '"') < 0):
 		return append(dst, value...), nil
 	case quoted:
@@ -42,23 +42,6 @@ func appendDelimited(dst, value []byte, sep byte, quoted bool) ([]byte, error) {
 		what = "the separator"
 	}
 	return dst, fmt.Errorf("%s has %s, which a field without quoting cannot hold; use --to csv or --to jsonl", show(value), what)
-}
-
-// mayNeedQuotes reports whether value has sep, a quote, or a control character up to CR.
-func mayNeedQuotes(value []byte, sep byte) bool {
-	n, wide := len(value), spread(sep)
-	special := func(w uint64) uint64 { return firstBelow(w^wide, 1) | firstEqual(w, '"') | firstBelow(w, '\r'+1) }
-	switch {
-	case n >= 8:
-		found := special(word(value, n-8))
-		for i := 0; i+8 < n; i += 8 {
-			found |= special(word(value, i))
-		}
-		return found != 0
-	case cap(value) >= 8:
-		return special(word(value[:8], 0))&(1<<(8*n&63)-1) != 0
-	}
-	return n > 0
 }
 
 func appendQuoted(dst, value []byte) []byte {
@@ -84,26 +67,35 @@ type RowWriter struct {
 	dialect Dialect
 	numbers decimal.Format
 	names   []string
-	opens   []string // what comes before each column's value
-	sep     string   // before a value of delimited text or a line
+	opens   []opening
+	sieve   sieve
+	sep     string // before a value of delimited text or a line
 	end     string
+}
+
+// An opening is what comes before a column's value.
+type opening struct {
+	text  string
+	short [sieveRoom]byte // its start, to be copied in one move
 }
 
 // NewRowWriter returns a writer for the schema's dialect and columns. Values of kind Number are spelled as the
 // schema's Numbers says. In JSON, a name that an earlier column has gets _2, _3 and so on.
 func NewRowWriter(s Schema) *RowWriter {
 	d := s.Dialect
-	w := &RowWriter{dialect: d, numbers: s.Numbers, names: s.Names(), sep: "\t", end: d.End()}
+	w := &RowWriter{dialect: d, numbers: s.Numbers, names: s.Names(), sep: "\t", end: d.End(), sieve: delimitedSieve(d.Sep)}
 	if d.Format == Delimited {
 		if w.sep = string([]byte{d.Sep}); d.Padded {
 			w.sep += " "
 		}
 	}
 	if d.Format == JSONLines {
-		w.names, w.end = distinctNames(w.names), "}"+w.end
+		w.names, w.end, w.sieve = distinctNames(w.names), "}"+w.end, jsonSieve()
 	}
 	for c := range w.names {
-		w.opens = append(w.opens, string(w.open(nil, c)))
+		open := opening{text: string(w.open(nil, c))}
+		copy(open.short[:], open.text)
+		w.opens = append(w.opens, open)
 	}
 	return w
 }
@@ -193,7 +185,7 @@ func (w *RowWriter) Open(dst []byte, column int) []byte {
 	if column >= len(w.opens) {
 		return w.open(dst, column)
 	}
-	open := w.opens[column]
+	open := w.opens[column].text
 	switch len(open) {
 	case 0:
 		return dst
@@ -205,6 +197,40 @@ func (w *RowWriter) Open(dst []byte, column int) []byte {
 
 // Field opens a column and appends its value, as Dialect.AppendField does. After an error the row is unfinished.
 func (w *RowWriter) Field(dst []byte, column int, value []byte, kind key.Kind) ([]byte, error) {
+	if row, ok := w.plainField(dst, column, value, kind); ok {
+		return row, nil
+	}
+	return w.anyField(dst, column, value, kind)
+}
+
+// plainField is Field for the usual value, which is written as it is.
+func (w *RowWriter) plainField(dst []byte, column int, value []byte, kind key.Kind) ([]byte, bool) {
+	if column >= len(w.opens) {
+		return nil, false
+	}
+	open, at := &w.opens[column], len(dst)
+	if cap(dst)-at < len(open.text)+len(value)+sieveRoom {
+		return nil, false
+	}
+	dst = dst[:cap(dst)]
+	if *(*[sieveRoom]byte)(dst[at:]) = open.short; len(open.text) > sieveRoom {
+		copy(dst[at:], open.text)
+	}
+	at += len(open.text)
+	switch {
+	case w.dialect.Format == Delimited:
+		return dst[:at+len(value)], w.sieve.copy(dst, at, value)
+	case w.dialect.Format == Lines || value == nil || kind > key.Number:
+		return nil, false
+	case kind == key.Number:
+		return dst[:at+len(value)], isJSONNumber(value, w.numbers) && w.sieve.copy(dst, at, value)
+	}
+	ok := w.sieve.copy(dst, at+1, value)
+	dst[at], dst[at+1+len(value)] = '"', '"'
+	return dst[:at+len(value)+2], ok
+}
+
+func (w *RowWriter) anyField(dst []byte, column int, value []byte, kind key.Kind) ([]byte, error) {
 	var err error
 	switch d := &w.dialect; d.Format {
 	case Delimited:
@@ -246,8 +272,12 @@ func (w *RowWriter) AppendRow(dst []byte, values [][]byte, kinds []key.Kind) ([]
 		if kinds != nil {
 			kind = kinds[c]
 		}
+		if longer, ok := w.plainField(row, c, value, kind); ok {
+			row = longer
+			continue
+		}
 		var err error
-		if row, err = w.Field(row, c, value, kind); err != nil {
+		if row, err = w.anyField(row, c, value, kind); err != nil {
 			return dst, err
 		}
 	}

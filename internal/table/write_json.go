@@ -19,28 +19,12 @@ func appendJSON(dst, value []byte, kind key.Kind, numbers decimal.Format) ([]byt
 		return appendJSONNumber(dst, value, numbers)
 	case kind == key.Bool:
 		return append(dst, value...), nil
-	case kind != key.Nested && plainASCII(value):
-		return append(append(append(dst, '"'), value...), '"'), nil
 	case !utf8.Valid(value):
 		return dst, fmt.Errorf("%s is not UTF-8, which JSON must be; name the input's encoding with --encoding", show(value))
 	case kind == key.Nested:
 		return appendCompact(dst, value), nil
 	}
 	return appendJSONString(dst, value), nil
-}
-
-// plainASCII reports whether value is certainly ASCII that needs no escapes.
-func plainASCII(value []byte) bool {
-	special := func(w uint64) uint64 { return stringStops(w) | w&highBits }
-	n := len(value)
-	if n < 8 {
-		return cap(value) >= 8 && special(word(value[:8], 0))&(1<<(8*n&63)-1) == 0
-	}
-	found := special(word(value, n-8))
-	for i := 0; i+8 < n; i += 8 {
-		found |= special(word(value, i))
-	}
-	return found == 0
 }
 
 // appendJSONString escapes only what JSON requires.
@@ -89,9 +73,13 @@ func appendCompact(dst, text []byte) []byte {
 	return dst
 }
 
+func isJSONNumber(text []byte, format decimal.Format) bool {
+	return format.Thousands != '.' && skipNumber(text, 0) == len(text)
+}
+
 // appendJSONNumber respells a number by the grammar of JSON, and keeps its value and its decimals.
 func appendJSONNumber(dst, text []byte, format decimal.Format) ([]byte, error) {
-	if format.Thousands != '.' && skipNumber(text, 0) == len(text) {
+	if isJSONNumber(text, format) {
 		return append(dst, text...), nil
 	}
 	var parts decimal.Parts

@@ -48,6 +48,18 @@ func countLineEnds(data []byte) (lines int, quotes bool) {
 	return lines + tailLines, quotes || tailQuotes
 }
 
+func matchPlain(holes []hole, text []byte, i int, values []span) (done, end int) {
+	if !vector {
+		return matchPlainPortable(holes, text, i, values)
+	}
+	return matchPlainAVX2(holes, text, i, values)
+}
+
+// matchPlainAVX2 relies on the last hole having no value.
+//
+//go:noescape
+func matchPlainAVX2(holes []hole, text []byte, i int, values []span) (done, end int)
+
 //go:noescape
 func markFieldsAVX2(data []byte, marks *uint16, m *marking, places *[256]uint64)
 

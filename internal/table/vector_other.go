@@ -12,3 +12,7 @@ func markLines(data []byte, marks []uint16, limit int, end byte) int {
 }
 
 func countLineEnds(data []byte) (lines int, quotes bool) { return countLineEndsPortable(data) }
+
+func matchPlain(holes []hole, text []byte, i int, values []span) (done, end int) {
+	return matchPlainPortable(holes, text, i, values)
+}
