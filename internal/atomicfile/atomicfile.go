@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,6 +31,7 @@ type File struct {
 	replaces bool   // the target existed at Create
 
 	written, flushing int64 // bytes written, and how many of them the disk was asked to take
+	allocated         int64 // writes up to here ask for no more blocks
 	err               error // the first failure: content with a gap is never committed
 	done              bool
 }
@@ -96,6 +98,7 @@ func (f *File) Write(p []byte) (int, error) {
 	if f.err != nil {
 		return 0, f.err
 	}
+	f.allocateFor(len(p))
 	n, err := f.file.Write(p)
 	if err != nil {
 		return n, f.fail(err)
@@ -107,6 +110,19 @@ func (f *File) Write(p []byte) (int, error) {
 		f.flushing = f.written
 	}
 	return n, nil
+}
+
+// allocateFor keeps the blocks of a large file allocated ahead of its writes.
+func (f *File) allocateFor(n int) {
+	const smallest, largest = 2 << 20, 64 << 20
+	end := f.written + int64(n)
+	if f.target == "" || end < smallest || end <= f.allocated {
+		return
+	}
+	from := max(f.written, f.allocated)
+	if f.allocated = end + min(end, largest); !vfs.Preallocate(f.file, from, f.allocated-from) {
+		f.allocated = math.MaxInt64
+	}
 }
 
 // Commit puts the content in place. If it fails, the old content is untouched.
@@ -127,6 +143,9 @@ func (f *File) Commit() error {
 func (f *File) commit() error {
 	if f.target == "" {
 		return f.close()
+	}
+	if f.allocated > 0 {
+		vfs.ReleaseTail(f.file, f.written)
 	}
 	if f.stage == nil {
 		// A new name needs no sync: there is no old content that a power cut could lose.
