@@ -3,7 +3,6 @@ package extsort
 import (
 	"bytes"
 	"container/heap"
-	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -124,7 +123,6 @@ func (s *Sorter) merge(runs []*run, limits mergeLimits, consume func(*Range) err
 	if visible {
 		s.report(Event{Kind: MergeStarted, RawBytes: total})
 	}
-	defer context.AfterFunc(s.ctx, func() { m.stop(s.ctx.Err()) })()
 	err = m.queue.Run(len(workers), func(i int) error {
 		defer m.stopIfPanicking()
 		err := m.work(workers[i])
@@ -217,8 +215,11 @@ func (m *merger) stopIfPanicking() {
 
 func (m *merger) work(r *Range) error {
 	for {
+		err := m.sorter.ctx.Err()
+		if err != nil {
+			return err
+		}
 		in, into, cut := m.nextTask(r)
-		var err error
 		switch {
 		case in != nil:
 			err = m.load(in, into, &r.decoder)

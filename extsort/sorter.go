@@ -47,11 +47,12 @@ type Sorter struct {
 	// room is held to take memory, and to move or merge runs. It comes before mu.
 	room sync.Mutex
 
-	mu     sync.Mutex
-	runs   []*run // in input order, up to the first stretch that is not done
-	next   int64  // that stretch
-	ahead  map[int64]*stretch
-	cutoff []byte
+	mu      sync.Mutex
+	runs    []*run // in input order, up to the first stretch that is not done
+	next    int64  // that stretch
+	ahead   map[int64]*stretch
+	cutoff  []byte
+	keepErr error
 }
 
 // A stretch is the runs of input that came after some that is still being sorted.
@@ -63,17 +64,17 @@ type stretch struct {
 // New starts a sort. Cancelling ctx makes its calls fail soon; Close is still due.
 func New(ctx context.Context, config Config) (_ *Sorter, err error) {
 	s := &Sorter{config: config, plan: NewPlan(config), ahead: map[int64]*stretch{}}
-	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.arena = memlimit.NewArena(s.plan.Memory - int64(s.plan.maxRuns)*runOverhead)
+	if s.releaseWorkers, err = s.arena.Charge("codecs", int64(s.plan.Workers)*s.plan.workerMemory); err != nil {
+		return nil, err
+	}
+	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.builderAt.Store(s.plan.RunMemory)
 	defer func() {
 		if err != nil {
 			s.Close()
 		}
 	}()
-	if s.releaseWorkers, err = s.arena.Charge("codecs", int64(s.plan.Workers)*s.plan.workerMemory); err != nil {
-		return nil, err
-	}
 	if config.Temp == nil {
 		if s.config.Temp, err = spill.New(spill.Options{}); err != nil {
 			return nil, err
@@ -111,6 +112,7 @@ func (s *Sorter) Close() {
 		s.discard(r)
 	}
 	s.runs, s.ahead = nil, nil
+	s.releaseWorkers()
 	s.arena.Close()
 	if s.ownsTemp {
 		s.config.Temp.Close()
@@ -154,7 +156,7 @@ func (s *Sorter) endSequence(sequence int64) error {
 				return err
 			}
 		}
-		if !st.done {
+		if !st.done || s.keepErr != nil {
 			break
 		}
 		delete(s.ahead, s.next)
@@ -169,11 +171,11 @@ func (s *Sorter) settle(r *run) (err error) {
 	s.runs = append(s.runs, r)
 	s.lowerCutoff(r)
 	if r.pending != nil {
-		if s.err == nil { // after a gap, the numbers would lie
-			r.kept, s.err = r.pending.Publish()
+		if s.keepErr == nil { // after a gap, the numbers would lie
+			r.kept, s.keepErr = r.pending.Publish()
 		}
-		if s.err != nil {
-			return s.err
+		if s.keepErr != nil {
+			return s.keepErr
 		}
 		r.pending = nil
 	}

@@ -260,3 +260,18 @@ func (r *Reader) endSegment(f Frame) error {
 	}
 	return nil
 }
+
+// CheckSums reads a whole file and checks its checksums and counts, without decoding any block.
+func CheckSums(in io.Reader) error {
+	r, err := NewBlockReader(in)
+	for err == nil {
+		var f Frame
+		if f, err = r.NextFrame(); err == nil {
+			err = r.skipChecked(f)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
