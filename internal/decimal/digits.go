@@ -19,6 +19,10 @@ var Pow10 = [20]uint64{
 // IsDigit reports whether c is an ASCII digit.
 func IsDigit(c byte) bool { return c-'0' < 10 }
 
+// MinusMask is all ones if c is a minus sign, else zero. Signs come in any order,
+// so a branch on them would often be mispredicted.
+func MinusMask(c byte) uint64 { return uint64((int64(c^'-') - 1) >> 63) }
+
 // NonDigits sets the top bit of the first byte of word that is above 9. It may
 // also flag digits, but only after a byte that is not ASCII.
 func NonDigits(word uint64) uint64 {

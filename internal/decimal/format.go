@@ -128,7 +128,7 @@ func (f Format) Settle(samples [][]byte) (settled Format, index int, err error) 
 	}
 	if unclear >= 0 {
 		return f, unclear, fmt.Errorf("the point in %.40q could mark decimals or thousands; "+
-			"use --decimal-point, or --decimal-comma --thousands .", samples[unclear])
+			"use --decimal-point, or --decimal-comma --thousands '.'", samples[unclear])
 	}
 	return comma, 0, nil
 }

@@ -26,10 +26,7 @@ func (f Format) ParseAll(texts [][]byte, out []Number) (int, error) {
 		if size := uint(len(text)); size-1 < 8 && cap(text) >= 8 {
 			// The text as one word of digits, with zeros shifted in before it.
 			word := binary.LittleEndian.Uint64(text[:8]) ^ eightZeros
-			var negative uint64
-			if byte(word) == '-'^'0' {
-				negative = 1
-			}
+			negative := MinusMask(text[0]) & 1
 			word = word &^ (negative * 0xff) << ((64 - 8*size) & 63)
 			digits := size - uint(negative)
 			others := NonDigits(word)
@@ -62,8 +59,8 @@ func (f Format) parseLong(text []byte) (Number, error) {
 		return Number{}, nil
 	}
 	var negative uint64
-	if len(text) > 0 && text[0] == '-' {
-		negative = 1
+	if len(text) > 0 {
+		negative = MinusMask(text[0]) & 1
 	}
 	rest := text[negative:]
 	coef, n := LeadingDigits(rest)

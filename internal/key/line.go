@@ -123,13 +123,12 @@ func (e *LineEncoder) encodePlainNumbers(lines, keys [][]byte) (n int) {
 			break
 		}
 		in := (*window)(line[:len(window{})])
-		body, used, how := putUsual(out, in, len(line), '.', desc)
-		if used != len(line) || how == beforePlain {
+		size := putPlain(out, in, uint(len(line)), '.', perZero, desc)
+		if size == 0 {
 			break
 		}
-		out[body&31] = endByte(in[0], how) ^ byte(desc)
-		keys[n] = buf[at : at+body+1]
-		at += body + 1
+		keys[n] = buf[at : at+size]
+		at += size
 	}
 	e.out.buf = buf[:at]
 	return n

@@ -57,7 +57,10 @@ func flipWord(flip byte) uint64 { return uint64(int8(flip)) }
 const shortMargin = 16
 
 func (g *group) putValues(p *part, values [][]byte, kinds []Kind, mark byte) {
-	desc := flipWord(p.flip)
+	desc, zeroStep := flipWord(p.flip), perZero
+	if p.Type == TypeNum {
+		zeroStep = 0
+	}
 	for row, value := range values {
 		size, n := int(g.sizes[row%groupRows]), len(value)
 		out := (*slot)(g.keys[row*g.stride+size:])
@@ -71,7 +74,13 @@ func (g *group) putValues(p *part, values [][]byte, kinds []Kind, mark byte) {
 		}
 		head := 0
 		if !isOwnHead(in[0]) || p.Type == TypeNum {
-			if p.Type != TypeText {
+			if p.Type != TypeText && (kind == Text || kind == Number && mark == '.') {
+				if size := putPlain(out, in, uint(n), mark, zeroStep, desc); size > 0 {
+					g.sizes[row%groupRows] += uint8(size)
+					continue
+				}
+			}
+			if p.Type != TypeText && (in[4] != '-' || in[3]-'0' > 9 || n < 5 || p.Type == TypeNum) {
 				body, used, how := putUsual(out, in, n, mark, desc)
 				if used == n && how != beforePlain && (kind != Number || mark == '.') {
 					if p.Type == TypeNum {

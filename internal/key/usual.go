@@ -14,6 +14,54 @@ type (
 	slot   = [48]byte
 )
 
+// putPlain writes the whole key of the first n bytes of in, if they are a plain
+// number of the commonest shapes: an integer in up to 16 bytes, or a decimal in up
+// to 8, that does not start with a zero. It returns the key's length, or 0.
+// zeroStep is perZero, or 0 to leave trailing zeros out of the key.
+//
+// Knowing where the number ends, it has far shorter chains of dependent
+// instructions than putUsual, and those set the pace.
+func putPlain(out *slot, in *window, n uint, mark byte, zeroStep spelling, desc uint64) (size int) {
+	const zeros = 0x3030303030303030
+	word := binary.LittleEndian.Uint64(in[:]) ^ zeros
+	flip := decimal.MinusMask(in[0])
+	if n-1 >= 16 || in[flip&1]-'1' >= 9 || n == uint(flip&1) {
+		return 0
+	}
+	word = word &^ (flip & 0xff) << (-n * 8 & 63)
+	end := endByte(in[0], plain)
+	others := decimal.NonDigits(word)
+	if n > 8 {
+		low := binary.LittleEndian.Uint64(in[n-8:]) ^ zeros
+		if others|decimal.NonDigits(low) != 0 {
+			return 0
+		}
+		size = putWhole(out, decimal.JoinDigits(word)*1e8+decimal.JoinDigits(low), flip, desc)
+	} else if others == 0 {
+		size = putWhole(out, decimal.JoinDigits(word), flip, desc)
+	} else {
+		at := uint(bits.TrailingZeros64(others)) & 56
+		if others&(others-1) != 0 || byte(word>>at) != mark^'0' || at == 56 {
+			return 0
+		}
+		size = putWhole(out, decimal.JoinDigits(word<<(-at&63)), flip, desc)
+		// The mark, which is no zero, stops the count of trailing zeros.
+		trailing := uint(bits.LeadingZeros64(word|1)) >> 3
+		binary.LittleEndian.PutUint32(out[size&15:], pairBytes(word>>at>>8)^uint32(flip^desc))
+		size += int(8-at/8-trailing) >> 1
+		end += byte(zeroStep) * byte(trailing)
+	}
+	out[size&31] = end ^ byte(desc)
+	return size + 1
+}
+
+// pairBytes turns eight digits into the four bytes of their pairs.
+func pairBytes(word uint64) uint32 {
+	word = decimal.PairDigits(word)
+	word = (word | word>>8) & 0x0000ffff0000ffff
+	return uint32(word|word>>16) + pairZero*0x01010101
+}
+
 // putUsual writes the number at the front of the first n bytes of in, if it is an
 // optional minus sign, 1 to 19 digits, and maybe a mark and 1 to 18 more. It
 // returns the length of its body, how much text it used (none if there is no such
@@ -22,10 +70,8 @@ type (
 //
 // It calls nothing, and does not branch on the sign or on trailing zeros.
 func putUsual(out *slot, in *window, n int, mark byte, desc uint64) (body, used int, how spelling) {
-	var negative int
-	if in[0] == '-' {
-		negative = 1
-	}
+	flip := decimal.MinusMask(in[0])
+	negative := int(flip & 1)
 	var whole uint64
 	for used = negative; ; used += 8 {
 		word, count := decimal.LoadDigits(in[used&31:], n-used)
@@ -41,7 +87,6 @@ func putUsual(out *slot, in *window, n int, mark byte, desc uint64) (body, used 
 		return 0, 0, 0
 	}
 	padded := in[negative] == '0' && used-negative > 1
-	flip := -uint64(negative)
 	body, how = putWhole(out, whole, flip, desc), plain
 	if used < n && in[used&31] == mark {
 		used++
@@ -53,9 +98,7 @@ func putUsual(out *slot, in *window, n int, mark byte, desc uint64) (body, used 
 			if digits := (bits.Len64(word) + 7) >> 3; digits > 0 {
 				significant = decimals + digits
 			}
-			word = decimal.PairDigits(word)
-			word = (word | word>>8) & 0x0000ffff0000ffff
-			binary.LittleEndian.PutUint32(out[(body+decimals>>1)&31:], uint32(word|word>>16)+pairZero*0x01010101^uint32(flip^desc))
+			binary.LittleEndian.PutUint32(out[(body+decimals>>1)&31:], pairBytes(word)^uint32(flip^desc))
 		}
 		if uint(decimals-1) >= maxZeros {
 			return 0, 0, 0
@@ -85,11 +128,7 @@ func putWhole(out *slot, whole, flip, desc uint64) (size int) {
 
 // endByte ends a number that starts with this byte of text.
 func endByte(first byte, how spelling) byte {
-	var base byte
-	if first == '-' {
-		base = negativeEnd
-	}
-	return base + byte(how)
+	return negativeEnd&byte(decimal.MinusMask(first)) + byte(how)
 }
 
 // putUsual appends the body of the number that the function putUsual finds.
