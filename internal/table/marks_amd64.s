@@ -17,34 +17,32 @@
 	SHLQ      $32, CX;   \
 	ORQ       CX, mask
 
-// FLATTEN stores at DI the marks of the mask in DX, for the step at offset AX, and advances DI. A table at BX gives
-// the places for each byte of the mask, so that no branch depends on how many there are. X15 holds eights.
-#define FLATTEN_BYTE \
-	MOVBLZX   DX, CX;         \
-	VPMOVZXBW (BX)(CX*8), X9; \
-	POPCNTL   CX, CX;         \
-	SHRQ      $8, DX;         \
-	VPADDW    X8, X9, X9;     \
-	VMOVDQU   X9, (DI);       \
-	VPADDW    X15, X8, X8;    \
-	LEAQ      (DI)(CX*2), DI
+// FLATTEN stores at DI the marks of a mask, and advances DI, and X8, which holds the step's offset in each
+// word. The table at BX gives the places for each byte of the mask, so that no branch depends on how many there are.
+// X15 holds sixteens.
+#define FLATTEN_BYTE(mask, turn, table) \
+	RORXQ   $(turn), mask, CX;       \
+	ANDL    $0xff0, CX;              \
+	VPADDW  table(BX)(CX*1), X8, X9; \
+	POPCNTL CX, CX;                  \
+	VMOVDQU X9, (DI);                \
+	LEAQ    (DI)(CX*2), DI
 
-#define FLATTEN \
-	VMOVD        AX, X8; \
-	VPBROADCASTW X8, X8; \
-	FLATTEN_BYTE;        \
-	FLATTEN_BYTE;        \
-	FLATTEN_BYTE;        \
-	FLATTEN_BYTE;        \
-	FLATTEN_BYTE;        \
-	FLATTEN_BYTE;        \
-	FLATTEN_BYTE;        \
-	FLATTEN_BYTE
+#define FLATTEN_PAIR(mask, bit) \
+	FLATTEN_BYTE(mask, (bit+60)%64, 0); \
+	FLATTEN_BYTE(mask, bit+4, 4096);    \
+	VPADDW X15, X8, X8
 
-#define LOAD_EIGHTS \
-	MOVL         $8, CX;  \
-	VMOVD        CX, X15; \
-	VPBROADCASTW X15, X15
+#define FLATTEN(mask) \
+	FLATTEN_PAIR(mask, 0);  \
+	FLATTEN_PAIR(mask, 16); \
+	FLATTEN_PAIR(mask, 32); \
+	FLATTEN_PAIR(mask, 48)
+
+// SPREAD_WORD fills x with the low word of r.
+#define SPREAD_WORD(r, x) \
+	VMOVD        r, x; \
+	VPBROADCASTW x, x
 
 // FIRST_MARK stores at i(DI) the mark of the lowest bit of DX, and clears the bit. With no bit left it stores junk.
 #define FIRST_MARK(i) \
@@ -53,7 +51,7 @@
 	LEAL   1(AX)(CX*1), CX; \
 	MOVW   CX, i(DI)
 
-// func markLinesAVX2(data []byte, marks *uint16, limit int, end byte, places *[256]uint64) int
+// func markLinesAVX2(data []byte, marks *uint16, limit int, end byte, places *placeTable) int
 TEXT ·markLinesAVX2(SB), NOSPLIT, $0-64
 	MOVQ    data_base+0(FP), SI
 	MOVQ    data_len+8(FP), R8
@@ -62,7 +60,8 @@ TEXT ·markLinesAVX2(SB), NOSPLIT, $0-64
 	MOVQ    places+48(FP), BX
 	MOVBLZX end+40(FP), CX
 	SPREAD(X10, Y10)
-	LOAD_EIGHTS
+	MOVL    $16, CX
+	SPREAD_WORD(CX, X15)
 	LEAQ    (DI)(R9*2), R9
 	ANDQ    $-64, R8
 	XORL    AX, AX
@@ -97,14 +96,18 @@ done:
 	RET
 
 dense:
-	FLATTEN
+	SPREAD_WORD(AX, X8)
+	FLATTEN(DX)
 	JMP next
 
-// func markFieldsAVX2(data []byte, marks *uint16, m *marking, places *[256]uint64)
+// func markFieldsAVX2(data []byte, marks *uint16, m *marking, places *placeTable)
 //
-// R8: rows so far. R9: the last step's mask of bytes after which a quote may open. R10: not 0 if the next step must
+// A step's marks are stored only after the next step's bytes are loaded: where loads may not overtake stores, as in
+// many virtual machines, they would otherwise wait for the addresses of those stores.
+//
+// R8: the last step's marks. R9: the last step's mask of bytes after which a quote may open. R10: not 0 if the next step must
 // take the long way, whatever it holds. DX: separators, then marks. R11: line ends.
-TEXT ·markFieldsAVX2(SB), NOSPLIT, $56-48
+TEXT ·markFieldsAVX2(SB), NOSPLIT, $64-48
 	MOVQ data_base+0(FP), SI
 	MOVQ data_len+8(FP), CX
 	SUBQ $64, CX
@@ -128,7 +131,8 @@ TEXT ·markFieldsAVX2(SB), NOSPLIT, $56-48
 	SPREAD(X13, Y13)
 	MOVL    $0x20, CX
 	SPREAD(X14, Y14)
-	LOAD_EIGHTS
+	MOVL    $16, CX
+	SPREAD_WORD(CX, X15)
 
 	XORL    AX, AX
 	XORL    R8, R8
@@ -139,6 +143,7 @@ TEXT ·markFieldsAVX2(SB), NOSPLIT, $56-48
 	MOVQ    AX, closed-40(SP)
 	MOVQ    AX, afterSep-48(SP)
 	MOVQ    AX, doubled-56(SP)
+	MOVQ    AX, rows-64(SP)
 	MOVB    AX, marking_hasCR(R12)
 	JMP     check
 
@@ -166,10 +171,17 @@ step:
 
 store:
 	POPCNTQ R11, R11
-	ADDQ    R11, R8
-	FLATTEN
+	ADDQ    R11, rows-64(SP)
+	TESTQ   R8, R8
+	JEQ     empty
+	FLATTEN(R8)
+
+stored:
+	MOVQ    DX, R8
 	ADDQ    $64, AX
-	CMPQ    DI, full-16(SP)
+	POPCNTQ DX, CX
+	LEAQ    (DI)(CX*2), CX
+	CMPQ    CX, full-16(SP)
 	JCC     done
 
 check:
@@ -177,15 +189,21 @@ check:
 	JLT  step
 
 done:
+	FLATTEN(R8)
 	MOVQ  m+32(FP), R12
 	SUBQ  marks+24(FP), DI
 	SHRQ  $1, DI
 	MOVQ  DI, marking_marks(R12)
-	MOVQ  R8, marking_rows(R12)
+	MOVQ  rows-64(SP), CX
+	MOVQ  CX, marking_rows(R12)
 	CMPQ  doubled-56(SP), $0
 	SETNE marking_hasEscapes(R12)
 	VZEROUPPER
 	RET
+
+empty:
+	SPREAD_WORD(AX, X8)
+	JMP stored
 
 rare:
 	// R13: edges, the separators and all bytes of line ends.

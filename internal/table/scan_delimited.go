@@ -90,10 +90,14 @@ func (s *Scanner) sliceColumn(values [][]byte, column int, marks []uint16, strid
 	st := &s.delimited
 	text, padded := s.data[st.base:], s.dialect.Padded && column > 0
 	mayHaveCR := st.marking.hasCR && (column == s.options.Width-1 || s.options.Ragged)
-	if !padded && !mayHaveCR && sliceFields(values, text, marks, stride) {
-		return
+	if !padded && !mayHaveCR {
+		done := slicePlainFields(values, text, marks, stride)
+		if done == len(values) {
+			return
+		}
+		values, marks = values[done:], marks[done*stride:]
 	}
-	if !sliceWrappedFields(values, text, marks, stride, padded, s.dialect.Quoted) || !st.marking.hasEscapes {
+	if !sliceFields(values, text, marks, stride, padded, s.dialect.Quoted) || !st.marking.hasEscapes {
 		return
 	}
 	_ = s.reserve(1) // the small scratch, which holds all the values of a stretch

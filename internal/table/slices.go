@@ -60,32 +60,31 @@ func sliceRows(rows [][]byte, text []byte, marks []uint16, stride int, sep byte)
 	return len(rows)
 }
 
-// sliceFields sets fields[i] to the text from marks[i*stride] to one byte before the mark after it, or to nil if that
-// is empty. It gives up, and returns false, at a field that starts with a quote.
+// slicePlainFieldsPortable sets fields[i] to the text from marks[i*stride] to one byte before the mark after it. It stops at
+// a field that is empty or starts with a quote, and returns its index, or len(fields).
 //
 //go:noinline
-func sliceFields(fields [][]byte, text []byte, marks []uint16, stride int) bool {
+func slicePlainFieldsPortable(fields [][]byte, text []byte, marks []uint16, stride int) int {
 	_ = marks[(len(fields)-1)*stride+1]
 	base, room, mark := unsafe.Pointer(&text[0]), uintptr(cap(text)), unsafe.Pointer(&marks[0])
 	out, at := headers(fields), 0
 	for i := range out {
 		from := markAt(mark, at)
 		size := markAt(mark, at+1) - from - 1
-		if textAt(base, from) == '"' {
-			return false
+		if size == 0 || textAt(base, from) == '"' {
+			return i
 		}
-		some := uintptr(-int(size) >> 63)
-		out[i] = sliceHeader{(uintptr(base) + from) & some, size, (room - from) & some}
+		out[i] = sliceHeader{uintptr(base) + from, size, room - from}
 		at += stride
 	}
-	return true
+	return len(fields)
 }
 
-// sliceWrappedFields is sliceFields for fields that may have padding before them, a CR after them, or quotes around
-// them. It reports whether any had quotes; doubled ones stay doubled.
+// sliceFields is slicePlainFields for fields that may be empty, which makes them nil, or have padding before them,
+// a CR after them, or quotes around them. It reports whether any had quotes; doubled ones stay doubled.
 //
 //go:noinline
-func sliceWrappedFields(fields [][]byte, text []byte, marks []uint16, stride int, padded, quoted bool) (quotes bool) {
+func sliceFields(fields [][]byte, text []byte, marks []uint16, stride int, padded, quoted bool) (quotes bool) {
 	_ = marks[(len(fields)-1)*stride+1]
 	base, room, mark := unsafe.Pointer(&text[0]), uintptr(cap(text)), unsafe.Pointer(&marks[0])
 	out, at := headers(fields), 0

@@ -16,3 +16,7 @@ func countLineEnds(data []byte) (lines int, quotes bool) { return countLineEndsP
 func matchPlain(holes []hole, text []byte, i int, values []span) (done, end int) {
 	return matchPlainPortable(holes, text, i, values)
 }
+
+func slicePlainFields(fields [][]byte, text []byte, marks []uint16, stride int) int {
+	return slicePlainFieldsPortable(fields, text, marks, stride)
+}
