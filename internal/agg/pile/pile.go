@@ -1,0 +1,192 @@
+// Package pile sorts the rows or values of one group. The usual group is small, and is sorted in
+// place at no cost but the comparisons; one that outgrows that memory goes through extsort.
+package pile
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/xsort/xsort/extsort"
+	"github.com/xsort/xsort/internal/agg/slab"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/memlimit"
+)
+
+// Config says what a pile may use.
+type Config struct {
+	Env *job.Env
+	// Size is its own memory, which it takes at the first Add.
+	Size int
+	// SortMemory is what it takes for a larger group, once Permit allows.
+	SortMemory int64
+	Permit     func() error
+}
+
+// A Pile takes keys with payloads, and gives them back in order of key, then of adding. It serves one goroutine.
+type Pile struct {
+	config Config
+	slab   *slab.Slab
+	at     int // the entry after the current one
+
+	sorter  *extsort.Sorter
+	release func()
+	rows    *extsort.Iterator
+
+	key, payload []byte
+}
+
+type entry struct {
+	prefix             uint64
+	ref                slab.Ref
+	keyLen, payloadLen uint32
+	place              uint32
+}
+
+// New returns an empty pile.
+func New(config Config) *Pile { return &Pile{config: config} }
+
+// Fits reports whether n more bytes would stay in the pile's own memory.
+func (p *Pile) Fits(n int) bool {
+	used, limit := 0, p.config.Size/2
+	if p.slab != nil {
+		used, limit = p.slab.Used(), p.slab.Size()-(slab.MaxStep+4)*slab.SizeOf[entry]()
+	}
+	if runLimit := p.config.Env.RunLimit; runLimit > 0 && used > 0 {
+		limit = min(limit, int(runLimit))
+	}
+	return p.sorter == nil && used+n <= limit
+}
+
+// Add adds a copy of a key and its payload.
+func (p *Pile) Add(key, payload []byte) (err error) {
+	if p.slab == nil {
+		if p.slab, err = slab.New(p.config.Env.Arena, "a group's values", p.config.Size, slab.SizeOf[entry]()); err != nil {
+			p.slab = nil
+			return fmt.Errorf("%w; raise -S", err)
+		}
+	}
+	if !p.Fits(len(key) + len(payload)) {
+		if err := p.overflow(); err != nil {
+			return err
+		}
+		return p.sorter.Add(key, payload)
+	}
+	ref, place := p.slab.Alloc(len(key)+len(payload)+1), p.slab.Len()
+	held := p.slab.At(ref)
+	copy(held[copy(held, key):], payload)
+	p.slab.Extend(place + 1)
+	p.entries()[place] = entry{word.Load(key), ref, uint32(len(key)), uint32(len(payload)), uint32(place)}
+	return nil
+}
+
+func (p *Pile) entries() []entry {
+	if p.slab == nil {
+		return nil
+	}
+	return memlimit.View[entry](p.slab.Scratch())[:p.slab.Len()]
+}
+
+func (p *Pile) read(e *entry) (key, payload []byte) {
+	held := p.slab.At(e.ref)
+	return held[:e.keyLen], held[e.keyLen:][:e.payloadLen]
+}
+
+// overflow moves the entries to a sorter, unless that has been done.
+func (p *Pile) overflow() (err error) {
+	if p.sorter != nil {
+		return nil
+	}
+	if err := p.config.Permit(); err != nil {
+		return err
+	}
+	env := p.config.Env
+	if p.release, err = env.Arena.Charge("sorting a large group", p.config.SortMemory); err != nil {
+		return fmt.Errorf("%w; raise -S", err)
+	}
+	config := env.SortConfig(p.config.SortMemory)
+	config.Workers = max(1, min(config.Workers, int(config.Memory>>22)))
+	// The job's phase and progress are those of its main stage.
+	report := config.OnEvent
+	config.OnEvent = func(event extsort.Event) {
+		if event.Kind == extsort.RunSpilled {
+			report(event)
+		}
+	}
+	if p.sorter, err = extsort.New(env.Context, config); err != nil {
+		p.release()
+		return err
+	}
+	entries := p.entries()
+	for i := range entries {
+		if err := p.sorter.Add(p.read(&entries[i])); err != nil {
+			return err
+		}
+	}
+	p.slab.Reset()
+	return nil
+}
+
+// Sort ends the adding, and stands before the first entry.
+func (p *Pile) Sort() {
+	if p.at = 0; p.sorter != nil {
+		p.rows = p.sorter.Iter()
+		return
+	}
+	slices.SortFunc(p.entries(), func(a, b entry) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return cmp.Or(bytes.Compare(p.slab.At(a.ref)[:a.keyLen], p.slab.At(b.ref)[:b.keyLen]), cmp.Compare(a.place, b.place))
+	})
+}
+
+// Next moves to the next entry, and reports whether there is one. Check Err when there is not.
+func (p *Pile) Next() bool {
+	if p.rows != nil {
+		more := p.rows.Next()
+		if more {
+			p.key, p.payload = p.rows.Key(), p.rows.Payload()
+		}
+		return more
+	}
+	entries := p.entries()
+	if p.at == len(entries) {
+		return false
+	}
+	p.key, p.payload = p.read(&entries[p.at])
+	p.at++
+	return true
+}
+
+// Entry returns the current key and payload, which are valid until Next.
+func (p *Pile) Entry() (key, payload []byte) { return p.key, p.payload }
+
+// Err returns what stopped Next.
+func (p *Pile) Err() error {
+	if p.rows != nil {
+		return p.rows.Err()
+	}
+	return nil
+}
+
+// Reset empties the pile.
+func (p *Pile) Reset() {
+	if p.slab != nil {
+		p.slab.Reset()
+	}
+	if p.sorter != nil {
+		p.sorter.Close()
+		p.release()
+		p.sorter, p.rows = nil, nil
+	}
+}
+
+// Close gives the memory back.
+func (p *Pile) Close() {
+	p.Reset()
+	p.slab.Close()
+	p.slab = nil
+}

@@ -1,0 +1,276 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+
+	"github.com/xsort/xsort/internal/agg/slab"
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/key"
+)
+
+// A text is a value in a record: up to 14 bytes in place, or else a Ref, its room and the length.
+// The last two bytes are the kind, and the length plus one, outside, or 0 for null.
+type text [16]byte
+
+const (
+	maxInPlace = 14
+	outside    = 0xff
+)
+
+func (t *text) null() bool     { return t[15] == 0 }
+func (t *text) kind() key.Kind { return key.Kind(t[14]) }
+
+func (t *text) get(heap *slab.Slab) []byte {
+	switch t[15] {
+	case 0:
+		return nil
+	case outside:
+		return heap.At(slab.Ref(binary.LittleEndian.Uint32(t[:])))[:binary.LittleEndian.Uint32(t[8:])]
+	}
+	return t[:t[15]-1]
+}
+
+func (t *text) set(heap *slab.Slab, value []byte, kind key.Kind) {
+	switch {
+	case value == nil:
+		t[15] = 0
+	case len(value) <= maxInPlace && cap(value) >= len(t) && t[15] != outside:
+		*t = text(value[:len(t)])
+		t[15] = byte(len(value) + 1)
+	case len(value) <= maxInPlace && t[15] != outside:
+		t[15] = byte(copy(t[:], value) + 1)
+	default:
+		t.setOutside(heap, value)
+	}
+	t[14] = byte(kind)
+}
+
+// setOutside reuses the room that the text has. Room grows by a quarter, so that little is left behind.
+func (t *text) setOutside(heap *slab.Slab, value []byte) {
+	if room := int(binary.LittleEndian.Uint32(t[4:])); t[15] != outside || room < len(value) {
+		if t[15] != outside {
+			room = 0
+		}
+		room = max(len(value), room+room/4)
+		binary.LittleEndian.PutUint32(t[:], uint32(heap.Alloc(room)))
+		binary.LittleEndian.PutUint32(t[4:], uint32(room))
+	}
+	binary.LittleEndian.PutUint32(t[8:], uint32(len(value)))
+	t[15] = outside
+	copy(t.get(heap), value)
+}
+
+// A choice is the winning row so far. Only the fields that its part uses are in the record.
+type choice struct {
+	pos uint64
+	by  text // null until a row wins
+}
+
+// A picker keeps a value of the row that is first or last: in the input, by value, or by key.
+type picker struct {
+	*part
+	store   *Store
+	choices slab.Field[choice]
+	numbers slab.Field[decimal.Number] // byValue: by, if it is a number
+	keys    slab.Field[text]           // byKey: the key of by
+	values  slab.Field[text]           // the second column's, if there is one
+
+	encoder    *key.Encoder
+	key, other []byte
+}
+
+// How a picker orders rows.
+type ranking uint8
+
+const (
+	byPosition ranking = iota
+	byValue            // numbers by value, or else text by bytes
+	byKey
+)
+
+// A candidate is a row that may win.
+type candidate struct {
+	pos    uint64
+	by     []byte
+	kind   key.Kind
+	number decimal.Number
+	key    []byte
+}
+
+func (p *part) pickWidth() int {
+	width := slab.SizeOf[choice]() + (len(p.columns)-1)*slab.SizeOf[text]()
+	if p.ranking != byPosition {
+		width += max(slab.SizeOf[text](), slab.SizeOf[decimal.Number]())
+	}
+	return width
+}
+
+func newPicker(s *Store, p *part, offset int) *picker {
+	k := &picker{part: p, store: s, choices: slab.FieldOf[choice](s.slab, offset)}
+	k.values = slab.FieldOf[text](s.slab, offset+p.width-slab.SizeOf[text]())
+	if rank := offset + slab.SizeOf[choice](); p.ranking != byPosition {
+		k.numbers, k.keys = slab.FieldOf[decimal.Number](s.slab, rank), slab.FieldOf[text](s.slab, rank)
+	}
+	return k
+}
+
+func (p *picker) add(rows *Rows, from int, groups []uint32) {
+	var numbers []decimal.Number
+	if p.ranking == byValue {
+		numbers = rows.ranks(p.part)[from:][:len(groups)]
+	}
+	var c candidate
+	for i, by := range rows.Values[p.columns[0]][from:][:len(groups)] {
+		g, row := groups[i], from+i
+		if by == nil || p.spec.Trim && isBlank(by, rows.kind(p.columns[0], row)) {
+			continue
+		}
+		if numbers != nil {
+			c.number = numbers[i]
+			if held := p.numbers.At(g); c.number.State&held.State == decimal.Small && c.number.Scale == held.Scale &&
+				(c.number.Coef-held.Coef)*int64(p.sign) < 0 {
+				continue
+			}
+		} else if p.ranking == byKey {
+			c.key = rows.Keys[p.rank][row]
+		}
+		c.pos, c.by, c.kind = rows.Pos[row], by, rows.kind(p.columns[0], row)
+		if p.offer(g, &c) && len(p.columns) == 2 {
+			p.values.At(g).set(p.store.slab, rows.Values[p.columns[1]][row], rows.kind(p.columns[1], row))
+		}
+	}
+}
+
+// offer makes c the group's choice if it wins. A tie goes to the earlier row.
+func (p *picker) offer(group uint32, c *candidate) bool {
+	held, heap := p.choices.At(group), p.store.slab
+	if !held.by.null() {
+		order := 0
+		switch p.ranking {
+		case byPosition:
+			order = cmp.Compare(c.pos, held.pos)
+		case byValue:
+			order = p.compareValues(c, held, *p.numbers.At(group))
+		case byKey:
+			order = bytes.Compare(c.key, p.keys.At(group).get(heap))
+		}
+		if order*p.sign < 0 || order == 0 && c.pos >= held.pos {
+			return false
+		}
+	}
+	held.pos = c.pos
+	held.by.set(heap, c.by, c.kind)
+	switch p.ranking {
+	case byValue:
+		*p.numbers.At(group) = c.number
+	case byKey:
+		p.keys.At(group).set(heap, c.key, key.Text)
+	}
+	return true
+}
+
+func (p *picker) compareValues(c *candidate, held *choice, b decimal.Number) int {
+	a := c.number
+	if a.State&b.State == decimal.Small {
+		if a.Scale == b.Scale {
+			return cmp.Compare(a.Coef, b.Coef)
+		}
+		x, okX := int128Of(a.Coef).shifted(int(b.Scale - a.Scale))
+		y, okY := int128Of(b.Coef).shifted(int(a.Scale - b.Scale))
+		if okX && okY {
+			return cmp.Or(cmp.Compare(x.hi, y.hi), cmp.Compare(x.lo, y.lo))
+		}
+	}
+	heldText := held.by.get(p.store.slab)
+	if a.State == decimal.Null || b.State == decimal.Null {
+		if p.spec.Trim {
+			return bytes.Compare(decimal.TrimSpace(c.by), decimal.TrimSpace(heldText))
+		}
+		return bytes.Compare(c.by, heldText)
+	}
+	// Both are numbers, so both have keys.
+	p.key, _ = p.keyOf(p.key[:0], c.by, c.kind)
+	p.other, _ = p.keyOf(p.other[:0], heldText, held.by.kind())
+	return bytes.Compare(p.key, p.other)
+}
+
+func (p *picker) keyOf(dst, value []byte, kind key.Kind) ([]byte, error) {
+	if p.encoder == nil {
+		spec := p.spec
+		if p.ranking == byValue {
+			spec = key.Spec{Type: key.TypeNum}
+		}
+		p.encoder = p.store.layout.newEncoder(spec)
+	}
+	defer p.encoder.Reset()
+	return p.encoder.AppendValue(dst, 0, value, kind)
+}
+
+// result returns the value that a group has picked, or nil.
+func (p *picker) result(group uint32) ([]byte, key.Kind) {
+	t := &p.choices.At(group).by
+	if len(p.columns) == 2 {
+		t = p.values.At(group)
+	}
+	return t.get(p.store.slab), t.kind()
+}
+
+func (p *picker) encode(dst []byte, group uint32) []byte {
+	held, heap := p.choices.At(group), p.store.slab
+	if dst = appendValue(dst, held.by.get(heap), held.by.kind()); held.by.null() {
+		return dst
+	}
+	if dst = appendUint(dst, held.pos); len(p.columns) == 2 {
+		value, kind := p.result(group)
+		dst = appendValue(dst, value, kind)
+	}
+	return dst
+}
+
+func (p *picker) merge(group uint32, r *reader) {
+	var c candidate
+	if c.by, c.kind = r.value(); c.by == nil {
+		return
+	}
+	c.pos = r.position()
+	var value []byte
+	var kind key.Kind
+	if len(p.columns) == 2 {
+		value, kind = r.value()
+	}
+	switch p.ranking {
+	case byValue:
+		c.number = p.store.parser.rank(c.by, c.kind)
+		if p.store.wait != nil {
+			p.store.admit(p.part, c.by, c.number)
+		}
+	case byKey:
+		var err error
+		if p.key, err = p.keyOf(p.key[:0], c.by, c.kind); err != nil {
+			r.fail()
+			return
+		}
+		c.key = p.key
+	}
+	if p.offer(group, &c) && len(p.columns) == 2 {
+		p.values.At(group).set(p.store.slab, value, kind)
+	}
+	if cap(p.key)+cap(p.other) > slab.SmallBuffer {
+		p.key, p.other = nil, nil
+	}
+}
+
+func (p *picker) size(group uint32) int {
+	n := 24 + len(p.choices.At(group).by.get(p.store.slab))
+	if len(p.columns) == 2 {
+		n += 8 + len(p.values.At(group).get(p.store.slab))
+	}
+	return n
+}
+
+// isBlank reports whether the modifier trim makes a value null.
+func isBlank(value []byte, kind key.Kind) bool {
+	return kind == key.Text && len(decimal.TrimSpace(value)) == 0
+}
