@@ -32,7 +32,7 @@ var commands = []command{
 	{"gen", "[JOBS]", "generate the inputs", genCommand},
 	{"run", "[JOBS]", "time the jobs beside the peers, and check our output", runCommand},
 	{"report", "RESULTS.json [JOBS]", "print saved results as Markdown, and draw them", reportCommand},
-	//{"load", "[CASES]", "test output, memory, temp space and growth over sizes and caps", loadCommand},
+	{"load", "[CASES]", "test output, memory, temp space and growth over sizes and caps", loadCommand},
 }
 
 // errBreach means that the measuring worked and our commands did not pass.

@@ -40,7 +40,8 @@ var (
 		})
 	pipe = Job{
 		Name: "pipe", Ours: "xsort --by customer sales.csv | xagg --sorted --by customer -a count,sum:amount,max:qty",
-		GNU: "sort -s -t, -k3,3 sales.csv | datamash -t, --narm -g3 count 1 sum 7 max 6", Want: manyGroups.Want,
+		// In reverse order the header stays on top.
+		GNU: "sort -s -t, -k3,3r sales.csv | datamash -t, --header-in -g3 count 1 sum 7 max 6", Want: manyGroups.Want,
 	}
 )
 
