@@ -123,9 +123,9 @@ func BenchmarkConvert(b *testing.B) {
 	from := schemaOf(CSV(), "id", "region", "customer", "product", "day", "qty:num", "amount:num", "note")
 	data, _ := shape{row: salesRow}.generate()
 	var rows [][]byte
-	for n := 0; len(data) > 0; data = data[n:] {
-		n = CSV().FirstRow(data, true)
-		rows = append(rows, data[:n])
+	for len(data) > 0 {
+		n := CSV().FirstRow(data, true)
+		rows, data = append(rows, data[:n]), data[n:]
 	}
 	for name, options := range map[string]ConvertOptions{
 		"tsv": {To: TSV()}, "jsonl": {To: JSONL()}, "msgpack": {Msgpack: true}, "select": {To: CSV(), Columns: []int{6, 1}},

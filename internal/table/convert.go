@@ -60,7 +60,7 @@ func NewConverter(from Schema, options ConvertOptions) (*Converter, error) {
 	in, out := from.Dialect, options.To
 	c.verbatim = in.Format == Delimited && out.Format == Delimited && in.Sep == out.Sep && in.Quoted == out.Quoted
 	for _, column := range c.to.Columns {
-		rule := columnRule{number: column.Type == "num"}
+		rule := columnRule{number: key.Spec{}.WithDefault(column.Type).Type == key.TypeNum}
 		if out.Format == JSONLines {
 			rule.nulls = slices.Concat(from.Nulls, column.Nulls)
 		}
@@ -179,8 +179,11 @@ func (c *Converter) rawFields(row []byte) [][]byte {
 // Cells returns the values of a row's kept columns, nil for null, and their kinds: Number in a column that is declared
 // `num`. A ragged row may have more of them than there are columns. They last until the next call.
 func (c *Converter) Cells(row []byte) (values [][]byte, kinds []key.Kind, err error) {
-	if c.scratch = c.scratch[:0]; cap(c.scratch) > scratchSize {
+	switch c.scratch = c.scratch[:0]; {
+	case len(row) <= BatchBytes && cap(c.scratch) > 2*BatchBytes:
 		c.scratch = nil
+	case len(row) > max(BatchBytes, cap(c.scratch)):
+		c.scratch = make([]byte, 0, len(row)) // in one step, and resident only if there are escapes
 	}
 	switch d := &c.from.Dialect; d.Format {
 	case Lines:

@@ -104,27 +104,36 @@ func runningParity(x uint64) uint64 {
 
 // commonMasks returns the masks of separators and of LFs, and whether the block has a quote or a CR.
 func commonMasks(block *[step]byte, sep byte) (seps, lfs uint64, rare bool) {
-	var others uint64
-	wideSep := spread(sep)
+	const low7 = ^uint64(highBits)
+	wideSep, usual := spread(sep), ^uint64(0)
 	for i := 0; i < step; i += 8 {
 		w := word(block[:], i)
-		seps = seps>>8 | packTop(zeroBytes(w^wideSep))
-		lfs = lfs>>8 | packTop(zeroBytes(w^spread('\n')))
-		others |= firstEqual(w, '"') | firstEqual(w, '\r')
+		low := w & low7
+		seps = seps>>1 | zeroBytes(w^wideSep)
+		lfs = lfs>>1 | highBits&^((low^spread('\n'))+low7|w)
+		usual &= ((low^spread('"'))+low7)&((low^spread('\r'))+low7) | w
 	}
-	return seps, lfs, others != 0
+	return transpose(seps), transpose(lfs), usual&highBits != highBits
 }
 
 func maskOf(block *[step]byte, c byte) (mask uint64) {
 	wide := spread(c)
-	for i := 0; i < step; i += 8 {
-		mask = mask>>8 | packTop(zeroBytes(word(block[:], i)^wide))
+	for i := 0; i < step; i += 32 {
+		mask = mask>>4 | zeroBytes(word(block[:], i)^wide)>>3 | zeroBytes(word(block[:], i+8)^wide)>>2 |
+			zeroBytes(word(block[:], i+16)^wide)>>1 | zeroBytes(word(block[:], i+24)^wide)
 	}
-	return mask
+	return transpose(mask)
 }
 
-// packTop gathers the high bits of eight bytes in the top byte.
-func packTop(highs uint64) uint64 { return highs * 0x0002040810204081 & (0xff << 56) }
+// transpose moves bit i of byte j to bit j of byte i. The loops above leave there the result for byte j of word i.
+func transpose(x uint64) uint64 {
+	t := (x ^ x>>7) & 0x00aa00aa00aa00aa
+	x ^= t ^ t<<7
+	t = (x ^ x>>14) & 0x0000cccc0000cccc
+	x ^= t ^ t<<14
+	t = (x ^ x>>28) & 0x00000000f0f0f0f0
+	return x ^ t ^ t<<28
+}
 
 // flatten stores the position after each bit of a step's mask from marks[n] on, and returns the new n.
 func flatten(marks []uint16, n, at int, mask uint64) int {

@@ -18,6 +18,7 @@ var errNotJSON = errors.New("a row is not JSON")
 // A packer writes rows as msgpack maps. Its encoder writes to memory, and so never fails.
 type packer struct {
 	columns *RowWriter
+	names   [][]byte // packed
 	out     appender
 	encoder *msgpack.Encoder
 	scratch []byte
@@ -31,6 +32,10 @@ func (a *appender) WriteByte(c byte) error      { *a = append(*a, c); return nil
 func newPacker(columns *RowWriter) *packer {
 	p := &packer{columns: columns}
 	p.encoder = msgpack.NewEncoder(&p.out)
+	for _, name := range columns.names {
+		p.text([]byte(name))
+		p.names, p.out = append(p.names, p.out), nil
+	}
 	return p
 }
 
@@ -49,8 +54,11 @@ func (p *packer) appendRow(dst []byte, values [][]byte, kinds []key.Kind) ([]byt
 	p.out = dst
 	_ = p.encoder.EncodeMapLen(len(values))
 	for c, value := range values {
-		name := p.columns.name(c)
-		p.text(unsafe.Slice(unsafe.StringData(name), len(name)))
+		if c < len(p.names) {
+			p.out = append(p.out, p.names[c]...)
+		} else {
+			p.text([]byte(p.columns.name(c)))
+		}
 		var err error
 		if kinds[c] == key.Number && value != nil {
 			p.scratch, err = appendJSONNumber(p.scratch[:0], value, p.columns.numbers)
@@ -60,7 +68,7 @@ func (p *packer) appendRow(dst []byte, values [][]byte, kinds []key.Kind) ([]byt
 			err = p.value(value, kinds[c])
 		}
 		if err != nil {
-			return p.finish(dst, fmt.Errorf("column %s: %w", show([]byte(name)), err))
+			return p.finish(dst, fmt.Errorf("column %s: %w", show([]byte(p.columns.name(c))), err))
 		}
 	}
 	return p.finish(dst, nil)
@@ -138,7 +146,8 @@ func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b))
 // number writes a JSON number as an integer if it is written as one and fits, else as the float64 that prints as the
 // same decimal, and failing that as a string.
 func (p *packer) number(text []byte) {
-	if !bytes.ContainsAny(text, ".eE") {
+	whole := skipDigits(text, 1)
+	if whole == len(text) {
 		if n, err := strconv.ParseInt(borrow(text), 10, 64); err == nil {
 			_ = p.encoder.EncodeInt(n)
 		} else if n, err := strconv.ParseUint(borrow(text), 10, 64); err == nil {
@@ -150,7 +159,10 @@ func (p *packer) number(text []byte) {
 	}
 	var shortest, a, b [32]byte
 	f, err := strconv.ParseFloat(borrow(text), 64)
-	if err == nil && bytes.Equal(significant(a[:0], text), significant(b[:0], strconv.AppendFloat(shortest[:0], f, 'e', -1, 64))) {
+	const safeDigits = 15 // every decimal of so many digits survives a float64
+	safe := len(text) <= safeDigits+1 && text[whole] == '.' && skipDigits(text, whole+1) == len(text)
+	if safe || err == nil &&
+		bytes.Equal(significant(a[:0], text), significant(b[:0], strconv.AppendFloat(shortest[:0], f, 'e', -1, 64))) {
 		_ = p.encoder.EncodeFloat64(f)
 	} else {
 		p.text(text)

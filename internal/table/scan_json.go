@@ -10,15 +10,14 @@ func (s *Scanner) scanJSON() (n int, err error) {
 	p := s.json
 	for start := s.at; n < s.maxRows && s.at < len(s.data); {
 		text := s.data[s.at:]
+		if text[0] <= ' ' && s.dialect.Blank(text) {
+			s.at += s.dialect.FirstRow(text, true)
+			s.skipped++
+			continue
+		}
 		end := p.pick(text)
 		if end < 0 {
-			length := s.dialect.FirstRow(text, true)
-			if s.dialect.Blank(text) {
-				s.at += length
-				s.skipped++
-				continue
-			}
-			if n == 0 {
+			if length := s.dialect.FirstRow(text, true); n == 0 {
 				err = s.reject(jsonFault(text[:length], ^end), length)
 			}
 			break

@@ -40,3 +40,33 @@ func (s sieve) copy(dst []byte, at int, value []byte) bool {
 	}
 	return caught == 0
 }
+
+// join appends the first values with the sieve's other byte between them, for as long as they are short and it
+// catches nothing, and returns how many. It makes no calls, so that a row of such values stays in registers.
+func (s sieve) join(dst []byte, values [][]byte) (_ []byte, done int) {
+	const short = 16
+	to, at := unsafe.Pointer(unsafe.SliceData(dst)), len(dst)
+	if cap(dst)-at < (short+1)*len(values) {
+		return dst, 0
+	}
+	for ; done < len(values); done++ {
+		value := values[done]
+		n, from := uint(len(value)), unsafe.Pointer(unsafe.SliceData(value))
+		switch {
+		case n-8 <= short-8:
+			first, last := wordAt(from, 0), wordAt(from, int(n-8))
+			if s.catches(first)|s.catches(last) != 0 {
+				return dst[:at-min(done, 1)], done
+			}
+			putWord(to, at, first)
+			putWord(to, at+int(n-8), last)
+		case n < 8 && cap(value) >= 8 && s.catches(wordAt(from, 0))&(1<<(8*n&63)-1) == 0:
+			putWord(to, at, wordAt(from, 0))
+		case n > 0:
+			return dst[:at-min(done, 1)], done
+		}
+		at += int(n) + 1
+		*(*byte)(unsafe.Add(to, at-1)) = byte(s.other)
+	}
+	return dst[:at-min(done, 1)], done
+}

@@ -266,8 +266,12 @@ func (w *RowWriter) End(dst []byte, start int) []byte {
 
 // AppendRow appends a whole row. If kinds is nil, all values are Text. After an error dst is as it was.
 func (w *RowWriter) AppendRow(dst []byte, values [][]byte, kinds []key.Kind) ([]byte, error) {
-	row := dst
-	for c, value := range values {
+	row, done := dst, 0
+	if len(w.sep) == 1 && w.dialect.Format == Delimited {
+		row, done = w.sieve.join(dst, values)
+	}
+	for c := done; c < len(values); c++ {
+		value := values[c]
 		var kind key.Kind
 		if kinds != nil {
 			kind = kinds[c]
