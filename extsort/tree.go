@@ -1,6 +1,8 @@
 package extsort
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/xsort/xsort/internal/word"
@@ -26,6 +28,8 @@ const (
 	farRank    = 1 // a column too far in to tell: compare the keys
 	firstRank  = 254
 	endRank    = 255 // the leaf has no more rows
+
+	farOffset = (firstRank - farRank) * columnBytes
 )
 
 func (c code) leaf() int { return int(c & (maxLeaves - 1)) }
@@ -35,13 +39,18 @@ func special(rank code, leaf int) code { return rank<<rankShift | code(leaf)<<le
 
 // codeAt describes a key that first differs from the smaller one at byte offset.
 func codeAt(key []byte, offset, leaf int) code {
-	column := uint(offset) / columnBytes
-	if column >= firstRank-farRank {
+	if offset >= farOffset {
 		return farRank<<rankShift | code(leaf)
 	}
-	rest := key[column*columnBytes:]
-	value := word.Load(rest)>>(64-8*columnBytes)<<3 | uint64(min(len(rest), columnBytes))
-	return code(firstRank-column)<<rankShift | code(value)<<leafBits | code(leaf)
+	return nearCode(key, uint(offset)/columnBytes) | code(leaf)
+}
+
+// nearCode reads past the end of key, where a block always has bytes to spare.
+func nearCode(key []byte, column uint) code {
+	start := column * columnBytes
+	length := min(uint(len(key))-start, columnBytes)
+	value := binary.BigEndian.Uint64(key[start:start+8]) &^ (^uint64(0) >> (length * 8 & 63))
+	return code(firstRank-column)<<rankShift | code(value>>8) | code(length)<<leafBits
 }
 
 // A tree merges the pieces of a range. It is a tree of losers, with a leaf for each piece.
@@ -61,32 +70,46 @@ type cursor struct {
 func (t *tree) merge(pieces []piece, order []rowRef) []rowRef {
 	t.pieces = pieces
 	order = order[:t.encode()]
-	t.losers = slices.Grow(t.losers[:0], len(pieces))[:len(pieces)]
+	// With every leaf at the same depth, the processor can predict the length of the way up.
+	width := 1 << bits.Len(uint(len(pieces)-1))
+	t.losers = slices.Grow(t.losers[:0], width)[:width]
 	winner := t.play(1)
+	for done, node := 0, 0; ; node /= 2 {
+		if done, node, winner = t.run(order, done, node, winner); node == 0 {
+			return order
+		}
+		winner, t.losers[node] = t.breakTie(winner, t.losers[node])
+	}
+}
 
-	codes, leaves, losers := t.codes, t.leaves, t.losers
-	for i := range order {
-		leaf := winner.leaf()
-		c := &leaves[leaf]
-		ref := c.ref
-		if winner>>rankShift == repeatRank {
-			ref |= repeatBit
-		}
-		order[i], winner = ref, codes[c.next]
-		c.next, c.ref = c.next+1, c.ref+1
-		if winner>>rankShift == repeatRank {
-			continue // it wins wherever the row before it did
-		}
-		for node := uint(leaf+len(losers)) / 2; node > 0; node /= 2 {
+// run takes winner up from node, and then fills order from done on. It stops at the end with node
+// 0, or at a node that has a tie. It makes no calls, so all it needs stays in registers.
+func (t *tree) run(order []rowRef, done, node int, winner code) (int, int, code) {
+	losers := t.losers
+	for {
+		for ; node > 0; node >>= 1 {
 			other := losers[node]
-			if other^winner < maxLeaves {
-				winner, losers[node] = t.breakTie(winner, other)
-				continue
+			differ := other ^ winner
+			if differ < maxLeaves {
+				return done, node, winner
 			}
-			winner, losers[node] = min(winner, other), max(winner, other)
+			// The compiler would make a branch of min and max here, which fails half the time.
+			_, smaller := bits.Sub64(uint64(other), uint64(winner), 0)
+			swap := differ & -code(smaller)
+			winner, losers[node] = winner^swap, other^swap
+		}
+		if done == len(order) {
+			return done, 0, winner
+		}
+		leaf := winner.leaf()
+		c := &t.leaves[leaf]
+		order[done] = c.ref | rowRef((winner>>rankShift-1)>>32)&repeatBit // if the rank is repeatRank
+		winner = t.codes[c.next]
+		c.next, c.ref, done = c.next+1, c.ref+1, done+1
+		if winner>>rankShift != repeatRank { // a repeat wins wherever the row before it did
+			node = (leaf + len(losers)) >> 1
 		}
 	}
-	return order
 }
 
 // encode fills codes and leaves, and returns the number of rows.
@@ -103,9 +126,12 @@ func (t *tree) encode() (rows int) {
 		block, codes := &p.slot.Block, t.codes[at:at+p.to-p.from]
 		for i := range codes[1:] {
 			key, shared := block.Key(p.from+1+i), block.Shared(p.from+1+i)
-			if shared == len(key) {
+			switch {
+			case shared == len(key):
 				codes[i] = special(repeatRank, leaf)
-			} else {
+			case shared-base < farOffset:
+				codes[i] = nearCode(key[base:], uint(shared-base)/columnBytes) | code(leaf)
+			default:
 				codes[i] = codeAt(key[base:], shared-base, leaf)
 			}
 		}
@@ -117,7 +143,9 @@ func (t *tree) encode() (rows int) {
 
 // play fills the tree under node with the first rows, and returns the winner.
 func (t *tree) play(node int) code {
-	if leaf := node - len(t.pieces); leaf >= 0 {
+	if leaf := node - len(t.losers); leaf >= len(t.pieces) {
+		return special(endRank, leaf)
+	} else if leaf >= 0 {
 		return codeAt(t.key(leaf), 0, leaf)
 	}
 	a, b := t.play(2*node), t.play(2*node+1)

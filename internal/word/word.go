@@ -3,10 +3,7 @@
 // Its functions may load bytes between a slice's length and its capacity. They never use them.
 package word
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "encoding/binary"
 
 // Slack is the room that a destination of [Copy] needs past the bytes copied.
 const Slack = 32
@@ -24,24 +21,6 @@ func loadShort(b []byte) (w uint64) {
 		w |= uint64(c) << (56 - 8*i)
 	}
 	return w
-}
-
-// CommonPrefix returns how many leading bytes a and b share.
-func CommonPrefix(a, b []byte) int {
-	n := min(len(a), len(b))
-	words := min(n+7, cap(a), cap(b)) &^ 7
-	x, y := a[:words], b[:words]
-	for i := 0; i < words; i += 8 {
-		if diff := binary.LittleEndian.Uint64(x[i:]) ^ binary.LittleEndian.Uint64(y[i:]); diff != 0 {
-			return min(n, i+bits.TrailingZeros64(diff)>>3)
-		}
-	}
-	for i := words; i < n; i++ {
-		if a[i] != b[i] {
-			return i
-		}
-	}
-	return n
 }
 
 // Copy is copy for a dst whose first len(src)+Slack bytes may be overwritten. A short src takes no

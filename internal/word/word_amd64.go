@@ -6,3 +6,8 @@ package word
 //
 //go:noescape
 func Prefetch(list [][]byte)
+
+// CommonPrefix returns how many leading bytes a and b share.
+//
+//go:noescape
+func CommonPrefix(a, b []byte) int
