@@ -8,7 +8,8 @@ import (
 // SmallDigits is the most digits that always fit an int64.
 const SmallDigits = 18
 
-const eightZeros = 0x3030303030303030
+// EightZeros turns a word of ASCII digits into their values, and back, by XOR.
+const EightZeros = 0x3030303030303030
 
 // Pow10 holds the powers of ten that fit a uint64.
 var Pow10 = [20]uint64{
@@ -38,8 +39,8 @@ func JoinDigits(word uint64) uint64 {
 	return word * (10000<<32 + 1) >> 32
 }
 
-// splitDigits is the inverse of JoinDigits, for v below 10^8.
-func splitDigits(v uint64) uint64 {
+// SplitDigits is the inverse of JoinDigits, for v below 10^8.
+func SplitDigits(v uint64) uint64 {
 	high := uint64(uint32(v) / 10000)
 	word := high | (v-high*10000)<<32
 	high = word * 10486 >> 20 & 0x0000007f0000007f // each half divided by 100
@@ -51,7 +52,7 @@ func splitDigits(v uint64) uint64 {
 // LoadDigits returns the first eight bytes of text as digits, the first in the
 // lowest byte, and counts those at the front that are digits, up to most.
 func LoadDigits(text []byte, most int) (word uint64, count int) {
-	word = binary.LittleEndian.Uint64(text) ^ eightZeros
+	word = binary.LittleEndian.Uint64(text) ^ EightZeros
 	return word, min(bits.TrailingZeros64(NonDigits(word))>>3, most)
 }
 
@@ -81,20 +82,20 @@ func LeadingDigits(text []byte) (value uint64, n int) {
 // AppendUint appends v in decimal, eight digits a step.
 func AppendUint(dst []byte, v uint64) []byte {
 	if v < 1e8 {
-		word := splitDigits(v)
+		word := SplitDigits(v)
 		var digits [8]byte
-		binary.LittleEndian.PutUint64(digits[:], word|eightZeros)
+		binary.LittleEndian.PutUint64(digits[:], word|EightZeros)
 		return append(dst, digits[bits.TrailingZeros64(word|1<<56)>>3:]...)
 	}
 	high := v / 1e8
 	if at := len(dst); high < 1e8 && cap(dst)-at >= 16 {
 		// The low digits overwrite the spare bytes of this store.
-		word := splitDigits(high)
+		word := SplitDigits(high)
 		zeros := bits.TrailingZeros64(word) >> 3
-		binary.LittleEndian.PutUint64(dst[at:at+8], (word|eightZeros)>>(8*zeros&63))
+		binary.LittleEndian.PutUint64(dst[at:at+8], (word|EightZeros)>>(8*zeros&63))
 		dst = dst[:at+8-zeros]
 	} else {
 		dst = AppendUint(dst, high)
 	}
-	return binary.LittleEndian.AppendUint64(dst, splitDigits(v-high*1e8)|eightZeros)
+	return binary.LittleEndian.AppendUint64(dst, SplitDigits(v-high*1e8)|EightZeros)
 }

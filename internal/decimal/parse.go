@@ -25,7 +25,7 @@ func (f Format) ParseAll(texts [][]byte, out []Number) (int, error) {
 	for i, text := range texts {
 		if size := uint(len(text)); size-1 < 8 && cap(text) >= 8 {
 			// The text as one word of digits, with zeros shifted in before it.
-			word := binary.LittleEndian.Uint64(text[:8]) ^ eightZeros
+			word := binary.LittleEndian.Uint64(text[:8]) ^ EightZeros
 			negative := MinusMask(text[0]) & 1
 			word = word &^ (negative * 0xff) << ((64 - 8*size) & 63)
 			digits := size - uint(negative)

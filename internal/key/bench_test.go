@@ -75,12 +75,9 @@ func BenchmarkLines(b *testing.B) {
 		if _, err := e.Encode(lines, 0, benchRows, keys); err != nil {
 			b.Fatal(err)
 		}
-		out := make([]byte, 0, 64<<10)
+		restored, buf := make([][]byte, benchBatch), make([]byte, 64<<10)
 		benchBatches(b, c[0]+c[1]+"/back", func(from, to int) error {
-			out = out[:0]
-			for _, key := range keys[from:to] {
-				out = append(e.AppendLine(out, key), '\n')
-			}
+			e.Lines(keys[from:to], restored, buf)
 			return nil
 		})
 	}

@@ -52,7 +52,7 @@ func parseISO(text []byte) (t instant, offset int, ok bool) {
 		// The usual date, its eight digits gathered into a word.
 		word := binary.LittleEndian.Uint64(text)
 		word = word&0xffffffff | word>>8&0xffff00000000 | uint64(binary.LittleEndian.Uint16(text[8:]))<<48
-		word ^= 0x3030303030303030
+		word ^= decimal.EightZeros
 		pairs := decimal.PairDigits(word)
 		year, month, day := int(byte(pairs))*100+int(byte(pairs>>16)), int(byte(pairs>>32)), int(pairs>>48)
 		if decimal.NonDigits(word) != 0 || uint(month-1) >= 12 || uint(day-1) >= uint(monthDays[month]) && (day != 29 || daysIn(year, month) != 29) {

@@ -3,17 +3,14 @@ package key
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/xsort/xsort/extsort/sortkey"
 	"github.com/xsort/xsort/internal/decimal"
 )
-
-// LineGrowth is the most by which a restored line is longer than its key.
-const LineGrowth = 64
 
 // LineEncoder makes the keys of lines: a part for each -k, then the line itself
 // where it is the last resort. A key may be a prefix of another.
@@ -92,46 +89,35 @@ func (e *LineEncoder) Encode(lines [][]byte, from, to int, keys [][]byte) (n int
 		return from + copy(keys[from:to], lines[from:to]), nil
 	}
 	s := &e.out
-	for i := from; i < to; i++ {
-		if e.wholeNumber {
-			if i += e.encodePlainNumbers(lines[i:to], keys[i:to]); i == to {
-				break
+	for ; from < to; from += groupRows {
+		end := min(from+groupRows, to)
+		for left := e.encodeShort(lines[from:end], keys[from:end]); left != 0; left &= left - 1 {
+			i := from + bits.TrailingZeros64(left)
+			if s.begin(); !e.wholeNumber {
+				e.putLine(lines[i])
+			} else if s.room(0) {
+				e.putNumberLine(lines[i])
 			}
+			if s.failed() {
+				s.discard()
+				return i, ErrTooLong
+			}
+			keys[i] = s.key()
 		}
-		s.begin()
-		if !e.wholeNumber {
-			e.putLine(lines[i])
-		} else if s.room(0) {
-			e.putNumberLine(lines[i])
-		}
-		if s.failed() {
-			s.discard()
-			return i, ErrTooLong
-		}
-		keys[i] = s.key()
 	}
 	return to, nil
 }
 
-// encodePlainNumbers is putNumberLine for as long as lines are plain numbers and
-// scratch has room. It returns how many it took.
-func (e *LineEncoder) encodePlainNumbers(lines, keys [][]byte) (n int) {
-	buf, at, desc := e.out.buf[:cap(e.out.buf)], len(e.out.buf), flipWord(e.parts[0].flip)
-	for ; n < len(lines) && len(buf)-at >= len(slot{}) && e.out.limit >= len(slot{}); n++ {
-		line, out := lines[n], (*slot)(buf[at:])
-		if cap(line) < len(window{}) {
-			break
-		}
-		in := (*window)(line[:len(window{})])
-		size := putPlain(out, in, uint(len(line)), '.', perZero, desc)
-		if size == 0 {
-			break
-		}
-		keys[n] = buf[at : at+size]
-		at += size
+// encodeShort takes the lines that are plain numbers, under -n, and returns a bit
+// for each other line.
+func (e *LineEncoder) encodeShort(lines, keys [][]byte) (left uint64) {
+	var g group
+	if !e.wholeNumber || len(lines[0]) > len(window{}) || !g.begin(&e.out, len(lines), 0) {
+		return allRows(len(lines))
 	}
-	e.out.buf = buf[:at]
-	return n
+	c := column{desc: flipWord(e.parts[0].flip), mark: '.', zeroStep: perZero, numbers: true}
+	g.left = g.putColumn(&c, lines, allText[:])
+	return g.finish(keys)
 }
 
 func (e *LineEncoder) putNumberLine(line []byte) {
@@ -140,7 +126,15 @@ func (e *LineEncoder) putNumberLine(line []byte) {
 	if used == 0 {
 		e.putNumeric(line)
 	}
-	if used < len(line) || how == beforePlain {
+	switch {
+	case how == beforePlain:
+		how = spellingOf(line, s.key(), '.')
+	case used == len(line):
+	case line[used] < '.': // as in "12 apples": before any longer plain spelling
+		how += afterPlain - plain
+	case line[used] > '9':
+		how = afterAll
+	default:
 		how = spellingOf(line, s.key(), '.')
 	}
 	s.putEnd(0, how)
@@ -298,73 +292,4 @@ var monthBySum = [32]byte{
 	('a' + 'n') & 31: 1, ('e' + 'b') & 31: 2, ('a' + 'r') & 31: 3, ('p' + 'r') & 31: 4,
 	('a' + 'y') & 31: 5, ('u' + 'n') & 31: 6, ('u' + 'l') & 31: 7, ('u' + 'g') & 31: 8,
 	('e' + 'p') & 31: 9, ('c' + 't') & 31: 10, ('o' + 'v') & 31: 11, ('e' + 'c') & 31: 12,
-}
-
-// Restores reports whether AppendLine can give back a line from its key.
-func (e *LineEncoder) Restores() bool { return e.restores }
-
-// AppendLine appends the line that key was made from, without a line end. It
-// changes nothing in e, so goroutines may share an encoder for this. A damaged
-// key gives some other line.
-func (e *LineEncoder) AppendLine(dst, key []byte) []byte {
-	if e.wholeNumber {
-		flip := e.parts[0].flip
-		if line, ok := appendInteger(dst, key, flipWord(flip)); ok {
-			return line
-		}
-		n, how := cutNumber(key, flip)
-		if !how.textFollows() {
-			return appendNumberLine(dst, key[:n], how, flip)
-		}
-		key = key[n+1:]
-	} else {
-		for i := range e.parts {
-			key = key[min(e.partLen(&e.parts[i], key), len(key)):]
-		}
-	}
-	at := len(dst)
-	if dst = append(dst, key...); e.order.Reverse {
-		sortkey.Descending(dst[at:])
-		dst, _, _ = sortkey.CutBytes(dst[:at], dst[at:])
-	}
-	return dst
-}
-
-func appendNumberLine(dst, body []byte, how spelling, flip byte) []byte {
-	if flip != 0 {
-		var ascending [maxPlainBody]byte
-		body = ascending[:copy(ascending[:], body)]
-		sortkey.Descending(ascending[:])
-	}
-	if len(body) == 0 || how > afterAll || !hasPlainSpelling(body) {
-		return dst
-	}
-	return appendPlain(dst, body, how, '.')
-}
-
-// partLen may exceed the length of a damaged key.
-func (e *LineEncoder) partLen(p *linePart, key []byte) int {
-	switch p.order {
-	case Numeric:
-		n, _ := cutNumber(key, p.flip)
-		return n + 1
-	case Human:
-		n, _ := cutNumber(key[min(1, len(key)):], p.flip)
-		return n + 2
-	case General:
-		return floatKeyLen
-	case Month:
-		return 1
-	case Version:
-		return textEnd(key, 0, p.flip)
-	case Random:
-		if e.onlyHashed(p) {
-			return 8
-		}
-		return textEnd(key, 8, p.flip)
-	}
-	if e.collator != nil {
-		return tieBrokenLen(key, p.flip)
-	}
-	return textEnd(key, 0, p.flip)
 }

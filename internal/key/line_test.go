@@ -67,6 +67,19 @@ func sortLines(t testing.TB, order LineOrder, lines []string) []string {
 			t.Fatalf("%s: key %x of %q gives back %q", order, key, lines[i], got[1:])
 		}
 	}
+	restored, buf := make([][]byte, len(keys)), make([]byte, 2000)
+	for at := 0; at < len(keys) && e.Restores(); {
+		n := e.Lines(keys[at:], restored, buf)
+		if n == 0 {
+			buf = make([]byte, len(keys[at])+LineGrowth)
+		}
+		for _, got := range restored[:n] {
+			if string(got) != lines[at] {
+				t.Fatalf("%s: key %x of %q gives back %q in a batch", order, keys[at], lines[at], got)
+			}
+			at++
+		}
+	}
 	return sortByKeys(lines, keys, order.Unique)
 }
 
@@ -128,6 +141,21 @@ func TestLineOrders(t *testing.T) {
 		if got := sortLines(t, mustOrder(t, order), shuffled); !slices.Equal(got, lines) {
 			t.Errorf("%s:\n got %q\nwant %q", order, got, lines)
 		}
+	}
+}
+
+func TestIntegersOfEveryLength(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	numbers := []int64{1e16 - 1, 1e16, 1e8 - 1, 1e8, 1e4, 9999}
+	for range 20000 {
+		numbers = append(numbers, int64(r.Uint64())>>r.IntN(64))
+	}
+	texts := func() []string { return strings.Fields(strings.Trim(fmt.Sprint(numbers), "[]")) }
+	ascending, descending := sortLines(t, mustOrder(t, "-n"), texts()), sortLines(t, mustOrder(t, "-nr"), texts())
+	slices.Sort(numbers)
+	slices.Reverse(descending)
+	if !slices.Equal(ascending, texts()) || !slices.Equal(descending, texts()) {
+		t.Error("not in order")
 	}
 }
 

@@ -2,19 +2,20 @@ package key
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/xsort/xsort/extsort/sortkey"
 )
 
-// Most keys are a few short words and numbers. encodeShort builds those a column
-// at a time, each row in a fixed stretch of scratch, so that its loops decide
-// little and store whole words. It gives the same bytes as Encoder.put.
+// Most keys are a few short words and numbers. Those are built a column at a time,
+// each row in a fixed stretch of scratch, so that the loops decide little and store
+// whole words. The bytes are the same as on the general path.
 const (
 	groupRows     = 64 // one bit each
 	maxShortParts = 8
 )
 
-// group is the rows that encodeShort is working on.
+// group is the rows whose short keys are being built.
 type group struct {
 	keys   []byte // stride bytes for each row, then room for a slot
 	stride int
@@ -22,124 +23,163 @@ type group struct {
 	left   uint64 // rows that are not short
 }
 
-// encodeShort sets keys for the rows from that one on. It returns a bit for each
-// row that it left out.
-func (e *Encoder) encodeShort(cols [][][]byte, kinds [][]Kind, from int, keys [][]byte) (left uint64) {
-	s := &e.out
-	stride := 40 + 16*len(e.parts)
-	// After an error the caller goes on from the next row, and doing the rest of a
-	// group again for each bad row would be quadratic.
-	if !e.short || e.failed || s.limit < stride {
-		return 1<<len(keys) - 1
-	}
-	g := group{keys: s.take(stride*len(keys) + len(slot{})), stride: stride}
-	for i := range e.parts {
-		p, values := &e.parts[i], cols[i][from:from+len(keys)]
-		var valueKinds []Kind
-		if i < len(kinds) && kinds[i] != nil {
-			valueKinds = kinds[i][from : from+len(keys)]
-		}
-		if p.Type == TypeDate {
-			g.putDates(p, values)
-		} else {
-			g.putValues(p, values, valueKinds, e.format.DecimalMark())
-		}
-	}
-	for row := range keys {
-		keys[row] = g.keys[row*stride:][:g.sizes[row%groupRows]]
-	}
-	return g.left
+// column says how a group takes the values of one part.
+type column struct {
+	desc     uint64 // all ones if descending
+	mark     byte
+	zeroStep spelling // perZero, or 0 where a number's spelling plays no part
+	numbers  bool
+	texts    bool
 }
 
 func flipWord(flip byte) uint64 { return uint64(int8(flip)) }
 
-// shortMargin is the most that a part's stores reach beyond its value's length.
+// allRows has a bit for each of n rows.
+func allRows(n int) uint64 { return 1<<n - 1 }
+
+// begin reports false if so many parts could make a key too long for s.
+func (g *group) begin(s *scratch, rows, parts int) bool {
+	if g.stride = 40 + 16*parts; s.limit < g.stride {
+		return false
+	}
+	g.keys = s.take(g.stride*rows + len(slot{}))
+	return true
+}
+
+func (g *group) finish(keys [][]byte) (left uint64) {
+	rest, stride := g.keys, g.stride
+	for row := range keys {
+		keys[row], rest = rest[:g.sizes[row%groupRows]], rest[stride:]
+	}
+	return g.left
+}
+
+// encodeShort sets keys for the rows from that one on. It returns a bit for each
+// row that it left out.
+func (e *Encoder) encodeShort(cols [][][]byte, kinds [][]Kind, from int, keys [][]byte) (left uint64) {
+	// After an error the caller goes on from the next row, and doing the rest of a
+	// group again for each bad row would be quadratic.
+	var g group
+	if !e.short || e.failed || !g.begin(&e.out, len(keys), len(e.parts)) {
+		return allRows(len(keys))
+	}
+	for i := range e.parts {
+		p, values := &e.parts[i], cols[i][from:from+len(keys)]
+		valueKinds := allText[:len(keys)]
+		if i < len(kinds) && kinds[i] != nil {
+			valueKinds = kinds[i][from : from+len(keys)]
+		}
+		c := column{flipWord(p.flip), e.format.DecimalMark(), 0, p.Type != TypeText, p.Type != TypeNum}
+		if p.Type == Untyped {
+			c.zeroStep = perZero
+		}
+		if p.Type == TypeDate {
+			g.putNulls(g.putDates(values, p.Desc), values, p.null)
+		} else {
+			g.putNulls(g.putColumn(&c, values, valueKinds), values, p.null)
+		}
+	}
+	return g.finish(keys)
+}
+
+var allText [groupRows]Kind
+
+// shortMargin is the most that putValues stores beyond a value's length.
 const shortMargin = 16
 
-func (g *group) putValues(p *part, values [][]byte, kinds []Kind, mark byte) {
-	desc, zeroStep := flipWord(p.flip), perZero
-	if p.Type == TypeNum {
-		zeroStep = 0
+// putValues appends the values of those rows, and returns the ones it could not.
+func (g *group) putValues(rows uint64, c *column, values [][]byte, kinds []Kind) (left uint64) {
+	for ; rows != 0; rows &= rows - 1 {
+		row := bits.TrailingZeros64(rows) % groupRows
+		value, kind, size := values[row], kinds[row], int(g.sizes[row])
+		n, added := len(value), 0
+		if uint(n-1) < uint(len(slot{})-9) && size+n+shortMargin <= g.stride && cap(value) >= len(window{}) {
+			out, in := (*slot)(g.keys[row*g.stride+size:]), (*window)(value[:len(window{})])
+			// A digit and a hyphen, as in an ISO date, rule out a number.
+			isText := !c.numbers || in[0] > '9' || n > 4 && in[4] == '-' && in[3]-'0' < 10
+			if !isText && (kind != Number || c.mark == '.') {
+				added = c.putNumber(out, in, n, kind)
+			} else if isText && c.texts && kind <= String {
+				added = putShortText(out, in, n, c.desc)
+			}
+		}
+		if g.sizes[row] += uint8(added); added == 0 {
+			left |= 1 << row
+		}
 	}
-	for row, value := range values {
-		size, n := int(g.sizes[row%groupRows]), len(value)
-		out := (*slot)(g.keys[row*g.stride+size:])
-		if uint(n-1) >= uint(len(slot{})-9) || size+n+shortMargin > g.stride || cap(value) < len(window{}) {
-			g.putNull(p, row, value)
-			continue
+	return left
+}
+
+// putNumber writes the key of a plain number and returns its length, or 0.
+func (c *column) putNumber(out *slot, in *window, n int, kind Kind) int {
+	quoted := kind == String && c.zeroStep != 0
+	if !quoted {
+		if size := putPlain(out, in, uint(n), c.mark, c.zeroStep, c.desc); size > 0 {
+			return size
 		}
-		in, kind := (*window)(value[:len(window{})]), Text
-		if row < len(kinds) {
-			kind = kinds[row]
-		}
-		head := 0
-		if !isOwnHead(in[0]) || p.Type == TypeNum {
-			if p.Type != TypeText && (kind == Text || kind == Number && mark == '.') {
-				if size := putPlain(out, in, uint(n), mark, zeroStep, desc); size > 0 {
-					g.sizes[row%groupRows] += uint8(size)
-					continue
-				}
-			}
-			if p.Type != TypeText && (in[4] != '-' || in[3]-'0' > 9 || n < 5 || p.Type == TypeNum) {
-				body, used, how := putUsual(out, in, n, mark, desc)
-				if used == n && how != beforePlain && (kind != Number || mark == '.') {
-					if p.Type == TypeNum {
-						how = plain
-					} else if kind == String {
-						how += plainString - plain
-					}
-					out[body&31] = endByte(in[0], how) ^ byte(desc)
-					g.sizes[row%groupRows] += uint8(body + 1)
-					continue
-				}
-				// Of the rest, only what starts like an ISO date is surely text.
-				if p.Type == TypeNum || used == 0 || used == n || in[used] != '-' {
-					kind = Nested
-				}
-			}
-			out[0], head = headLowText^byte(desc), 1
-		}
-		// As sortkey.AppendBytes, for text that needs no escapes.
-		var low uint64
-		i := 0
-		for ; i+8 <= n; i += 8 {
-			word := binary.LittleEndian.Uint64(in[i:])
-			low |= (word - 0x0202020202020202) &^ word
-			binary.LittleEndian.PutUint64(out[head+i:], word^desc)
-		}
-		word, mask := binary.LittleEndian.Uint64(in[i:]), lowBytes[n&7]
-		low |= (word - 0x0202020202020202) &^ word & mask
-		binary.LittleEndian.PutUint64(out[head+i:], word&mask^desc)
-		g.sizes[row%groupRows] += uint8(head + n + 1)
-		if low&0x8080808080808080 != 0 || kind > String || in[0] >= headHiText {
-			g.left |= 1 << (row % groupRows)
+	}
+	body, used, how := putUsual(out, in, n, c.mark, c.desc)
+	switch {
+	case used != n || how == beforePlain:
+		return 0
+	case quoted:
+		how += plainString - plain
+	case c.zeroStep == 0:
+		how = plain
+	}
+	out[body&31] = endByte(in[0], how) ^ byte(c.desc)
+	return body + 1
+}
+
+// putShortText writes what part.putText would and returns its length, or 0 for
+// text that needs an escape.
+func putShortText(out *slot, in *window, n int, desc uint64) int {
+	const twos, tops = 0x0202020202020202, 0x8080808080808080
+	head := 0
+	if in[0] <= headLowText {
+		out[0], head = headLowText^byte(desc), 1
+	}
+	var low uint64
+	i := 0
+	for ; i+8 <= n; i += 8 {
+		word := binary.LittleEndian.Uint64(in[i&31:])
+		low |= (word - twos) &^ word
+		binary.LittleEndian.PutUint64(out[head+i&31:], word^desc)
+	}
+	word, mask := binary.LittleEndian.Uint64(in[i:]), lowBytes[n&7]
+	binary.LittleEndian.PutUint64(out[head+i:], word&mask^desc)
+	if (low|(word-twos)&^word&mask)&tops != 0 || in[0] >= headHiText {
+		return 0
+	}
+	return head + n + 1
+}
+
+// putNulls appends the nulls among those rows, and leaves the others out.
+func (g *group) putNulls(rows uint64, values [][]byte, null byte) {
+	for ; rows != 0; rows &= rows - 1 {
+		row := bits.TrailingZeros64(rows) % groupRows
+		if size := int(g.sizes[row]); values[row] == nil && size < g.stride {
+			g.keys[row*g.stride+size] = null
+			g.sizes[row]++
+		} else {
+			g.left |= 1 << row
 		}
 	}
 }
 
-// putNull appends a null, and leaves out a row with any other value.
-func (g *group) putNull(p *part, row int, value []byte) {
-	size := int(g.sizes[row%groupRows])
-	if value != nil || size == g.stride {
-		g.left |= 1 << (row % groupRows)
-		return
-	}
-	g.keys[row*g.stride+size] = p.null
-	g.sizes[row%groupRows]++
-}
-
-func (g *group) putDates(p *part, values [][]byte) {
+func (g *group) putDates(values [][]byte, desc bool) (left uint64) {
 	for row, value := range values {
 		size := int(g.sizes[row%groupRows])
 		t, _, ok := parseISO(value)
 		if !ok || size+shortMargin > g.stride {
-			g.putNull(p, row, value)
+			left |= 1 << row
 			continue
 		}
 		key := appendInstant(g.keys[row*g.stride+size:][:0], t)
-		if p.Desc {
+		if desc {
 			sortkey.Descending(key)
 		}
 		g.sizes[row%groupRows] += uint8(len(key))
 	}
+	return left
 }

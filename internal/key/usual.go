@@ -22,8 +22,7 @@ type (
 // Knowing where the number ends, it has far shorter chains of dependent
 // instructions than putUsual, and those set the pace.
 func putPlain(out *slot, in *window, n uint, mark byte, zeroStep spelling, desc uint64) (size int) {
-	const zeros = 0x3030303030303030
-	word := binary.LittleEndian.Uint64(in[:]) ^ zeros
+	word := binary.LittleEndian.Uint64(in[:]) ^ decimal.EightZeros
 	flip := decimal.MinusMask(in[0])
 	if n-1 >= 16 || in[flip&1]-'1' >= 9 || n == uint(flip&1) {
 		return 0
@@ -32,7 +31,7 @@ func putPlain(out *slot, in *window, n uint, mark byte, zeroStep spelling, desc 
 	end := endByte(in[0], plain)
 	others := decimal.NonDigits(word)
 	if n > 8 {
-		low := binary.LittleEndian.Uint64(in[n-8:]) ^ zeros
+		low := binary.LittleEndian.Uint64(in[n-8:]) ^ decimal.EightZeros
 		if others|decimal.NonDigits(low) != 0 {
 			return 0
 		}
@@ -147,20 +146,35 @@ func (s *scratch) putUsual(text []byte, mark byte) (used int, how spelling) {
 	return used, how
 }
 
-// appendInteger appends the text of a key that is just a plain integer, and
-// reports whether it is. It is appendPlain for the commonest case.
-func appendInteger(dst, key []byte, desc uint64) ([]byte, bool) {
-	n := len(key) - 2
-	if uint(n-1) >= 8 || cap(key) < 9 || len(dst) == cap(dst) {
-		return dst, false
+// integerStride is the room for the text of one integer.
+const integerStride = 24
+
+// formatIntegersPortable writes the text of each key at the end of its stretch of
+// text, and where in that it starts. It stops at a key that is not just a plain
+// integer of up to 16 digits, and returns its index.
+func formatIntegersPortable(keys [][]byte, desc uint64, text []byte, starts []uint8) int {
+	for i, key := range keys {
+		n := len(key) - 2
+		if uint(n-1) >= 7 || cap(key) < 9 {
+			return i
+		}
+		offset := int64(key[0]^byte(desc)) - headZero
+		flip := offset >> 63
+		whole := (binary.BigEndian.Uint64(key[1:9]) ^ uint64(flip) ^ desc) >> (uint(-8*n) & 63)
+		if offset^flip-flip != int64(headWhole-headZero+n) || whole >= 1e16 ||
+			key[n+1]^byte(desc) != byte(plain)+negativeEnd&byte(flip) {
+			return i
+		}
+		high, low := decimal.SplitDigits(whole/1e8), decimal.SplitDigits(whole%1e8)
+		out := (*[integerStride]byte)(text[i*integerStride:])
+		binary.LittleEndian.PutUint64(out[integerStride-16:], high|decimal.EightZeros)
+		binary.LittleEndian.PutUint64(out[integerStride-8:], low|decimal.EightZeros)
+		start := integerStride - 16 + bits.TrailingZeros64(high)>>3
+		if high == 0 {
+			start += bits.TrailingZeros64(low|1<<56) >> 3
+		}
+		out[start-1] = '-'
+		starts[i] = uint8(start + int(flip))
 	}
-	offset := int64(key[0]^byte(desc)) - headZero
-	flip := offset >> 63
-	if offset^flip-flip != int64(headWhole-headZero+n) || key[n+1]^byte(desc) != byte(plain)+negativeEnd&byte(flip) {
-		return dst, false
-	}
-	whole := (binary.BigEndian.Uint64(key[1:9]) ^ uint64(flip) ^ desc) >> (uint(-8*n) & 63)
-	at := len(dst)
-	dst[:at+1][at] = '-'
-	return decimal.AppendUint(dst[:at-int(flip)], whole), true
+	return len(keys)
 }
