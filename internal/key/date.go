@@ -101,7 +101,8 @@ func cutISODate(text []byte) (day int64, days int32, rest []byte) {
 		return 0, 0, nil
 	}
 	year += 100 * century
-	month, date := twoDigits(text, 5), 0
+	month := twoDigits(text, 5)
+	var date int
 	switch {
 	case text[4] != '-':
 		month, date, rest = twoDigits(text, 4), twoDigits(text, 6), text[min(8, len(text)):]
