@@ -6,6 +6,7 @@ replace github.com/xsort/xsort => ../
 
 require (
 	github.com/klauspost/compress v1.21.0
+	github.com/lanrat/extsort v1.5.0
 	github.com/vmihailenco/msgpack/v5 v5.4.1
 	github.com/zeebo/xxh3 v1.2.1
 )
@@ -14,6 +15,7 @@ require (
 	github.com/KimMachineGun/automemlimit v1.0.2 // indirect
 	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58 // indirect
 	github.com/vmihailenco/tagparser/v2 v2.0.0 // indirect
+	golang.org/x/sync v0.25.0 // indirect
 )
 
 require (
