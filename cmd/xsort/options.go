@@ -1,0 +1,133 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/xsort/xsort/internal/cli"
+	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/sorter"
+	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/vfs"
+)
+
+// options checks the flags against each other, and reads the files that they name.
+func (f *flags) options(inv *cli.Invocation) (o sorter.Options, err error) {
+	o = f.Options
+	o.Files, o.Input, o.Output = inv.Args, inv.Input, inv.Output
+	o.Input.LineOrder = len(o.Order.Keys) > 0 || o.Order.Options != 0
+	if err := refuseLineOrderOnTable(o); err != nil {
+		return o, err
+	}
+	if o.Input.Sep != "" && o.Input.LineOrder {
+		if o.Order.Sep, err = key.ParseLineSep(o.Input.Sep); err != nil {
+			return o, err
+		}
+	}
+	if err := o.Order.Check(); err != nil {
+		return o, err
+	}
+	if f.fileList != "" {
+		if o.Files, err = readFileList(inv.Env, f.fileList, inv.Args); err != nil {
+			return o, err
+		}
+	}
+	if o.Salted = f.randomSource != "" && o.Order.IsRandom(); o.Salted {
+		if o.Order.Salt, err = readSalt(inv.Env, f.randomSource); err != nil {
+			return o, err
+		}
+	}
+	o.Mode, err = f.mode(inv.Env, o)
+	return o, err
+}
+
+func (f *flags) mode(env *job.Env, o sorter.Options) (sorter.Mode, error) {
+	switch {
+	case (f.check || f.merge) && (env.KeepRuns != "" || env.Checkpoint != ""):
+		return 0, errors.New("-c and -m make no runs for --keep-runs or --checkpoint")
+	case f.check && len(o.Files) > 1:
+		return 0, errors.New("-c checks one input at a time")
+	case f.check && (o.Output.Path != "" || o.Limit != sorter.NoLimit):
+		return 0, errors.New("-c writes no rows, so -o and --limit do not go with it")
+	case f.check:
+		return sorter.Check, nil
+	case f.merge:
+		return sorter.Merge, nil
+	}
+	return sorter.Sort, nil
+}
+
+func refuseLineOrderOnTable(o sorter.Options) error {
+	isTable := len(o.By) > 0 || o.Input.Format != source.Detect && o.Input.Format != source.Lines || o.Input.Header == source.WithHeader
+	if !isTable || !o.Input.LineOrder {
+		return nil
+	}
+	all := orderings()
+	i := slices.IndexFunc(all, func(known ordering) bool { return o.Order.Options&known.option != 0 })
+	switch {
+	case i < 0:
+		return errors.New("-k orders lines, not tables; name the column with --by, as in --by 2:num")
+	case all[i].forTables == "":
+		return fmt.Errorf("-%s orders lines, not tables; sort with -t and -k, or see the modifiers of --by in xsort --help", all[i].letter)
+	}
+	return fmt.Errorf("-%s orders lines, not tables; write --by COLUMN:%s", all[i].letter, all[i].forTables)
+}
+
+// readStart returns at most limit bytes of a file, or of stdin for "-".
+func readStart(env *job.Env, name string, limit int64) (data []byte, err error) {
+	in := env.Stdin
+	if name != "-" {
+		var f vfs.File
+		if f, err = vfs.Open(env.FS, name); err == nil {
+			defer f.Close() //nolint:errcheck // it was only read
+			in = f
+		}
+	}
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(in, limit))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", escape.String(name), vfs.Cause(err))
+	}
+	return data, nil
+}
+
+func readFileList(env *job.Env, list string, args []string) ([]string, error) {
+	if len(args) > 0 {
+		return nil, errors.New("--files0-from names the inputs, so no others may be given")
+	}
+	limit := int64(env.MaxRow())
+	data, err := readStart(env, list, limit+1)
+	if err != nil {
+		return nil, err
+	}
+	where := escape.String(list)
+	if len(data) == 0 {
+		return nil, fmt.Errorf("%s: it names no input", where)
+	} else if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s: the names take more than a sixteenth of the memory cap; raise -S", where)
+	}
+	names := strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
+	if i := slices.IndexFunc(names, func(name string) bool { return name == "" || name == "-" && list == "-" }); i >= 0 {
+		return nil, fmt.Errorf("%s:%d: %q cannot name an input here", where, i+1, names[i])
+	}
+	const perName = 128 // its string, and what the input layer and the merge keep of it
+	_, err = env.Arena.Charge("names of inputs", int64(len(data)+perName*len(names)))
+	return names, err
+}
+
+func readSalt(env *job.Env, name string) (uint64, error) {
+	const wanted = 16 // as many as GNU sort asks for
+	data, err := readStart(env, name, wanted)
+	if err == nil && len(data) < wanted {
+		err = fmt.Errorf("%s: --random-source needs at least %d bytes", escape.String(name), wanted)
+	}
+	return xxh3.Hash(data), err
+}

@@ -1,0 +1,265 @@
+// Package checkpoint looks after the runs that outlive a job: those of --keep-runs, and those of
+// --checkpoint with the record of which input they cover.
+//
+// A job opens its Runs before its input, gives Kept to its sort, calls Resume before it reads, tells
+// of its progress with Mark (or Note and Watch), and ends with Commit. Without either option all of
+// that does nothing, so a job need not ask.
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/xsort/xsort/extsort"
+	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/vfs"
+	"github.com/xsort/xsort/spill"
+)
+
+const (
+	manifestName = "checkpoint.json"
+	lockName     = "checkpoint.lock"
+)
+
+// A Job says what a checkpoint is good for. Memory, threads and codec are no part of it.
+type Job struct {
+	Files []string
+	Input source.Options
+	// Work is all else that decides what the runs hold: keys with their versions, operations.
+	Work   []string
+	Output string
+}
+
+// Runs are the kept runs of one job. Note, Mark and the function from Watch are safe for concurrent use.
+type Runs struct {
+	env       *job.Env
+	kept      *spill.Kept
+	lock      vfs.File // set under --checkpoint
+	committed bool
+
+	mu       sync.Mutex
+	manifest manifest
+	ends     map[int64]source.Position // of chunks that are not in kept runs yet
+	saving   bool
+	unsaved  bool
+	saver    sync.WaitGroup
+	err      error
+}
+
+// Open prepares the directory of env.KeepRuns or env.Checkpoint, and finds what a checkpoint has to offer.
+func Open(env *job.Env, work Job) (_ *Runs, err error) {
+	r := &Runs{env: env, ends: map[int64]source.Position{}}
+	switch {
+	case env.KeepRuns != "" && env.Checkpoint != "":
+		return nil, errors.New("--checkpoint removes the runs that --keep-runs would leave; give one of them")
+	case env.KeepRuns == "" && env.Checkpoint == "":
+	case env.Explain: // a plan asks only whether runs are kept
+		r.kept = new(spill.Kept)
+	case env.KeepRuns != "":
+		r.kept, err = spill.Keep(env.KeepRuns, spill.KeepOptions{FS: env.FS})
+	default:
+		if err = r.openCheckpoint(work); err != nil {
+			r.Close()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Runs) path(name string) string { return filepath.Join(r.env.Checkpoint, name) }
+
+func (r *Runs) failure(err error) error {
+	return fmt.Errorf("%s: cannot keep a checkpoint: %w", escape.String(r.env.Checkpoint), vfs.Cause(err))
+}
+
+func (r *Runs) openCheckpoint(work Job) error {
+	wanted, err := describe(r.env.FS, work)
+	if err != nil {
+		return err
+	}
+	if err := r.takeLock(); err != nil {
+		return err
+	}
+	if r.manifest, err = r.inherit(wanted, work.Output); err != nil || r.committed {
+		return err
+	}
+	// The manifest never lists a run that is gone, and is there before the first run.
+	if err := r.save(r.manifest); err != nil {
+		return err
+	}
+	r.kept, err = r.keep(r.manifest.last().Runs)
+	return err
+}
+
+func (r *Runs) keep(runs int) (*spill.Kept, error) {
+	return spill.Keep(r.env.Checkpoint, spill.KeepOptions{Durable: true, Resume: runs, FS: r.env.FS})
+}
+
+func (r *Runs) takeLock() error {
+	fsys := r.env.FS
+	if err := fsys.MkdirAll(r.env.Checkpoint, 0o777); err != nil {
+		return r.failure(err)
+	}
+	f, err := fsys.OpenFile(r.path(lockName), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return r.failure(err)
+	}
+	locked, err := vfs.TryLock(f)
+	if locked { // the last holder may have removed the file meanwhile
+		opened, openedErr := f.Stat()
+		named, namedErr := fsys.Stat(r.path(lockName))
+		locked = openedErr == nil && namedErr == nil && os.SameFile(opened, named)
+	}
+	if locked {
+		r.lock = f
+		return nil
+	}
+	_ = f.Close() // nothing was written
+	if err != nil {
+		return r.failure(err)
+	}
+	return fmt.Errorf("%s: another process is using this checkpoint; wait for it, or name another directory", escape.String(r.env.Checkpoint))
+}
+
+// Kept returns where the sort keeps its runs, or nil.
+func (r *Runs) Kept() *spill.Kept { return r.kept }
+
+// Salt returns the random number that the job had the first time, which is fresh if this is the first.
+func (r *Runs) Salt(fresh uint64) uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.manifest.Marks) == 0 {
+		r.manifest.Salt = fresh
+	}
+	return r.manifest.Salt
+}
+
+// Committed reports whether an earlier process has replaced an input with the job's result, and was
+// killed before it could tidy up. Doing the job again could count rows twice: only call Remove.
+func (r *Runs) Committed() bool { return r.committed }
+
+// Resume skips the input that the kept runs cover.
+func (r *Runs) Resume(in *source.Input) error {
+	last := r.manifest.last()
+	if len(r.manifest.Marks) == 0 {
+		return nil
+	}
+	r.env.Meter.ResumedRuns.Store(int64(last.Runs))
+	r.notice("going on from %d finished runs", last.Runs)
+	return in.Seek(last.Position)
+}
+
+func (r *Runs) notice(format string, args ...any) {
+	r.env.Notice("%s: %s", escape.String(r.env.Checkpoint), fmt.Sprintf(format, args...))
+}
+
+// Note remembers where a chunk ends, for Watch. Call it after the last batch, and before Done.
+func (r *Runs) Note(c *source.Chunk) {
+	if r.lock != nil {
+		end := c.End()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.ends[c.Seq] = end
+	}
+}
+
+// Watch returns a handler of a sort's events that marks each noted chunk once it is in kept runs, and then calls next.
+func (r *Runs) Watch(next func(extsort.Event)) func(extsort.Event) {
+	if r.lock == nil {
+		return next
+	}
+	return func(event extsort.Event) {
+		if event.Kind == extsort.SequenceDone {
+			r.mu.Lock()
+			end, noted := r.ends[event.Sequence]
+			delete(r.ends, event.Sequence)
+			r.mu.Unlock()
+			if noted {
+				r.Mark(end)
+			}
+		}
+		next(event)
+	}
+}
+
+// Mark says that the runs kept so far hold exactly the input before position. It does not wait for
+// the disk: Commit reports a failure.
+func (r *Runs) Mark(position source.Position) {
+	if r.lock == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.manifest.add(mark{Runs: r.kept.Len(), Position: position})
+	if r.unsaved = true; !r.saving {
+		r.saving = true
+		r.saver.Go(r.saveMarks)
+	}
+}
+
+func (r *Runs) saveMarks() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.unsaved && r.err == nil {
+		current := r.manifest
+		r.unsaved = false
+		r.mu.Unlock()
+		err := r.save(current)
+		r.mu.Lock()
+		r.err = err
+	}
+	r.saving = false
+}
+
+// Commit calls commit, which puts the job's output in place, and then removes a checkpoint.
+func (r *Runs) Commit(commit func() error) error {
+	if r.lock == nil {
+		return commit()
+	}
+	if r.saver.Wait(); r.err != nil {
+		return r.err
+	}
+	r.manifest.Committing = true
+	if err := r.save(r.manifest); err != nil {
+		return err
+	}
+	if err := commit(); err != nil {
+		r.manifest.Committing = false
+		_ = r.save(r.manifest) // the first error says more
+		return err
+	}
+	return r.Remove()
+}
+
+// Remove deletes the checkpoint's own files.
+func (r *Runs) Remove() error {
+	if _, err := r.keep(0); err != nil {
+		return err
+	}
+	if err := r.env.FS.Remove(r.path(manifestName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return r.failure(err)
+	}
+	return nil
+}
+
+// Close gives up the directory. The runs stay. Runs may be nil.
+func (r *Runs) Close() {
+	if r == nil || r.lock == nil {
+		return
+	}
+	r.saver.Wait()
+	// Unix removes the file while it is locked, and Windows only once it is closed. One that stays does no harm.
+	err := r.env.FS.Remove(r.path(lockName))
+	if _ = r.lock.Close(); err != nil {
+		_ = r.env.FS.Remove(r.path(lockName))
+	}
+	r.lock = nil
+}
