@@ -4,6 +4,8 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -143,6 +145,9 @@ func (c Command) run(args []string, console *console) error {
 	env.Stdout, env.Stderr = watchSignals(console), console
 	inv := &Invocation{Env: env, Args: flags.Args(), Input: s.input, Lookup: s.lookupOptions(flags), Output: s.output, Flags: flags}
 	inv.Input.ListFields = s.output.NeedsColumns()
+	if s.cuts > 0 {
+		return c.printCuts(inv, s.cuts)
+	}
 	if env.Explain {
 		return c.Run(inv)
 	}
@@ -152,6 +157,25 @@ func (c Command) run(args []string, console *console) error {
 	}
 	defer abort()
 	return s.report(env, console, func() error { return c.Run(inv) })
+}
+
+// printCuts lets the command go as far as opening its input, since its own options have a say in what a row is.
+func (c Command) printCuts(inv *Invocation, n int) error {
+	printed := errors.New("the cuts are printed")
+	inv.Env.KeepRuns, inv.Env.Checkpoint = "", ""
+	inv.Input.Instead = func(names []string, options source.Options) error {
+		options.Instead = nil
+		ranges, err := source.Cuts(inv.Env, names, options, n)
+		out := bufio.NewWriter(inv.Env.Stdout)
+		for _, r := range ranges {
+			_, _ = fmt.Fprintln(out, r) // Flush reports errors
+		}
+		return cmp.Or(err, out.Flush(), printed)
+	}
+	if err := c.Run(inv); !errors.Is(err, printed) {
+		return err
+	}
+	return nil
 }
 
 // describe returns what an option asks to have printed in place of a run, if any does.

@@ -61,8 +61,8 @@ func alias(flags *pflag.FlagSet, name, other string) {
 	annotate(flags, other, aliasNote, name)
 }
 
-// switchFlag defines a flag that takes no value, for switches of which the last one given wins.
-func switchFlag(flags *pflag.FlagSet, name, usage string, set func()) {
+// Switch defines a flag that takes no value, for switches of which the last one given wins.
+func Switch(flags *pflag.FlagSet, name, usage string, set func()) {
 	flags.BoolFunc(name, usage, func(value string) error {
 		if value != "true" {
 			return errors.New("it takes no value")
@@ -72,8 +72,8 @@ func switchFlag(flags *pflag.FlagSet, name, usage string, set func()) {
 	})
 }
 
-// choiceFlag defines a flag whose value is one of a few words. Alone, unless empty, is its value when it has none.
-func choiceFlag(flags *pflag.FlagSet, name, usage, alone string, choices []string, set func(string)) {
+// Choice defines a flag whose value is one of a few words. Alone, unless empty, is its value when it has none.
+func Choice(flags *pflag.FlagSet, name, usage, alone string, choices []string, set func(string)) {
 	flags.Func(name, usage, func(value string) error {
 		if !slices.Contains(choices, value) {
 			return errors.New("want " + either(choices))

@@ -24,7 +24,7 @@ type settings struct {
 	tempLimit            int64 // 0 if not given
 	tempDirs             []string
 	codec                rawfmt.Codec
-	threads, fanIn       int
+	threads, fanIn, cuts int
 	keepRuns, checkpoint string
 
 	explain                bool
@@ -63,23 +63,23 @@ func defineInput(flags *pflag.FlagSet, o *source.Options, prefix string) {
 		}
 		return letter
 	}
-	switchFlag(flags, prefix+"lines", "read plain lines, whatever the file's name or first bytes", func() { o.Format = source.Lines })
-	switchFlag(flags, prefix+"csv", "read delimited text with quoting", func() { o.Format = source.CSV })
-	switchFlag(flags, prefix+"tsv", "read tab-separated text without quoting", func() { o.Format = source.TSV })
-	switchFlag(flags, prefix+"jsonl", "read JSON Lines", func() { o.Format = source.JSONLines })
+	Switch(flags, prefix+"lines", "read plain lines, whatever the file's name or first bytes", func() { o.Format = source.Lines })
+	Switch(flags, prefix+"csv", "read delimited text with quoting", func() { o.Format = source.CSV })
+	Switch(flags, prefix+"tsv", "read tab-separated text without quoting", func() { o.Format = source.TSV })
+	Switch(flags, prefix+"jsonl", "read JSON Lines", func() { o.Format = source.JSONLines })
 	flags.StringVarP(&o.Sep, prefix+"field-separator", short("t"), "", "fields are separated by `SEP` (default: what the header shows)")
 	alias(flags, prefix+"field-separator", prefix+"separator")
 	if prefix == "" {
 		flags.BoolVarP(&o.Zero, "zero-terminated", "z", false, "read and write lines that end in NUL")
 	}
-	switchFlag(flags, prefix+"header", "the first row names the columns", func() { o.Header = source.WithHeader })
-	switchFlag(flags, prefix+"no-header", "the first row is data; columns go by number", func() { o.Header = source.NoHeader })
+	Switch(flags, prefix+"header", "the first row names the columns", func() { o.Header = source.WithHeader })
+	Switch(flags, prefix+"no-header", "the first row is data; columns go by number", func() { o.Header = source.NoHeader })
 	flags.Func(prefix+"skip", "drop the first `N` lines of each input", Count(0, func(n int) { o.Skip = n }))
 	flags.StringVar(&o.Encoding, prefix+"encoding", "", "decode the input from `NAME`, such as latin1 or utf-16le")
 	flags.StringArrayVar(&o.Types, prefix+"types", nil, "declare and check `TYPES`, as in qty:num,day:date")
 	flags.StringArrayVar(&o.Nulls, prefix+"null", nil, "read `[COLUMN=]TOKEN` as null, like an empty field; repeatable")
-	switchFlag(flags, prefix+"decimal-comma", "numbers are written 7,50", func() { o.DecimalMark = ',' })
-	switchFlag(flags, prefix+"decimal-point", "numbers are written 7.50", func() { o.DecimalMark = '.' })
+	Switch(flags, prefix+"decimal-comma", "numbers are written 7,50", func() { o.DecimalMark = ',' })
+	Switch(flags, prefix+"decimal-point", "numbers are written 7.50", func() { o.DecimalMark = '.' })
 	flags.StringVar(&o.Thousands, prefix+"thousands", "", "numbers have `CHAR` between their thousands")
 	flags.BoolVar(&o.Ragged, prefix+"ragged", false, "accept rows with too few or too many fields")
 	flags.BoolVar(&o.KeepEmpty, prefix+"keep-empty", false, "keep rows that are nothing but separators")
@@ -123,7 +123,7 @@ func (s *settings) defineOutput(flags *pflag.FlagSet) {
 	flags.FuncP("output", "o", "write to `FILE`, whole or not at all; it may be an input. "+
 		"Its extension can choose the format (.csv .tsv .jsonl .raw) and compress (.gz .zst)",
 		path(func(name string) { s.output.Path = name }))
-	choiceFlag(flags, "to", "write `FORMAT`: "+either(sink.Formats())+" (default: that of the input)", "", sink.Formats(),
+	Choice(flags, "to", "write `FORMAT`: "+either(sink.Formats())+" (default: that of the input)", "", sink.Formats(),
 		func(name string) { s.output.To = sink.Format(name) })
 	Group(flags, "Output")
 }
@@ -156,7 +156,8 @@ func (s *settings) defineResources(flags *pflag.FlagSet, takes Shared) {
 
 func (s *settings) defineCluster(flags *pflag.FlagSet, takes Shared) {
 	flags.Var(&s.input.Shard, "shard", "read only piece `J/N` of the input file, cut between rows")
-	flags.Var(&s.input.ByteRange, "byte-range", "read only the bytes `FROM-TO` of the input file, as rawcat --cuts lists them")
+	flags.Var(&s.input.ByteRange, "byte-range", "read only the bytes `FROM-TO` of the input file, as --cuts lists them")
+	flags.Func("cuts", "print the byte ranges of `N` shards of the input, one a line, and stop", Count(1, func(n int) { s.cuts = n }))
 	if takes&Parts != 0 {
 		flags.Var(&s.input.Part, "part", "read only key range `J/N` of sorted raw files")
 	}
@@ -165,11 +166,11 @@ func (s *settings) defineCluster(flags *pflag.FlagSet, takes Shared) {
 
 func (s *settings) defineReports(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.explain, "explain", false, "print the plan and stop")
-	choiceFlag(flags, "stats", "print counts and times on stderr at the end; `FORMAT` is text or json", "text",
+	Choice(flags, "stats", "print counts and times on stderr at the end; `FORMAT` is text or json", "text",
 		[]string{"text", "json"}, func(format string) { s.stats = format })
 	flags.Func("trace", "write phases, memory and temp space over time to `FILE`, for Perfetto", path(func(name string) { s.trace = name }))
 	s.progress = "auto"
-	choiceFlag(flags, "progress", "show progress on stderr; `WHEN` is always, never or auto (default: on a terminal, after a second)",
+	Choice(flags, "progress", "show progress on stderr; `WHEN` is always, never or auto (default: on a terminal, after a second)",
 		"always", []string{"always", "never", "auto"}, func(when string) { s.progress = when })
 	Group(flags, "Reports")
 }
@@ -178,7 +179,7 @@ func (s *settings) defineAbout(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.help, "help", false, "print this help")
 	flags.BoolVar(&s.version, "version", false, "print the version")
 	flags.BoolVar(&s.man, "man", false, "print the manual page, as roff")
-	choiceFlag(flags, "completion", "print the completion script for `SHELL`: bash, zsh or fish", "",
+	Choice(flags, "completion", "print the completion script for `SHELL`: bash, zsh or fish", "",
 		[]string{"bash", "zsh", "fish"}, func(shell string) { s.completion = shell })
 	Group(flags, aboutGroup)
 }
