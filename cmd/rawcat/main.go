@@ -1,0 +1,86 @@
+// Rawcat prints, converts, stages, checks and salvages rows and raw files.
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/xsort/xsort/internal/cli"
+	"github.com/xsort/xsort/internal/inspect"
+	"github.com/xsort/xsort/internal/key"
+)
+
+func main() {
+	options := inspect.Options{Head: inspect.All}
+	cli.Main(cli.Command{
+		Name:    "rawcat",
+		Summary: "print, convert, stage and check raw files and tables",
+		Usage:   "[OPTION]... [FILE]...",
+		About: `Prints the rows of its inputs as the bytes they were read from, under one header. It reads raw files and all that xsort does, so it also stages a table as a raw file and converts between formats.
+
+Aggregate states are shown as CSV, a Go program's msgpack values as JSON Lines, and byte pairs as escaped TSV. On a terminal, control characters are shown escaped.`,
+		Examples: []cli.Example{
+			{Does: "Stage a table once, with checked types, for many later jobs", Line: "rawcat sales.csv --types qty:num,day:date -o sales.raw"},
+			{Does: "Look at its first rows", Line: "rawcat sales.raw --head 5 --to table"},
+			{Does: "Convert some columns to JSON Lines", Line: "rawcat sales.raw --select region,qty --to jsonl"},
+			{Does: "Describe the runs that xsort --keep-runs left", Line: "rawcat --info runs/*.raw"},
+			{Does: "Rescue what is intact in a damaged file", Line: "rawcat --salvage broken.raw -o rescued.csv"},
+		},
+		Flags: func(flags *pflag.FlagSet) { defineFlags(flags, &options) },
+		Run:   func(inv *cli.Invocation) error { return run(inv, options) },
+	})
+}
+
+func defineFlags(flags *pflag.FlagSet, o *inspect.Options) {
+	flags.Func("select", "keep only `COLUMNS`, in this order: names or numbers, with commas", func(list string) error {
+		for _, name := range key.Split(list, ',') {
+			o.Select = append(o.Select, key.Unescape(name))
+		}
+		return nil
+	})
+	flags.Func("head", "stop after `N` rows; 0 leaves only the header or schema", cli.Count(0, func(n int64) { o.Head = n }))
+	cli.Group(flags, "Rows")
+
+	cli.Choice(flags, "info", "describe each file from its ends; `FORMAT` is text or json", "text", []string{"text", "json"}, func(format string) {
+		if o.Mode = inspect.Info; format == "json" {
+			o.Mode = inspect.InfoJSON
+		}
+	})
+	cli.Switch(flags, "blocks", "list the blocks, with their sizes and their first and last keys", func() { o.Mode = inspect.Blocks })
+	cli.Switch(flags, "keys", "print each row's stored key, in hexadecimal, before the row", func() { o.Mode = inspect.Keys })
+	cli.Switch(flags, "verify", "check the checksums, counts, index, order and keys", func() { o.Mode = inspect.Verify })
+	cli.Switch(flags, "salvage", "print the intact blocks of a damaged file; the exit status is still 2", func() { o.Mode = inspect.Salvage })
+	cli.Group(flags, "Raw files")
+}
+
+// refused lists for each mode the options that it would otherwise ignore.
+var refused = [...]struct{ mode, options string }{
+	{"info", "blocks keys verify salvage head to " + rowOptions},
+	{"verify", "blocks keys salvage head to " + rowOptions},
+	{"blocks", "keys salvage " + rowOptions},
+	{"keys", "salvage " + rowOptions},
+	{"salvage", "shard byte-range cuts lines"},
+}
+
+const rowOptions = "select types null reject shard byte-range cuts lines"
+
+func run(inv *cli.Invocation, o inspect.Options) error {
+	for _, r := range refused {
+		for _, option := range strings.Fields(r.options) {
+			if inv.Flags.Changed(r.mode) && inv.Flags.Changed(option) {
+				return fmt.Errorf("--%s does not go with --%s; give one of them", r.mode, option)
+			}
+		}
+	}
+	o.Files, o.Input, o.Output = inv.Args, inv.Input, inv.Output
+	if !inv.Env.Explain {
+		return inspect.Run(inv.Env, o)
+	}
+	stages, size, err := inspect.Stages(inv.Env, o)
+	if err != nil {
+		return err
+	}
+	return inv.Explain(stages, size)
+}

@@ -1,0 +1,153 @@
+package inspect
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/vfs"
+	"github.com/xsort/xsort/rawfmt"
+)
+
+// salvage mends the inputs into one sound raw stream, and copies that like any other. The output is
+// committed even if blocks were lost, and the loss is then the error.
+func salvage(env *job.Env, o Options) error {
+	const buffers = 1 << 20 // of the encoder, the decoders and the reader
+	release, err := env.Arena.Charge("salvage", int64(env.MaxRow()+buffers))
+	if err != nil {
+		return err
+	}
+	defer release()
+	stream, pipe := io.Pipe()
+	defer stream.Close()
+	m, names := &mender{env: env, pipe: pipe}, o.Files
+	ended := make(chan error, 1)
+	go func() {
+		err := m.mendAll(names)
+		ended <- err // before the copy can see the end
+		_ = pipe.CloseWithError(err)
+	}()
+
+	piped := *env
+	piped.Stdin, o.Files = stream, []string{"-"}
+	copyErr := copyRows(&piped, o)
+	select {
+	case err := <-ended:
+		if err != nil {
+			return err
+		}
+		if copyErr == nil {
+			return m.damage
+		}
+	default: // the copy failed, or --head has its rows and the rest is of no concern
+	}
+	return copyErr
+}
+
+// A mender writes intact blocks to a pipe.
+type mender struct {
+	env    *job.Env
+	pipe   io.Writer
+	damage error // about the first input that has any
+
+	header  rawfmt.Header
+	writer  *rawfmt.Writer
+	encoder *rawfmt.Encoder
+	rows    int64
+}
+
+func (m *mender) mendAll(names []string) error {
+	m.encoder = rawfmt.NewEncoder(rawfmt.EncoderOptions{Codec: rawfmt.None}, func(b *rawfmt.Blocks) error { return m.writer.WriteBlocks(b) })
+	if err := eachFile(m.env, names, m.mend); err != nil {
+		return err
+	}
+	if m.writer == nil {
+		return m.damage
+	}
+	return m.endSegment()
+}
+
+func (m *mender) mend(f *file) error {
+	// A strict reader sees the same bytes, since only it can tell whether anything is missing.
+	seen, tee := io.Pipe()
+	type verdict struct {
+		header *rawfmt.Header
+		err    error
+	}
+	checked := make(chan verdict, 1)
+	go func() {
+		header, err := check(seen, m.env.MaxRow())
+		checked <- verdict{header, err}
+		_, _ = io.Copy(io.Discard, seen)
+	}()
+	before := m.rows
+	err := rawfmt.Salvage(io.TeeReader(f, tee), m.env.MaxRow(), m.add)
+	_ = tee.Close()
+	v := <-checked
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.name, vfs.Cause(err))
+	}
+	if v.err != nil && m.damage == nil {
+		m.damage = fmt.Errorf("%s: %w; %d rows were salvaged", f.name, v.err, m.rows-before)
+	}
+	if m.writer == nil && v.header != nil { // it has columns, if no rows
+		return m.beginSegment(*v.header)
+	}
+	return nil
+}
+
+// check reads a raw file to its end or its first fault, and returns its first header if that is intact.
+func check(in io.Reader, maxRow int) (*rawfmt.Header, error) {
+	r, err := rawfmt.NewReader(in)
+	if err != nil {
+		return nil, err
+	}
+	header := r.Header()
+	for r.MaxRow = maxRow; r.Next(); {
+	}
+	return &header, r.Err()
+}
+
+func (m *mender) add(header rawfmt.Header, b *rawfmt.Block) error {
+	lost := header.Payload == ""
+	if lost { // the rows can only be taken for lines
+		header = table.Schema{}.RawHeader()
+	}
+	if header.Payload == rawfmt.PayloadText {
+		header.Order, header.Unique = nil, false
+	}
+	if m.writer == nil || !reflect.DeepEqual(header, m.header) {
+		if err := m.beginSegment(header); err != nil {
+			return err
+		}
+	}
+	keysOnly := len(b.Payloads()) == 0
+	for i := range b.Len() {
+		key, payload := b.Key(i), b.Payload(i)
+		switch {
+		case lost && keysOnly:
+			key, payload = nil, key
+		case lost:
+			key, payload = nil, bytes.TrimSuffix(payload, []byte("\n"))
+		}
+		if err := m.encoder.Add(key, payload); err != nil {
+			return err
+		}
+	}
+	m.rows += int64(b.Len())
+	return nil
+}
+
+func (m *mender) beginSegment(header rawfmt.Header) (err error) {
+	if m.writer != nil {
+		err = m.endSegment()
+	}
+	m.header, m.writer = header, rawfmt.NewWriter(m.pipe, header, rawfmt.None)
+	return err
+}
+
+func (m *mender) endSegment() error { return errors.Join(m.encoder.Flush(), m.writer.Close()) }
