@@ -165,7 +165,7 @@ func throughLanrat[T any](ctx context.Context, j job, parse func([]byte) T,
 	decode lanrat.FromBytesGeneric[T], encode lanrat.ToBytesGeneric[T], compare lanrat.CompareGeneric[T], write func(T),
 ) error {
 	const depth = 4096
-	const bytesPerRow = 2500 // it has no budget in bytes; this keeps its peak near the cap on 100-byte rows
+	const bytesPerRow = 3000 // it has no budget in bytes; this keeps its peak near the cap on 100-byte rows
 	input := make(chan T, depth)
 	sorter, sorted, failed := lanrat.Generic(input, decode, encode, compare, &lanrat.Config{
 		ChunkSize: int(j.limit / bytesPerRow), NumWorkers: *threads, ChanBuffSize: 1, SortedChanBuffSize: depth, TempFilesDir: *temp,

@@ -31,7 +31,7 @@ type Peer struct {
 
 // The peers that the runner needs by name.
 var (
-	Ours = Peer{Name: "xsort", Title: "xsort", Version: []string{"xsort", "--version"},
+	Ours = Peer{Name: "xsort", Title: "xsort", Version: []string{"xsort", "--version"}, Install: "leave out --no-build",
 		Pipeline: func(j Job, s Settings) proc.Pipeline { return Own(j.Ours, s) }}
 	Baseline = Peer{Name: "baseline", Title: "Baseline",
 		Pipeline: func(j Job, s Settings) proc.Pipeline { return Own(j.Baseline, s) }}

@@ -76,7 +76,7 @@ func (r *Runner) Run(ctx context.Context, suite string, job jobs.Job, programs [
 	}
 	t := &trial{Runner: r, job: job, size: size, result: &result, lines: map[*Program]int64{}}
 	programs = slices.DeleteFunc(slices.Clone(programs), func(p jobs.Peer) bool {
-		return len(p.Pipeline(job, t.settings(p)).Stages) == 0 || !r.installed(ctx, p)
+		return len(p.Pipeline(job, t.settings(p)).Stages) == 0 || !r.installed(ctx, p) && !isOurs(p)
 	})
 	for _, peer := range programs {
 		result.Programs = append(result.Programs, &Program{Name: peer.Name, Version: r.versions[peer.Name]})
