@@ -62,6 +62,15 @@ type Options struct {
 	NeedFormat bool
 	// Opaque accepts raw files that hold no text rows: see Batch.Opaque.
 	Opaque bool
+	// ListFields gives JSON Lines the top-level fields of its first 100 rows as columns, even if
+	// that means waiting for a pipe.
+	ListFields bool
+	// Workers is the most readers that the job will use; 0 means those of its Env.
+	Workers int
+	// OptionalColumns ignores what Types and Nulls say of absent columns: see UnusedDeclarations.
+	OptionalColumns bool
+	// Instead, if set, is called by Open in the place of opening. Open returns its error, which is never nil.
+	Instead func(names []string, options Options) error
 	// FlagPrefix goes before the flags that messages name, as in --lookup-skip.
 	FlagPrefix string
 }

@@ -1,0 +1,320 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/turn"
+	"github.com/xsort/xsort/rawfmt"
+)
+
+// A Chunk is a contiguous stretch of one input, and a turn among the chunks.
+type Chunk struct {
+	Seq int64 // 0, 1, 2, ... in input order
+
+	piece
+	*picker
+	in     *Input
+	lane   *lane
+	turn   *turn.Turn
+	base   uint64
+	format decimal.Format
+	end    Position
+	counts Counts
+
+	hasTurn  bool
+	err      error // ends the chunk
+	batch    Batch
+	rejected rejectBuffer
+	order    orderCheck
+
+	// Lines have been counted up to this offset in data.
+	countedTo, countedLines int
+}
+
+// A Batch is consecutive good rows, with what the Request asked for. It lives until the next call of Next.
+type Batch struct {
+	Rows       [][]byte   // in the dialect of the schema: lines without their line end, other rows with it
+	Keys       [][][]byte // Keys[k][i]
+	Values     [][][]byte // nil for null
+	Kinds      [][]key.Kind
+	Numbers    [][]decimal.Number
+	NumberText [][][]byte
+	Format     decimal.Format // of the numbers
+	// Opaque is the header of a raw file that holds no text. Then Rows are its payloads, Keys[0] its keys, and there is nothing else.
+	Opaque *rawfmt.Header
+
+	chunk *Chunk
+	first int // its first row among those scanned
+}
+
+// Len returns the number of rows.
+func (b *Batch) Len() int { return len(b.Rows) }
+
+// Input returns the number of the input that the rows are from.
+func (b *Batch) Input() int { return b.chunk.input.index }
+
+// Pos returns a number that grows in input order, by at least the length of each row as it was
+// read, and that depends neither on the memory nor on the threads.
+func (b *Batch) Pos(i int) uint64 {
+	c := b.chunk
+	at := c.locate(b.first + i)
+	if c.layout.header == nil {
+		return c.base + uint64(c.offset+at)
+	}
+	row := int(at - c.frame.row)
+	return c.base + c.frame.pos + uint64(c.block.Size(0, row))
+}
+
+// Where returns the file and line of a row. It is cheap for rows in rising order.
+func (b *Batch) Where(i int) Where { return b.chunk.where(b.chunk.locate(b.first + i)) }
+
+// Errorf returns an error about a row, with its place in front.
+func (b *Batch) Errorf(i int, format string, args ...any) error {
+	return b.Where(i).errorf(format, args...)
+}
+
+// Reject diverts a row under --reject, and otherwise returns cause with the row's place. Call it for rows in rising order.
+func (b *Batch) Reject(i int, cause error) error {
+	c := b.chunk
+	if b.Opaque != nil {
+		return b.Where(i).wrap(cause)
+	}
+	return c.reject(c.scanned.Rows[b.first+i], c.locate(b.first+i), cause)
+}
+
+// locate returns where a scanned row is: its offset in the text, or its number in a raw file.
+func (c *Chunk) locate(i int) int64 {
+	if c.layout.header == nil {
+		return int64(c.scanner.Offset(c.scanned.Rows[i]))
+	}
+	return c.frame.row + int64(c.blockRow+i)
+}
+
+func (c *Chunk) where(at int64) Where {
+	if c.layout.header != nil {
+		return Where{Name: c.input.name, Line: at + 1}
+	}
+	if int(at) < c.countedTo {
+		c.countedTo, c.countedLines = 0, 0
+	}
+	c.countedLines += c.layout.schema.Dialect.CountLines(c.data[c.countedTo:at])
+	c.countedTo = int(at)
+	return Where{c.input.name, c.line + int64(c.countedLines) + 1, c.origin}
+}
+
+func (c *Chunk) begin() {
+	c.hasTurn, c.err, c.countedTo, c.countedLines = false, nil, 0, 0
+	c.order.begin()
+	c.batch.chunk, c.batch.Format, c.batch.Opaque = c, c.format, nil
+	if c.layout.opaque {
+		c.batch.Opaque = c.layout.header
+	}
+	c.err = c.picker.begin()
+}
+
+// Next returns the next batch, or nil after the last. A batch ends before a bad row.
+func (c *Chunk) Next() (*Batch, error) {
+	for c.err == nil {
+		switch {
+		case c.bad != nil:
+			bad, cause := c.done, c.bad
+			c.done, c.bad, c.counts.Rows = c.done+1, nil, c.counts.Rows+1
+			c.err = c.reject(c.scanned.Rows[bad], c.locate(bad), cause)
+		case c.done == c.wanted:
+			c.err = c.scan()
+		default:
+			from := c.done
+			to := c.pick(from)
+			if c.in.check != Unchecked && to > from {
+				to = c.checkOrder(from, to)
+			}
+			if c.done = to; to > from {
+				c.counts.Rows += int64(to - from)
+				c.publish(&c.batch, from, to)
+				return &c.batch, nil
+			}
+		}
+	}
+	if c.err == io.EOF {
+		return nil, nil
+	}
+	return nil, c.err
+}
+
+// scan gets the next rows of the chunk, or deals with one that breaks its format.
+func (c *Chunk) scan() error {
+	c.done, c.wanted = 0, 0
+	var err error
+	if c.layout.header == nil {
+		err = c.scanner.Next(&c.scanned)
+		c.wanted = len(c.scanned.Rows)
+	} else {
+		err = c.scanRaw()
+	}
+	if err == nil {
+		return c.prepare()
+	}
+	c.wanted = 0
+	bad, ok := errors.AsType[*table.RowError](err)
+	if !ok {
+		return err
+	}
+	at := int64(bad.Offset)
+	if c.layout.header != nil {
+		at = c.locate(0)
+	}
+	c.counts.Rows++
+	if len(bad.Row) > c.in.env.MaxRow() {
+		return c.where(at).wrap(c.in.tooLong(bad.Fatal))
+	}
+	if cause := c.explain(bad); !bad.Fatal {
+		return c.reject(bad.Row, at, cause)
+	}
+	return c.where(at).wrap(c.explain(bad))
+}
+
+// explain adds the column to an error of the scanner.
+func (c *Chunk) explain(bad *table.RowError) error {
+	schema := c.layout.schema
+	switch {
+	case schema.Header != nil && len(schema.Columns) == 1 && !bad.Fatal && len(c.in.named) == 0:
+		return fmt.Errorf("%w, or %s N drops a title above the header", bad, c.in.flag("skip"))
+	case bad.Column == 0:
+		return bad
+	case schema.Header == nil || bad.Column > len(schema.Columns):
+		return fmt.Errorf("column %d: %w", bad.Column, bad)
+	}
+	return fmt.Errorf("column %s: %w", quote(schema.Columns[bad.Column-1].Name), bad)
+}
+
+// spent reports whether a chunk of one long row has delivered it.
+func (c *Chunk) spent() bool {
+	return c.done == c.wanted && (c.layout.header == nil || c.blockRow+len(c.scanned.Rows) == c.block.Len())
+}
+
+// Wait blocks until all earlier chunks are done. From then until Done the caller is alone. An error means stop.
+func (c *Chunk) Wait() error {
+	if !c.hasTurn {
+		if err := c.turn.Wait(); err != nil {
+			return err
+		}
+		c.hasTurn = true
+		if err := c.checkFirstKey(); err != nil {
+			c.order.failure, c.err = err, err
+		}
+	}
+	return c.order.failure
+}
+
+// End waits for the turn, and returns where the chunk ends. Call it after its last batch, and before Done.
+func (c *Chunk) End() Position {
+	_ = c.Wait() // Done reports it
+	l := c.lane
+	l.countsMu.Lock()
+	defer l.countsMu.Unlock()
+	end := c.end
+	end.Counts = l.counts.plus(c.allCounts())
+	return end
+}
+
+func (c *Chunk) allCounts() Counts {
+	counts := c.counts
+	if c.layout.header == nil && c.scanner != nil {
+		counts.Skipped += int64(c.scanner.Skipped())
+	}
+	return counts
+}
+
+// Done ends the chunk, with the job's error if it had one, and returns the first error in the input
+// so far. It waits for the turn only after an error, a rejected row or a check of the order.
+func (c *Chunk) Done(err error) error {
+	if err == nil && c.err != io.EOF {
+		err = c.err
+	}
+	if err != nil || c.in.check != Unchecked {
+		if earlier := c.Wait(); earlier != nil {
+			err = earlier
+		}
+	}
+	if err == nil || errors.Is(err, ErrStop) {
+		if failed := c.flushRejects(); failed != nil {
+			err = failed
+		}
+	}
+	c.picker.end()
+	c.lane.count(c.Seq, c.allCounts())
+	if c.lent {
+		c.lane.lent.Store(false)
+	}
+	c.turn.Done(err)
+	return c.lane.queue.Err()
+}
+
+// An orderCheck is a chunk's part in checking that keys ascend. Until the chunk has the turn it
+// cannot see the key before its first, so it keeps that one for then.
+type orderCheck struct {
+	started     bool
+	first, last []byte
+	firstRow    []byte
+	firstAt     int64
+	failure     error
+}
+
+func (o *orderCheck) begin() { o.started, o.failure = false, nil }
+
+// follows reports whether a key may come after another.
+func (o Order) follows(previous, key []byte) bool {
+	return bytes.Compare(previous, key) < 2-int(o)
+}
+
+// checkOrder returns the first of the rows that is out of order, and ends the chunk there.
+func (c *Chunk) checkOrder(from, to int) int {
+	keys, o, check := c.keys[0][:to], &c.order, c.in.check
+	last, started := &o.last, &o.started
+	if c.hasTurn {
+		last, started = &c.lane.lastKey, &c.lane.hasKey
+	}
+	i, previous := from, *last
+	if !*started {
+		if !c.hasTurn {
+			o.first, o.firstRow, o.firstAt = append(o.first[:0], keys[i]...), c.scanned.Rows[i], c.locate(i)
+		}
+		i, previous, *started = i+1, keys[i], true
+	}
+	for ; i < len(keys); i++ {
+		if !check.follows(previous, keys[i]) {
+			c.err = c.disorder(c.scanned.Rows[i], c.locate(i))
+			return i
+		}
+		previous = keys[i]
+	}
+	*last = append((*last)[:0], previous...)
+	return to
+}
+
+// checkFirstKey joins the chunk's keys so far to those before it, once it has the turn.
+func (c *Chunk) checkFirstKey() error {
+	o, l := &c.order, c.lane
+	if !o.started {
+		return nil
+	}
+	if l.hasKey && !c.in.check.follows(l.lastKey, o.first) {
+		return c.disorder(o.firstRow, o.firstAt)
+	}
+	l.lastKey, l.hasKey = append(l.lastKey[:0], o.last...), true
+	return nil
+}
+
+func (c *Chunk) disorder(row []byte, at int64) error {
+	const shown = 1000
+	if c.layout.opaque {
+		return &DisorderError{c.where(at), "a stored key is below the one before it"}
+	}
+	return &DisorderError{c.where(at), shorten(c.layout.schema.Dialect.Body(row), shown)}
+}

@@ -1,0 +1,333 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/rawfmt"
+)
+
+const (
+	utf8BOM    = "\xef\xbb\xbf"
+	utf16LEBOM = "\xff\xfe"
+	utf16BEBOM = "\xfe\xff"
+)
+
+// openFeed opens an input and reads up to its first row.
+func (in *Input) openFeed(i *input, g *gear) (*feed, error) {
+	s, err := i.open(in.env)
+	if err != nil {
+		return nil, err
+	}
+	f := &feed{gear: g, in: in, input: i, stream: s, r: &s.lookahead, layout: &layout{}, stop: noStop}
+	if err := f.begin(); err != nil {
+		f.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *feed) begin() error {
+	if f.in.sniffs() {
+		if p, _ := sniff(f.stream); p == gzipped || p == zstdPacked {
+			f.reset(f.stream, p)
+			f.r = &lookahead{read: f.unpacker.Read}
+		}
+		if f.r.startsWith(rawfmt.Magic) {
+			return f.beginRaw()
+		}
+	}
+	shape, err := f.in.shapeOf(f.input.name)
+	if err != nil {
+		return f.input.where().wrap(err)
+	}
+	d := &f.layout.schema.Dialect
+	*d = table.JSONL() // until the format is known: lines with any line end
+	if shape.format == table.Lines {
+		*d = table.Dialect{LineEnd: "\n"}
+		if f.in.options.Zero {
+			d.LineEnd = "\x00"
+		}
+	}
+	d.BOM = f.decode(shape.format != table.Lines)
+	if err := f.skipLines(f.in.options.Skip); err != nil {
+		return err
+	}
+	switch {
+	case shape.format == table.Lines:
+	case shape.format == table.JSONLines, shape.unsure && f.startsWithBrace():
+		if row := f.peekRows(1); bytes.HasSuffix(row, []byte("\r\n")) {
+			d.LineEnd = "\r\n"
+		}
+	default:
+		return f.beginDelimited(shape)
+	}
+	return f.fit()
+}
+
+// decode has the feed read UTF-8, and reports whether the text began with a byte order mark.
+func (f *feed) decode(tabular bool) (bom bool) {
+	encoding := f.in.encoding
+	if encoding == nil && !tabular {
+		return false
+	}
+	if f.r.startsWith(utf8BOM) {
+		f.r.ahead, f.offset = f.r.ahead[len(utf8BOM):], int64(len(utf8BOM))
+		return tabular
+	}
+	if bom = f.r.startsWith(utf16LEBOM) || f.r.startsWith(utf16BEBOM); bom {
+		encoding = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)
+	}
+	if encoding != nil {
+		f.r = &lookahead{read: transform.NewReader(f.r, encoding.NewDecoder()).Read}
+	}
+	return bom && tabular
+}
+
+func (f *feed) skipLines(n int) error {
+	for ; n > 0; n-- {
+		line := f.peekRows(1)
+		if len(line) == 0 {
+			return f.stuck()
+		}
+		f.consume(len(line))
+	}
+	return nil
+}
+
+// stuck explains why no row can be peeked, or returns nil at the end of the input.
+func (f *feed) stuck() error {
+	switch {
+	case f.err != nil:
+		return f.failure()
+	case f.eof:
+		return nil
+	}
+	return f.here().wrap(f.in.tooLong(f.dialect().Quoted))
+}
+
+// peekRows returns up to n whole rows from the front of pending: as many as start the input's rest and fit the large buffer.
+func (f *feed) peekRows(n int) []byte {
+	end := 0
+	for cutter := (table.Cutter{Dialect: f.dialect()}); n > 0; {
+		if length := f.dialect().FirstRow(f.pending[end:], f.eof); length > 0 {
+			end, n, cutter = end+length, n-1, table.Cutter{Dialect: f.dialect()}
+			continue
+		}
+		for whole := 0; whole == 0; whole, _ = cutter.Cut(f.pending[end:], f.eof) {
+			if f.ended() || len(f.pending) > f.in.env.MaxRow() {
+				return f.pending[:end]
+			}
+			if f.more(); len(f.pending) < end {
+				return nil
+			}
+		}
+	}
+	return f.pending[:end]
+}
+
+func (f *feed) startsWithBrace() bool {
+	for {
+		if text := bytes.TrimLeft(f.pending, " \t\r\n"); len(text) > 0 {
+			return text[0] == '{'
+		}
+		if f.ended() || len(f.pending) > sampleBytes {
+			return f.in.described && f.in.schema.Dialect.Format == table.JSONLines
+		}
+		f.more()
+	}
+}
+
+// readHead reads the first row of delimited text.
+func (f *feed) readHead(sep byte, quoting table.Quoting) (table.Head, error) {
+	for {
+		head, err := table.ReadHead(f.pending, f.eof, sep, quoting)
+		if !errors.Is(err, table.ErrShort) || f.ended() || len(f.pending) > f.in.env.MaxRow() {
+			return head, err
+		}
+		// A file's header is parsed again only when it has doubled, so that a wide one is not quadratic.
+		want := min(2*len(f.pending), f.in.env.MaxRow())
+		for f.more(); f.stream.pipe == nil && !f.ended() && len(f.pending) < want; {
+			f.more()
+		}
+	}
+}
+
+func (f *feed) beginDelimited(shape shape) error {
+	in := f.in
+	head, err := f.readHead(shape.sep, shape.quoting)
+	if in.described && shape.sep == 0 && !errors.Is(err, table.ErrShort) && (err != nil || len(head.Names) != len(in.schema.Columns)) {
+		// Where this input's own first row is unclear, the first input's separator may explain it.
+		if other, otherErr := f.readHead(in.schema.Dialect.Sep, shape.quoting); otherErr == nil && len(other.Names) > 1 {
+			head, err = other, nil
+		}
+	}
+	hasHeader, headerErr := in.hasHeader(shape, head.Names)
+	switch {
+	case errors.Is(err, table.ErrShort):
+		f.layout.schema.Dialect.Quoted = shape.quoting != table.Unquoted
+		return f.stuck()
+	case headerErr != nil:
+		return f.input.where().wrap(headerErr)
+	case errors.Is(err, table.ErrNoRows) && hasHeader:
+		return f.input.where().wrap(f.noHeader())
+	case errors.Is(err, table.ErrNoRows):
+		return f.beginEmpty(shape)
+	case err != nil:
+		return f.headerError(head, shape, err)
+	}
+	schema := &f.layout.schema
+	head.Dialect.BOM = schema.Dialect.BOM
+	schema.Columns = make([]table.Column, len(head.Names))
+	for i, name := range head.Names {
+		schema.Columns[i].Name = name
+	}
+	if !hasHeader {
+		schema.Dialect, schema.Columns = head.Dialect, numbered(len(head.Names))
+		schema.Dialect.Padded = false
+		f.consume(head.Start)
+		return f.fit()
+	}
+	schema.Header = head.Header
+	if err := f.checkHeader(head); err != nil {
+		return f.headerError(head, shape, err)
+	}
+	schema.Dialect, f.skipped = head.Dialect, head.Skipped
+	f.consume(head.End)
+	return f.fit()
+}
+
+func (f *feed) noHeader() error {
+	if f.in.options.Skip > 0 && f.line > 0 {
+		return fmt.Errorf("no header is left after %s %d; skip fewer lines", f.in.flag("skip"), f.in.options.Skip)
+	}
+	return errors.New("the input is empty, where a header is due; check the command or the file that it comes from")
+}
+
+// beginEmpty describes an input with neither header nor rows by the columns that are asked of it.
+func (f *feed) beginEmpty(shape shape) error {
+	schema := &f.layout.schema
+	if f.layout.empty = true; f.in.described {
+		*schema = f.in.schema
+		return f.fit()
+	}
+	const mostColumns = 1 << 16
+	width := 1
+	for _, name := range f.in.named {
+		n, _ := columnNumber(name)
+		width = max(width, min(n, mostColumns))
+	}
+	schema.Dialect, schema.Columns = table.CSV(), numbered(width)
+	if shape.sep != 0 {
+		schema.Dialect.Sep = shape.sep
+	}
+	return nil
+}
+
+func numbered(n int) []table.Column {
+	columns := make([]table.Column, n)
+	for i := range columns {
+		columns[i].Name = strconv.Itoa(i + 1)
+	}
+	return columns
+}
+
+// hasHeader decides whether a first row with these values is a header.
+func (in *Input) hasHeader(shape shape, first []string) (bool, error) {
+	if in.options.Header != HeaderIfNamed {
+		return in.options.Header == WithHeader, nil
+	}
+	if in.described {
+		return in.schema.Header != nil, nil
+	}
+	isName := func(column string) bool {
+		n, isNumber := columnNumber(column)
+		return !isNumber || n > len(first) && slices.ContainsFunc(first, sameName(column))
+	}
+	switch {
+	case len(in.named) == 0 || slices.ContainsFunc(in.named, isName):
+		return true, nil
+	case shape.known:
+		return false, fmt.Errorf("columns are given by number, so its first line may be a header or a row; add %s or %s",
+			in.flag("header"), in.flag("no-header"))
+	}
+	return false, nil
+}
+
+// checkHeader finds what is wrong with a header while the lines after it can still explain it.
+func (f *feed) checkHeader(head table.Head) error {
+	in, schema := f.in, f.layout.schema
+	schema.Dialect = head.Dialect
+	if in.described {
+		_, err := in.matchColumns(schema)
+		return err
+	}
+	for _, name := range in.named {
+		if _, err := findColumn(schema, name); err != nil {
+			return err
+		}
+	}
+	// A spreadsheet fills a title's line up with separators.
+	const leastFilled = 3
+	if len(in.named) == 0 && in.options.Header == HeaderIfNamed && len(head.Names) >= leastFilled &&
+		strings.TrimSpace(strings.Join(head.Names[1:], "")) == "" {
+		return fmt.Errorf("%s looks like a title, not a header; drop the lines above the header with %s N, or insist with %s",
+			quote(head.Names[0]), in.flag("skip"), in.flag("header"))
+	}
+	return nil
+}
+
+// headerError locates err, and adds the remedy if a later line is the header.
+func (f *feed) headerError(head table.Head, shape shape, err error) error {
+	where := f.here()
+	where.Line += int64(head.Skipped + f.dialect().CountLines(f.pending[:head.Start]))
+	wanted := slices.DeleteFunc(slices.Clone(f.in.named), func(name string) bool {
+		_, isNumber := columnNumber(name)
+		return isNumber
+	})
+	if f.in.described {
+		wanted = f.in.schema.Names()
+	}
+	if line := f.findHeader(wanted, shape); line > where.Line {
+		cause, _, _ := strings.Cut(err.Error(), "; ")
+		return where.errorf("%s; line %d looks like the header: use %s %d", cause, line, f.in.flag("skip"), line-1)
+	}
+	if bytes.Count(f.pending, []byte{0}) > len(f.pending)/4 {
+		return where.errorf("the text is full of NUL bytes, like UTF-16 without a byte order mark; try %s utf-16le", f.in.flag("encoding"))
+	}
+	return where.wrap(err)
+}
+
+// findHeader returns the number of the first line that has all the names, or 0.
+func (f *feed) findHeader(names []string, shape shape) int64 {
+	if p := f.stream.pipe; p != nil { // the job has failed already, and a better message is not worth a long wait
+		deadline := time.Now().Add(time.Second / 2)
+		p.stopped = func() error {
+			if time.Now().After(deadline) {
+				return io.ErrNoProgress
+			}
+			return nil
+		}
+	}
+	lines := f.peekRows(sampleRows)
+	for line := f.line + 1; len(lines) > 0 && len(names) > 0; line++ {
+		n := f.dialect().FirstRow(lines, true)
+		head, err := table.ReadHead(lines[:n], true, shape.sep, shape.quoting)
+		lacks := func(name string) bool { return !slices.ContainsFunc(head.Names, sameName(name)) }
+		if err == nil && !slices.ContainsFunc(names, lacks) {
+			return line
+		}
+		lines = lines[n:]
+	}
+	return 0
+}

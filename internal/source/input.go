@@ -1,0 +1,432 @@
+// Package source turns files and pipes into batches of checked rows, with the keys and values that a
+// job asks for. It is the one input layer of all commands; docs/input.md has its rules.
+//
+// A job calls Open, Select, one way of reading, Finish and Close. There are three ways: Each streams
+// chunks to all workers; a Reader fills the caller's own buffer; a Cursor pulls batches on one
+// goroutine. A chunk is a contiguous stretch of one input and a turn (see package turn): only reading
+// it and finding its last whole row happen under a lock. Batches are borrowed until the next call.
+//
+// All memory is charged to the Env's arena by the end of Select, but for that of OpenInput.
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/rawfmt"
+)
+
+const (
+	purpose   = "input"
+	smallSize = 64 << 10
+)
+
+// An Input is the rows of some files or pipes, in turn, under one schema.
+type Input struct {
+	env     *job.Env
+	options Options
+	settings
+	inputs  []*input
+	lead    *input // gave the schema
+	workers int
+
+	schema    table.Schema
+	described bool
+	unused    []string         // declared columns that are absent
+	order     []rawfmt.SortKey // that the lead claims, if it is the only input
+	relied    bool             // the job counts on that order
+	selection
+	part *keyRange
+
+	main    *lane
+	long    longBuffer
+	buffers [][]byte // for Each
+	rejects rejects
+	tally   tally
+	partial bool // some rows were not read
+
+	// For OpenInput.
+	merging                   sync.Once
+	cursorBuffer, cursorSmall int
+	cursorMemory              int64
+
+	mu       sync.Mutex
+	memory   int64
+	releases []func()
+}
+
+// An input is one file or pipe.
+type input struct {
+	index   int
+	name    string
+	size    int64 // -1 unless it is a regular file
+	packing packing
+	window  int64 // of its first zstd frame
+
+	// Of a raw file. Only a regular one has more than its header.
+	header   *rawfmt.Header
+	segments int
+	totals   rawfmt.Totals
+	codec    rawfmt.Codec
+
+	// What has been opened ahead, and is not opened again.
+	stream *stream
+	feed   *feed
+
+	span *span // set if only some of it is read
+}
+
+func (i *input) where() Where { return Where{Name: i.name} }
+
+func (i *input) opaque() bool { return i.header != nil && i.header.Payload != rawfmt.PayloadText }
+
+func (i *input) open(env *job.Env) (*stream, error) {
+	if s := i.stream; s != nil {
+		i.stream = nil
+		return s, nil
+	}
+	s, err := openStream(env, i.name)
+	if err != nil {
+		return nil, i.where().wrap(err)
+	}
+	return s, nil
+}
+
+// Open checks that the inputs can be read, decides their format and reads the first header.
+// No names, or the name "-", mean stdin.
+func Open(env *job.Env, names []string, options Options) (*Input, error) {
+	if instead := options.Instead; instead != nil {
+		options.Instead = nil
+		return nil, instead(names, options)
+	}
+	if len(names) == 0 {
+		names = []string{stdinName}
+	}
+	in := &Input{env: env, options: options, workers: max(1, env.Workers)}
+	if options.Workers > 0 {
+		in.workers = min(in.workers, options.Workers)
+	}
+	for index, name := range names {
+		in.inputs = append(in.inputs, &input{index: index, name: name, size: -1})
+	}
+	in.main = &lane{in: in, inputs: in.inputs, main: true}
+	for _, step := range []func() error{in.parseOptions, in.probeAll, in.allocateLong, in.findSchema, in.planShard, in.createRejects} {
+		if err := step(); err != nil {
+			in.Close()
+			return nil, err
+		}
+	}
+	return in, nil
+}
+
+// probeAll looks at the start of each input, so that a missing or damaged one fails before the work
+// does, and the memory for the later ones is known.
+func (in *Input) probeAll() error {
+	stdinSeen := false
+	for _, i := range in.inputs {
+		if i.name == stdinName && stdinSeen {
+			i.packing = plain // nothing is left of it
+			continue
+		}
+		stdinSeen = stdinSeen || i.name == stdinName
+		if err := in.probe(i); err != nil {
+			return i.where().wrap(err)
+		}
+		if i.index > 0 && reflect.DeepEqual(i.header, in.inputs[i.index-1].header) {
+			i.header = in.inputs[i.index-1].header // a thousand runs share one
+		}
+	}
+	return nil
+}
+
+// sniffs reports whether magic bytes count. A job's own --lines does not hide its raw files from --part.
+func (in *Input) sniffs() bool { return in.options.Format != Lines || in.options.Part.N > 0 }
+
+func (in *Input) probe(i *input) error {
+	keep := i.index == 0 || i.name == stdinName
+	if !keep {
+		info, err := in.env.FS.Stat(i.name)
+		if err != nil {
+			return cannotRead(err)
+		}
+		// The writer of a later pipe may be waiting for an earlier one to be read.
+		if info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 {
+			if !in.sniffs() {
+				i.packing = plain
+			}
+			return nil
+		}
+	}
+	s, err := openStream(in.env, i.name)
+	if err != nil {
+		return err
+	}
+	if i.size, i.packing = s.size, plain; keep || s.random == nil {
+		i.stream = s
+	} else {
+		defer s.close()
+		s.jump(0) // /dev/fd/N may share its offset with the next opening
+	}
+	if !in.sniffs() {
+		return nil
+	}
+	i.packing, i.window = sniff(s)
+	if failed, ok := errors.AsType[readError](s.err); ok {
+		return failed
+	}
+	switch {
+	case i.packing == zstdPacked:
+		return checkWindow(in.env, i.window)
+	case i.packing == rawFile && s.random != nil:
+		return in.probeRaw(i, s)
+	}
+	return nil
+}
+
+// findSchema opens inputs until one has rows to learn the columns from.
+func (in *Input) findSchema() error {
+	var fallback table.Schema
+	for _, i := range in.inputs {
+		if !i.opaque() {
+			if err := in.openAhead(i); err != nil {
+				return err
+			}
+			if l := i.feed.layout; !l.opaque && !l.empty {
+				in.lead, fallback = i, l.schema
+				break
+			}
+		}
+		if in.lead == nil {
+			var err error
+			if fallback, err = i.schemaWithoutRows(); err != nil {
+				return i.where().wrap(err)
+			}
+			in.lead = i
+		}
+		if i.feed != nil && i.size >= 0 && i.name != stdinName { // it can be opened again
+			in.main.gear = i.feed.gear
+			i.feed.close()
+			i.feed = nil
+		}
+	}
+	if in.inputs[0].feed == nil { // a feed that is open passes its gear on to the inputs after it
+		ahead := slices.IndexFunc(in.inputs, func(i *input) bool { return i.feed != nil })
+		if ahead < 0 {
+			ahead = len(in.inputs)
+		}
+		var err error
+		if in.main.gear, err = in.newGear(in.inputs[:ahead]); err != nil {
+			return err
+		}
+	}
+	if len(in.inputs) == 1 && in.lead.segments <= 1 {
+		in.order = fallback.Order
+	}
+	if err := in.describe(in.withFields(fallback)); err != nil {
+		return in.lead.where().wrap(err)
+	}
+	return in.fitKnown()
+}
+
+func (in *Input) openAhead(i *input) (err error) {
+	g := in.main.gear
+	if in.main.gear = nil; g == nil {
+		if g, err = in.newGear(in.inputs[i.index:]); err != nil {
+			return err
+		}
+	}
+	if i.feed, err = in.openFeed(i, g); err != nil {
+		return err
+	}
+	if f := i.feed; f.raw != nil {
+		i.header = f.layout.header
+	} else if f.dialect().Format == table.JSONLines {
+		f.layout.empty = f.eof && len(f.pending) == 0
+	}
+	return nil
+}
+
+func (i *input) schemaWithoutRows() (table.Schema, error) {
+	switch {
+	case i.header == nil:
+		return i.feed.layout.schema, nil
+	case i.header.Text == nil:
+		return table.Schema{Columns: i.header.Columns, Order: i.header.Order, Unique: i.header.Unique}, nil
+	}
+	return table.SchemaOf(*i.header)
+}
+
+// fitKnown checks against the schema what was opened before there was one, and the headers of raw files.
+func (in *Input) fitKnown() error {
+	for _, i := range in.inputs {
+		var err error
+		switch {
+		case i.feed != nil && i.feed.layout.empty:
+			i.feed.layout.schema = in.schema
+		case i.feed != nil:
+			err = in.fit(i.feed.layout)
+		case i.header != nil:
+			_, err = in.rawLayout(i.header)
+		}
+		if err != nil {
+			return i.where().wrap(err)
+		}
+	}
+	return nil
+}
+
+// newGear returns the memory to read the given inputs, one after another.
+func (in *Input) newGear(inputs []*input) (*gear, error) {
+	u, memory := unpackerFor(in.env, inputs, windowShare)
+	if err := in.charge(memory); err != nil {
+		return nil, err
+	}
+	small, err := in.allocate(smallSize)
+	return &gear{small, u}, err
+}
+
+func (in *Input) charge(n int64) error {
+	release, err := in.env.Arena.Charge(purpose, n)
+	if err == nil {
+		in.hold(n, release)
+	}
+	return err
+}
+
+func (in *Input) allocate(n int) ([]byte, error) {
+	buf, err := in.env.Arena.Alloc(purpose, n)
+	if err == nil {
+		in.hold(int64(n), func() { in.env.Arena.Free(buf) })
+	}
+	return buf, err
+}
+
+func (in *Input) hold(n int64, release func()) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.memory, in.releases = in.memory+n, append(in.releases, release)
+}
+
+// A longBuffer is the one buffer for rows that fit no other.
+type longBuffer struct {
+	arena *memlimit.Arena
+	buf   []byte
+	taken atomic.Bool
+}
+
+func (in *Input) allocateLong() (err error) {
+	in.long.arena = in.env.Arena
+	in.long.buf, err = in.allocate(in.env.MaxRow() + readStep + lineEndRoom)
+	return err
+}
+
+// take returns the buffer or, while another cursor holds it, one from what is left of the arena.
+func (l *longBuffer) take() ([]byte, error) {
+	if l.taken.CompareAndSwap(false, true) {
+		return l.buf, nil
+	}
+	buf, err := l.arena.Alloc(purpose, len(l.buf))
+	if err != nil {
+		return nil, fmt.Errorf("several inputs have long rows at once: %w", err)
+	}
+	return buf, nil
+}
+
+func (l *longBuffer) put(buf []byte) {
+	if &buf[0] == &l.buf[0] {
+		l.taken.Store(false)
+	} else {
+		l.arena.Free(buf)
+	}
+}
+
+// Schema describes the rows of every batch. Select settles its Numbers, and sets its Order if the
+// request has Stored.
+func (in *Input) Schema() table.Schema { return in.schema }
+
+// Inputs returns the number of files and pipes.
+func (in *Input) Inputs() int { return len(in.inputs) }
+
+// Name returns the name of an input, which is "-" for stdin.
+func (in *Input) Name(i int) string { return in.inputs[i].name }
+
+// Opaque returns the header of each input that holds no text rows, and nil for the others. Pipes and
+// compressed files after the first input of rows are not open yet, and count among the others.
+func (in *Input) Opaque() []*rawfmt.Header {
+	headers := make([]*rawfmt.Header, len(in.inputs))
+	for index, i := range in.inputs {
+		if i.opaque() {
+			headers[index] = i.header
+		}
+	}
+	return headers
+}
+
+// Size returns the bytes that will be read, which the meter counts towards, or 0 if that is unknown.
+func (in *Input) Size() int64 {
+	return in.sum(func(*input) float64 { return 1 })
+}
+
+// TextSize estimates the bytes of the rows once decompressed, or returns 0 if that is unknown.
+func (in *Input) TextSize() int64 {
+	return in.sum(func(i *input) float64 {
+		const usualRatio = 4
+		switch i.packing {
+		case rawFile:
+			return float64(i.totals.RowBytes) / float64(max(1, i.size))
+		case gzipped, zstdPacked:
+			return usualRatio
+		}
+		return 1
+	})
+}
+
+func (in *Input) sum(factor func(*input) float64) (total int64) {
+	for _, i := range in.inputs {
+		size := i.size
+		if size < 0 {
+			return 0
+		}
+		if i.span != nil {
+			size = i.span.to - i.span.from
+		}
+		total += int64(float64(size) * factor(i))
+	}
+	return total
+}
+
+// Memory returns what the Input has charged to the arena.
+func (in *Input) Memory() int64 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.memory
+}
+
+// Close closes the inputs, gives their memory back and, unless Finish has kept it, drops the file of
+// rejected rows. No reader may be at work. Closing again does nothing.
+func (in *Input) Close() {
+	in.main.closeFeed()
+	for _, i := range in.inputs {
+		if i.feed != nil {
+			i.feed.close()
+		}
+		if i.stream != nil {
+			i.stream.close()
+		}
+		i.feed, i.stream = nil, nil
+	}
+	in.rejects.abort()
+	for _, release := range in.releases {
+		release()
+	}
+	in.main.gear, in.releases, in.memory = nil, nil, 0
+	in.main.err = errors.New("the input is closed")
+}

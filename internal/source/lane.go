@@ -1,0 +1,198 @@
+package source
+
+import (
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/xsort/xsort/internal/turn"
+)
+
+// A lane hands out the chunks of some inputs in order: all of them, or one for a merge.
+type lane struct {
+	in    *Input
+	main  bool
+	queue turn.Queue
+	lent  atomic.Bool // a chunk lies in the large buffer
+
+	mu     turn.Mutex
+	inputs []*input // still to open
+	feed   *feed
+	gear   *gear
+	sample *sample
+	base   uint64 // the position of the feed's first byte
+	seq    int64
+	turn   *turn.Turn // of the read under way
+	err    error
+	until  *Position // where to pause
+
+	// The holder of the turn owns these.
+	lastKey []byte
+	hasKey  bool
+
+	countsMu sync.Mutex
+	counted  int64 // chunks in counts
+	counts   Counts
+	early    map[int64]Counts
+}
+
+// read fills in a chunk.
+func (l *lane) read(c *Chunk, buf []byte, fill bool) error {
+	t, err := l.readLocked(c, buf, fill)
+	if err == nil {
+		return nil
+	}
+	if err == io.EOF {
+		t.Done(nil)
+		return err
+	}
+	t.Done(err)
+	return l.queue.Err()
+}
+
+func (l *lane) readLocked(c *Chunk, buf []byte, fill bool) (*turn.Turn, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.turn = l.queue.Take()
+	for l.err == nil {
+		if l.err = l.stopped(); l.err == nil && l.feed == nil {
+			l.err = l.openNext()
+		}
+		if l.err != nil {
+			break
+		}
+		f := l.feed
+		if u := l.until; u != nil && u.Input == f.input.index {
+			if f.offset >= u.Offset {
+				return l.turn, io.EOF
+			}
+			defer func(stop int64) { f.stop = stop }(f.stop)
+			f.stop = min(f.stop, u.Offset)
+		}
+		p, err := f.next(buf, fill, c.frames)
+		l.meter(f)
+		if err == nil {
+			l.fill(c, p)
+			return l.turn, nil
+		}
+		if l.err = err; err == io.EOF {
+			l.err = l.leave()
+		}
+	}
+	return l.turn, l.err
+}
+
+func (l *lane) fill(c *Chunk, p piece) {
+	f := l.feed
+	c.piece, c.Seq, c.turn, c.base, c.format = p, l.seq, l.turn, l.base, l.in.schema.Numbers
+	c.end = Position{Input: f.input.index, Offset: f.offset, Line: f.line, Origin: f.origin, Base: l.base}
+	c.counts = Counts{Skipped: int64(f.skipped)}
+	if l.sample != nil && len(l.sample.marks) > 0 {
+		c.format = l.sample.numbers()
+	}
+	if l.seq, f.skipped = l.seq+1, 0; p.lent {
+		l.lent.Store(true)
+	}
+}
+
+func (l *lane) meter(f *feed) {
+	if l.main {
+		l.in.env.Meter.Done.Add(f.stream.fetched)
+	}
+	f.stream.fetched = 0
+}
+
+func (l *lane) stopped() error {
+	if err := l.queue.Err(); err != nil {
+		return err
+	}
+	return l.in.env.Context.Err()
+}
+
+// reclaim waits until no chunk lies in the large buffer.
+func (l *lane) reclaim() error {
+	if !l.lent.Load() || l.turn == nil {
+		return nil
+	}
+	return l.turn.Wait()
+}
+
+// openNext opens the next input that has something to read.
+func (l *lane) openNext() error {
+	for len(l.inputs) > 0 {
+		i := l.inputs[0]
+		l.inputs = l.inputs[1:]
+		f := i.feed
+		if i.feed = nil; f != nil {
+			l.gear = f.gear
+		}
+		if i.span != nil && i.span.from == i.span.to && i.size > 0 {
+			if f != nil {
+				f.close()
+			}
+			continue
+		}
+		if f == nil {
+			var err error
+			if f, err = l.in.openFeed(i, l.gear); err != nil {
+				return err
+			}
+		}
+		return l.enter(f)
+	}
+	return io.EOF
+}
+
+func (l *lane) enter(f *feed) error {
+	l.feed, f.reclaim = f, l.reclaim
+	if f.stream.pipe != nil {
+		f.stream.pipe.stopped = l.stopped
+	}
+	if s := l.sample; s != nil && s.left > 0 && f.input.index > l.in.lead.index {
+		f.sample = s
+	}
+	if f.input.span == nil {
+		return nil
+	}
+	l.base = f.input.span.base
+	return f.narrow(f.input.span)
+}
+
+// leave closes the feed at its end.
+func (l *lane) leave() error {
+	if err := l.reclaim(); err != nil {
+		return err
+	}
+	f := l.feed
+	l.in.count(Counts{Skipped: int64(f.skipped)})
+	if l.base += uint64(f.offset); f.raw != nil {
+		l.base += rawPos(0, f.raw.blocks)
+	}
+	l.closeFeed()
+	return nil
+}
+
+func (l *lane) closeFeed() {
+	if l.feed != nil {
+		l.feed.close()
+		l.feed = nil
+	}
+}
+
+// count adds up the counts of finished chunks, in their order.
+func (l *lane) count(seq int64, counts Counts) {
+	l.in.count(counts)
+	l.countsMu.Lock()
+	defer l.countsMu.Unlock()
+	if seq != l.counted {
+		if l.early == nil {
+			l.early = map[int64]Counts{}
+		}
+		l.early[seq] = counts
+		return
+	}
+	for more := true; more; counts, more = l.early[l.counted] {
+		delete(l.early, l.counted)
+		l.counts, l.counted = l.counts.plus(counts), l.counted+1
+	}
+}

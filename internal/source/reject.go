@@ -1,0 +1,122 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/xsort/xsort/internal/atomicfile"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/table"
+)
+
+const rejectBufferSize = 16 << 10
+
+// rejects is the file of --reject. Chunks write to it in their turn; the lock is for the inputs of a merge.
+type rejects struct {
+	mu    sync.Mutex
+	file  *atomicfile.File
+	count int64
+	first error
+}
+
+// A rejectBuffer holds a chunk's rejected rows until it has the turn.
+type rejectBuffer struct {
+	rows  []byte
+	count int64
+	first error
+}
+
+func (in *Input) createRejects() (err error) {
+	path := in.options.Reject
+	if path == "" {
+		return nil
+	}
+	if target, err := in.env.FS.Stat(path); err == nil && target.Mode().IsRegular() {
+		for _, i := range in.inputs {
+			if info, err := in.env.FS.Stat(i.name); err == nil && i.name != stdinName && os.SameFile(target, info) {
+				return fmt.Errorf("%s would replace the input %s by its bad rows; name another file", in.flag("reject"), i.where())
+			}
+		}
+	}
+	if in.rejects.file, err = atomicfile.Create(in.env.FS, path); err == nil && in.schema.Header != nil {
+		_, err = in.rejects.file.Write(in.schema.Header)
+	}
+	return err
+}
+
+func (r *rejects) abort() {
+	if r.file != nil {
+		r.file.Abort()
+	}
+}
+
+// reject diverts a bad row, or returns the error that ends the job.
+func (c *Chunk) reject(row []byte, at int64, cause error) error {
+	in, held := c.in, &c.rejected
+	if errors.Is(cause, key.ErrTooLong) {
+		return c.where(at).wrap(in.tooLong(false))
+	}
+	if in.rejects.file == nil {
+		return c.where(at).wrap(cause)
+	}
+	if limit := in.options.MaxRejects; limit != nil {
+		if err := c.flushRejects(); err != nil {
+			return err
+		}
+		if err := c.Wait(); err != nil {
+			return err
+		}
+		if in.rejects.total() >= *limit {
+			return c.where(at).errorf("more bad rows than %s %d allows, the last: %w", in.flag("max-rejects"), *limit, cause)
+		}
+	}
+	if held.count == 0 {
+		held.first = c.where(at).wrap(cause)
+	}
+	held.count, c.counts.Rejected = held.count+1, c.counts.Rejected+1
+	if len(held.rows)+len(row) >= rejectBufferSize {
+		if err := c.writeRejects(row); err != nil {
+			return err
+		}
+	} else {
+		held.rows = append(held.rows, row...)
+	}
+	if d := in.schema.Dialect; d.Format == table.Lines {
+		held.rows = append(held.rows, d.End()...)
+	}
+	return nil
+}
+
+func (r *rejects) total() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.count
+}
+
+func (c *Chunk) flushRejects() error {
+	if c.rejected.count == 0 && len(c.rejected.rows) == 0 {
+		return nil
+	}
+	return c.writeRejects(nil)
+}
+
+// writeRejects waits for the turn, and writes the rows that the chunk holds and then one more.
+func (c *Chunk) writeRejects(row []byte) error {
+	if err := c.Wait(); err != nil {
+		return err
+	}
+	r, held := &c.in.rejects, c.rejected
+	c.rejected = rejectBuffer{rows: held.rows[:0]}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.count += held.count; r.first == nil {
+		r.first = held.first
+	}
+	_, err := r.file.Write(held.rows)
+	if err == nil && len(row) > 0 {
+		_, err = r.file.Write(row)
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/vfs"
+)
+
+const stdinName = "-"
+
+// A stream is the bytes of one open input, as they are stored.
+type stream struct {
+	lookahead
+	source  io.Reader
+	file    vfs.File // nil for stdin, which stays open
+	random  io.ReaderAt
+	size    int64 // of a regular file, else -1
+	pipe    *pipe // set if a read may wait for another process
+	fetched int64 // bytes that the meter has not been told of
+}
+
+func openStream(env *job.Env, name string) (*stream, error) {
+	s := &stream{source: env.Stdin, size: -1}
+	s.read = s.fetch
+	if name != stdinName {
+		file, err := vfs.Open(env.FS, name)
+		if err != nil {
+			return nil, cannotRead(err)
+		}
+		s.source, s.file = file, file
+	}
+	file, ok := s.source.(vfs.File)
+	if !ok {
+		s.pipe = &pipe{fd: -1}
+		return s, nil
+	}
+	if err := s.inspect(file); err != nil {
+		s.close()
+		return nil, cannotRead(err)
+	}
+	return s, nil
+}
+
+var errDirectory = errors.New("is a directory")
+
+func (s *stream) inspect(file vfs.File) error {
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return errDirectory
+	case !info.Mode().IsRegular():
+		s.pipe = newPipe(file, info.Mode()&fs.ModeNamedPipe != 0)
+		return nil
+	}
+	start := int64(0)
+	if s.file == nil { // a script may have read the first lines of stdin
+		if start, err = file.Seek(0, io.SeekCurrent); err != nil {
+			return err
+		}
+	}
+	s.size = max(0, info.Size()-start)
+	s.random = io.NewSectionReader(file, start, s.size)
+	return nil
+}
+
+func cannotRead(err error) error { return fmt.Errorf("cannot read: %w", vfs.Cause(err)) }
+
+// A readError is a failure of the system, as against one of the format on top.
+type readError struct{ error }
+
+func (e readError) Unwrap() error { return e.error }
+
+func (s *stream) fetch(p []byte) (int, error) {
+	if s.pipe != nil {
+		if err := s.pipe.wait(); err != nil {
+			return 0, err
+		}
+	}
+	n, err := s.source.Read(p)
+	s.fetched += int64(n)
+	if err != nil && err != io.EOF {
+		err = readError{cannotRead(err)}
+	}
+	return n, err
+}
+
+// jump goes on from the given offset of a regular file.
+func (s *stream) jump(offset int64) {
+	s.source, s.ahead, s.err = io.NewSectionReader(s.random, offset, max(0, s.size-offset)), nil, nil
+}
+
+func (s *stream) close() {
+	if s.file != nil {
+		_ = s.file.Close() // it was only read
+		s.file = nil
+	}
+}
+
+// A lookahead is a reader whose first bytes can be inspected. It repeats its first error.
+type lookahead struct {
+	read  func([]byte) (int, error)
+	ahead []byte
+	err   error // due once ahead is used up
+}
+
+func (l *lookahead) Read(p []byte) (n int, err error) {
+	switch {
+	case len(l.ahead) > 0:
+		n = copy(p, l.ahead)
+		l.ahead = l.ahead[n:]
+		return n, nil
+	case l.err == nil:
+		n, l.err = l.read(p)
+	}
+	return n, l.err
+}
+
+// peek returns the first n bytes, or fewer before the end or an error.
+func (l *lookahead) peek(n int) []byte {
+	for len(l.ahead) < n && l.err == nil {
+		var got int
+		l.ahead = slices.Grow(l.ahead, n)
+		got, l.err = l.read(l.ahead[len(l.ahead):max(n, min(8, cap(l.ahead)))])
+		l.ahead = l.ahead[:len(l.ahead)+got]
+	}
+	return l.ahead[:min(n, len(l.ahead))]
+}
+
+// startsWith waits for no byte after the first that differs, so that a short line on a pipe is not held up.
+func (l *lookahead) startsWith(magic string) bool {
+	for n := 1; n <= len(magic); n++ {
+		if string(l.peek(n)) != magic[:n] {
+			return false
+		}
+	}
+	return true
+}
