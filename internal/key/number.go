@@ -134,7 +134,8 @@ func (s *scratch) putEnd(head int, how spelling) {
 // hasPlainSpelling is false for numbers whose text always follows.
 func hasPlainSpelling(body []byte) bool {
 	magnitude := max(body[0], 2*headZero-body[0])
-	return len(body) <= maxPlainBody && magnitude != headTiny && magnitude < headHuge
+	return len(body) <= maxPlainBody && magnitude != headTiny && magnitude < headHuge &&
+		len(body) > int(magnitude)-headWhole // unless the key is damaged
 }
 
 // spellingOf places text among the plain spellings of the number with this body.
