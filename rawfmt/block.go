@@ -19,8 +19,10 @@ type place struct {
 }
 
 const (
-	placeSize  = 12
-	blockSlack = 2*word.Slack + placeSize + 4
+	placeSize = 12
+	// keySlack follows the keys, so that they can be written and read in whole vectors.
+	keySlack   = 128
+	blockSlack = keySlack + placeSize + 4
 )
 
 // BlockMemory returns the buffer that a block needs whose keys and payloads take rowBytes.
@@ -61,7 +63,7 @@ func (b *Block) Fill(keys, payloads [][]byte) {
 }
 
 func (b *Block) placeRows(rows, rowBytes int) {
-	start := (rowBytes + 2*word.Slack + 3) &^ 3
+	start := (rowBytes + keySlack + 3) &^ 3
 	b.rows = memlimit.View[place](b.buf[start : start+(rows+1)*placeSize])
 }
 
@@ -136,7 +138,7 @@ func (d *Decoder) Decode(f Frame, body []byte, into *Block) error {
 
 func (d *Decoder) room() []byte {
 	if d.scratch == nil {
-		d.scratch = make([]byte, MaxBlockSize+word.Slack)
+		d.scratch = make([]byte, MaxBlockSize+keySlack)
 	}
 	return d.scratch
 }
@@ -153,26 +155,7 @@ func (d *Decoder) expand(f Frame, b *Block) bool {
 		b.rows[0], b.rows[1] = place{key: uint32(t.payloadBytes)}, place{key: uint32(f.RowBytes), payload: uint32(t.payloadBytes)}
 		return t.payloadBytes+t.suffixBytes == f.RowBytes && t.columns == single(f.RowBytes-t.payloadBytes, t.payloadBytes)
 	}
-	scratch := d.room()
-	copy(scratch, plain[t.payloadBytes:])
-	t.readLengths(scratch[t.suffixBytes:], b.rows[:f.Rows])
-	return expandKeys(b, scratch, t, f.RowBytes)
-}
-
-// expandKeys turns the lengths in b.rows into places, and makes each key whole.
-func expandKeys(b *Block, suffixes []byte, t trailer, rowBytes int) bool {
-	buf, rows := b.buf, b.rows[:len(b.rows)-1]
-	at, previous, payload, taken := t.payloadBytes, t.payloadBytes, 0, 0
-	for i, row := range rows {
-		length, shared := int(row.key), int(row.shared)
-		if shared > length || shared > at-previous || length > rowBytes-at || length-shared > t.suffixBytes-taken {
-			return false
-		}
-		rows[i].key, rows[i].payload = uint32(at), uint32(payload)
-		word.Copy(buf[at:], buf[previous:previous+shared])
-		word.Copy(buf[at+shared:], suffixes[taken:taken+length-shared])
-		previous, at, taken, payload = at, at+length, taken+length-shared, payload+int(row.payload)
-	}
-	b.rows[len(rows)] = place{key: uint32(at), payload: uint32(payload)}
-	return at == rowBytes && taken == t.suffixBytes && payload == t.payloadBytes
+	t.stored = d.room()
+	copy(t.stored, plain[t.payloadBytes:])
+	return expandKeys(b, &t, f.RowBytes)
 }

@@ -59,6 +59,7 @@ func NewEncoder(options EncoderOptions, emit func(*Blocks) error) *Encoder {
 		emit:       emit,
 		plain:      make([]byte, 0, size),
 		suffixes:   make([]byte, 0, size),
+		lastKey:    make([]byte, 0, keySlack),
 	}
 	for i := range e.lengths {
 		e.lengths[i] = make([]uint16, 0, size/placeSize)
@@ -105,18 +106,36 @@ func element(list [][]byte, i int) []byte {
 	return nil
 }
 
+// mostAtOnce is the longest batch that is worth measuring whole, in the hope that it fits.
+const mostAtOnce = 256
+
+func totalLength(list [][]byte, from, to int) (total int) {
+	if list != nil {
+		for _, b := range list[from:to] {
+			total += len(b)
+		}
+	}
+	return total
+}
+
 // fill adds the rows from i on that fit the open block, and returns the first that does not.
 func (e *Encoder) fill(keys, payloads [][]byte, i, n int) int {
 	rows := len(e.lengths[keyColumn])
 	room := e.blockSize - BlockMemory(rows, e.rowBytes)
-	end := i
-	for ; end < n; end++ {
-		size := len(element(keys, end)) + len(element(payloads, end))
-		if room -= size + placeSize; room < 0 {
-			break
-		}
-		e.rowBytes += size
+	end, size := n, 0
+	if n-i <= mostAtOnce {
+		size = totalLength(keys, i, n) + totalLength(payloads, i, n)
 	}
+	if n-i > mostAtOnce || size+(n-i)*placeSize > room {
+		for end, size = i, 0; end < n; end++ {
+			more := len(element(keys, end)) + len(element(payloads, end))
+			if room -= more + placeSize; room < 0 {
+				break
+			}
+			size += more
+		}
+	}
+	e.rowBytes += size
 	if end == i {
 		return i
 	}
@@ -136,15 +155,9 @@ func (e *Encoder) fill(keys, payloads [][]byte, i, n int) int {
 }
 
 func (e *Encoder) addKeys(keys [][]byte, shareds, lengths []uint16) {
-	previous, buf, at := e.lastKey, e.suffixes[:cap(e.suffixes)], len(e.suffixes)
-	shareds, lengths = shareds[:len(keys)], lengths[:len(keys)]
-	for i, key := range keys {
-		shared := word.CommonPrefix(previous, key)
-		word.Copy(buf[at:], key[shared:])
-		at += len(key) - shared
-		shareds[i], lengths[i], previous = uint16(shared), uint16(len(key)), key
-	}
-	e.suffixes, e.lastKey = buf[:at], append(e.lastKey[:0], previous...)
+	suffixes := e.suffixes[len(e.suffixes):cap(e.suffixes)]
+	e.suffixes = e.suffixes[:len(e.suffixes)+shortenKeys(suffixes, shareds, lengths, e.lastKey, keys)]
+	e.lastKey = append(e.lastKey[:0], keys[len(keys)-1]...)
 }
 
 func (e *Encoder) addPayloads(payloads [][]byte, lengths []uint16) {

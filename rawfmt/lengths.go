@@ -16,7 +16,8 @@ type column struct{ base, width int }
 type trailer struct {
 	columns      [columnCount]column
 	payloadBytes int
-	suffixBytes  int // not stored: what is left
+	suffixBytes  int    // not stored: what is left
+	stored       []byte // a copy of the suffixes and the columns, while they are expanded
 }
 
 // single returns the columns of a block of one row.
@@ -48,10 +49,7 @@ func parseTrailer(plain []byte, rows int) (t trailer, ok bool) {
 
 // appendColumn stores lengths, which must not be empty.
 func appendColumn(dst []byte, lengths []uint16) ([]byte, column) {
-	low, high := lengths[0], lengths[0]
-	for _, n := range lengths {
-		low, high = min(low, n), max(high, n)
-	}
+	low, high := bounds(lengths)
 	c := column{base: int(low)}
 	switch {
 	case high-low > 0xff:
@@ -61,31 +59,37 @@ func appendColumn(dst []byte, lengths []uint16) ([]byte, column) {
 		}
 	case high > low:
 		c.width = 1
-		narrow := dst[len(dst):][:len(lengths)]
-		for i, n := range lengths {
-			narrow[i] = byte(n - low)
-		}
+		narrow(dst[len(dst):][:len(lengths)], lengths, low)
 		dst = dst[:len(dst)+len(lengths)]
 	}
 	return dst, c
 }
 
-// readLengths fills rows with lengths in place of offsets.
-func (t trailer) readLengths(stored []byte, rows []place) {
-	shared, key, payload := t.columns[sharedColumn], t.columns[keyColumn], t.columns[payloadColumn]
-	keys := stored[shared.width*len(rows):]
-	payloads := keys[key.width*len(rows):]
-	for i := range rows {
-		rows[i] = place{shared: shared.at(stored, i), key: key.at(keys, i), payload: payload.at(payloads, i)}
+// narrow stores each length's excess over base, which fits a byte, four at a time.
+func narrow(dst []byte, lengths []uint16, base uint16) {
+	bases := uint64(base) * 0x0001_0001_0001_0001
+	for ; len(lengths) >= 4 && len(dst) >= 4; dst, lengths = dst[4:], lengths[4:] {
+		four := (uint64(lengths[0]) | uint64(lengths[1])<<16 | uint64(lengths[2])<<32 | uint64(lengths[3])<<48) - bases
+		four |= four >> 8
+		le.PutUint32(dst, uint32(four)&0xffff|uint32(four>>32)<<16)
+	}
+	for i, n := range lengths {
+		dst[i] = byte(n - base)
 	}
 }
 
-func (c column) at(stored []byte, i int) uint32 {
-	switch c.width {
-	case 0:
-		return uint32(c.base)
-	case 1:
-		return uint32(c.base) + uint32(stored[i])
+// A lengthReader reads a column without a branch on its width.
+type lengthReader struct{ at, width, mask, base int }
+
+func (t *trailer) readers(rows int) (readers [columnCount]lengthReader) {
+	at := t.suffixBytes
+	for i, c := range t.columns {
+		readers[i] = lengthReader{at, c.width, 1<<(8*c.width) - 1, c.base}
+		at += c.width * rows
 	}
-	return uint32(c.base) + uint32(le.Uint16(stored[2*i:]))
+	return readers
+}
+
+func (r *lengthReader) get(stored []byte, row int) int {
+	return r.base + int(le.Uint16(stored[r.at+row*r.width:]))&r.mask
 }

@@ -61,16 +61,31 @@ func numbered(n int) (pairs []pair) {
 }
 
 func TestRoundTrip(t *testing.T) {
-	for seed := range uint64(90) {
+	for seed := range uint64(150) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		longest := []int{1, 10, 300, 5000, 200_000}
-		keyLimit, payloadLimit := longest[r.IntN(5)], longest[r.IntN(5)]
+		longest := []int{1, 10, 40, 300, 5000, 200_000}
+		keyLimit, payloadLimit := longest[r.IntN(6)], longest[r.IntN(6)]
 		var pairs []pair
-		for range r.IntN(3 + 400_000/(40+keyLimit+payloadLimit)) {
-			pairs = append(pairs, pair{strings.Repeat("k", r.IntN(keyLimit)), strings.Repeat(string(rune(r.IntN(128))), r.IntN(payloadLimit))})
+		var keys, payloads [][]byte
+		var key []byte
+		for range r.IntN(3 + 300_000/(40+keyLimit+payloadLimit)) {
+			length := r.IntN(keyLimit)
+			key = slices.Grow(bytes.Clone(key[:r.IntN(min(len(key), length)+1)]), length+r.IntN(100))
+			for len(key) < length {
+				key = append(key, byte(r.IntN(3)))
+			}
+			payload := bytes.Repeat([]byte{byte(r.IntN(256))}, r.IntN(payloadLimit))
+			pairs, keys, payloads = append(pairs, pair{string(key), string(payload)}), append(keys, key), append(payloads, payload)
 		}
-		file := encode(t, Header{}, codecs[seed%3], []int{0, 256, 5000}[r.IntN(3)], pairs)
-		got, err := decode(iotest.HalfReader(bytes.NewReader(file)))
+		var file bytes.Buffer
+		w := NewWriter(&file, Header{}, codecs[seed%3])
+		e := NewEncoder(EncoderOptions{Codec: codecs[seed%3], BlockSize: []int{0, 256, 5000}[r.IntN(3)]}, w.WriteBlocks)
+		for n := 0; len(keys) > 0; keys, payloads = keys[n:], payloads[n:] {
+			n = min(len(keys), 1+r.IntN(400))
+			must(t, e.AddBatch(keys[:n], payloads[:n]))
+		}
+		must(t, errors.Join(e.Flush(), w.Close()))
+		got, err := decode(iotest.HalfReader(&file))
 		if err != nil || !slices.Equal(got, pairs) {
 			t.Fatalf("seed %d: read %d rows of %d, or other ones: %v", seed, len(got), len(pairs), err)
 		}
