@@ -36,6 +36,7 @@ type picker struct {
 	keys      [][][]byte
 	numbers   [][]decimal.Number
 	converted [][]byte
+	fields    [][]byte
 	text      []byte // of the converted rows
 
 	// For raw input.
@@ -342,14 +343,27 @@ func (p *picker) convert(from, to int) int {
 	}
 	for i := from; i < to; i++ {
 		start := len(p.text)
-		var err error
-		if p.text, err = p.converter.Append(p.text, p.scanned.Rows[i]); err != nil {
+		err := p.checkWidth(p.scanned.Rows[i])
+		if err == nil {
+			p.text, err = p.converter.Append(p.text, p.scanned.Rows[i])
+		}
+		if err != nil {
 			p.bad = fmt.Errorf("the row cannot be written like those of %s: %w", p.chunk.in.lead.where(), err)
 			return i
 		}
 		p.converted[i] = p.text[start:]
 	}
 	return to
+}
+
+// checkWidth refuses a ragged row whose last fields would be lost in putting its columns in another order.
+func (p *picker) checkWidth(row []byte) error {
+	if l := p.fitted; l.columns != nil && p.chunk.in.schema.Ragged {
+		if p.fields = l.schema.Dialect.RawFields(p.fields[:0], row); len(p.fields) > len(l.columns) {
+			return errors.New("it has more fields than its header, whose columns are in another order; put them in the same order")
+		}
+	}
+	return nil
 }
 
 // publish shows some of the scanned rows as a batch.
