@@ -1,0 +1,93 @@
+package join
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/xsort/xsort/extsort"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/memlimit"
+)
+
+// Explain returns the stages of a join, and the size of its inputs or 0 if that is unknown. It reads only their heads,
+// so whether the lookup will fit is an estimate from its size.
+func Explain(env *job.Env, options Options) (stages []job.Stage, inputSize int64, err error) {
+	j := newJoiner(env, options)
+	defer j.close()
+	if err := j.open(); err != nil {
+		return nil, 0, err
+	}
+	rows, lookup := j.rows.in, j.lookup.in
+	if rows.Size() > 0 && lookup.Size() > 0 {
+		inputSize = rows.Size() + lookup.Size()
+	}
+	output := j.out.Memory() + int64(len(j.long))
+	if j.rest != nil {
+		output += j.rest.Memory()
+	}
+	stages = []job.Stage{
+		{Name: "read lookup", Kind: job.Streaming, Detail: j.lookup.name, Memory: lookup.Memory()},
+		{Name: "read rows", Kind: job.Streaming, Detail: j.rows.name, Memory: rows.Memory()},
+	}
+	stages = append(stages, j.matchingStages()...)
+	return append(stages, job.Stage{Name: "write", Kind: job.Streaming, Detail: j.describeRule(), Memory: output}), inputSize, nil
+}
+
+func (j *joiner) matchingStages() []job.Stage {
+	free := j.env.Arena.Left()
+	room, size, condition := int64(j.indexMemory(free)), j.lookup.in.Size(), j.describeCondition()
+	switch {
+	case j.options.Sorted:
+		return []job.Stage{{Name: "merge", Kind: job.SemiBlocking, Memory: room, Detail: condition + "; holds the lookup rows of a few keys, and checks both orders"}}
+	case j.expectedIndexSize() <= room && (size > 0 || j.env.RunLimit == 0):
+		detail := "the lookup; it is expected to fit"
+		if size == 0 {
+			detail = "the lookup, whose size is unknown; if it does not fit, the join goes through two sorts"
+		}
+		return []job.Stage{
+			{Name: "index", Kind: job.FullBlocking, Memory: room, Detail: detail},
+			{Name: "match", Kind: job.Streaming, Memory: j.workerMemory(), Detail: condition},
+		}
+	}
+	keys := extsort.NewPlan(j.sortConfig(max(j.keySortMemory(free), extsort.MinMemory)))
+	results := extsort.NewPlan(j.sortConfig(max(resultSortMemory(free+j.rows.in.Memory()+j.lookup.in.Memory()), extsort.MinMemory)))
+	return []job.Stage{
+		{Name: "spool rows", Kind: job.FullBlocking, Memory: j.feederMemory(), Detail: fmt.Sprintf(
+			"to temporary space, besides the runs: the lookup is not expected to fit an index of %s", memlimit.FormatSize(room))},
+		{Name: "sort keys", Kind: job.FullBlocking, Memory: keys.Memory, Sort: &keys, Detail: "of both inputs, and match: " + condition},
+		{Name: "sort matches", Kind: job.FullBlocking, Memory: results.Memory, Sort: &results, Detail: "into the order of the rows"},
+	}
+}
+
+// expectedIndexSize guesses from the lookup's size, for columns of a usual width.
+func (j *joiner) expectedIndexSize() int64 {
+	const bytesPerColumn, bytesPerRow, bytesPerRange = 9, 40, 16
+	columns, kept := max(len(j.lookup.schema.Columns), 1), len(j.lookup.keys)+len(j.lookup.bounds)
+	if j.shape != nil {
+		kept += len(j.shape.cells)
+	}
+	rows := j.lookup.in.Size()/int64(columns*bytesPerColumn) + 1
+	return rows * int64(kept*bytesPerColumn+bytesPerRow+min(len(j.lookup.bounds), 1)*bytesPerRange)
+}
+
+func (j *joiner) describeCondition() string {
+	var parts []string
+	for i, spec := range j.rowKeys {
+		parts = append(parts, spec.String()+" = "+key.Escape(j.lookupKeys[i].Column))
+	}
+	switch {
+	case j.ranges == asOf:
+		parts = append(parts, fmt.Sprintf("the greatest %s <= %s", j.bounds[0], j.point))
+	case j.ranges == between && j.options.HalfOpen:
+		parts = append(parts, fmt.Sprintf("%s <= %s < %s", j.bounds[0], j.point, j.bounds[1]))
+	case j.ranges == between:
+		parts = append(parts, fmt.Sprintf("%s <= %s <= %s", j.bounds[0], j.point, j.bounds[1]))
+	}
+	return strings.Join(parts, " and ")
+}
+
+func (j *joiner) describeRule() string {
+	picks := [...]string{pickAll: ", every match", pickFirst: ", the first match", pickOnly: ", at most one match", pickAny: ""}
+	return j.options.Mode.String() + " join" + picks[j.pick]
+}

@@ -1,0 +1,266 @@
+// Package join is the work of xjoin: it gives each row of one table the rows of another, the lookup, that match it
+// by equal keys, by ranges, or as of a point.
+//
+// There are three ways to find the matches. A lookup that fits is indexed, and the rows stream past it on all workers
+// (index.go). Under --sorted the same index holds a moving window of it (sorted.go). One that does not fit goes through
+// two sorts and a sweep (spill.go). All read values through one coder and hand what they find to one writer, which has
+// the rules of the modes, so they give the same bytes and the same first error: that of the lookup, if it has one.
+package join
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/sink"
+	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/spill"
+)
+
+// A joiner is one run of a join.
+type joiner struct {
+	condition
+	env          *job.Env
+	options      Options
+	rows, lookup *side
+	scale        scale
+	shape        *shape // nil if rows are written alone
+	out, rest    *sink.Output
+	// outputMayFail says that writing a row may be an error, which must then win over a bad row after it.
+	outputMayFail bool
+
+	budget      int64 // of the arena, before any loan
+	repayLookup func()
+	held        holdings
+	long        []byte // for the holder of the turn
+	workers     []*worker
+
+	index   *index // nil once it has filled up
+	parked  *recordSpool
+	spiller atomic.Pointer[spiller]
+	merger  *merger
+
+	missed, multiplied atomic.Int64 // rows with no match, and with several
+}
+
+// Run writes the join that the options describe.
+func Run(env *job.Env, options Options) error {
+	j := newJoiner(env, options)
+	defer j.close()
+	if err := j.open(); err != nil {
+		return err
+	}
+	if err := j.run(); err != nil {
+		return err
+	}
+	env.Meter.RowsUnmatched.Add(j.missed.Load())
+	if j.rest != nil {
+		if err := j.rest.Commit(); err != nil {
+			return err
+		}
+	}
+	if err := j.out.Commit(); err != nil {
+		return err
+	}
+	j.notify()
+	return nil
+}
+
+func newJoiner(env *job.Env, options Options) *joiner {
+	own := *env
+	own.Workers = workersFor(env)
+	return &joiner{env: &own, options: options, budget: env.Arena.Budget(), held: holdings{arena: env.Arena}}
+}
+
+func (j *joiner) close() {
+	if s := j.spiller.Load(); s != nil {
+		s.close()
+	}
+	j.freeIndex()
+	j.held.release()
+}
+
+// open reads the heads of both inputs, and takes all the memory that does not depend on the lookup's size.
+func (j *joiner) open() (err error) {
+	if j.condition, err = j.options.parse(); err != nil {
+		return err
+	}
+	if j.env.KeepRuns != "" {
+		return errors.New("the runs of a join hold keys and positions, not rows, so --keep-runs has nothing to keep; use xsort --keep-runs")
+	}
+	if err := j.openInputs(); err != nil {
+		return err
+	}
+	// What follows may not fit until balance has seen all of it.
+	repay := j.lend(min(j.budget/2, 8<<20))
+	before := j.env.Arena.Left()
+	if err := j.rows.start(nil); err != nil {
+		return err
+	}
+	if err := shareKeyFormat(j.rows, j.lookup); err != nil {
+		return err
+	}
+	conversions, err := j.openOutputs()
+	if err != nil {
+		return err
+	}
+	idle := before - j.env.Arena.Left()
+	if j.long, err = j.held.alloc("long rows", j.longSize()); err != nil {
+		return err
+	}
+	if err := j.held.charge("workers", j.workerMemory()); err != nil {
+		return err
+	}
+	repay()
+	j.outputMayFail = j.pick == pickOnly || conversions > 0 || j.shape != nil && j.shape.converts
+	return j.balance(idle, conversions)
+}
+
+func (j *joiner) openInputs() (err error) {
+	o := j.options
+	needsFields := o.Mode.joins() || o.Output.NeedsColumns() || sink.Options{Path: o.Unmatched}.NeedsColumns()
+	o.Rows.Options.ListFields, o.Lookup.Options.ListFields = needsFields, o.Mode.joins()
+	if o.Sorted {
+		o.Lookup.Options.Workers = 1
+	}
+	rowColumns, lookupColumns := j.columns()
+	if j.rows, err = openSide(j.env, o.Rows, rowColumns); err != nil {
+		return err
+	}
+	j.held.onRelease(j.rows.in.Close)
+	if j.lookup, err = openSide(j.env, o.Lookup, append(lookupColumns, j.take...)); err != nil {
+		return err
+	}
+	j.held.onRelease(j.lookup.in.Close)
+	if err := pairSides(j.condition, j.rows, j.lookup, o.Sorted); err != nil {
+		return err
+	}
+	return j.lookup.start(j.take)
+}
+
+// openOutputs also returns how many of them convert the rows that they are given.
+func (j *joiner) openOutputs() (conversions int, err error) {
+	create := func(options sink.Options, schema table.Schema) (*sink.Output, error) {
+		if options.To == sink.Msgpack || options.To == sink.Table || options.Dialect(schema.Dialect) != schema.Dialect {
+			conversions++
+		}
+		out, err := sink.Create(j.env, options, schema)
+		if err == nil {
+			j.held.onRelease(out.Abort)
+		}
+		return out, err
+	}
+	schema := j.rows.schema
+	if j.options.Unmatched != "" {
+		if j.rest, err = create(sink.Options{Path: j.options.Unmatched}, schema); err != nil {
+			return 0, err
+		}
+		j.rest.Uncounted()
+	}
+	if j.options.Mode.joins() {
+		if j.shape, err = newShape(j); err != nil {
+			return 0, err
+		}
+		schema = j.shape.schema
+	}
+	j.out, err = create(j.options.Output, schema)
+	return conversions, err
+}
+
+func (j *joiner) run() (err error) {
+	for i := range j.env.Workers {
+		w := &worker{j: j, number: i, coder: j.newCoder(j.rows)}
+		if w.writer, err = j.newWriter(); err != nil {
+			return err
+		}
+		j.workers = append(j.workers, w)
+	}
+	if j.options.Sorted {
+		j.merger, err = j.newMerger()
+	} else {
+		err = j.loadLookup()
+	}
+	if err != nil {
+		return err
+	}
+
+	j.env.Meter.Begin("join", j.rows.in.Size())
+	err = j.rows.in.Each(func(worker int, c *source.Chunk) error { return j.workers[worker].join(c) })
+	if isFault := err != nil && !j.failsAgain(err); j.merger != nil && (err == nil || isFault) {
+		if lookupErr := j.merger.drain(err == nil); lookupErr != nil {
+			return lookupErr
+		}
+	}
+	if err == nil {
+		err = j.rows.in.Finish()
+	}
+	j.rows.in.Close()
+	switch s := j.spiller.Load(); {
+	case s != nil && err == nil:
+		return s.finish(j.writeLeftovers)
+	case s != nil && j.outputMayFail && !j.failsAgain(err):
+		return cmp.Or(s.finish(nil), err)
+	case err != nil:
+		return err
+	}
+	return j.writeLeftovers()
+}
+
+// failsAgain reports whether an error is of the surroundings and not of the input, so that more work is no use.
+func (j *joiner) failsAgain(err error) bool {
+	_, ofDisk := errors.AsType[*spill.Error](err)
+	return ofDisk || errors.Is(err, spill.ErrLimit) || errors.Is(err, memlimit.ErrBudget) || j.env.Context.Err() != nil
+}
+
+// writeLeftovers writes the rows of the index, or of its earlier windows, that no row took.
+func (j *joiner) writeLeftovers() error {
+	w := j.workers[0].writer
+	switch {
+	case !j.full:
+		return nil
+	case j.merger != nil:
+		j.freeIndex()
+		return w.end(j.merger.writeLeftovers(w))
+	case j.index == nil:
+		return nil
+	}
+	var e entry
+	for r := range j.index.entries(&e) {
+		if !j.index.wasWritten(r) && w.leftover(e.keyValues, e.text) != nil {
+			break
+		}
+	}
+	return w.end(nil)
+}
+
+// notify tells of rows that an inner join dropped, and of rows that overlapping ranges multiplied.
+func (j *joiner) notify() {
+	var parts []string
+	if n := j.missed.Load(); n > 0 && j.options.Mode == Inner {
+		advice := "--left or --unmatched FILE keeps such rows"
+		if j.rest != nil {
+			advice = "see " + escape.String(j.options.Unmatched)
+		}
+		parts = append(parts, fmt.Sprintf("%s of %s had no match in %s (%s)", rowCount(n), j.rows.name, j.lookup.name, advice))
+	}
+	if n := j.multiplied.Load(); n > 0 && j.ranges == between {
+		parts = append(parts, fmt.Sprintf("%s of %s matched several ranges, and each match was written (see --half-open, --first and --strict)",
+			rowCount(n), j.rows.name))
+	}
+	if len(parts) > 0 {
+		j.env.Notice("%s", strings.Join(parts, "; "))
+	}
+}
+
+func rowCount(n int64) string {
+	if n == 1 {
+		return "1 row"
+	}
+	return fmt.Sprintf("%d rows", n)
+}

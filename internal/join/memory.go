@@ -1,0 +1,109 @@
+package join
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/xsort/xsort/extsort"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/memlimit"
+)
+
+// holdings are memory from an arena that is given back all at once.
+type holdings struct {
+	arena    *memlimit.Arena
+	releases []func()
+}
+
+func (h *holdings) alloc(purpose string, n int) ([]byte, error) {
+	b, err := h.arena.Alloc(purpose, n)
+	if err == nil {
+		h.onRelease(func() { h.arena.Free(b) })
+	}
+	return b, err
+}
+
+func (h *holdings) charge(purpose string, n int64) error {
+	release, err := h.arena.Charge(purpose, n)
+	if err == nil {
+		h.onRelease(release)
+	}
+	return err
+}
+
+func (h *holdings) onRelease(release func()) { h.releases = append(h.releases, release) }
+
+func (h *holdings) release() {
+	for _, release := range slices.Backward(h.releases) {
+		release()
+	}
+	h.releases = nil
+}
+
+// longSize returns the size of the one buffer for long rows: it holds a joined row, or a lookup row's record.
+func (j *joiner) longSize() int { return 2*j.env.MaxRow() + pageSize }
+
+// workerMemory returns the heap that all workers take for batches, keys and the fields of a row.
+func (j *joiner) workerMemory() int64 {
+	const fixed, perColumn = 96 << 10, 96
+	return int64(j.env.Workers) * int64(fixed+perColumn*(len(j.rows.schema.Columns)+len(j.lookup.schema.Columns)))
+}
+
+// chunkBuffer returns the size of a worker's buffer for what it makes of a chunk before its turn comes.
+func (j *joiner) chunkBuffer() int {
+	return int(min(max(j.budget/int64(40*j.env.Workers), 96<<10), 1<<20)) &^ (16<<10 - 1) // whole pages
+}
+
+// lend lets the arena hand out again memory that is charged but will not be touched, until repay is called.
+func (j *joiner) lend(n int64) (repay func()) {
+	j.env.Arena.Grant(n)
+	repay = sync.OnceFunc(func() { j.env.Arena.Grant(-n) })
+	j.held.onRelease(repay)
+	return repay
+}
+
+// workersFor returns how many workers a join can afford: each has two compressors when it spills.
+func workersFor(env *job.Env) int {
+	const fixed = 3 << 20
+	return int(max(1, min(int64(env.Workers), env.Arena.Budget()/(fixed+4*spoolerMemory(env)))))
+}
+
+// balance makes room for an index or a sort. Both inputs, each output and the join itself have set memory aside for
+// rows at the size limit, which under the smallest caps is most of it.
+//
+// The lookup is read while idle bytes of ROWS and the outputs are not in use, so these serve twice, but not under
+// --sorted. If that still leaves too little, rows must be shorter, and what was set aside for the rest is free.
+func (j *joiner) balance(idle int64, conversions int) error {
+	env, inputs := j.env, int64(1)
+	needed := j.feederMemory() + extsort.MinMemory + int64(env.Workers)*spoolerMemory(env)
+	if j.repayLookup = func() {}; j.options.Sorted {
+		const leastWindow = 512 << 10
+		inputs, needed = 2, max(needed-j.lookup.in.Memory(), leastWindow+2*recordSpoolMemory(env))
+	} else {
+		j.repayLookup = j.lend(min(idle, j.lookup.in.Memory()))
+		needed += int64(env.Workers * j.chunkBuffer())
+	}
+	for halvings := 0; env.Arena.Left() < needed; halvings++ {
+		if halvings == 3 {
+			return fmt.Errorf("%w: the inputs and outputs of the join leave no room for its work", memlimit.ErrBudget)
+		}
+		env.Cap /= 2 // the arena keeps its budget
+		j.lend(int64(env.MaxRow()) * (2*inputs + 2 + 2*int64(conversions*min(halvings, 1))))
+	}
+	return nil
+}
+
+// indexMemory returns the size of the index, given what is free. It leaves room to park the index if it fills up.
+func (j *joiner) indexMemory(free int64) int {
+	size := min(free-recordSpoolMemory(j.env), maxIndexSize, math.MaxInt)
+	// Under --sorted the run limit makes windows small instead.
+	if j.env.RunLimit > 0 && !j.options.Sorted {
+		size = min(size, j.env.RunLimit)
+	}
+	if j.options.indexLimit > 0 {
+		size = min(size, j.options.indexLimit)
+	}
+	return int(max(size, recordAlign)) &^ (recordAlign - 1)
+}

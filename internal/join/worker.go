@@ -1,0 +1,93 @@
+package join
+
+import (
+	"cmp"
+
+	"github.com/xsort/xsort/internal/source"
+)
+
+// A worker joins chunks of ROWS.
+type worker struct {
+	j      *joiner
+	number int
+	coder  *coder
+	writer *writer
+	prober prober
+}
+
+func (w *worker) join(c *source.Chunk) error {
+	w.writer.begin(c)
+	err := w.joinBatches(c)
+	w.coder.release()
+	if s := w.j.spiller.Load(); s != nil {
+		err = cmp.Or(s.endChunk(w.number), err)
+	}
+	return w.writer.end(err)
+}
+
+func (w *worker) joinBatches(c *source.Chunk) error {
+	for {
+		b, err := c.Next()
+		if b == nil || err != nil {
+			return err
+		}
+		if err := cmp.Or(w.writer.out.Err(), w.coder.begin(b, c)); err != nil {
+			return err
+		}
+		for from := 0; from < b.Len(); {
+			to, fault := w.coder.encodeRows(from)
+			if w.j.merger != nil {
+				err = w.j.merger.join(w, from, to)
+			} else {
+				err = w.match(from, to)
+			}
+			if err == nil && fault != nil {
+				err = settleFault(b, to, fault)
+			}
+			if err != nil {
+				return err
+			}
+			from = to + 1
+		}
+	}
+}
+
+// match joins rows from to to-1 of the batch with the index, or hands them to the spiller.
+func (w *worker) match(from, to int) error {
+	c, p := w.coder, &w.prober
+	if p.x = w.j.index; p.x == nil {
+		return w.j.spiller.Load().addRows(w.number, c, from, to)
+	}
+	for ; from < to; from += probeWidth {
+		end := min(from+probeWidth, to)
+		p.find(c.keys[from:end], c.points[from:end])
+		for i, row := range c.batch.Rows[from:end] {
+			if err := w.write(i, row); err != nil {
+				return settleFault(c.batch, from+i, err)
+			}
+		}
+	}
+	return nil
+}
+
+// write writes row i of the prober's last find.
+func (w *worker) write(i int, row []byte) error {
+	match := w.prober.match[i]
+	matches := count(min(match, 1) + match/refFlag)
+	wanted, err := w.writer.row(row, matches)
+	switch {
+	case !wanted:
+		return err
+	case matches == several && w.j.pick == pickAll:
+		return w.prober.each(i, w.coder.turn, func(r ref) error { return w.take(row, r) })
+	}
+	return w.take(row, match&^refFlag)
+}
+
+func (w *worker) take(row []byte, r ref) error {
+	x := w.prober.x
+	if x.rule.full {
+		x.markWritten(r)
+	}
+	return w.writer.match(row, x.text(r))
+}
