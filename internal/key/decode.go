@@ -2,8 +2,12 @@ package key
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"math/big"
 	"slices"
+	"time"
 
 	"github.com/xsort/xsort/extsort/sortkey"
 )
@@ -110,6 +114,10 @@ func (e *Encoder) decodePart(p *part, key []byte) ([]byte, Kind) {
 		key = e.keep(append(e.decoded, key...))
 		sortkey.Descending(key)
 	}
+	return e.decodeAscending(key)
+}
+
+func (e *Encoder) decodeAscending(key []byte) ([]byte, Kind) {
 	if key[0] >= headLowText {
 		if !isOwnHead(key[0]) {
 			key = key[1:]
@@ -161,4 +169,66 @@ func (e *Encoder) keep(grown []byte) []byte {
 	added := grown[len(e.decoded):]
 	e.decoded = grown
 	return added
+}
+
+// Describe returns a value that has the part at the front of key, for people to
+// read: 7.5 for the num 7.50, a time in UTC, text as nocase and trim leave it. It
+// returns nil for a null, for natural and collated text, and for a damaged key.
+func (e *Encoder) Describe(part int, key []byte) []byte {
+	p := &e.parts[part]
+	key = bytes.Clone(key[:e.PartLen(part, key)])
+	if len(key) == 0 || IsNull(key) {
+		return nil
+	}
+	if p.Desc {
+		sortkey.Descending(key)
+	}
+	switch {
+	case p.Type == TypeDate:
+		return describeInstant(key)
+	case p.Type == TypeNum && key[0] < headLowText:
+		if body, _ := cutNumber(key, 0); !hasPlainSpelling(key[:body]) {
+			return describeNumber(key[:body])
+		}
+	case key[0] >= headLowText && (p.collator != nil || p.Natural):
+		return nil
+	}
+	e.decoded = e.decoded[:0]
+	value, _ := e.decodeAscending(key)
+	return bytes.Clone(value)
+}
+
+func describeInstant(key []byte) []byte {
+	var fields [10]byte
+	copy(fields[:], key)
+	day := time.Unix((int64(binary.BigEndian.Uint32(fields[:])>>8)-dayBias)*daySeconds, 0).UTC()
+	if fields[3] == 0 {
+		return day.AppendFormat(nil, time.DateOnly)
+	}
+	second := time.Duration(binary.BigEndian.Uint32(fields[2:])&0xffffff-1<<16) >> 1
+	return day.Add(second*time.Second+time.Duration(binary.BigEndian.Uint32(fields[6:]))).AppendFormat(nil, time.RFC3339Nano)
+}
+
+// describeNumber spells any body, with an exponent if it has one. It overwrites body.
+func describeNumber(body []byte) (text []byte) {
+	if body[0] < headZero {
+		text, body[0] = append(text, '-'), 2*headZero-body[0]
+		sortkey.Descending(body[1:])
+	}
+	sign := "e"
+	switch {
+	case body[0] == headTiny:
+		sign = "e-"
+		sortkey.Descending(body[1:min(2+int(^body[1]), len(body))])
+	case body[0] < headHuge:
+		return appendPlain(text, body, plain, '.')
+	case body[0] > headHuge:
+		return nil
+	}
+	pairs := body[2+int(body[1]):]
+	text = append(text, "0."...)
+	for _, pair := range pairs {
+		text = fmt.Appendf(text, "%02d", pair-pairZero)
+	}
+	return fmt.Append(bytes.TrimRight(text, "0"), sign, new(big.Int).SetBytes(body[2:len(body)-len(pairs)]))
 }
