@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -142,7 +143,11 @@ func (c Command) run(args []string, console *console) error {
 	if err != nil {
 		return err
 	}
-	env.Stdout, env.Stderr = watchSignals(console), console
+	cleanUp := newCleanUp(console)
+	env.Stdout, env.Stderr = stdout{os.Stdout, cleanUp}, console
+	// Until signals are watched they kill at once, which is right as long as there is no file to remove.
+	nowOrSoon(s.output.Path != "" || s.trace != "" || s.input.Reject != "" || s.checkpoint != "" || c.Takes&Lookup != 0,
+		func() { watchSignals(cleanUp) })
 	inv := &Invocation{Env: env, Args: flags.Args(), Input: s.input, Lookup: s.lookupOptions(flags), Output: s.output, Flags: flags}
 	inv.Input.ListFields = s.output.NeedsColumns()
 	if s.cuts > 0 {
@@ -209,14 +214,28 @@ func (s *settings) newEnv(name string) (*job.Env, error) {
 	if env.Workers < cpus {
 		runtime.GOMAXPROCS(env.Workers)
 	}
-	// Data lives in the arena, so the heap is small and collecting it is cheap. This keeps its garbage near 1 MiB.
-	const garbagePercent = 25
-	debug.SetGCPercent(garbagePercent)
-	debug.SetMemoryLimit(env.Cap)
+	// A small cap has no room for the 4 MiB of garbage that Go allows at first.
+	const roomyCap = 256 << 20
+	nowOrSoon(env.Cap < roomyCap, func() {
+		// Data lives in the arena, so the heap is small and collecting it is cheap. This keeps its garbage near 1 MiB.
+		const garbagePercent = 25
+		debug.SetGCPercent(garbagePercent)
+		debug.SetMemoryLimit(env.Cap)
+	})
 
 	var err error
 	env.Temp, err = spill.New(spill.Options{Dirs: s.tempDirs, Limit: s.tempLimit, FS: env.FS})
 	return env, err
+}
+
+// nowOrSoon puts off set-up that can wait until a job has proved not to be tiny, and so spares the tiny ones its cost.
+func nowOrSoon(now bool, setUp func()) {
+	const tinyJob = 4 * time.Millisecond
+	if now {
+		setUp()
+	} else {
+		time.AfterFunc(tinyJob, setUp)
+	}
 }
 
 // version is set by the linker in release builds.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"io"
 	"os"
 	"os/signal"
 	"sync"
@@ -12,10 +11,9 @@ import (
 	"github.com/xsort/xsort/internal/atomicfile"
 )
 
-// watchSignals has a signal, or a closed pipe on the stdout that it returns, end the process at once and leave
-// no file behind. Nothing waits for the job, which may be blocked on a read.
-func watchSignals(console *console) io.Writer {
-	cleanUp := sync.OnceFunc(func() {
+// newCleanUp returns what leaves no file and no bar behind a process that is about to die.
+func newCleanUp(console *console) func() {
+	return sync.OnceFunc(func() {
 		var work sync.WaitGroup
 		work.Go(atomicfile.AbandonAll)
 		work.Go(console.closeBar)
@@ -26,6 +24,10 @@ func watchSignals(console *console) io.Writer {
 		case <-time.After(time.Second): // a stopped terminal or a hung file server must not keep the process alive
 		}
 	})
+}
+
+// watchSignals has a signal end the process at once. Nothing waits for the job, which may be blocked on a read.
+func watchSignals(cleanUp func()) {
 	fatal := make(chan os.Signal, 1)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
 		if !signal.Ignored(s) && (s != syscall.SIGQUIT || !wantsTraces()) {
@@ -38,12 +40,12 @@ func watchSignals(console *console) io.Writer {
 		die(s.(syscall.Signal))
 	}()
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
-	return stdout{os.Stdout, cleanUp}
 }
 
 // brokenPipes is never read. While it is subscribed, a write to a closed pipe fails where it would kill.
 var brokenPipes = make(chan os.Signal, 1)
 
+// stdout ends the process quietly when its reader has gone.
 type stdout struct {
 	file    *os.File
 	cleanUp func()

@@ -17,9 +17,9 @@ import (
 
 const (
 	purpose       = "output"
-	smallBuffer   = 96 << 10 // holds a raw block in the worst case
-	largestBuffer = 2 << 20
-	bufferShare   = 24 // all workers' buffers take this fraction of the budget
+	smallBuffer   = 96 << 10   // holds a raw block in the worst case
+	largestBuffer = 1536 << 10 // less than a huge page, which a tiny job would have to clear
+	bufferShare   = 24         // all workers' buffers take this fraction of the budget
 )
 
 // An Output is one destination. Apart from NewWriter, its methods are for the goroutine that runs the job.
