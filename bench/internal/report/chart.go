@@ -67,8 +67,8 @@ func Chart(path string, results []runner.Result) error {
 		chosen func(jobs.Peer) bool
 	}{
 		{fmt.Sprintf("xsort, capped at %d MiB", limit), func(p jobs.Peer) bool { return p.Name == jobs.Ours.Name }},
-		{fmt.Sprintf("fastest peer given %d MiB", limit), func(p jobs.Peer) bool { return p.Name != jobs.Ours.Name && isCapped(p) }},
-		{"fastest peer with any memory", isFree},
+		{fmt.Sprintf("fastest peer given %d MiB", limit), isCapped},
+		{"fastest peer with any memory", isPeer},
 	}
 	names := make([]string, len(results))
 	for side, s := range sides {
@@ -89,7 +89,7 @@ func Chart(path string, results []runner.Result) error {
 		}
 		seconds.Legend.Add(s.legend, bar)
 	}
-	seconds.Legend.Top = true
+	seconds.Legend.Top, seconds.Legend.Padding = true, 2
 	for _, p := range []*plot.Plot{seconds, memory} {
 		p.NominalY(names...)
 		p.Y.Min, p.Y.Max = -0.5, float64(len(results))+0.4 // with room for the legend

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -18,7 +19,8 @@ import (
 // over time on the largest input, and time against the size of the input.
 func Load(path string, ladders [][]load.Run) error {
 	largest := ladders[0][len(ladders[0])-1]
-	memory := newPlot(fmt.Sprintf("Memory: %s on %.3g GB", largest.Case, float64(largest.Size)/1e9), "seconds", "resident MiB (dashed: the cap)")
+	input, command, _ := strings.Cut(largest.Case, "/")
+	memory := newPlot(fmt.Sprintf("Memory of %s on %.3g GB of %s", command, float64(largest.Size)/1e9, input), "seconds", "resident MiB (dashed: the cap)")
 	temp := newPlot("Temp space of the same runs", "seconds", "times the input")
 	growth := newPlot("Time against size", "input GB", "seconds")
 	var highest, longest float64
@@ -26,12 +28,16 @@ func Load(path string, ladders [][]load.Run) error {
 		run := ladder[len(ladder)-1]
 		highest, longest = max(highest, float64(max(run.Cap, run.Usage.Peak()))/(1<<20)), max(longest, run.Usage.Seconds)
 	}
-	ticks := plot.ConstantTicks{{Value: 0, Label: "0"}}
+	const floor = 4 // MiB, where the logarithmic axis starts
+	var ticks plot.ConstantTicks
+	for mib := floor; float64(mib) <= highest; mib *= 2 {
+		ticks = append(ticks, plot.Tick{Value: float64(mib), Label: strconv.Itoa(mib)})
+	}
 	for i, ladder := range ladders {
-		run, mib := ladder[len(ladder)-1], float64(ladder[0].Cap)/(1<<20)
-		resident, spilled, times := plotter.XYs{{}}, plotter.XYs{{}}, plotter.XYs{}
+		run, mib := ladder[len(ladder)-1], max(16, float64(ladder[0].Cap)/(1<<20))
+		resident, spilled, times := plotter.XYs{{Y: floor}}, plotter.XYs{{}}, plotter.XYs{}
 		for _, s := range run.Samples {
-			resident = append(resident, plotter.XY{X: s.Seconds, Y: float64(s.Resident) / (1 << 20)})
+			resident = append(resident, plotter.XY{X: s.Seconds, Y: max(floor, float64(s.Resident)/(1<<20))})
 			spilled = append(spilled, plotter.XY{X: s.Seconds, Y: float64(s.Temp) / float64(run.Size)})
 		}
 		for _, r := range ladder {
@@ -49,9 +55,8 @@ func Load(path string, ladders [][]load.Run) error {
 		points.Color, points.Shape = line.Color, draw.CircleGlyph{}
 		growth.Add(points)
 		growth.Legend.Add("-S "+memlimit.FormatSize(run.Cap), line)
-		ticks = append(ticks, plot.Tick{Value: mib, Label: strconv.Itoa(int(mib))})
 	}
-	memory.Y.Max, memory.Y.Tick.Marker = highest*1.08, ticks
+	memory.Y.Max, memory.Y.Tick.Marker, memory.Y.Scale = highest*1.25, ticks, plot.LogScale{}
 	temp.Y.Max = max(temp.Y.Max, 1)
 	growth.X.Min, growth.Y.Min, growth.Legend.Top, growth.Legend.Left = 0, 0, true, true
 	return save(path, 11*vg.Inch, 3.4*vg.Inch, [][]*plot.Plot{{memory, temp, growth}})

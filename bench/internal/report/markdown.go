@@ -14,7 +14,8 @@ import (
 var programs = append([]jobs.Peer{jobs.Ours}, jobs.Peers...)
 
 func isBaseline(p jobs.Peer) bool { return p.Name == jobs.Baseline.Name }
-func isCapped(p jobs.Peer) bool   { return !p.Free && !isBaseline(p) }
+func isPeer(p jobs.Peer) bool     { return p.Name != jobs.Ours.Name && !isBaseline(p) }
+func isCapped(p jobs.Peer) bool   { return isPeer(p) && !p.Free }
 func isFree(p jobs.Peer) bool     { return p.Free }
 
 type column struct {
@@ -29,7 +30,7 @@ func columns() []column {
 	}
 	return append(list,
 		column{"Equal memory", func(r runner.Result) string { return times(r.Ratio(isCapped)) }},
-		column{"Any memory", func(r runner.Result) string { return times(r.Ratio(isFree)) }},
+		column{"Any memory", anyMemory},
 		column{"Time over baseline", overBaseline},
 		column{"Serial share", serialShare},
 		column{"Notes", func(r runner.Result) string { return strings.Join(r.Notes, "; ") }},
@@ -61,6 +62,13 @@ func times(ratio float64) string {
 		return ""
 	}
 	return fmt.Sprintf("%.2fx", ratio)
+}
+
+func anyMemory(r runner.Result) string {
+	if r.Ratio(isFree) == 0 {
+		return ""
+	}
+	return times(r.Ratio(isPeer))
 }
 
 func overBaseline(r runner.Result) string {
@@ -113,7 +121,7 @@ func Markdown(w io.Writer, suites []jobs.Suite, results []runner.Result) {
 		}
 	}
 	fmt.Fprint(w, "Each time is the best of its runs, with peak resident MiB in brackets (for a pipe, of each process). "+
-		"The two ratios are the time of the fastest peer, among those given our cap and among those given none, over ours.\n\n")
+		"The two ratios are the time of the fastest peer, among those given our cap and among all, over ours.\n\n")
 	for _, fact := range facts(shown) {
 		fmt.Fprintln(w, "-", fact)
 	}

@@ -105,7 +105,7 @@ func parseStats(stderr string) (s stats, ok bool) {
 }
 
 var (
-	plannedRuns   = regexp.MustCompile(`(\d+) runs?\b`)
+	plannedRuns   = regexp.MustCompile(`about (\d+) runs?\b`)
 	plannedPasses = regexp.MustCompile(`(\d+) (?:merge )?pass`)
 )
 
