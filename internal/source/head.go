@@ -39,7 +39,10 @@ func (in *Input) openFeed(i *input, g *gear) (*feed, error) {
 
 func (f *feed) begin() error {
 	if f.in.sniffs() {
-		if p, _ := sniff(f.stream); p == gzipped || p == zstdPacked {
+		if p, window := sniff(f.stream); p == gzipped || p == zstdPacked {
+			if window > smallSize {
+				f.in.usedHeap.Store(true)
+			}
 			f.reset(f.stream, p)
 			f.r = &lookahead{read: f.unpacker.Read}
 		}

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io/fs"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -46,12 +47,13 @@ type Input struct {
 	selection
 	part *keyRange
 
-	main    *lane
-	long    longBuffer
-	buffers [][]byte // for Each
-	rejects rejects
-	tally   tally
-	partial bool // some rows were not read
+	main     *lane
+	long     longBuffer
+	buffers  [][]byte // for Each
+	rejects  rejects
+	tally    tally
+	usedHeap atomic.Bool // for a zstd window or a long row
+	partial  bool        // some rows were not read
 
 	// For OpenInput.
 	merging                   sync.Once
@@ -424,9 +426,12 @@ func (in *Input) Close() {
 		i.feed, i.stream = nil, nil
 	}
 	in.rejects.abort()
+	if in.main.gear = nil; in.usedHeap.Swap(false) {
+		debug.FreeOSMemory() // the job may spend the memory again at once
+	}
 	for _, release := range in.releases {
 		release()
 	}
-	in.main.gear, in.releases, in.memory = nil, nil, 0
+	in.releases, in.memory = nil, 0
 	in.main.err = errors.New("the input is closed")
 }

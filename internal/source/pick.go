@@ -240,6 +240,7 @@ func (p *picker) prepare() error {
 		if len(rows[0]) > c.in.env.MaxRow() {
 			return c.where(c.locate(0)).wrap(c.in.tooLong(false))
 		}
+		c.in.usedHeap.Store(true)
 		if err := c.Wait(); err != nil {
 			return err
 		}

@@ -138,6 +138,13 @@ func TestTheVerdictIsTheSameOnAnyPipe(t *testing.T) {
 	}
 }
 
+func TestOnlySemicolonsMakeTheMarkAComma(t *testing.T) {
+	r := reading{names: files(t, "f.csv", "k,v\na,10\nb,-2.5\n"), request: Request{Keys: by(t, "v"), OrderedKey: true}}
+	if got := r.good(t); got[0].Key < got[1].Key {
+		t.Error("-2.5 is not below 10")
+	}
+}
+
 func TestTheSampleGoesOnInTheNextInput(t *testing.T) {
 	names := files(t, "a.csv", "v\n", "b.csv", "v\n9\n$5\n")
 	reading{names: names, request: Request{Keys: by(t, "v"), OrderedKey: true}}.fails(t, "b.csv:3", ":text")

@@ -63,6 +63,9 @@ func (in *Input) newSample(marks, guarded []int) *sample {
 
 // numbers returns the format that holds for the rows so far.
 func (s *sample) numbers() decimal.Format {
+	if s.settled {
+		return s.format
+	}
 	format, _, _ := s.format.Settle(nil)
 	return format
 }
