@@ -47,6 +47,20 @@ type columnRule struct {
 	nulls  []string
 }
 
+func (r *columnRule) apply(value []byte, kind key.Kind) ([]byte, key.Kind) {
+	for _, token := range r.nulls {
+		if string(value) == token {
+			return nil, kind
+		}
+	}
+	if r.number && kind <= key.String {
+		if kind = key.Number; len(value) == 0 {
+			value = nil
+		}
+	}
+	return value, kind
+}
+
 // NewConverter returns a converter for rows of the schema.
 func NewConverter(from Schema, options ConvertOptions) (*Converter, error) {
 	if options.Msgpack {
@@ -139,7 +153,7 @@ func (c *Converter) Schema() Schema { return c.to }
 func (c *Converter) Append(dst, row []byte) ([]byte, error) {
 	switch {
 	case c.whole && c.packer != nil:
-		return c.packer.appendJSON(dst, c.from.Dialect.Body(row))
+		return c.packer.appendObject(dst, row, c.ruleFor)
 	case c.whole:
 		return append(append(dst, c.from.Dialect.Body(row)...), c.to.Dialect.End()...), nil
 	case c.verbatim:
@@ -157,6 +171,14 @@ func (c *Converter) Append(dst, row []byte) ([]byte, error) {
 		return c.packer.appendRow(dst, values, kinds)
 	}
 	return c.writer.AppendRow(dst, values, kinds)
+}
+
+// ruleFor returns the rule for a field of JSON Lines, which need not be among the columns.
+func (c *Converter) ruleFor(name []byte) columnRule {
+	if node := c.json.nodes[string(name)]; node != nil && node.slot >= 0 {
+		return c.rules[node.slot]
+	}
+	return columnRule{nulls: c.from.Nulls}
 }
 
 // rawFields returns the kept fields of a row of delimited text.
@@ -210,17 +232,7 @@ func (c *Converter) Cells(row []byte) (values [][]byte, kinds []key.Kind, err er
 		return nil, nil, err
 	}
 	for i := range c.rules {
-		rule := &c.rules[i]
-		if rule.number && c.kinds[i] <= key.String {
-			if c.kinds[i] = key.Number; len(c.values[i]) == 0 {
-				c.values[i] = nil
-			}
-		}
-		for _, token := range rule.nulls {
-			if string(c.values[i]) == token {
-				c.values[i] = nil
-			}
-		}
+		c.values[i], c.kinds[i] = c.rules[i].apply(c.values[i], c.kinds[i])
 	}
 	return c.values, c.kinds, nil
 }

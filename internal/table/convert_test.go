@@ -87,6 +87,17 @@ func TestMsgpackNumbersAreExact(t *testing.T) {
 	}
 }
 
+func TestMsgpackOfJSONHasDeclaredTypes(t *testing.T) {
+	from := schemaOf(JSONL(), "n:num", "s")
+	from.Nulls = []string{"NA", "-99"}
+	packed := convert(from, ConvertOptions{Msgpack: true}, `{"s":"7","n":"\u00307","x":"NA","y":-99,"z":["NA"]}`+"\n")
+	var got map[string]any
+	want := map[string]any{"s": "7", "n": int8(7), "x": nil, "y": nil, "z": []any{"NA"}}
+	if err := msgpack.Unmarshal([]byte(packed), &got); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
+	}
+}
+
 func TestMsgpackOfJSON(t *testing.T) {
 	for seed := range uint64(500) {
 		r := rand.New(rand.NewPCG(seed, 9))

@@ -59,24 +59,51 @@ func (p *packer) appendRow(dst []byte, values [][]byte, kinds []key.Kind) ([]byt
 		} else {
 			p.text([]byte(p.columns.name(c)))
 		}
-		var err error
-		if kinds[c] == key.Number && value != nil {
-			p.scratch, err = appendJSONNumber(p.scratch[:0], value, p.columns.numbers)
-			value = p.scratch
-		}
-		if err == nil {
-			err = p.value(value, kinds[c])
-		}
-		if err != nil {
+		if err := p.cell(value, kinds[c]); err != nil {
 			return p.finish(dst, fmt.Errorf("column %s: %w", show([]byte(p.columns.name(c))), err))
 		}
 	}
 	return p.finish(dst, nil)
 }
 
-func (p *packer) appendJSON(dst, text []byte) ([]byte, error) {
+// appendObject packs a row of JSON Lines with all its fields, whose own values follow their rules.
+func (p *packer) appendObject(dst, row []byte, ruleFor func(name []byte) columnRule) ([]byte, error) {
 	p.out = dst
-	return p.finish(dst, p.value(text[skipSpace(text, 0):], key.Nested))
+	start := skipSpace(row, 0)
+	if end, _ := skipValue(row, start); end < 0 || row[start] != '{' {
+		return p.finish(dst, p.value(row[start:], key.Nested))
+	}
+	count := 0
+	EachJSONMember(row, func(_, _ []byte) { count++ })
+	_ = p.encoder.EncodeMapLen(count)
+	var err error
+	EachJSONMember(row, func(name, text []byte) {
+		p.text(name)
+		rule := ruleFor(name)
+		value, kind, scratch := jsonValue(text, bytes.IndexByte(text, '\\') >= 0, p.scratch[:0])
+		p.scratch = scratch
+		if kind == key.Number { // JSON's own spelling, whatever the format of numbers
+			value, _ = rule.apply(value, kind)
+			_ = p.value(value, kind)
+		} else if bad := p.cell(rule.apply(value, kind)); bad != nil && err == nil {
+			err = fmt.Errorf("column %s: %w", show(name), bad)
+		}
+	})
+	return p.finish(dst, err)
+}
+
+// cell writes a column's value, where a number may be in any spelling.
+func (p *packer) cell(value []byte, kind key.Kind) error {
+	if kind != key.Number || value == nil {
+		return p.value(value, kind)
+	}
+	// The value may itself be in scratch.
+	spelled, err := appendJSONNumber(p.scratch, value, p.columns.numbers)
+	if err == nil {
+		p.number(spelled[len(p.scratch):])
+	}
+	p.scratch = spelled[:0]
+	return err
 }
 
 func (p *packer) value(value []byte, kind key.Kind) error {

@@ -27,8 +27,8 @@ type ScanOptions struct {
 const (
 	// maxCells bounds the values of a batch, so that many wanted columns mean fewer rows and not more memory.
 	maxCells = 2048
-	// valueSlack follows the values in scratch, for callers that load a word at a time.
-	valueSlack  = 8
+	// valueSlack follows the values in scratch, for callers that load a word or a vector at a time.
+	valueSlack  = 32
 	scratchSize = BatchBytes + valueSlack
 )
 

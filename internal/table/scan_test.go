@@ -176,7 +176,7 @@ func TestGrowServesOnlyLongRowsWithEscapes(t *testing.T) {
 				t.Fatalf("%v row %d: error %v, %d rows, %d bytes asked for", d.Format, i, err, len(b.Rows), len(given))
 			}
 		}
-		if v := b.Cols[0][0]; &v[0] != &given[0] || len(v) != len(long)+1 || cap(v) < len(v)+8 {
+		if v := b.Cols[0][0]; &v[0] != &given[0] || len(v) != len(long)+1 || cap(v) < len(v)+valueSlack {
 			t.Errorf("%v: the value is not in the memory that was given", d.Format)
 		}
 		refusal = io.ErrClosedPipe
@@ -201,7 +201,7 @@ func TestScanKeepsCapacityAndDoesNotAllocate(t *testing.T) {
 					}
 				}
 			}
-			allocs := testing.AllocsPerRun(1, func() {
+			allocs := testing.AllocsPerRun(3, func() {
 				n := 0
 				for s.Reset(data); s.Next(&b) == nil; n += len(b.Rows) {
 					check(b.Rows)
