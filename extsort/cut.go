@@ -3,6 +3,8 @@ package extsort
 import (
 	"bytes"
 	"slices"
+
+	"github.com/xsort/xsort/rawfmt"
 )
 
 // A piece is the rows of one block that belong to a range. A range's pieces are in the order that
@@ -11,13 +13,27 @@ type piece struct {
 	slot     *slot
 	input    *input
 	from, to int
+
+	// The block's layout, once the range is cut.
+	buf    []byte
+	places []rawfmt.Place
+}
+
+func (p *piece) key(row int) []byte {
+	two := p.places[row : row+2]
+	return p.buf[two[0].Key:two[1].Key]
+}
+
+func (p *piece) payload(row int) []byte {
+	two := p.places[row : row+2]
+	return p.buf[two[0].Payload:two[1].Payload]
 }
 
 // largestRange is the size beyond which a range is cut again.
 func (p Plan) largestRange() int { return p.RangeSize * 3 / 2 }
 
 // rangeRows is the most rows in a range: a row takes 12 bytes of a block even if it is empty.
-func (p Plan) rangeRows() int { return (p.largestRange()/12 + 2) &^ 1 }
+func (p Plan) rangeRows() int { return (p.largestRange()/12 + 4) &^ 1 }
 
 // cut moves the next rows before the horizon into r, and reports whether there were any.
 func (m *merger) cut(r *Range) bool {
@@ -38,7 +54,7 @@ func (m *merger) cut(r *Range) bool {
 	for _, in := range m.inputs {
 		from := in.row
 		for _, s := range in.queue {
-			r.pieces = append(r.pieces, piece{s, in, from, s.Len()})
+			r.pieces = append(r.pieces, piece{slot: s, input: in, from: from, to: s.Len()})
 			from = 0
 		}
 		if in == horizon {
@@ -66,7 +82,8 @@ func (r *Range) trim(last position) (rows int) {
 	}
 	kept, tie := r.pieces[:0], 1 // equal keys belong to the range until last's own piece
 	r.size = 0
-	for _, p := range r.pieces {
+	for i := range r.pieces {
+		p := &r.pieces[i]
 		switch {
 		case p.slot == last.slot:
 			p.to, tie = last.row+1, 0
@@ -74,25 +91,17 @@ func (r *Range) trim(last position) (rows int) {
 			p.to = p.search(key, tie)
 		}
 		if p.to > p.from {
-			kept = append(kept, p)
 			rows, r.size = rows+p.to-p.from, r.size+p.slot.Size(p.from, p.to)
+			kept = append(kept, *p)
 		}
 	}
 	r.pieces = kept
 	return rows
 }
 
-// search returns the first row whose comparison with key is not below bound. It gallops from the
-// front, since with many runs each has only a few rows in a range.
-func (p piece) search(key []byte, bound int) int {
+// search returns the first row whose comparison with key is not below bound.
+func (p *piece) search(key []byte, bound int) int {
 	low, high := p.from, p.to
-	for step := 1; low+step <= high; step *= 4 {
-		if bytes.Compare(p.slot.Key(low+step-1), key) >= bound {
-			high = low + step - 1
-			break
-		}
-		low += step
-	}
 	for low < high {
 		if middle := (low + high) / 2; bytes.Compare(p.slot.Key(middle), key) >= bound {
 			high = middle

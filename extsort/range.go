@@ -54,13 +54,13 @@ func (r *Range) Len() int { return len(r.order) }
 // Key returns the key of row i.
 func (r *Range) Key(i int) []byte {
 	ref := r.order[i]
-	return r.pieces[ref.leaf()].slot.Key(ref.row())
+	return r.pieces[ref.leaf()].key(ref.row())
 }
 
 // Payload returns the payload of row i.
 func (r *Range) Payload(i int) []byte {
 	ref := r.order[i]
-	return r.pieces[ref.leaf()].slot.Payload(ref.row())
+	return r.pieces[ref.leaf()].payload(ref.row())
 }
 
 // Rows fills keys and payloads with the rows that start at from, and returns how many. Either list may be nil.
@@ -69,12 +69,12 @@ func (r *Range) Rows(from int, keys, payloads [][]byte) int {
 	order = order[:min(len(order), max(len(keys), len(payloads)))]
 	if keys != nil {
 		for i, ref := range order {
-			keys[i] = pieces[ref.leaf()].slot.Key(ref.row())
+			keys[i] = pieces[ref.leaf()].key(ref.row())
 		}
 	}
 	if payloads != nil {
 		for i, ref := range order {
-			payloads[i] = pieces[ref.leaf()].slot.Payload(ref.row())
+			payloads[i] = pieces[ref.leaf()].payload(ref.row())
 		}
 	}
 	return len(order)
@@ -100,6 +100,10 @@ func (r *Range) Wait() error { return r.turn.Wait() }
 
 // merge puts the rows of the pieces in order.
 func (r *Range) merge() {
+	for i := range r.pieces {
+		p := &r.pieces[i]
+		p.buf, p.places = p.slot.Layout()
+	}
 	if r.piecesFollow() {
 		r.concatenate()
 	} else {
@@ -112,7 +116,7 @@ func (r *Range) merge() {
 
 func (r *Range) piecesFollow() bool {
 	for i, p := range r.pieces[1:] {
-		if before := r.pieces[i]; bytes.Compare(before.slot.Key(before.to-1), p.slot.Key(p.from)) > 0 {
+		if before := r.pieces[i]; bytes.Compare(before.key(before.to-1), p.key(p.from)) > 0 {
 			return false
 		}
 	}
@@ -123,12 +127,12 @@ func (r *Range) concatenate() {
 	r.order = r.order[:0]
 	for leaf, p := range r.pieces {
 		ref := refTo(leaf, p.from)
-		if leaf > 0 && bytes.Equal(r.Key(r.Len()-1), p.slot.Key(p.from)) {
+		if leaf > 0 && bytes.Equal(r.Key(r.Len()-1), p.key(p.from)) {
 			ref |= repeatBit
 		}
 		r.order = append(r.order, ref)
 		for row := p.from + 1; row < p.to; row++ {
-			if ref = refTo(leaf, row); p.slot.Shared(row) == len(p.slot.Key(row)) {
+			if ref = refTo(leaf, row); int(p.places[row].Shared) == len(p.key(row)) {
 				ref |= repeatBit
 			}
 			r.order = append(r.order, ref)

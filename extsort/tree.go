@@ -1,6 +1,7 @@
 package extsort
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -34,23 +35,26 @@ const (
 
 func (c code) leaf() int { return int(c & (maxLeaves - 1)) }
 
+// lessMask is all ones if a < b, else zero. The compiler would make a branch of min and max, which fails half the time.
+func lessMask(a, b code) code {
+	_, borrow := bits.Sub64(uint64(a), uint64(b), 0)
+	return -code(borrow)
+}
+
 // special returns a code that never ties with another leaf's.
 func special(rank code, leaf int) code { return rank<<rankShift | code(leaf)<<leafBits | code(leaf) }
 
-// codeAt describes a key that first differs from the smaller one at byte offset.
+// codeAt describes a key that first differs from the smaller one at byte offset. It reads past the
+// end of key, where a block always has bytes to spare.
 func codeAt(key []byte, offset, leaf int) code {
 	if offset >= farOffset {
 		return farRank<<rankShift | code(leaf)
 	}
-	return nearCode(key, uint(offset)/columnBytes) | code(leaf)
-}
-
-// nearCode reads past the end of key, where a block always has bytes to spare.
-func nearCode(key []byte, column uint) code {
+	column := uint(offset) / columnBytes
 	start := column * columnBytes
 	length := min(uint(len(key))-start, columnBytes)
 	value := binary.BigEndian.Uint64(key[start:start+8]) &^ (^uint64(0) >> (length * 8 & 63))
-	return code(firstRank-column)<<rankShift | code(value>>8) | code(length)<<leafBits
+	return code(firstRank-column)<<rankShift | code(value>>8) | code(length)<<leafBits | code(leaf)
 }
 
 // A tree merges the pieces of a range. It is a tree of losers, with a leaf for each piece.
@@ -63,7 +67,8 @@ type tree struct {
 }
 
 type cursor struct {
-	next uint32 // in codes
+	next code   // of the row after ref, loaded ahead of its use
+	at   uint32 // where that is in codes
 	ref  rowRef // the row that is in the tree
 }
 
@@ -75,70 +80,30 @@ func (t *tree) merge(pieces []piece, order []rowRef) []rowRef {
 	t.losers = slices.Grow(t.losers[:0], width)[:width]
 	winner := t.play(1)
 	for done, node := 0, 0; ; node /= 2 {
-		if done, node, winner = t.run(order, done, node, winner); node == 0 {
+		if done, node, winner = runTree(t, order, done, node, winner); node == 0 {
 			return order
 		}
 		winner, t.losers[node] = t.breakTie(winner, t.losers[node])
 	}
 }
 
-// run takes winner up from node, and then fills order from done on. It stops at the end with node
-// 0, or at a node that has a tie. It makes no calls, so all it needs stays in registers.
-func (t *tree) run(order []rowRef, done, node int, winner code) (int, int, code) {
-	losers := t.losers
-	for {
-		for ; node > 0; node >>= 1 {
-			other := losers[node]
-			differ := other ^ winner
-			if differ < maxLeaves {
-				return done, node, winner
-			}
-			// The compiler would make a branch of min and max here, which fails half the time.
-			_, smaller := bits.Sub64(uint64(other), uint64(winner), 0)
-			swap := differ & -code(smaller)
-			winner, losers[node] = winner^swap, other^swap
-		}
-		if done == len(order) {
-			return done, 0, winner
-		}
-		leaf := winner.leaf()
-		c := &t.leaves[leaf]
-		order[done] = c.ref | rowRef((winner>>rankShift-1)>>32)&repeatBit // if the rank is repeatRank
-		winner = t.codes[c.next]
-		c.next, c.ref, done = c.next+1, c.ref+1, done+1
-		if winner>>rankShift != repeatRank { // a repeat wins wherever the row before it did
-			node = (leaf + len(losers)) >> 1
-		}
-	}
-}
-
 // encode fills codes and leaves, and returns the number of rows.
 func (t *tree) encode() (rows int) {
-	shared := t.pieces[0].slot.Key(t.pieces[0].from)
-	for _, p := range t.pieces {
-		shared = shared[:word.CommonPrefix(shared, p.slot.Key(p.from))]
-		shared = shared[:word.CommonPrefix(shared, p.slot.Key(p.to-1))]
+	shared := t.pieces[0].key(t.pieces[0].from)
+	for i := range t.pieces {
+		p := &t.pieces[i]
+		shared = shared[:min(word.CommonPrefix(shared, p.key(p.from)), word.CommonPrefix(shared, p.key(p.to-1)))]
 	}
-	base, at := len(shared), 0
-	t.base, t.leaves = base, t.leaves[:0]
-	for leaf, p := range t.pieces {
-		t.leaves = append(t.leaves, cursor{uint32(at), refTo(leaf, p.from)})
-		block, codes := &p.slot.Block, t.codes[at:at+p.to-p.from]
-		for i := range codes[1:] {
-			key, shared := block.Key(p.from+1+i), block.Shared(p.from+1+i)
-			switch {
-			case shared == len(key):
-				codes[i] = special(repeatRank, leaf)
-			case shared-base < farOffset:
-				codes[i] = nearCode(key[base:], uint(shared-base)/columnBytes) | code(leaf)
-			default:
-				codes[i] = codeAt(key[base:], shared-base, leaf)
-			}
-		}
+	t.base, t.leaves = len(shared), t.leaves[:0]
+	for leaf := range t.pieces {
+		p := &t.pieces[leaf]
+		codes := t.codes[rows : rows+p.to-p.from]
+		encodeRows(codes[:len(codes)-1], p.buf, p.places[p.from+1:p.to+1], t.base, leaf)
 		codes[len(codes)-1] = special(endRank, leaf)
-		at += len(codes)
+		t.leaves = append(t.leaves, cursor{codes[0], uint32(rows), refTo(leaf, p.from)})
+		rows += len(codes)
 	}
-	return at
+	return rows
 }
 
 // play fills the tree under node with the first rows, and returns the winner.
@@ -159,7 +124,7 @@ func (t *tree) play(node int) code {
 
 // key returns what follows base in the key that a leaf has in the tree.
 func (t *tree) key(leaf int) []byte {
-	return t.pieces[leaf].slot.Key(t.leaves[leaf].ref.row())[t.base:]
+	return t.pieces[leaf].key(t.leaves[leaf].ref.row())[t.base:]
 }
 
 // breakTie decides between codes that differ only in their leaves, and describes the loser against the winner.
@@ -168,11 +133,16 @@ func (t *tree) breakTie(a, b code) (winner, loser code) {
 	x, y := t.key(a.leaf()), t.key(b.leaf())
 	from := (firstRank - int(a>>rankShift)) * columnBytes
 	at := from + word.CommonPrefix(x[from:], y[from:])
-	switch {
-	case at == len(x) && at == len(y):
+	if at == len(x) && at == len(y) {
 		return a, special(repeatRank, b.leaf())
-	case at == len(x) || at < len(y) && x[at] < y[at]:
-		return a, codeAt(y, at, b.leaf())
 	}
-	return b, codeAt(x, at, a.leaf())
+	nextA, nextB := codeAt(x, at, a.leaf()), codeAt(y, at, b.leaf())
+	if at >= farOffset {
+		if bytes.Compare(x[at:], y[at:]) < 0 {
+			return a, nextB
+		}
+		return b, nextA
+	}
+	bWins := lessMask(nextB, nextA)
+	return a ^ (a^b)&bWins, nextB ^ (nextA^nextB)&bWins
 }

@@ -9,13 +9,14 @@ import (
 // The zero value is an empty block that takes its memory from the heap.
 type Block struct {
 	buf  []byte  // payloads, then keys, then rows
-	rows []place // one more than there are rows
+	rows []Place // one more than there are rows
 }
 
-// A place is where a row starts, and so where the one before it ends.
-type place struct {
-	key, payload uint32
-	shared       uint32
+// A Place is where a row's key and payload start in a block's memory, and so where those of the row before end.
+type Place struct {
+	Key, Payload uint32
+	// Shared is how many leading bytes the key shares with the one before it in the block.
+	Shared uint32
 }
 
 const (
@@ -49,41 +50,41 @@ func (b *Block) Fill(keys, payloads [][]byte) {
 	at := 0
 	for i := range keys {
 		payload := element(payloads, i)
-		b.rows[i].payload = uint32(at)
+		b.rows[i].Payload = uint32(at)
 		word.Copy(b.buf[at:], payload)
 		at += len(payload)
 	}
 	var previous []byte
 	for i, key := range keys {
-		b.rows[i].key, b.rows[i].shared = uint32(at), uint32(word.CommonPrefix(previous, key))
+		b.rows[i].Key, b.rows[i].Shared = uint32(at), uint32(word.CommonPrefix(previous, key))
 		word.Copy(b.buf[at:], key)
 		at, previous = at+len(key), key
 	}
-	b.rows[len(keys)] = place{key: uint32(at), payload: uint32(payloadBytes)}
+	b.rows[len(keys)] = Place{Key: uint32(at), Payload: uint32(payloadBytes)}
 }
 
 func (b *Block) placeRows(rows, rowBytes int) {
 	start := (rowBytes + keySlack + 3) &^ 3
-	b.rows = memlimit.View[place](b.buf[start : start+(rows+1)*placeSize])
+	b.rows = memlimit.View[Place](b.buf[start : start+(rows+1)*placeSize])
 }
 
 // Len returns the number of rows.
 func (b *Block) Len() int { return max(0, len(b.rows)-1) }
 
 // Key returns the key of row i.
-func (b *Block) Key(i int) []byte { return b.buf[b.rows[i].key:b.rows[i+1].key] }
+func (b *Block) Key(i int) []byte { return b.buf[b.rows[i].Key:b.rows[i+1].Key] }
 
 // Payload returns the payload of row i.
-func (b *Block) Payload(i int) []byte { return b.buf[b.rows[i].payload:b.rows[i+1].payload] }
+func (b *Block) Payload(i int) []byte { return b.buf[b.rows[i].Payload:b.rows[i+1].Payload] }
 
-// Shared returns how many leading bytes the key of row i shares with that of the row before it,
-// and 0 for the first row. Files from other writers may understate it.
-func (b *Block) Shared(i int) int { return int(b.rows[i].shared) }
+// Layout returns the block's memory and a place for each row and one for the end, for loops that
+// cannot afford the checks of Key and Payload. At least 128 bytes of the memory follow the last key.
+func (b *Block) Layout() ([]byte, []Place) { return b.buf, b.rows }
 
 // Size returns the share of the block's memory that rows from to to-1 take.
 func (b *Block) Size(from, to int) int {
 	first, end := b.rows[from], b.rows[to]
-	return int(end.key-first.key+end.payload-first.payload) + (to-from)*placeSize
+	return int(end.Key-first.Key+end.Payload-first.Payload) + (to-from)*placeSize
 }
 
 // Payloads returns all payloads, back to back.
@@ -91,7 +92,7 @@ func (b *Block) Payloads() []byte {
 	if len(b.rows) == 0 {
 		return nil
 	}
-	return b.buf[:b.rows[0].key]
+	return b.buf[:b.rows[0].Key]
 }
 
 // A Decoder turns stored blocks into rows. The zero value is ready; it serves one goroutine.
@@ -152,7 +153,7 @@ func (d *Decoder) expand(f Frame, b *Block) bool {
 	}
 	b.placeRows(f.Rows, f.RowBytes)
 	if f.Rows == 1 { // it may be long, and it is in place already
-		b.rows[0], b.rows[1] = place{key: uint32(t.payloadBytes)}, place{key: uint32(f.RowBytes), payload: uint32(t.payloadBytes)}
+		b.rows[0], b.rows[1] = Place{Key: uint32(t.payloadBytes)}, Place{Key: uint32(f.RowBytes), Payload: uint32(t.payloadBytes)}
 		return t.payloadBytes+t.suffixBytes == f.RowBytes && t.columns == single(f.RowBytes-t.payloadBytes, t.payloadBytes)
 	}
 	t.stored = d.room()

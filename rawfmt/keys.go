@@ -28,7 +28,7 @@ func expandKeysPortable(b *Block, t *trailer, rowBytes int) bool {
 		if shared > length || shared > at-previous || length > rowBytes-at || length-shared > t.suffixBytes-taken {
 			return false
 		}
-		rows[i] = place{key: uint32(at), payload: uint32(payload), shared: uint32(shared)}
+		rows[i] = Place{Key: uint32(at), Payload: uint32(payload), Shared: uint32(shared)}
 		from, to := stored[taken-shared:], buf[at:]
 		if length <= 16 {
 			keepFront, keepNext := uint64(1)<<uint(8*shared)-1, ^uint64(0)>>uint(128-8*shared)
@@ -42,7 +42,7 @@ func expandKeysPortable(b *Block, t *trailer, rowBytes int) bool {
 		}
 		previous, at, taken, payload = at, at+length, taken+length-shared, payload+columns[payloadColumn].get(stored, i)
 	}
-	b.rows[len(rows)] = place{key: uint32(at), payload: uint32(payload)}
+	b.rows[len(rows)] = Place{Key: uint32(at), Payload: uint32(payload)}
 	return at == rowBytes && taken == t.suffixBytes && payload == t.payloadBytes
 }
 

@@ -34,7 +34,7 @@ func shortenKeysAVX2(suffixes *byte, shareds, lengths *uint16, previous []byte, 
 // An expansion is the arguments of expandKeysAVX2. It leaves the totals in the last three.
 type expansion struct {
 	buf, stored           *byte
-	rows, rowsEnd         *place
+	rows, rowsEnd         *Place
 	columns               [columnCount]lengthReader
 	rowBytes, suffixBytes int
 	at, taken, payload    int
@@ -49,7 +49,7 @@ func expandKeys(b *Block, t *trailer, rowBytes int) bool {
 		rowBytes: rowBytes, suffixBytes: t.suffixBytes, at: t.payloadBytes,
 	}
 	ok := expandKeysAVX2(&x)
-	*x.rowsEnd = place{key: uint32(x.at), payload: uint32(x.payload)}
+	*x.rowsEnd = Place{Key: uint32(x.at), Payload: uint32(x.payload)}
 	return ok && x.at == rowBytes && x.taken == t.suffixBytes && x.payload == t.payloadBytes
 }
 

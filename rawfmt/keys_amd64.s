@@ -125,9 +125,9 @@ row:
 	NEXT(const_keyColumn, R10, CX)
 	CMPQ AX, CX
 	JGT  done
-	MOVL R12, place_key(R8)
-	MOVL R14, place_payload(R8)
-	MOVL AX, place_shared(R8)
+	MOVL R12, Place_Key(R8)
+	MOVL R14, Place_Payload(R8)
+	MOVL AX, Place_Shared(R8)
 	NEXT(const_payloadColumn, R11, DX)
 	ADDQ DX, R14
 
@@ -149,7 +149,7 @@ row:
 	BLEND(0, Y0)
 
 next:
-	ADDQ $place__size, R8
+	ADDQ $Place__size, R8
 	CMPQ R8, expansion_rowsEnd(R15)
 	JNE  row
 	MOVQ R12, expansion_at(R15)
