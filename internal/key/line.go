@@ -21,6 +21,7 @@ type LineEncoder struct {
 	// The order is -n on the whole line. The number's spelling is then the last
 	// resort, and a line that is a plain number is not stored at all.
 	wholeNumber bool
+	wholeFolded bool // likewise -f: see putFoldedLine
 	fields      fieldFinder
 	collator    *collator
 	floats      floatParser
@@ -60,11 +61,13 @@ func NewLineEncoder(order LineOrder, maxKey int) *LineEncoder {
 		if k.Options&reversed != 0 {
 			p.flip = 0xff
 		}
-		p.whole = k.Field == 1 && k.Char == 1 && k.EndField == 0 && k.Options&(Blanks|Dictionary|Fold|Printable) == 0
+		p.whole = k.isWholeLine() && k.Options&(Blanks|Dictionary|Fold|Printable) == 0
 		e.parts = append(e.parts, p)
 	}
-	e.wholeNumber = e.restores && len(e.parts) == 1 && e.parts[0].whole &&
-		e.parts[0].order == Numeric && (e.parts[0].flip != 0) == order.Reverse
+	if e.restores && len(keys) == 1 && keys[0].isWholeLine() && (e.parts[0].flip != 0) == order.Reverse {
+		options := keys[0].Options &^ reversed
+		e.wholeNumber, e.wholeFolded = options == Numeric, options == Fold
+	}
 	return e
 }
 
@@ -93,10 +96,15 @@ func (e *LineEncoder) Encode(lines [][]byte, from, to int, keys [][]byte) (n int
 		end := min(from+groupRows, to)
 		for left := e.encodeShort(lines[from:end], keys[from:end]); left != 0; left &= left - 1 {
 			i := from + bits.TrailingZeros64(left)
-			if s.begin(); !e.wholeNumber {
-				e.putLine(lines[i])
-			} else if s.room(0) {
+			switch s.begin(); {
+			case e.wholeNumber:
 				e.putNumberLine(lines[i])
+			case e.wholeFolded:
+				if s.putFoldedLine(lines[i]); e.order.Reverse {
+					s.descend(0)
+				}
+			default:
+				e.putLine(lines[i])
 			}
 			if s.failed() {
 				s.discard()
@@ -122,6 +130,9 @@ func (e *LineEncoder) encodeShort(lines, keys [][]byte) (left uint64) {
 
 func (e *LineEncoder) putNumberLine(line []byte) {
 	s := &e.out
+	if !s.room(0) {
+		return
+	}
 	used, how := s.putUsual(line, '.')
 	if used == 0 {
 		e.putNumeric(line)

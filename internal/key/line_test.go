@@ -124,6 +124,8 @@ func TestLineOrders(t *testing.T) {
 	long := strings.Repeat("9", 300)
 	for order, lines := range map[string][]string{
 		"-n":                {"-" + long, "-2", "-1.5", "", "+3", "-0", "0", "0.0", "x", ".5", "07", "7", "7 a", "7.", "7.0", "7.0 ", "7.00", "7a", long},
+		"-f":                {"", "A", "a", "A\x00B", "a\x00B", "a\x00b", "ABCDEFGHI", "ABCDEFGHi", "ABCDEFGhI", "AbCDEFGHI", "abcdefghi", "b", "_", "\xe1"},
+		"-fr":               {"abcdefgh", "abcdefgH", "ab", "aB", "Ab", "a", ""},
 		"-n -u":             {"1\x809", "5"},
 		"-g -u":             {"x", "-nan", "nan", "-inf", "-1e4932", "0", "4e-4951", "0x1p-16382", "1", "1.0000000000000000001", "0x10", "1e4932", "inf"},
 		"-h -u":             {"-1G", "-2k", "-3", "0Q", "900", "1K", "1500M", "1G", "1Y", "1R", "1Q"},
@@ -233,7 +235,7 @@ func TestVersionCodes(t *testing.T) {
 }
 
 var everyLineOrder = []string{
-	"-r", "-n", "-nr", "-n -u", "-g", "-h", "-V", "-M", "-f", "-d", "-R", "-R -k1,1",
+	"-r", "-n", "-nr", "-n -u", "-g", "-h", "-V", "-M", "-f", "-fr", "-d", "-R", "-R -k1,1",
 	"-t, -k2,2 -k3,3nr", "-k2b,2 -r", "-Vf -s", "--locale=de", "--locale=de -f -u",
 }
 

@@ -75,6 +75,8 @@ type LineKey struct {
 	EndBlanks         bool
 }
 
+func (k LineKey) isWholeLine() bool { return k.Field == 1 && k.Char == 1 && k.EndField == 0 }
+
 // ParseLineKey reads F[.C][OPTS][,F[.C][OPTS]].
 func ParseLineKey(text string) (LineKey, error) {
 	var k LineKey

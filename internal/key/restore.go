@@ -12,6 +12,9 @@ func (e *LineEncoder) Restores() bool { return e.restores }
 // changes nothing in e, so goroutines may share an encoder for this. A damaged
 // key gives some other line.
 func (e *LineEncoder) AppendLine(dst, key []byte) []byte {
+	if e.wholeFolded {
+		return appendFoldedLine(dst, key, e.order.Reverse)
+	}
 	tail, body, how := e.cutLastResort(key)
 	if tail == nil {
 		return appendNumberLine(dst, body, how, e.parts[0].flip)
@@ -41,7 +44,7 @@ func (e *LineEncoder) Lines(keys, lines [][]byte, buf []byte) (n int) {
 			}
 		}
 		var line []byte
-		if !e.order.Reverse {
+		if !e.order.Reverse && !e.wholeFolded {
 			line, _, _ = e.cutLastResort(keys[n])
 		}
 		if line == nil {

@@ -48,14 +48,11 @@ func (s *scratch) putCased(text []byte, a byte) {
 	if !s.room(len(text)) {
 		return
 	}
-	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	out := s.buf[len(s.buf):cap(s.buf)]
 	i := 0
 	for ; i < len(text) && i+8 <= cap(text); i += 8 {
 		word := binary.LittleEndian.Uint64(text[i : i+8])
-		low := word &^ tops
-		letters := (low + ones*uint64(0x80-a)) &^ (low + ones*uint64(0x80-a-26)) &^ word & tops
-		binary.LittleEndian.PutUint64(out[i:], word^letters>>2)
+		binary.LittleEndian.PutUint64(out[i:], word^lettersIn(word, a)>>2)
 	}
 	for ; i < len(text); i++ {
 		if out[i] = text[i]; text[i]-a < 26 {
@@ -63,6 +60,13 @@ func (s *scratch) putCased(text []byte, a byte) {
 		}
 	}
 	s.buf = s.buf[:len(s.buf)+len(text)]
+}
+
+// lettersIn sets the top bit of each byte of word that is one of the 26 letters from a.
+func lettersIn(word uint64, a byte) uint64 {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	low := word &^ tops
+	return (low + ones*uint64(0x80-a)) &^ (low + ones*uint64(0x80-a-26)) &^ word & tops
 }
 
 // cutRuns cuts text after its first run of digits.
