@@ -1,7 +1,9 @@
 package key
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/xsort/xsort/extsort/sortkey"
 )
@@ -32,22 +34,21 @@ func (s *scratch) putFoldedLine(line []byte) {
 
 // appendFoldedLine undoes putFoldedLine.
 func appendFoldedLine(dst, key []byte, descending bool) []byte {
-	at := len(dst)
-	dst = append(dst, key...)
-	if key = dst[at:]; descending {
-		sortkey.Descending(key)
-	}
 	// Each nine bytes of the key, or fewer at its end, have one byte of bits.
-	size := len(key) - (len(key)+8)/9
-	cases := key[size:]
-	i := 0
-	for ; i+8 <= size; i += 8 {
-		lower := uint64(cases[i/8]) * 0x8040201008040201 & 0x8080808080808080
-		binary.LittleEndian.PutUint64(key[i:], binary.LittleEndian.Uint64(key[i:])|lower>>2)
+	at, size := len(dst), len(key)-(len(key)+8)/9
+	dst = append(slices.Grow(dst, len(key)+8), key...)
+	text, cases := dst[at:len(dst)+8], key[size:]
+	var desc uint64
+	if descending {
+		desc = ^desc
 	}
-	for ; i < size; i++ {
-		key[i] |= cases[i/8] << (i % 8) & 0x80 >> 2
+	for i, c := range cases {
+		lower := uint64(c^byte(desc)) * 0x8040201008040201 & 0x8080808080808080
+		binary.LittleEndian.PutUint64(text[8*i:], binary.LittleEndian.Uint64(text[8*i:])^desc|lower>>2)
 	}
-	dst, _, _ = sortkey.CutBytes(dst[:at], key[:size])
+	if size > 0 && bytes.IndexByte(text[:size], 1) < 0 { // no escapes
+		return dst[:at+size-1]
+	}
+	dst, _, _ = sortkey.CutBytes(dst[:at], text[:size])
 	return dst
 }

@@ -8,9 +8,9 @@ const LineGrowth = 64
 // Restores reports whether AppendLine can give back a line from its key.
 func (e *LineEncoder) Restores() bool { return e.restores }
 
-// AppendLine appends the line that key was made from, without a line end. It
-// changes nothing in e, so goroutines may share an encoder for this. A damaged
-// key gives some other line.
+// AppendLine appends the line that key was made from, without a line end, and may
+// scribble on dst's capacity up to len(key)+LineGrowth bytes on. It changes nothing
+// in e, so goroutines may share an encoder for this. A damaged key gives some other line.
 func (e *LineEncoder) AppendLine(dst, key []byte) []byte {
 	if e.wholeFolded {
 		return appendFoldedLine(dst, key, e.order.Reverse)
