@@ -5,7 +5,6 @@ package pile
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/xsort/xsort/extsort"
@@ -29,6 +28,8 @@ type Config struct {
 type Pile struct {
 	config Config
 	slab   *slab.Slab
+	count  int64
+	long   int // bytes in long entries
 	at     int // the entry after the current one
 
 	sorter  *extsort.Sorter
@@ -48,8 +49,11 @@ type entry struct {
 // New returns an empty pile.
 func New(config Config) *Pile { return &Pile{config: config} }
 
-// Fits reports whether n more bytes would stay in the pile's own memory.
+// Fits reports whether an entry of n bytes would need no sorter.
 func (p *Pile) Fits(n int) bool {
+	if p.isLong(n) {
+		return p.long+n <= 2*p.config.Env.MaxRow() && p.Fits(0)
+	}
 	used, limit := 0, p.config.Size/2
 	if p.slab != nil {
 		used, limit = p.slab.Used(), p.slab.Size()-(slab.MaxStep+4)*slab.SizeOf[entry]()
@@ -60,26 +64,42 @@ func (p *Pile) Fits(n int) bool {
 	return p.sorter == nil && used+n <= limit
 }
 
+// isLong reports whether an entry is held beside the pile's own memory, so that a long row or two need no sorter.
+func (p *Pile) isLong(n int) bool { return n > p.config.Size/4 }
+
+// Len returns the number of entries.
+func (p *Pile) Len() int64 { return p.count }
+
+// Overflowed reports whether the entries are in a sorter.
+func (p *Pile) Overflowed() bool { return p.sorter != nil }
+
 // Add adds a copy of a key and its payload.
 func (p *Pile) Add(key, payload []byte) (err error) {
 	if p.slab == nil {
 		if p.slab, err = slab.New(p.config.Env.Arena, "a group's values", p.config.Size, slab.SizeOf[entry]()); err != nil {
 			p.slab = nil
-			return fmt.Errorf("%w; raise -S", err)
+			return err
 		}
 	}
-	if !p.Fits(len(key) + len(payload)) {
+	size := len(key) + len(payload)
+	if p.count++; !p.Fits(size) {
 		if err := p.overflow(); err != nil {
 			return err
 		}
 		return p.sorter.Add(key, payload)
 	}
-	ref, place := p.slab.Alloc(len(key)+len(payload)+1), p.slab.Len()
+	if p.isLong(size) {
+		if err := p.config.Permit(); err != nil {
+			return err
+		}
+		p.long += size
+	}
+	ref, place := p.slab.Alloc(size+1), p.slab.Len()
 	held := p.slab.At(ref)
 	copy(held[copy(held, key):], payload)
 	p.slab.Extend(place + 1)
 	p.entries()[place] = entry{word.Load(key), ref, uint32(len(key)), uint32(len(payload)), uint32(place)}
-	return nil
+	return p.slab.Err()
 }
 
 func (p *Pile) entries() []entry {
@@ -104,7 +124,7 @@ func (p *Pile) overflow() (err error) {
 	}
 	env := p.config.Env
 	if p.release, err = env.Arena.Charge("sorting a large group", p.config.SortMemory); err != nil {
-		return fmt.Errorf("%w; raise -S", err)
+		return err
 	}
 	config := env.SortConfig(p.config.SortMemory)
 	config.Workers = max(1, min(config.Workers, int(config.Memory>>22)))
@@ -174,7 +194,7 @@ func (p *Pile) Err() error {
 
 // Reset empties the pile.
 func (p *Pile) Reset() {
-	if p.slab != nil {
+	if p.count, p.long = 0, 0; p.slab != nil {
 		p.slab.Reset()
 	}
 	if p.sorter != nil {

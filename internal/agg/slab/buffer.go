@@ -1,8 +1,6 @@
 package slab
 
 import (
-	"fmt"
-
 	"github.com/xsort/xsort/memlimit"
 )
 
@@ -45,7 +43,7 @@ func (b *Buffer) grow(buf []byte, need int) ([]byte, error) {
 	}
 	mem, err := b.Arena.Alloc("a long row", need+len(buf)/4)
 	if err != nil {
-		return nil, fmt.Errorf("%w; raise -S", err)
+		return nil, err
 	}
 	buf = append(mem[:0], buf...)
 	b.Start()

@@ -7,7 +7,6 @@
 package slab
 
 import (
-	"fmt"
 	"slices"
 	"unsafe"
 
@@ -52,12 +51,12 @@ type annex struct {
 	mem   []byte
 }
 
-// Step returns how many records of the given width may be added between two calls of Full.
-func Step(stride int) int { return min(max(stepBytes/max(stride, 1), 1), MaxStep) }
+// Step returns how many records may be added between two calls of Full.
+func (s *Slab) Step() int { return s.step }
 
 // New returns a slab of about size bytes, for records of stride bytes, a multiple of 8.
 func New(arena *memlimit.Arena, purpose string, size, stride int) (*Slab, error) {
-	s := &Slab{arena: arena, purpose: purpose, stride: stride, step: Step(stride)}
+	s := &Slab{arena: arena, purpose: purpose, stride: stride, step: min(max(stepBytes/max(stride, 1), 1), MaxStep)}
 	size = max(min(size, MaxSize), 2*(s.step+1)*stride, 2*unit) &^ (unit - 1)
 	mem, err := arena.Alloc(purpose, size)
 	s.mem, s.top, s.limit = mem, size, size
@@ -117,7 +116,7 @@ func (s *Slab) allocInAnnex(n int) Ref {
 		size := max(n, minAnnex)
 		mem, err := s.arena.Alloc(s.purpose, size)
 		if err != nil {
-			s.err, mem = fmt.Errorf("%w; raise -S", err), make([]byte, size)
+			s.err, mem = err, make([]byte, size)
 		}
 		s.annexes, s.annexFree = append(s.annexes, annex{start, mem}), size
 	}
@@ -183,6 +182,9 @@ func FieldOf[T any](s *Slab, offset int) Field[T] {
 func (f Field[T]) At(record uint32) *T {
 	return (*T)(unsafe.Add(f.first, uintptr(record)*f.stride))
 }
+
+// Run returns the field of a record with the n-1 like it that follow in that record.
+func (f Field[T]) Run(record uint32, n int) []T { return unsafe.Slice(f.At(record), n) }
 
 // SizeOf returns the room that a T takes in a record.
 func SizeOf[T any]() int {

@@ -70,6 +70,9 @@ func NewTable(arena *memlimit.Arena, purpose string, size, keyWidth, stateWidth 
 	return t, nil
 }
 
+// KeyWidth returns where the state starts in a record.
+func (t *Table) KeyWidth() int { return t.keyWidth }
+
 // Capacity returns the most records that the table can hold.
 func (t *Table) Capacity() int { return min(len(t.indexMem)/8, len(t.mem)/t.stride, maxRecords) }
 

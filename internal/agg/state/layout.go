@@ -47,6 +47,8 @@ type Layout struct {
 	spelled []*part
 	classes []*class
 	width   int
+
+	positional bool
 }
 
 type partKind uint8
@@ -87,10 +89,10 @@ type part struct {
 
 // A result is how to compute one operation.
 type result struct {
-	formula  formula
-	parts    []*part
-	text     []byte // of const
-	answer   int    // its place among its bag's answers
+	formula formula
+	parts   []*part
+	text    []byte // of const
+	answer  int    // its place among its bag's answers
 }
 
 // NewLayout returns the layout for some operations. Neither their order nor their names change it.
@@ -107,6 +109,7 @@ func NewLayout(options Options) *Layout {
 	})
 	for i, p := range l.parts {
 		p.index, p.offset = i, l.width
+		l.positional = l.positional || p.kind == pick || p.asks != nil && p.positional()
 		if l.width += p.width; p.asks != nil {
 			l.bags = append(l.bags, p)
 		}
@@ -123,10 +126,33 @@ func (l *Layout) Width() int { return l.width }
 // Bags returns how many of the parts hold values, and so grow with their group.
 func (l *Layout) Bags() int { return len(l.bags) }
 
-// Positional reports whether any part depends on the order of the input.
-func (l *Layout) Positional() bool {
-	return slices.ContainsFunc(l.parts, func(p *part) bool { return p.kind == pick || p.asks != nil && p.positional() })
+// Texts returns how many values of any length a state may hold apart from its bags.
+func (l *Layout) Texts() (n int) {
+	for _, p := range l.parts {
+		if p.kind == pick {
+			n += len(p.columns)
+		}
+	}
+	return n
 }
+
+// Lists reports whether a result is a list of values.
+func (l *Layout) Lists() bool {
+	return slices.ContainsFunc(l.bags, func(p *part) bool { return p.asks.has(askList) || p.asks.has(askSet) })
+}
+
+// Sorts returns how many sorts finishing a large group takes at once.
+func (l *Layout) Sorts(stored bool) int {
+	if slices.ContainsFunc(l.bags, func(p *part) bool {
+		return !stored && p.asks.has(askMAD) || stored && p.kind == valueBag && p.positional()
+	}) {
+		return 2
+	}
+	return min(len(l.bags), 1)
+}
+
+// Positional reports whether any part depends on the order of the input.
+func (l *Layout) Positional() bool { return l.positional }
 
 // Operations returns the canonical list of the operations that have a state.
 func (l *Layout) Operations() []string {

@@ -261,4 +261,3 @@ func partition(a []int64, pivot int64) (below int) {
 	}
 	return below
 }
-

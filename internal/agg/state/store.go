@@ -1,9 +1,10 @@
 package state
 
 import (
+	"cmp"
+
 	"github.com/xsort/xsort/internal/agg/slab"
 	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/key"
 )
 
 // An accumulator is one part of the states in a store.
@@ -154,6 +155,20 @@ func (s *Store) Split(group uint32, buffer *slab.Buffer, emit func(record []byte
 	return p.flush()
 }
 
+// SplitRow is Add and Split for one long row, in an empty store that it leaves empty. It holds one part at a time.
+func (s *Store) SplitRow(rows *Rows, row int, buffer *slab.Buffer, emit func(record []byte) error) error {
+	p := packer{buffer: buffer, emit: emit, record: append(buffer.Start(), 0)}
+	for i, a := range s.parts {
+		s.slab.Extend(1)
+		a.add(rows, row, []uint32{0})
+		err := cmp.Or(p.whole(i, a, 0), s.slab.Err())
+		if s.slab.Reset(); err != nil {
+			return err
+		}
+	}
+	return p.flush()
+}
+
 // Merge adds records[i], which this job wrote, to groups[i].
 func (s *Store) Merge(records [][]byte, groups []uint32) error {
 	for i, record := range records {
@@ -173,11 +188,8 @@ func (s *Store) merge(record []byte, group uint32, base uint64) bool {
 	return r.whole()
 }
 
-// PositionBits is how many low bits of a position number the entries of one stored record.
-const PositionBits = 8
-
-// MergeStored adds a record from a file to a group, as if its rows stood at pos, whose PositionBits are 0.
-// It trusts nothing in the record. wait waits for the turn.
+// MergeStored adds a record from a file to a group, and pos to its positions, which a Finisher keeps
+// below the record's length. It trusts nothing in the record. wait waits for the turn.
 func (s *Store) MergeStored(record []byte, group uint32, pos uint64, wait func() error) error {
 	s.wait, s.mixed = wait, nil
 	ok := s.merge(record, group, pos)
@@ -196,12 +208,12 @@ func (s *Store) admit(p *part, value []byte, n decimal.Number) {
 	}
 }
 
-// Spelling returns a group's first value of the i-th of Options.Spelled.
-func (s *Store) Spelling(i int, group uint32) ([]byte, key.Kind) {
-	return s.picker(s.layout.spelled[i]).result(group)
-}
+// Count returns a group's rows. The layout must have the operation count.
+func (s *Store) Count(group uint32) uint64 { return s.count(s.layout.byName["rows"], group) }
 
-func (s *Store) count(p *part, group uint32) uint64 { return *s.parts[p.index].(*counter).cells.At(group) }
-func (s *Store) adder(p *part) *adder               { return s.parts[p.index].(*adder) }
-func (s *Store) picker(p *part) *picker             { return s.parts[p.index].(*picker) }
-func (s *Store) bag(p *part) *bag                   { return s.parts[p.index].(*bag) }
+func (s *Store) count(p *part, group uint32) uint64 {
+	return *s.parts[p.index].(*counter).cells.At(group)
+}
+func (s *Store) adder(p *part) *adder   { return s.parts[p.index].(*adder) }
+func (s *Store) picker(p *part) *picker { return s.parts[p.index].(*picker) }
+func (s *Store) bag(p *part) *bag       { return s.parts[p.index].(*bag) }

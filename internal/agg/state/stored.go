@@ -105,7 +105,10 @@ func (f *Finisher) storeBag(b *bag, group uint32, w *bagWriter) error {
 	return f.walk(b, 0, w.add)
 }
 
-// A bagWriter cuts a bag into pieces whose entries PositionBits can number.
+// pieceEntries keeps the positions in a stored record short.
+const pieceEntries = 1 << 10
+
+// A bagWriter cuts a bag into pieces.
 type bagWriter struct {
 	packer
 	buffer  *slab.Buffer
@@ -115,7 +118,7 @@ type bagWriter struct {
 }
 
 func (w *bagWriter) add(e entry) (err error) {
-	if w.n == 1<<PositionBits || len(w.entries) >= recordSize {
+	if w.n == pieceEntries || len(w.entries) >= recordSize {
 		if err := w.endPiece(); err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package state
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
 
 	"github.com/xsort/xsort/internal/agg/pile"
 	"github.com/xsort/xsort/internal/agg/slab"
@@ -53,7 +52,7 @@ func (f *Finisher) needTable() (err error) {
 		return nil
 	}
 	if f.table, err = slab.NewTable(f.env.Arena, "a group's values", f.room.Scratch, slab.Wide, slab.SizeOf[tally]()); err != nil {
-		return fmt.Errorf("%w; raise -S", err)
+		return err
 	}
 	if f.tallies = slab.FieldOf[tally](f.table.Slab, slab.Wide); f.env.RunLimit > 0 {
 		f.table.SetLimit(int(f.env.RunLimit))
@@ -171,7 +170,9 @@ func (f *Finisher) pileTable(b *bag) error {
 }
 
 // itemIsKey reports whether any order will do, and equal values have equal items.
-func (p *part) itemIsKey() bool { return p.kind == valueBag && p.spec.Restores() && !p.asks.has(askSet) }
+func (p *part) itemIsKey() bool {
+	return p.kind == valueBag && p.spec.Restores() && !p.asks.has(askSet)
+}
 
 func appendSection(dst []byte, section int) []byte {
 	return append(dst, byte(section>>16), byte(section>>8), byte(section))
