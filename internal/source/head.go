@@ -4,11 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -151,10 +148,16 @@ func (f *feed) startsWithBrace() bool {
 	}
 }
 
+// mostBlanks is how many blank lines may come before the first row of delimited text.
+const mostBlanks = 100_000
+
 // readHead reads the first row of delimited text.
 func (f *feed) readHead(sep byte, quoting table.Quoting) (table.Head, error) {
 	for {
 		head, err := table.ReadHead(f.pending, f.eof, sep, quoting)
+		if head.Skipped > mostBlanks || errors.Is(err, table.ErrShort) && head.Skipped > 0 && head.End > sampleBytes/2 {
+			return head, table.ErrNoRows
+		}
 		if !errors.Is(err, table.ErrShort) || f.ended() || len(f.pending) > f.in.env.MaxRow() {
 			return head, err
 		}
@@ -214,6 +217,9 @@ func (f *feed) noHeader() error {
 	if f.in.options.Skip > 0 && f.line > 0 {
 		return fmt.Errorf("no header is left after %s %d; skip fewer lines", f.in.flag("skip"), f.in.options.Skip)
 	}
+	if len(f.pending) > 0 {
+		return errors.New("there are only blank lines where a header is due; check the command or the file that they come from")
+	}
 	return errors.New("the input is empty, where a header is due; check the command or the file that it comes from")
 }
 
@@ -265,72 +271,4 @@ func (in *Input) hasHeader(shape shape, first []string) (bool, error) {
 			in.flag("header"), in.flag("no-header"))
 	}
 	return false, nil
-}
-
-// checkHeader finds what is wrong with a header while the lines after it can still explain it.
-func (f *feed) checkHeader(head table.Head) error {
-	in, schema := f.in, f.layout.schema
-	schema.Dialect = head.Dialect
-	if in.described {
-		_, err := in.matchColumns(schema)
-		return err
-	}
-	for _, name := range in.named {
-		if _, err := findColumn(schema, name); err != nil {
-			return err
-		}
-	}
-	// A spreadsheet fills a title's line up with separators.
-	const leastFilled = 3
-	if len(in.named) == 0 && in.options.Header == HeaderIfNamed && len(head.Names) >= leastFilled &&
-		strings.TrimSpace(strings.Join(head.Names[1:], "")) == "" {
-		return fmt.Errorf("%s looks like a title, not a header; drop the lines above the header with %s N, or insist with %s",
-			quote(head.Names[0]), in.flag("skip"), in.flag("header"))
-	}
-	return nil
-}
-
-// headerError locates err, and adds the remedy if a later line is the header.
-func (f *feed) headerError(head table.Head, shape shape, err error) error {
-	where := f.here()
-	where.Line += int64(head.Skipped + f.dialect().CountLines(f.pending[:head.Start]))
-	wanted := slices.DeleteFunc(slices.Clone(f.in.named), func(name string) bool {
-		_, isNumber := columnNumber(name)
-		return isNumber
-	})
-	if f.in.described {
-		wanted = f.in.schema.Names()
-	}
-	if line := f.findHeader(wanted, shape); line > where.Line {
-		cause, _, _ := strings.Cut(err.Error(), "; ")
-		return where.errorf("%s; line %d looks like the header: use %s %d", cause, line, f.in.flag("skip"), line-1)
-	}
-	if bytes.Count(f.pending, []byte{0}) > len(f.pending)/4 {
-		return where.errorf("the text is full of NUL bytes, like UTF-16 without a byte order mark; try %s utf-16le", f.in.flag("encoding"))
-	}
-	return where.wrap(err)
-}
-
-// findHeader returns the number of the first line that has all the names, or 0.
-func (f *feed) findHeader(names []string, shape shape) int64 {
-	if p := f.stream.pipe; p != nil { // the job has failed already, and a better message is not worth a long wait
-		deadline := time.Now().Add(time.Second / 2)
-		p.stopped = func() error {
-			if time.Now().After(deadline) {
-				return io.ErrNoProgress
-			}
-			return nil
-		}
-	}
-	lines := f.peekRows(sampleRows)
-	for line := f.line + 1; len(lines) > 0 && len(names) > 0; line++ {
-		n := f.dialect().FirstRow(lines, true)
-		head, err := table.ReadHead(lines[:n], true, shape.sep, shape.quoting)
-		lacks := func(name string) bool { return !slices.ContainsFunc(head.Names, sameName(name)) }
-		if err == nil && !slices.ContainsFunc(names, lacks) {
-			return line
-		}
-		lines = lines[n:]
-	}
-	return 0
 }
