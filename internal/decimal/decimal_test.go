@@ -122,9 +122,9 @@ func TestErrorsNameTheOption(t *testing.T) {
 	}{
 		{Format{}, "n/a", "--null"},
 		{Format{}, "7,50", "use --decimal-comma"},
-		{Format{}, "1,234", "use --decimal-comma or --thousands ,"},
-		{Format{}, "1,234.50", "use --thousands ,"},
-		{Format{}, "1.234,50", "use --decimal-comma --thousands ."},
+		{Format{}, "1,234", "use --decimal-comma or --thousands ','"},
+		{Format{}, "1,234.50", "use --thousands ','"},
+		{Format{}, "1.234,50", "use --decimal-comma --thousands '.'"},
 		{Format{Mark: ','}, "7.50", "use --decimal-point"},
 		{Format{}, "1e10000", "9999"},
 		{Format{}, "\x1b" + strings.Repeat("x", 999), `"\x1bxx`},

@@ -3,7 +3,6 @@ package decimal
 import (
 	"bytes"
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -73,10 +72,10 @@ func (f Format) Advice(text []byte) string {
 }
 
 func thousandsOption(r rune) string {
-	if r == ' ' || r == '\'' {
-		return "--thousands " + strconv.Quote(string(r))
+	if r == '\'' {
+		return `--thousands "'"`
 	}
-	return "--thousands " + string(r)
+	return "--thousands '" + string(r) + "'"
 }
 
 // Explain returns the error for a text that is not a number.

@@ -14,7 +14,7 @@ func (f Format) Append(dst []byte, coef int64, scale int) []byte {
 	if coef < 0 {
 		dst, magnitude = append(dst, '-'), -magnitude
 	}
-	return f.PlaceMark(AppendUint(dst, magnitude), len(dst), scale)
+	return f.placeMark(AppendUint(dst, magnitude), len(dst), scale)
 }
 
 // AppendBig is Append for a coefficient of any size.
@@ -23,11 +23,11 @@ func (f Format) AppendBig(dst []byte, coef *big.Int, scale int) []byte {
 	if coef.Sign() < 0 {
 		start++
 	}
-	return f.PlaceMark(coef.Append(dst, 10), start, scale)
+	return f.placeMark(coef.Append(dst, 10), start, scale)
 }
 
-// PlaceMark divides the digits in dst[start:] by 10^scale.
-func (f Format) PlaceMark(dst []byte, start, scale int) []byte {
+// placeMark divides the digits in dst[start:] by 10^scale.
+func (f Format) placeMark(dst []byte, start, scale int) []byte {
 	if scale <= 0 {
 		return dst
 	}

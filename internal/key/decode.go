@@ -85,8 +85,8 @@ func (s Spec) Restores() bool {
 
 // Decode sets values[part] for the key at the front of key: nil for a null, and
 // where the spec does not restore. The values are valid until the next call, and
-// may lie in key. If kinds is not nil, it gets the kinds of untyped JSON values;
-// every other value, and one that was encoded as Text, is a Number or a String.
+// may lie in key. kinds is nil unless the values came from JSON; it gets their
+// kinds, which only a part with no type records.
 func (e *Encoder) Decode(key []byte, values [][]byte, kinds []Kind) error {
 	e.decoded = e.decoded[:0]
 	for i := range e.parts {
@@ -97,7 +97,7 @@ func (e *Encoder) Decode(key []byte, values [][]byte, kinds []Kind) error {
 		var value []byte
 		kind := String
 		if p := &e.parts[i]; p.simple && !IsNull(key) {
-			if value, kind = e.decodePart(p, key[:n]); value == nil {
+			if value, kind = e.decodePart(p, key[:n], kinds != nil); value == nil {
 				return ErrDamaged
 			}
 		}
@@ -109,15 +109,15 @@ func (e *Encoder) Decode(key []byte, values [][]byte, kinds []Kind) error {
 	return nil
 }
 
-func (e *Encoder) decodePart(p *part, key []byte) ([]byte, Kind) {
+func (e *Encoder) decodePart(p *part, key []byte, json bool) ([]byte, Kind) {
 	if p.Desc {
 		key = e.keep(append(e.decoded, key...))
 		sortkey.Descending(key)
 	}
-	return e.decodeAscending(key)
+	return e.decodeAscending(key, json)
 }
 
-func (e *Encoder) decodeAscending(key []byte) ([]byte, Kind) {
+func (e *Encoder) decodeAscending(key []byte, json bool) ([]byte, Kind) {
 	if key[0] >= headLowText {
 		if !isOwnHead(key[0]) {
 			key = key[1:]
@@ -139,7 +139,11 @@ func (e *Encoder) decodeAscending(key []byte) ([]byte, Kind) {
 	if how.textFollows() {
 		text, quoted = e.decodeText(key[body+1:])
 	} else if hasPlainSpelling(key[:body]) {
-		text = e.keep(appendPlain(e.decoded, key[:body], how, e.format.DecimalMark()))
+		mark := e.format.DecimalMark()
+		if json && !quoted {
+			mark = '.'
+		}
+		text = e.keep(appendPlain(e.decoded, key[:body], how, mark))
 	}
 	if quoted {
 		return text, String
@@ -194,7 +198,7 @@ func (e *Encoder) Describe(part int, key []byte) []byte {
 		return nil
 	}
 	e.decoded = e.decoded[:0]
-	value, _ := e.decodeAscending(key)
+	value, _ := e.decodeAscending(key, false)
 	return bytes.Clone(value)
 }
 

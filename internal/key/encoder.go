@@ -59,7 +59,7 @@ type part struct {
 // NewEncoder returns an encoder of keys up to maxKey bytes long.
 func NewEncoder(specs []Spec, format decimal.Format, maxKey int) *Encoder {
 	e := &Encoder{parts: make([]part, len(specs)), format: format, short: len(specs) <= maxShortParts}
-	e.SetMaxKey(maxKey)
+	e.setMaxKey(maxKey)
 	for i, spec := range specs {
 		p := part{Spec: spec, null: nullLast, collator: newCollator(spec.Locale, spec.Natural)}
 		p.simple = spec.Restores()
@@ -78,8 +78,7 @@ func NewEncoder(specs []Spec, format decimal.Format, maxKey int) *Encoder {
 	return e
 }
 
-// SetMaxKey changes the limit on a key's length, and so on scratch memory.
-func (e *Encoder) SetMaxKey(n int) { e.out.limit, e.folded.limit, e.digits.limit = n, n, n }
+func (e *Encoder) setMaxKey(n int) { e.out.limit, e.folded.limit, e.digits.limit = n, n, n }
 
 // SetFormat changes how numbers are written. Keys of integers stay the same.
 func (e *Encoder) SetFormat(format decimal.Format) { e.format = format }

@@ -247,7 +247,7 @@ func TestOrders(t *testing.T) {
 
 func TestBadValues(t *testing.T) {
 	for _, c := range [][3]string{
-		{"k:num", "NaN", "--null"}, {"k:num", "7,50", "--decimal-comma"}, {"k:num", "1,234.50", "--thousands ,"},
+		{"k:num", "NaN", "--null"}, {"k:num", "7,50", "--decimal-comma"}, {"k:num", "1,234.50", "--thousands ','"},
 		{"k:num", " ", "--null"}, {"k:num", "", "--null"}, {"k:num", "1e", "--null"}, {"k:num", "2024-01-01", "--null"},
 		{"k:date", "2023-02-29", "date=FORMAT"}, {"k:date", "28/02/2021", "date=FORMAT"}, {"k:date", "2024-01-01T24:01", "ISO"},
 		{"k:date", "2024-01-01T10:00 EST", "ISO"}, {"k:date", "2024-01-01T", "ISO"}, {"k:date", "2023-366", "ISO"},
@@ -273,6 +273,7 @@ func TestASettledMarkRefusesTheOther(t *testing.T) {
 	if e.IsNumber(0, mustKey(t, e, "7.50", Text)) || !e.IsNumber(0, mustKey(t, e, "7,50", Text)) || !e.IsNumber(0, mustKey(t, e, "7.50", Number)) {
 		t.Error("only a comma marks decimals, except in a JSON number")
 	}
+	checkDecode(t, e, "7.50", Number)
 	e.RefuseOtherMark()
 	if _, err := e.AppendValue(nil, 0, []byte("7.50"), Text); err == nil || !strings.Contains(err.Error(), "--decimal-point") {
 		t.Errorf("got %v", err)
@@ -421,14 +422,14 @@ func TestLongValuesAreRefusedBeforeScratchGrows(t *testing.T) {
 			e := mustEncoder(t, spec, decimal.Format{})
 			want := mustKey(t, e, strings.Repeat(unit, 9000), Text)
 			e = mustEncoder(t, spec, decimal.Format{})
-			e.SetMaxKey(limit)
+			e.setMaxKey(limit)
 			if _, err := e.AppendValue(nil, 0, bytes.Repeat([]byte(unit), 8*limit), Text); !errors.Is(err, ErrTooLong) {
 				t.Errorf("%s on %q: %v", spec, unit, err)
 			}
 			if size := max(cap(e.out.buf), cap(e.folded.buf), cap(e.digits.buf)); size > 2*limit {
 				t.Errorf("%s on %q: scratch grew to %d", spec, unit, size)
 			}
-			e.SetMaxKey(2 * len(want))
+			e.setMaxKey(2 * len(want))
 			if !bytes.Equal(mustKey(t, e, strings.Repeat(unit, 9000), Text), want) {
 				t.Errorf("%s on %q: the key depends on the limit", spec, unit)
 			}

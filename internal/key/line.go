@@ -41,7 +41,7 @@ type linePart struct {
 func NewLineEncoder(order LineOrder, maxKey int) *LineEncoder {
 	e := &LineEncoder{order: order, restores: order.Restores(), fields: fieldFinder{sep: -1}}
 	e.collator = newCollator(order.Locale, false)
-	e.SetMaxKey(maxKey)
+	e.setMaxKey(maxKey)
 	if order.Sep != "" {
 		e.fields.sep = int(order.Sep[0])
 	}
@@ -71,8 +71,7 @@ func NewLineEncoder(order LineOrder, maxKey int) *LineEncoder {
 	return e
 }
 
-// SetMaxKey changes the limit on a key's length, and so on scratch memory.
-func (e *LineEncoder) SetMaxKey(n int) {
+func (e *LineEncoder) setMaxKey(n int) {
 	e.out.limit, e.kept.limit, e.folded.limit, e.digits.limit = n, n, n, n
 }
 

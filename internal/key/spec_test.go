@@ -87,7 +87,7 @@ func TestFormattedDatesExistAsTimeSays(t *testing.T) {
 
 func TestCheckSpelling(t *testing.T) {
 	for column, message := range map[string]string{
-		"5|1,234.50": "--thousands ,", "7,50|3": "--decimal-comma", "$5|$10": ":text", "5 €||10 €": ":text", "5%|10%": ":text",
+		"5|1,234.50": "--thousands ','", "7,50|3": "--decimal-comma", "$5|$10": ":text", "5 €||10 €": ":text", "5%|10%": ":text",
 		"(1,200)|7": ":text", "−5|7": ":text", "1 234|7": "--thousands",
 		"01/03/2024|28/02/2021": "add ':date=%d/%m/%Y', or :text",
 		"01/03/2024|02/03/2024": "':date=%d/%m/%Y' or ':date=%m/%d/%Y'",
@@ -99,7 +99,7 @@ func TestCheckSpelling(t *testing.T) {
 		"2024-01-01T00:30:00Z|2024-01-01T01:00:00+02:00": "add :date",
 
 		"": "", "1|2.5|-3e2": "", "2024-01-05|2023-12-31T10:00Z": "", "2024/01/05": "", "$5|free": "", "28/02/2021|soon": "",
-		"1.2.3|1.2.10": "", "10.0.0.1": "", "555-1234": "", "C02325644": "", "12:30": "", "1.2.10": "",
+		"1.2.3|1.2.10": "", "10.0.0.1": "", "192.168.100.200": "", "555-1234": "", "C02325644": "", "12:30": "", "1.2.10": "",
 	} {
 		_, err := CheckSpelling(values(strings.Split(column, "|")...), decimal.Format{})
 		if (err == nil) != (message == "") || err != nil && !strings.Contains(err.Error(), message) {

@@ -23,7 +23,7 @@ func CheckSpelling(values [][]byte, format decimal.Format) (index int, err error
 		if len(value) == 0 || format.IsNumber(value) {
 			continue
 		}
-		if len(value) > longestSpelling || !bytes.ContainsAny(value, "0123456789") {
+		if len(value) > longestSpelling || !bytes.ContainsAny(value, "0123456789") || isAddress(value) {
 			return 0, nil
 		}
 		problem := numberProblem(value, format)
@@ -42,6 +42,16 @@ func CheckSpelling(values [][]byte, format decimal.Format) (index int, err error
 
 const longestSpelling = 64
 
+// isAddress reports whether value is like 192.168.100.200, which could also be a
+// number with points between its thousands.
+func isAddress(value []byte) bool {
+	groups := bytes.Split(value, []byte("."))
+	return len(groups) == 4 && !slices.ContainsFunc(groups, func(group []byte) bool {
+		n, digits := decimal.LeadingDigits(group)
+		return digits != len(group) || n > 255
+	})
+}
+
 // numberProblem returns an error if value is a number in another format, or an
 // amount with a currency sign, a percent sign or an accountant's parentheses.
 func numberProblem(value []byte, format decimal.Format) error {
@@ -56,8 +66,8 @@ func numberProblem(value []byte, format decimal.Format) error {
 	if _, ok := format.Spelled(bare); !ok || !inParentheses && !bytes.ContainsFunc(value, isUnit) {
 		return nil
 	}
-	return fmt.Errorf("%q looks like an amount but would sort as text; remove its symbols and use :num, "+
-		"or add :natural to order its digits by value, or :text to sort by bytes", value)
+	return fmt.Errorf("%q looks like an amount but would sort as text; "+
+		"remove the column's symbols to sort by value, or add :text to sort by bytes", value)
 }
 
 // dateSpellings finds how the dates of a column are written.
