@@ -77,14 +77,14 @@ func Example() {
 	arena := NewArena(Budget(limit, 2))
 	defer arena.Close()
 
-	table, err := arena.Alloc("table", 48<<20)
+	table, err := arena.Alloc("table", 32<<20)
 	if err != nil {
 		log.Fatal(err)
 	}
 	counts := View[uint64](table)
 	counts[7]++
 
-	_, err = arena.Alloc("another", 48<<20)
+	_, err = arena.Alloc("another", 32<<20)
 	fmt.Println(len(counts), errors.Is(err, ErrBudget))
-	// Output: 6291456 true
+	// Output: 4194304 true
 }

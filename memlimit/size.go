@@ -24,14 +24,19 @@ const (
 	unitLetters   = "KMGTPE"
 )
 
+// RoomyCap is the cap from which [Budget] allows for 10 MiB of resident code. At [MinCap] it allows for 4.
+const RoomyCap = 64 << 20
+
 // Budget returns how much of the cap is left for data once the Go runtime, the program's code and
-// the given number of busy threads have their share.
+// the given number of busy threads have their share. It assumes that all else on the heap stays
+// near 1 MiB, garbage included: charge what is more.
 func Budget(limit int64, threads int) int64 {
 	const (
-		fixed     = 6<<20 + 512<<10 // resident code, the runtime's tables and a small heap
-		perThread = 128 << 10       // a thread's stacks and its allocator caches
+		fixed     = 7 << 20   // resident code, the runtime's tables and a small heap
+		perThread = 128 << 10 // a thread's stacks and its allocator caches
 	)
-	return max(0, limit-fixed-int64(threads)*perThread-limit/128)
+	moreCode := max(0, min(limit, RoomyCap)-MinCap) / 8
+	return max(0, limit-fixed-moreCode-int64(threads)*perThread-limit/128)
 }
 
 // Available returns the memory of the machine or, if less, what the process's cgroup (v1 or v2) allows.

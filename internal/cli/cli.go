@@ -217,11 +217,17 @@ func (s *settings) newEnv(name string) (*job.Env, error) {
 	// A small cap has no room for the 4 MiB of garbage that Go allows at first.
 	const roomyCap = 256 << 20
 	nowOrSoon(env.Cap < roomyCap, func() {
-		// Data lives in the arena, so the heap is small and collecting it is cheap. This keeps its garbage near 1 MiB.
-		const garbagePercent = 25
+		// Data lives in the arena, so the heap is small and collecting it is cheap. This keeps its garbage under 1 MiB.
+		garbagePercent := 25
+		if env.Cap < memlimit.RoomyCap {
+			garbagePercent = 15
+		}
 		debug.SetGCPercent(garbagePercent)
 		debug.SetMemoryLimit(env.Cap)
 	})
+	if env.Cap < memlimit.RoomyCap {
+		trimCode()
+	}
 
 	var err error
 	env.Temp, err = spill.New(spill.Options{Dirs: s.tempDirs, Limit: s.tempLimit, FS: env.FS})

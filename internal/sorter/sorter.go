@@ -2,6 +2,7 @@
 package sorter
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -178,7 +179,7 @@ func (j *Job) Stages() []job.Stage {
 	for _, part := range j.in.Order() {
 		keys = append(keys, part.Spec)
 	}
-	by := "by " + strings.Join(keys, ",")
+	by := "by " + cmp.Or(strings.Join(keys, ","), "whole lines")
 	read := job.Stage{Name: "read", Kind: job.Streaming, Detail: "cut into rows, make keys", Memory: j.in.Memory()}
 	if j.options.Mode == Check {
 		return []job.Stage{read, {Name: "check", Kind: job.Streaming, Detail: by}}

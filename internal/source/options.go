@@ -70,7 +70,7 @@ type Options struct {
 	// OptionalColumns ignores what Types and Nulls say of absent columns: see UnusedDeclarations.
 	OptionalColumns bool
 	// Instead, if set, is called by Open in the place of opening. Open returns its error, which is never nil.
-	Instead func(names []string, options Options) error
+	Instead func(names []string, options Options) error `json:"-"`
 	// FlagPrefix goes before the flags that messages name, as in --lookup-skip.
 	FlagPrefix string
 }
