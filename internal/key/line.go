@@ -208,7 +208,10 @@ func (e *LineEncoder) filter(text []byte, options LineOptions) []byte {
 				kept = append(kept, c)
 			}
 		}
-		text = kept
+		if text = kept; options&Fold != 0 && e.collator == nil {
+			e.kept.putCased(text, 'a') // in place
+			return text
+		}
 	}
 	if options&Fold != 0 {
 		if e.folded.restart(); e.collator != nil && options&(Human|Version) == 0 {

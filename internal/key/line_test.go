@@ -260,6 +260,26 @@ func TestLongLinesAreRefusedBeforeScratchGrows(t *testing.T) {
 	}
 }
 
+// As garbage, the keys of long lines would break a small cap.
+func TestLongLinesLeaveTheHeapAlone(t *testing.T) {
+	lines, keys := values(strings.Repeat("7", 1<<20)), make([][]byte, 1)
+	for _, options := range everyLineOrder {
+		e := NewLineEncoder(mustOrder(t, options), 16<<20)
+		_, err := e.Encode(lines, 0, 1, keys)
+		if err != nil || e.Restores() && !bytes.Equal(e.AppendLine(nil, keys[0]), lines[0]) {
+			t.Fatalf("%s: %v", options, err)
+		}
+		for _, s := range []*scratch{&e.out, &e.kept, &e.folded, &e.digits} {
+			if s.long == nil && cap(s.buf) > keptScratch {
+				t.Errorf("%s: %d bytes on the heap", options, cap(s.buf))
+			}
+			if s.reset(); cap(s.buf) > keptScratch {
+				t.Errorf("%s: %d bytes after a reset", options, cap(s.buf))
+			}
+		}
+	}
+}
+
 func TestLinesDoNotAllocate(t *testing.T) {
 	lines := values("-123456789012", "  12 Straße,b,3.50", "1.5e-30", "3.14159265358979323846264", "2.5G", "foo-1.10.tar.gz", "Mar 3", "")
 	keys := make([][]byte, len(lines))

@@ -29,7 +29,18 @@ func ParseLocale(name string) (string, error) {
 
 // collatedPiece is the most text that is collated at once. The library's memory
 // grows with it, many times over and outside any limit of ours.
-const collatedPiece = 4 << 10
+const collatedPiece = 1 << 10
+
+// A collation key is about five times its text. A few ligatures stand for whole
+// phrases, and a key full of those is cut, so that a batch of keys has a bound.
+const mostWeights = 6
+
+// CollationMemory returns what a locale adds to the memory of that many encoders,
+// each of which takes batches of that size: the pages of the tables, and long keys.
+func CollationMemory(encoders, batchBytes int) int64 {
+	const tables, library = 2 << 20, 64 << 10
+	return tables + int64(encoders)*int64(library+2*mostWeights*batchBytes)
+}
 
 type collator struct {
 	rules   *collate.Collator
@@ -52,7 +63,8 @@ func (s *scratch) putCollated(c *collator, text []byte) {
 	rest := text
 	if c.natural {
 		c.spelled.limit = s.limit
-		c.spelled.reset()
+		c.spelled.restart()
+		defer c.spelled.reset()
 		tieBreak = c.spelled.putLengthsBeforeDigits(text) || tieBreak
 		rest, s.tooLong = c.spelled.buf, s.tooLong || c.spelled.tooLong
 	}
@@ -62,7 +74,11 @@ func (s *scratch) putCollated(c *collator, text []byte) {
 			n--
 		}
 		c.weights.Reset()
-		s.putText(c.rules.Key(&c.weights, rest[:n]))
+		weights := c.rules.Key(&c.weights, rest[:n])
+		if most := mostWeights*n + 128; len(weights) > most {
+			weights, tieBreak = weights[:most], true
+		}
+		s.putText(weights)
 		if rest = rest[n:]; len(rest) == 0 || s.tooLong {
 			break
 		}

@@ -2,8 +2,10 @@ package key
 
 import (
 	"errors"
+	"math"
 
 	"github.com/xsort/xsort/extsort/sortkey"
+	"github.com/xsort/xsort/memlimit"
 )
 
 // ErrTooLong says that a key would be longer than the encoder's maxKey.
@@ -16,9 +18,13 @@ const (
 
 	firstScratch = 4 << 10
 
-	// keptScratch is what Reset keeps: enough for a batch of collation keys,
-	// the longest kind. Only a long row makes scratch larger.
+	// keptScratch is the most that the heap holds: enough for a batch of collation
+	// keys, the longest kind.
 	keptScratch = 256 << 10
+
+	// A key longer than this is built off the heap, in memory that Reset returns to
+	// the system at once. As garbage, a few such keys would break a small cap.
+	longKey = 64 << 10
 )
 
 // scratch is where keys are built, one after another.
@@ -27,6 +33,9 @@ type scratch struct {
 	start   int  // of the key being built
 	limit   int  // on one key's length
 	tooLong bool // room refused; the key being built is incomplete
+
+	long  *memlimit.Arena // nil until there is a long key
+	short []byte          // buf before that
 }
 
 func (s *scratch) begin() { s.start, s.tooLong = len(s.buf), false }
@@ -43,8 +52,9 @@ func (s *scratch) discard()     { s.buf = s.buf[:s.start] }
 func (s *scratch) restart() { s.buf, s.start, s.tooLong = s.buf[:0], 0, false }
 
 func (s *scratch) reset() {
-	if cap(s.buf) > keptScratch {
-		s.buf = nil
+	if s.long != nil {
+		s.long.Close()
+		s.buf, s.long, s.short = s.short, nil, nil
 	}
 	s.restart()
 }
@@ -61,13 +71,24 @@ func (s *scratch) grow(n int) bool {
 		s.tooLong = true
 		return false
 	}
-	size := s.nextSize()
-	if need+slack > size {
-		size = min(max(need, 2*s.size()), s.limit) + 2*slack
+	var buf []byte
+	if need <= longKey {
+		buf = make([]byte, 0, max(s.nextSize(), need+2*slack))
+	} else if buf = s.allocLong(need); buf == nil {
+		s.tooLong = true
+		return false
 	}
-	s.buf = append(make([]byte, 0, size), s.key()...)
-	s.start = 0
+	s.buf, s.start = append(buf, s.key()...), 0
 	return true
+}
+
+// allocLong is generous, since only the pages that are touched take memory.
+func (s *scratch) allocLong(need int) []byte {
+	if s.long == nil {
+		s.long, s.short = memlimit.NewArena(math.MaxInt64), s.buf
+	}
+	buf, _ := s.long.Alloc("a long key", min(64*need, s.limit)+2*slack)
+	return buf[:0]
 }
 
 // putByte relies on the slack that an earlier call of room left.
