@@ -91,6 +91,7 @@ func scriptParams(t *testing.T, mode string, files []string) testscript.Params {
 			env.Setenv("PATH", filepath.Join(buildDir, mode)+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("TESTDATA", testdata)
 			env.Setenv("LC_ALL", "C")
+			env.Setenv("GOTRACEBACK", "") // as users have it
 			temp := env.Getenv("TMPDIR")
 			env.Defer(func() {
 				if left, _ := os.ReadDir(temp); len(left) > 0 {

@@ -15,6 +15,9 @@ import (
 // checkerMemory covers a rowChecker's scanner and the keys of one batch.
 const checkerMemory = 768 << 10
 
+// wholeObject is the column that an order of JSON Lines ends with if the row's own text breaks ties.
+const wholeObject = "{}"
+
 var (
 	errWrongKey = errors.New("the stored key is not that of its row")
 	errBadCut   = errors.New("the stored row is not one whole row")
@@ -46,7 +49,7 @@ func newRowChecker(s *segment, maxRow int) (*rowChecker, error) {
 		return nil, err
 	}
 	if schema.Dialect.Format == table.Lines {
-		if line := c.order.line; line != nil && !line.IsRandom() { // whose salt no file records
+		if line := c.order.line; line != nil {
 			c.lines = key.NewLineEncoder(*line, maxRow)
 		}
 		return c, nil
@@ -167,6 +170,11 @@ func (c *rowChecker) checkValues(b *block, first int) (int, error) {
 		keyKinds, typeKinds = kinds[:parts], kinds[parts:]
 	}
 	if c.encoder != nil {
+		if d := c.order.schema.Dialect; d.Format == table.JSONLines && c.order.specs[parts-1].Column == wholeObject {
+			for i, row := range c.batch.Rows {
+				cols[parts-1][i] = d.Body(row)
+			}
+		}
 		c.encoder.Reset()
 		n, err := c.encoder.Encode(cols[:parts], keyKinds, 0, rows, c.keys)
 		if good, err := c.compareKeys(b, first, n, err); err != nil {

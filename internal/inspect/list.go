@@ -17,7 +17,7 @@ import (
 type lister func(w *sink.Writer, f *file, b *block, most int64) (int64, error)
 
 // list writes rows about every block of the inputs, up to --head. Each worker calls newLister once.
-func list(env *job.Env, o Options, schema table.Schema, longestRow int, newLister func() lister) error {
+func list(env *job.Env, o Options, schema table.Schema, newLister func() lister) error {
 	workers, wanted := env.Workers, o.Head
 	if o.Head != All {
 		workers = 1
@@ -32,9 +32,6 @@ func list(env *job.Env, o Options, schema table.Schema, longestRow int, newListe
 		return err
 	}
 	defer out.Abort()
-	if err := out.Reserve(longestRow); err != nil {
-		return err
-	}
 	writers, listers := newWriters(out, workers), make([]lister, workers)
 	for i := range listers {
 		listers[i] = newLister()
@@ -82,7 +79,7 @@ func listBlocks(env *job.Env, o Options) error {
 	if o.Output.To == "" && o.Output.Path == "" {
 		o.Output.To = sink.Table
 	}
-	return list(env, o, schema, 0, func() lister {
+	return list(env, o, schema, func() lister {
 		var current *segment
 		var show func(key []byte) string
 		var row []byte
@@ -108,7 +105,7 @@ func listBlocks(env *job.Env, o Options) error {
 func listKeys(env *job.Env, o Options) error {
 	const shownRow = 200
 	const rest = escape.MaxGrowth*shownRow + 32
-	return list(env, o, table.Schema{}, 2*env.MaxRow()+rest, func() lister {
+	return list(env, o, table.Schema{}, func() lister {
 		return func(w *sink.Writer, f *file, b *block, most int64) (int64, error) {
 			header := &b.segment.header
 			if len(header.Order) == 0 && header.Payload == rawfmt.PayloadText && !header.RowIsKey {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/xsort/xsort/internal/agg/state"
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
@@ -22,6 +23,9 @@ type opaque struct {
 	verbatim bool
 	shows    []show // one for each worker
 	room     int    // the most that a shown row may take
+
+	describer *state.Describer
+	release   func() // its memory
 
 	lastKey []byte // of a verbatim copy, in turn
 	hasLast bool
@@ -77,10 +81,7 @@ func (c *copier) createOutput(first *source.Batch) error {
 	if err := c.choose(schema, func(name string) (int, error) { return findColumn(schema.Names(), name) }); err != nil {
 		return err
 	}
-	if err := c.start(sink.Create(c.env, c.options.Output, schema)); err != nil {
-		return err
-	}
-	return c.out.Reserve(o.room)
+	return c.start(sink.Create(c.env, c.options.Output, schema))
 }
 
 func findColumn(names []string, name string) (int, error) {
@@ -95,6 +96,8 @@ func findColumn(names []string, name string) (int, error) {
 
 func (o *opaque) newShow(first *source.Batch) (table.Schema, show, error) {
 	switch o.header.Payload {
+	case rawfmt.PayloadStates:
+		return o.showStates()
 	case rawfmt.PayloadMsgpack:
 		return o.showMsgpack(first)
 	}
@@ -102,6 +105,40 @@ func (o *opaque) newShow(first *source.Batch) (table.Schema, show, error) {
 	return schema, func(dst, key, payload []byte) ([]byte, error) {
 		return append(escape.Append(append(escape.Append(dst, key), '\t'), payload), '\n'), nil
 	}, err
+}
+
+// showStates gives all workers one describer, whose memory is too much to have twice. They use it in turn.
+func (o *opaque) showStates() (table.Schema, show, error) {
+	if o.describer == nil {
+		release, err := o.env.Arena.Charge("states", int64(3*o.env.MaxRow()))
+		if err != nil {
+			return table.Schema{}, nil, err
+		}
+		if o.describer, err = state.NewDescriber(o.header, o.env.MaxRow()); err != nil {
+			release()
+			return table.Schema{}, nil, err
+		}
+		o.release = release
+	}
+	var columns []table.Column
+	for _, name := range o.describer.Columns() {
+		columns = append(columns, table.Column{Name: name})
+	}
+	schema, writer, err := tableOf(table.CSV(), columns)
+	return schema, func(dst, key, payload []byte) ([]byte, error) {
+		cells, err := o.describer.Describe(key, payload)
+		if err != nil {
+			return dst, err
+		}
+		return writer.AppendRow(dst, cells, nil)
+	}, err
+}
+
+func (o *opaque) close() {
+	if o.describer != nil {
+		o.describer.Close()
+		o.release()
+	}
 }
 
 // showMsgpack shows values as JSON Lines, whose columns are the fields of the first values.
@@ -139,6 +176,11 @@ func (o *opaque) add(worker int, w *sink.Writer, chunk *source.Chunk, batch *sou
 		}
 		w.AddAll(keys, payloads)
 		return nil
+	}
+	if o.describer != nil {
+		if err := chunk.Wait(); err != nil {
+			return err
+		}
 	}
 	for i, payload := range payloads {
 		const growth, slack = 6, 1024

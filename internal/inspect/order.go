@@ -28,7 +28,7 @@ func orderOf(h *rawfmt.Header) order {
 	if o.schema, err = table.SchemaOf(*h); err != nil || len(h.Order) == 0 {
 		return o // a program's own keys
 	}
-	if o.schema.Dialect.Format == table.Lines {
+	if o.schema.Dialect.Format == table.Lines && h.Order[0].Version != "" {
 		o.names[0] = strings.TrimSpace("line " + o.names[0])
 		line, err := key.ParseLineOrder(h.Order[0].Spec)
 		if o.stale = err == nil && line.Version() != h.Order[0].Version; err == nil && !o.stale {
@@ -37,6 +37,9 @@ func orderOf(h *rawfmt.Header) order {
 		return o
 	}
 	for _, part := range h.Order {
+		if part.Version == "" { // no column, but a part of a job's own
+			continue
+		}
 		spec, err := key.ParseSpec(part.Spec)
 		if o.stale = err == nil && spec.Version() != part.Version; err != nil || o.stale {
 			o.specs = nil
@@ -74,20 +77,18 @@ func showBytes(k []byte) string {
 }
 
 func (o order) showParts(encoder *key.Encoder, k []byte) string {
-	values := make([][]byte, len(o.specs))
-	if encoder.Len(k) == 0 || encoder.Decode(k, values, nil) != nil {
-		return showBytes(k)
-	}
-	parts := make([]string, len(values))
-	for i, value := range values {
+	var parts []string
+	for i := 0; i < len(o.specs) && len(k) > 0; i++ {
 		n := encoder.PartLen(i, k)
-		switch {
+		switch value := encoder.Describe(i, k); {
+		case n == 0: // the index has cut it short
+			parts, n = append(parts, showBytes(k)), len(k)
 		case key.IsNull(k):
-			parts[i] = "null"
+			parts = append(parts, "null")
 		case value == nil:
-			parts[i] = showBytes(k[:n])
+			parts = append(parts, showBytes(k[:n]))
 		default:
-			parts[i] = string(escape.Append(nil, value))
+			parts = append(parts, string(escape.Append(nil, value)))
 		}
 		k = k[n:]
 	}

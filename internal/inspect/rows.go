@@ -76,6 +76,9 @@ func (c *copier) close() {
 	if c.out != nil {
 		c.out.Abort()
 	}
+	if c.opaque != nil {
+		c.opaque.close()
+	}
 	c.in.Close()
 }
 

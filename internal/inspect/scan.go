@@ -45,7 +45,7 @@ func withFile(env *job.Env, name string, do func(*file) error) error {
 	f := &file{name: name}
 	opened, err := vfs.Open(env.FS, name)
 	if err != nil {
-		return f.blame(err)
+		return fmt.Errorf("%s: cannot read: %w", name, vfs.Cause(err))
 	}
 	defer opened.Close()
 	if info, err := opened.Stat(); err == nil && info.Mode().IsRegular() {

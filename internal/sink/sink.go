@@ -161,11 +161,21 @@ func (o *Output) NewWriter() *Writer {
 }
 
 // Reserve sets aside the buffer that Writer.Space uses for rows of up to n bytes that no writer has room for.
+// A job that takes the rest of the arena must call it first.
 func (o *Output) Reserve(n int) (err error) {
 	if n > len(o.built) {
 		o.built, err = o.realloc(o.built, n)
 	}
 	return err
+}
+
+// roomInTurn returns the reserved buffer, which grows to n bytes if the arena has that left.
+func (o *Output) roomInTurn(n int) []byte {
+	const step = 256 << 10
+	if size := (n + step - 1) &^ (step - 1); n > len(o.built) && int64(size-len(o.built)) <= o.env.Arena.Left() {
+		_ = o.Reserve(size) // n is only a bound, and append finds room for the row itself
+	}
+	return o.built[:0]
 }
 
 // Uncounted keeps this output's rows out of rows_out, for one that is not the job's result.

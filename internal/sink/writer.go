@@ -115,7 +115,7 @@ func (w *Writer) fill(rows [][]byte) int {
 }
 
 // Space returns an empty slice with room for n bytes, to build a row in and pass to Commit. For a row that
-// the writer has no room for, it waits for the turn and returns the buffer that Output.Reserve set aside.
+// the writer has no room for, it waits for the turn and returns a shared buffer: see Output.Reserve.
 func (w *Writer) Space(n int) []byte {
 	if w.used+n < w.direct {
 		return w.buf[w.used:w.used:w.direct]
@@ -128,7 +128,7 @@ func (w *Writer) Space(n int) []byte {
 	case n < w.direct:
 		return w.buf[:0:w.direct]
 	case w.wait():
-		return w.out.built[:0]
+		return w.out.roomInTurn(n)
 	}
 	return nil
 }
