@@ -12,7 +12,7 @@ type entry struct {
 	text        []byte // the taken columns, as they follow a row in the output
 	key         []byte
 	from, limit []byte
-	keyValues   []byte // under --full, what goes into the key columns if no row matches
+	keyValues   []byte // under --full, its place, and what goes into the key columns if no row takes it
 	inert       bool   // nothing can match it: its key is null, or its range is empty
 }
 

@@ -36,28 +36,34 @@ func Explain(env *job.Env, options Options) (stages []job.Stage, inputSize int64
 
 func (j *joiner) matchingStages() []job.Stage {
 	free := j.env.Arena.Left()
-	room, size, condition := int64(j.indexMemory(free)), j.lookup.in.Size(), j.describeCondition()
+	room, size, condition := int64(j.indexMemory(free)), j.lookup.in.TextSize(), j.describeCondition()
 	switch {
 	case j.options.Sorted:
 		return []job.Stage{{Name: "merge", Kind: job.SemiBlocking, Memory: room, Detail: condition + "; holds the lookup rows of a few keys, and checks both orders"}}
 	case j.expectedIndexSize() <= room && (size > 0 || j.env.RunLimit == 0):
 		detail := "the lookup; it is expected to fit"
 		if size == 0 {
-			detail = "the lookup, whose size is unknown; if it does not fit, the join goes through two sorts"
+			detail = "the lookup, whose size is unknown; if it does not fit, both inputs go to temporary space"
 		}
 		return []job.Stage{
 			{Name: "index", Kind: job.FullBlocking, Memory: room, Detail: detail},
 			{Name: "match", Kind: job.Streaming, Memory: j.workerMemory(), Detail: condition},
 		}
 	}
-	keys := extsort.NewPlan(j.sortConfig(max(j.keySortMemory(free), extsort.MinMemory)))
-	results := extsort.NewPlan(j.sortConfig(max(resultSortMemory(free+j.rows.in.Memory()+j.lookup.in.Memory()), extsort.MinMemory)))
-	return []job.Stage{
-		{Name: "spool rows", Kind: job.FullBlocking, Memory: j.feederMemory(), Detail: fmt.Sprintf(
-			"to temporary space, besides the runs: the lookup is not expected to fit an index of %s", memlimit.FormatSize(room))},
-		{Name: "sort keys", Kind: job.FullBlocking, Memory: keys.Memory, Sort: &keys, Detail: "of both inputs, and match: " + condition},
-		{Name: "sort matches", Kind: job.FullBlocking, Memory: results.Memory, Sort: &results, Detail: "into the order of the rows"},
+	parts, later := j.partsFor(j.expectedIndexSize()*min(size, 1), free), free+j.rows.in.Memory()
+	stages := []job.Stage{
+		{Name: "partition", Kind: job.FullBlocking, Memory: free, Detail: fmt.Sprintf(
+			"the lookup is not expected to fit an index of %s: about %d runs, by key, and the rows go to temporary space",
+			memlimit.FormatSize(room), parts)},
+		{Name: "match", Kind: job.FullBlocking, Memory: later, Detail: condition + "; through an index of each run"},
 	}
+	if j.expectedIndexSize()/int64(parts) > int64(j.indexMemory(later)) {
+		config := j.env.SortConfig(later * 9 / 16)
+		config.InputSize = j.lookup.in.TextSize() + j.rows.in.TextSize()/4
+		plan := extsort.NewPlan(config)
+		stages[1].Detail, stages[1].Sort = condition+"; by sorting, since one run is not expected to fit an index", &plan
+	}
+	return stages
 }
 
 // expectedIndexSize guesses from the lookup's size, for columns of a usual width.
@@ -67,7 +73,7 @@ func (j *joiner) expectedIndexSize() int64 {
 	if j.shape != nil {
 		kept += len(j.shape.cells)
 	}
-	rows := j.lookup.in.Size()/int64(columns*bytesPerColumn) + 1
+	rows := j.lookup.in.TextSize()/int64(columns*bytesPerColumn) + 1
 	return rows * int64(kept*bytesPerColumn+bytesPerRow+min(len(j.lookup.bounds), 1)*bytesPerRange)
 }
 

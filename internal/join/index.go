@@ -5,10 +5,13 @@ import (
 	"cmp"
 	"hash/maphash"
 	"iter"
+	"math/bits"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/xsort/xsort/internal/word"
 	"github.com/xsort/xsort/memlimit"
 )
 
@@ -24,11 +27,13 @@ const (
 // An index holds lookup rows in one block of memory: their records from the front, and behind those
 // the tables that build makes. Once built it is safe for concurrent use.
 type index struct {
-	rule rule
-	seed maphash.Seed
-	mem  []byte
-	used int // by records
-	rows int
+	rule      rule
+	seed      maphash.Seed
+	salt      uint64
+	mem       []byte
+	used      int // by records
+	rows      int
+	shortKeys bool // some key may lie in its slot
 
 	members     []uint64 // hash<<32 | ref of each row that can match, by key and then in lookup order
 	memberBytes []byte   // their memory
@@ -40,16 +45,36 @@ type index struct {
 
 // A slot of the hash table stands for the rows of one key.
 type slot struct {
-	hash         uint32
-	first        ref
-	start, count uint32 // in steps if there are ranges, else in members
+	id    keyID  // 0 if the slot is empty
+	start uint32 // in steps if there are ranges; else in members, or the ref itself if there is one row
+	count uint32
 }
+
+// A keyID is a key of up to 7 bytes itself, with its length and a 1 in the last byte. For a longer key it is the hash,
+// the ref of a row that has the key, and a 0.
+type keyID uint64
+
+func (id keyID) row() ref { return ref(id) >> 1 }
+
+// identify returns the hash of a key, and its id but for the ref.
+func (x *index) identify(key []byte) (hash uint32, id keyID) {
+	if len(key) >= 8 {
+		hash = uint32(maphash.Bytes(x.seed, key))
+		return hash, keyID(hash) << 32
+	}
+	id = keyID(word.Load(key)) | keyID(len(key))<<1 | 1
+	high, low := bits.Mul64(uint64(id)^x.salt, 0x9E3779B97F4A7C15)
+	return uint32((high ^ low) * 0x9E3779B97F4A7C15 >> 32), id
+}
+
+// sparseSlots is how many empty slots a small table may have, so that most searches end at their first.
+const sparseSlots = 16 << 10
 
 // buildBytesPerRow is the least that build needs: members, and room to sort them.
 const buildBytesPerRow = 16
 
 func newIndex(r rule, mem []byte) *index {
-	return &index{rule: r, seed: maphash.MakeSeed(), mem: mem, used: recordAlign}
+	return &index{rule: r, seed: maphash.MakeSeed(), salt: rand.Uint64(), mem: mem, used: recordAlign}
 }
 
 // reset empties the index.
@@ -57,16 +82,13 @@ func (x *index) reset() { x.used, x.rows = recordAlign, 0 }
 
 // add stores a number of rows, given as records back to back, and reports whether there was room.
 func (x *index) add(records []byte, rows int) bool {
-	if x.used+len(records)+(x.rows+rows)*buildBytesPerRow > len(x.mem) {
+	if x.used+len(records)+(x.rows+rows)*buildBytesPerRow+3*regionAlign > len(x.mem) {
 		return false
 	}
 	x.used += copy(x.mem[x.used:], records)
 	x.rows += rows
 	return true
 }
-
-// records returns all that was added.
-func (x *index) records() []byte { return x.mem[recordAlign:x.used] }
 
 // entries yields each row's record in lookup order, after decoding it into e.
 func (x *index) entries(e *entry) iter.Seq2[ref, []byte] {
@@ -81,20 +103,48 @@ func (x *index) entries(e *entry) iter.Seq2[ref, []byte] {
 	}
 }
 
-func (x *index) record(r ref) []byte { return x.mem[int(r)*recordAlign:] }
-
-func (x *index) text(r ref) []byte {
-	text, _ := cutField(x.record(r))
-	return text
+// byPart yields the records of each part that has any, in lookup order. It uses the room that add left for build.
+func (x *index) byPart(partOf func(key []byte) int) iter.Seq2[int, iter.Seq[[]byte]] {
+	return func(yield func(int, iter.Seq[[]byte]) bool) {
+		free := &region{mem: x.mem, used: x.used}
+		order, spare := carve[uint64](free, x.rows)[:0], carve[uint64](free, x.rows)
+		var e entry
+		for r := range x.entries(&e) {
+			order = append(order, uint64(partOf(e.key))<<32|uint64(r))
+		}
+		for sortByHash(order, spare); len(order) > 0; {
+			part := order[0] >> 32
+			more := yield(int(part), func(yield func([]byte) bool) {
+				for ; len(order) > 0 && order[0]>>32 == part; order = order[1:] {
+					if record := x.record(ref(order[0])); !yield(record[:e.decode(record)]) {
+						return
+					}
+				}
+			})
+			if !more {
+				return
+			}
+		}
+	}
 }
+
+// keepLeftovers adds the rows that no row took to a stream.
+func (x *index) keepLeftovers(leftovers *stream) error {
+	for r, record := range x.entries(new(entry)) {
+		if !x.wasWritten(r) {
+			leftovers.add(record, nil)
+		}
+	}
+	return leftovers.err
+}
+
+func (x *index) record(r ref) []byte { return x.mem[int(r)*recordAlign:] }
 
 func (x *index) key(r ref) []byte {
 	_, rest := cutField(x.record(r))
 	key, _ := cutField(rest)
 	return key
 }
-
-func (x *index) hash(key []byte) uint32 { return uint32(maphash.Bytes(x.seed, key)) }
 
 // home returns the slot at which the search for a hash starts.
 func (x *index) home(hash uint32) uint32 { return uint32(uint64(hash) * uint64(len(x.slots)) >> 32) }
@@ -132,14 +182,16 @@ func (x *index) build() bool {
 	var e entry
 	for r := range x.entries(&e) {
 		if !e.inert {
-			x.members = append(x.members, uint64(x.hash(e.key))<<32|uint64(r))
+			hash, _ := x.identify(e.key)
+			x.shortKeys = x.shortKeys || len(e.key) < 8
+			x.members = append(x.members, uint64(hash)<<32|uint64(r))
 		}
 	}
 	sortByHash(x.members, spare[:len(x.members)])
 	free.used = afterMembers
 
 	keys, largest := x.separateKeys()
-	x.slots = carve[slot](free, keys+keys/2+1)
+	x.slots = carve[slot](free, keys+max(keys/2, min(3*keys, sparseSlots))+1)
 	var ranges *stepBuilder
 	if x.rule.ranges != noRanges {
 		ranges = newStepBuilder(x, free, largest)
@@ -150,13 +202,21 @@ func (x *index) build() bool {
 	clear(x.slots)
 	for start := 0; start < len(x.members); {
 		group := x.members[start:x.groupEnd(start)]
-		s := slot{uint32(group[0] >> 32), ref(group[0]) &^ refFlag, uint32(start), uint32(len(group))}
 		group[0] &^= uint64(refFlag)
-		if ranges != nil && !ranges.add(group, &s) {
+		first, hash := ref(group[0]), uint32(group[0]>>32)
+		s := slot{keyID(hash)<<32 | keyID(first)<<1, uint32(start), uint32(len(group))}
+		if x.shortKeys {
+			if key := x.key(first); len(key) < 8 {
+				_, s.id = x.identify(key)
+			}
+		}
+		if ranges == nil && len(group) == 1 {
+			s.start = uint32(first)
+		} else if ranges != nil && !ranges.add(group, &s) {
 			return false
 		}
-		at := x.home(s.hash)
-		for x.slots[at].first != 0 {
+		at := x.home(hash)
+		for x.slots[at].id != 0 {
 			at = x.nextSlot(at)
 		}
 		x.slots[at] = s

@@ -2,8 +2,8 @@
 // by equal keys, by ranges, or as of a point.
 //
 // There are three ways to find the matches. A lookup that fits is indexed, and the rows stream past it on all workers
-// (index.go). Under --sorted the same index holds a moving window of it (sorted.go). One that does not fit goes through
-// two sorts and a sweep (spill.go). All read values through one coder and hand what they find to one writer, which has
+// (index.go). Under --sorted the same index holds a moving window of it (sorted.go). One that does not fit is
+// cut into parts that do, or at worst sorted (spill.go). All read values through one coder and hand what they find to one writer, which has
 // the rules of the modes, so they give the same bytes and the same first error: that of the lookup, if it has one.
 package join
 
@@ -42,9 +42,10 @@ type joiner struct {
 	workers     []*worker
 
 	index   *index // nil once it has filled up
-	parked  *recordSpool
-	spiller atomic.Pointer[spiller]
+	spiller *spiller
 	merger  *merger
+	// leftovers has, under --full, the lookup rows that no row took and that are not in the index.
+	leftovers *stream
 
 	missed, multiplied atomic.Int64 // rows with no match, and with several
 }
@@ -79,9 +80,6 @@ func newJoiner(env *job.Env, options Options) *joiner {
 }
 
 func (j *joiner) close() {
-	if s := j.spiller.Load(); s != nil {
-		s.close()
-	}
 	j.freeIndex()
 	j.held.release()
 }
@@ -181,6 +179,9 @@ func (j *joiner) run() (err error) {
 		}
 		j.workers = append(j.workers, w)
 	}
+	if err := j.makeLeftovers(); err != nil {
+		return err
+	}
 	if j.options.Sorted {
 		j.merger, err = j.newMerger()
 	} else {
@@ -201,15 +202,17 @@ func (j *joiner) run() (err error) {
 		err = j.rows.in.Finish()
 	}
 	j.rows.in.Close()
-	switch s := j.spiller.Load(); {
-	case s != nil && err == nil:
-		return s.finish(j.writeLeftovers)
-	case s != nil && j.outputMayFail && !j.failsAgain(err):
-		return cmp.Or(s.finish(nil), err)
-	case err != nil:
+	switch {
+	case err != nil && j.spiller != nil && j.outputMayFail && !j.failsAgain(err):
+		return cmp.Or(j.spiller.finish(nil), err)
+	case err == nil && j.spiller != nil:
+		err = j.spiller.finish(j.leftovers)
+	}
+	if err != nil || !j.full {
 		return err
 	}
-	return j.writeLeftovers()
+	w := j.workers[0].writer
+	return w.end(j.writeLeftovers(w))
 }
 
 // failsAgain reports whether an error is of the surroundings and not of the input, so that more work is no use.
@@ -218,25 +221,41 @@ func (j *joiner) failsAgain(err error) bool {
 	return ofDisk || errors.Is(err, spill.ErrLimit) || errors.Is(err, memlimit.ErrBudget) || j.env.Context.Err() != nil
 }
 
-// writeLeftovers writes the rows of the index, or of its earlier windows, that no row took.
-func (j *joiner) writeLeftovers() error {
-	w := j.workers[0].writer
-	switch {
-	case !j.full:
-		return nil
-	case j.merger != nil:
-		j.freeIndex()
-		return w.end(j.merger.writeLeftovers(w))
-	case j.index == nil:
+func (j *joiner) makeLeftovers() error {
+	if !j.full {
 		return nil
 	}
+	size := int64(goodStreamBuffer)
+	if j.options.Sorted { // which should need no file
+		size = max(size, j.env.Arena.Left()/4)
+	}
+	buf, err := j.held.alloc("unmatched lookup rows", int(size))
+	j.leftovers = &stream{file: newTempFile(j.env)}
+	j.leftovers.startWriting(buf)
+	j.held.onRelease(j.leftovers.file.close)
+	return err
+}
+
+// writeLeftovers writes the lookup rows that no row took.
+func (j *joiner) writeLeftovers(w *writer) error {
 	var e entry
-	for r := range j.index.entries(&e) {
-		if !j.index.wasWritten(r) && w.leftover(e.keyValues, e.text) != nil {
-			break
+	if j.merger == nil && j.index != nil {
+		for r := range j.index.entries(&e) {
+			if !j.index.wasWritten(r) && w.leftover(&e) != nil {
+				break
+			}
 		}
+		return nil
 	}
-	return w.end(nil)
+	j.freeIndex()
+	room, err := j.held.alloc("long rows", j.longSize())
+	if err = cmp.Or(err, j.leftovers.rewind()); err != nil {
+		return err
+	}
+	return j.leftovers.each(make([][]byte, 1), &sharedRoom{buf: room}, func(records [][]byte) error {
+		e.decode(records[0])
+		return w.leftover(&e)
+	})
 }
 
 // notify tells of rows that an inner join dropped, and of rows that overlapping ranges multiplied.

@@ -2,6 +2,7 @@ package join
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/turn"
@@ -81,7 +82,7 @@ func (r *lookupReader) record() (record []byte, err error) {
 	buf = e.appendBounds(prefixLength(buf, 0))
 	start := len(buf)
 	if r.j.full {
-		buf, err = r.render.appendKeyValues(buf, b.Values, b.Kinds, r.at)
+		buf, err = r.render.appendKeyValues(appendPlace(buf, b.Pos(r.at)), b.Values, b.Kinds, r.at)
 	}
 	if err == nil && (len(buf)-start > r.coder.maxRow || len(buf) > 2*r.coder.maxRow) {
 		err = tooLong("the row with its key", r.coder.maxRow)
@@ -95,13 +96,12 @@ func (r *lookupReader) record() (record []byte, err error) {
 	return buf, nil
 }
 
-// A loader takes one worker's chunks of the lookup to the index, or to the key sort once the index has filled up.
+// A loader takes one worker's chunks of the lookup to the index, or to the spiller once the index has filled up.
 type loader struct {
 	*lookupReader
-	worker  int
 	pending []byte // records that wait for the turn
 	rows    int
-	place   uint64 // of the first of them
+	read    int64 // the bytes of the lookup before them
 }
 
 // loadLookup reads all of the lookup, and leaves either j.index or j.spiller ready for ROWS.
@@ -117,7 +117,7 @@ func (j *joiner) loadLookup() (err error) {
 		if l.pending, err = held.alloc("lookup", j.chunkBuffer()); err != nil {
 			return err
 		}
-		l.worker, l.pending = i, l.pending[:0]
+		l.pending = l.pending[:0]
 	}
 	if err := j.newIndex(); err != nil {
 		return err
@@ -130,15 +130,15 @@ func (j *joiner) loadLookup() (err error) {
 		return err
 	}
 	held.release()
-	if j.index != nil && !j.index.build() {
-		if err := j.parkIndex(); err != nil {
+	if j.index != nil {
+		if j.index.build() {
+			return nil
+		}
+		if err := j.spill(math.MaxInt64); err != nil {
 			return err
 		}
 	}
-	if j.index != nil {
-		return nil
-	}
-	return j.unpark()
+	return j.spiller.endLookup()
 }
 
 func (j *joiner) closeLookup() error {
@@ -201,7 +201,7 @@ func (l *loader) add(t turn.Waiter) error {
 		}
 	}
 	if l.rows == 0 {
-		l.place = l.coder.batch.Pos(l.at)
+		l.read = int64(l.coder.batch.Pos(l.at))
 	}
 	if len(record) > cap(l.pending) {
 		return l.store(t, record, 1)
@@ -220,22 +220,16 @@ func (l *loader) flush(t turn.Waiter) error {
 
 func (l *loader) store(t turn.Waiter, records []byte, rows int) error {
 	j := l.j
-	if j.spiller.Load() == nil {
-		if err := t.Wait(); err != nil {
-			return err
-		}
-		if j.index != nil && j.index.add(records, rows) {
+	if err := t.Wait(); err != nil {
+		return err
+	}
+	if j.index != nil {
+		if j.index.add(records, rows) {
 			return nil
 		}
-		if j.index != nil {
-			if err := j.parkIndex(); err != nil {
-				return err
-			}
-			if err := j.startSpilling(); err != nil {
-				return err
-			}
+		if err := j.spill(l.read); err != nil {
+			return err
 		}
 	}
-	// The parked rows have their numbers as places, and a row's position is never below its number.
-	return j.spiller.Load().addLookup(l.worker, records, l.place)
+	return j.spiller.addLookup(records)
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/rawfmt"
 )
 
 // holdings are memory from an arena that is given back all at once.
@@ -77,13 +77,13 @@ func workersFor(env *job.Env) int {
 // --sorted. If that still leaves too little, rows must be shorter, and what was set aside for the rest is free.
 func (j *joiner) balance(idle int64, conversions int) error {
 	env, inputs := j.env, int64(1)
-	needed := j.feederMemory() + extsort.MinMemory + int64(env.Workers)*spoolerMemory(env)
+	const leastIndex = 512 << 10
+	needed := j.feederMemory() + leastIndex
 	if j.repayLookup = func() {}; j.options.Sorted {
-		const leastWindow = 512 << 10
-		inputs, needed = 2, max(needed-j.lookup.in.Memory(), leastWindow+2*recordSpoolMemory(env))
+		inputs, needed = 2, max(needed-j.lookup.in.Memory(), leastIndex)
 	} else {
 		j.repayLookup = j.lend(min(idle, j.lookup.in.Memory()))
-		needed += int64(env.Workers * j.chunkBuffer())
+		needed = max(needed, leastIndex+int64(env.Workers*j.chunkBuffer()))
 	}
 	for halvings := 0; env.Arena.Left() < needed; halvings++ {
 		if halvings == 3 {
@@ -95,9 +95,9 @@ func (j *joiner) balance(idle int64, conversions int) error {
 	return nil
 }
 
-// indexMemory returns the size of the index, given what is free. It leaves room to park the index if it fills up.
+// indexMemory returns the size of an index that may take so much.
 func (j *joiner) indexMemory(free int64) int {
-	size := min(free-recordSpoolMemory(j.env), maxIndexSize, math.MaxInt)
+	size := min(free-2*goodStreamBuffer, maxIndexSize, math.MaxInt) // spill takes a buffer
 	// Under --sorted the run limit makes windows small instead.
 	if j.env.RunLimit > 0 && !j.options.Sorted {
 		size = min(size, j.env.RunLimit)
@@ -107,3 +107,12 @@ func (j *joiner) indexMemory(free int64) int {
 	}
 	return int(max(size, recordAlign)) &^ (recordAlign - 1)
 }
+
+// indexSize returns about the most that an index takes for some rows, whose records have the given size.
+func (j *joiner) indexSize(records, rows int64) int64 {
+	perRow := [...]int64{noRanges: 32, asOf: 48, between: 64}
+	return records + records/16 + rows*perRow[j.ranges] + 16*min(3*rows, sparseSlots)
+}
+
+// spoolerMemory returns what the encoder or the decoder of a spool takes, besides its buffer.
+func spoolerMemory(env *job.Env) int64 { return int64(rawfmt.EncoderMemory(env.Codec, spoolBlock)) }

@@ -24,10 +24,10 @@ type prober struct {
 	x       *index
 	touched uint32 // the sum of loads made only to fill the cache
 
-	hashes  [probeWidth]uint32
+	ids     [probeWidth]keyID
 	groups  [probeWidth]slot
 	words   [probeWidth]uint64
-	at      [probeWidth]uint32 // in steps
+	at      [probeWidth]uint32 // in slots, and then in steps
 	left    [probeWidth]uint32
 	match   [probeWidth]ref // the one to take, or 0; flagged if there are several
 	matches [privateMatches]ref
@@ -41,42 +41,58 @@ func (p *prober) find(keys, points [][]byte) {
 		return
 	}
 	for i, group := range p.groups[:len(keys)] {
-		p.match[i] = group.first
-		if group.count > 1 {
-			p.match[i] |= refFlag
+		if p.match[i] = ref(group.start); group.count > 1 {
+			p.match[i] = ref(p.x.members[group.start]) | refFlag
 		}
 	}
+	p.fetch(p.match[:len(keys)])
 }
 
-func (p *prober) findGroups(keys [][]byte) {
-	x, hashes, groups, touched := p.x, p.hashes[:len(keys)], p.groups[:len(keys)], p.touched
-	for i, key := range keys {
-		hashes[i] = x.hash(key)
-	}
-	for _, hash := range hashes {
-		touched += x.slots[x.home(hash)].hash
-	}
-	for i, hash := range hashes {
-		at := x.home(hash)
-		for x.slots[at].hash != hash && x.slots[at].first != 0 {
-			at = x.nextSlot(at)
-		}
-		groups[i] = x.slots[at]
-	}
-	for i := range groups {
-		touched += uint32(x.mem[int(groups[i].first)*recordAlign])
-	}
-	for i, key := range keys {
-		if first := groups[i].first; first != 0 && !bytes.Equal(x.key(first), key) {
-			groups[i] = x.findSlot(hashes[i], key)
-		}
+// fetch starts to bring records into the cache.
+func (p *prober) fetch(refs []ref) {
+	mem, touched := p.x.mem, p.touched
+	for _, r := range refs {
+		touched += uint32(mem[int(r&^refFlag)*recordAlign])
 	}
 	p.touched = touched
 }
 
-func (x *index) findSlot(hash uint32, key []byte) slot {
-	for at := x.home(hash); ; at = x.nextSlot(at) {
-		if s := x.slots[at]; s.first == 0 || s.hash == hash && bytes.Equal(x.key(s.first), key) {
+func (p *prober) findGroups(keys [][]byte) {
+	n := len(keys)
+	x, slots, ids, at, groups, owners := p.x, p.x.slots, p.ids[:n], p.at[:n], p.groups[:n], p.match[:n]
+	for i, key := range keys {
+		var hash uint32
+		hash, ids[i] = x.identify(key)
+		at[i] = x.home(hash)
+	}
+	for i := range groups {
+		groups[i] = slots[at[i]]
+	}
+	var long keyID // not 0 if a key is longer than its id
+	for i, id := range ids {
+		// The id of a long key is compared without its ref.
+		ignored := (id&1 - 1) & (1<<32 - 2)
+		for groups[i].id&^ignored != id && groups[i].id != 0 {
+			at[i] = x.nextSlot(at[i])
+			groups[i] = slots[at[i]]
+		}
+		owners[i], long = (groups[i].id & ignored).row(), long|ignored
+	}
+	if long == 0 {
+		return
+	}
+	p.fetch(owners)
+	for i, key := range keys {
+		if owners[i] != 0 && !bytes.Equal(x.key(owners[i]), key) {
+			groups[i] = x.findLong(at[i], ids[i], key)
+		}
+	}
+}
+
+// findLong goes on looking for a long key past a slot that has only its hash.
+func (x *index) findLong(at uint32, id keyID, key []byte) slot {
+	for ; ; at = x.nextSlot(at) {
+		if s := x.slots[at]; s.id == 0 || s.id&^(1<<32-2) == id && bytes.Equal(x.key(s.id.row()), key) {
 			return s
 		}
 	}
@@ -111,11 +127,7 @@ func (p *prober) findSteps(points [][]byte) {
 		}
 		match[i] = steps[at[i]].match & ref(-left[i]) // left is 1, or 0 if there was nothing to search
 	}
-	touched := p.touched
-	for _, m := range match {
-		touched += uint32(x.mem[int(m&^refFlag)*recordAlign])
-	}
-	p.touched = touched
+	p.fetch(match)
 }
 
 // settleTie returns the step of a point, given the key's first step and the last one that words allow.
@@ -126,13 +138,28 @@ func (x *index) settleTie(first, last uint32, point []byte) uint32 {
 	}))
 }
 
-// each calls use with every match of row i of the last find, in lookup order. For a great many it
+// count returns how many matches row i of the last find has.
+func (p *prober) count(i int) count { return count(min(p.match[i], 1) + p.match[i]/refFlag) }
+
+// take returns the text of the one match to write for row i of the last find.
+func (p *prober) take(i int) []byte { return p.x.take(p.match[i] &^ refFlag) }
+
+// take returns the text of a row that is about to be written.
+func (x *index) take(r ref) []byte {
+	if x.rule.full {
+		x.markWritten(r)
+	}
+	text, _ := cutField(x.record(r))
+	return text
+}
+
+// each calls use with the text of every match of row i of the last find, in lookup order. For a great many it
 // waits for the turn.
-func (p *prober) each(i int, t turn.Waiter, use func(ref) error) error {
+func (p *prober) each(i int, t turn.Waiter, use func(text []byte) error) error {
 	x, group := p.x, p.groups[i]
 	if x.rule.ranges == noRanges {
 		for _, member := range x.members[group.start:][:group.count] {
-			if err := use(ref(member)); err != nil {
+			if err := use(x.take(ref(member))); err != nil {
 				return err
 			}
 		}
@@ -149,7 +176,7 @@ func (p *prober) each(i int, t turn.Waiter, use func(ref) error) error {
 	}
 	slices.Sort(matches)
 	for _, match := range matches {
-		if err := use(match); err != nil {
+		if err := use(x.take(match)); err != nil {
 			return err
 		}
 	}

@@ -6,8 +6,6 @@ import (
 
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/source"
-	"github.com/xsort/xsort/internal/turn"
-	"github.com/xsort/xsort/rawfmt"
 )
 
 // A merger joins inputs that are both in key order. The index holds a window of the lookup, all the rows of some
@@ -22,7 +20,6 @@ type merger struct {
 	err    error          // of the lookup
 
 	rowOrder, lookupOrder orderCheck
-	leftovers             *recordSpool // under --full
 }
 
 // windowSize keeps a window's index in the cache.
@@ -59,22 +56,10 @@ type inTurn struct{}
 
 func (inTurn) Wait() error { return nil }
 
-// leftoverMemory returns how much of the lookup rows that no row took is kept in memory.
-func (j *joiner) leftoverMemory(free int64) int { return int(free / 8) }
-
 func (j *joiner) newMerger() (m *merger, err error) {
 	m = &merger{j: j}
 	if m.reader, err = j.newLookupReader(); err != nil {
 		return nil, err
-	}
-	if j.full {
-		head, err := j.held.alloc("unmatched lookup rows", j.leftoverMemory(j.env.Arena.Left()))
-		if err != nil {
-			return nil, err
-		}
-		if m.leftovers, err = j.newRecordSpool(head); err != nil {
-			return nil, err
-		}
 	}
 	if err := j.newIndex(); err != nil {
 		return nil, err
@@ -152,37 +137,26 @@ func (m *merger) fill() error {
 	if err != nil || fits && x.build() {
 		return err
 	}
-	if err := m.j.parkIndex(); err != nil {
+	if err := m.j.spill(0); err != nil {
 		return err
 	}
-	if err := m.each(func(record []byte) (bool, error) { return true, m.j.parked.add(record) }); err != nil {
+	if err := m.each(func(record []byte) (bool, error) { return true, m.j.spiller.addLookup(record) }); err != nil {
 		return err
 	}
-	return m.j.unpark()
+	return m.j.spiller.endLookup()
 }
 
 // retire keeps the window's rows that no row took.
 func (m *merger) retire() error {
-	x := m.j.index
-	if m.leftovers == nil || x == nil {
+	if !m.j.full || m.j.index == nil {
 		return nil
 	}
-	for r, record := range x.entries(new(entry)) {
-		if !x.wasWritten(r) {
-			if err := m.leftovers.add(record); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return m.j.index.keepLeftovers(m.j.leftovers)
 }
 
 // join joins rows from to to-1 of a worker's batch.
 func (m *merger) join(w *worker, from, to int) error {
 	c := w.coder
-	if err := c.turn.Wait(); err != nil {
-		return err
-	}
 	for i := from; i < to; i++ {
 		if err := m.rowOrder.next(c.batch, i, c.keys[i]); err != nil {
 			return cmp.Or(w.match(from, i), err)
@@ -211,26 +185,9 @@ func (m *merger) drain(keep bool) error {
 		}
 	}
 	return m.each(func(record []byte) (bool, error) {
-		if keep && m.leftovers != nil {
-			return true, m.leftovers.add(record)
+		if keep && m.j.full {
+			m.j.leftovers.add(record, nil)
 		}
 		return true, nil
-	})
-}
-
-// writeLeftovers writes the lookup rows that no row took.
-func (m *merger) writeLeftovers(w *writer) error {
-	if err := m.leftovers.end(); err != nil {
-		return err
-	}
-	return m.leftovers.each(1, nil, func(_ int, b *rawfmt.Block, _ turn.Waiter) error {
-		var e entry
-		for records := b.Payloads(); len(records) > 0; {
-			records = records[e.decode(records):]
-			if err := w.leftover(e.keyValues, e.text); err != nil {
-				return err
-			}
-		}
-		return nil
 	})
 }

@@ -3,236 +3,262 @@ package join
 import (
 	"cmp"
 	"encoding/binary"
-	"sync"
+	"hash/maphash"
+	"slices"
 
-	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/internal/turn"
 	"github.com/xsort/xsort/rawfmt"
 )
 
-// A spiller joins with a lookup that does not fit. The rows of ROWS go to a spool as they are, and only their keys
-// are sorted, together with the lookup. A sweep of that sort gives the matches, a second sort puts those in the order
-// of ROWS, and they are written beside the spool.
+// A spiller joins with a lookup that does not fit.
 //
-//	key sort     key, start, lookupTag  ->  place, limit, tickets of the text and the key values
-//	             key, point, rowTag     ->  place
-//	result sort  place of the row, and of the match if there are several  ->  ticket of the text
-//	             lastPlace, place of a lookup row that no row took        ->  both tickets
-//	spool        place, and the line if an error may need it              ->  row
+//  1. The lookup is cut into parts by the hash of its key.
+//  2. Each worker spools its rows of ROWS as they are, with the number of their part, and writes only the key and
+//     the point of each to a stream of questions for that part.
+//  3. Each part is indexed, and a stream of answers is written for each of its streams of questions (solve.go).
+//     Parts that still do not fit, as when one key has too many rows, are sorted and swept instead (oversize.go).
+//  4. Each worker reads its spool again, and takes each row's answer from the front of its part's stream (zip.go).
+//
+// So rows keep their order without being sorted, and are written to disk once.
 type spiller struct {
-	j         *joiner
-	keys      *sorter
-	feeders   []*feeder // one for each worker
-	rows      *spool
-	stash     stash
-	where     source.Where // of ROWS, but for the line
-	noteWhere sync.Once
-	held      holdings // while the inputs are read
+	j       *joiner
+	seed    maphash.Seed
+	parts   []stream // of records, those of one key in lookup order
+	feeders []*feeder
+	buffers holdings // of the streams that are being written
+
+	// Set in turn.
+	firstSeq, afterSeq int64 // the chunks that count: any later ones come after an error
 }
 
-const (
-	lookupTag = iota // below any point, so that an open start comes first
-	rowTag
-	inertTag // a lookup row that is only there to be left over
-)
-
-// A place orders the rows of one input. Seven bytes are what extsort keeps in its entries.
-const (
-	placeSize = 7
-	lastPlace = 1<<(8*placeSize) - 1
-)
-
-func appendPlace(dst []byte, place uint64) []byte {
-	return binary.BigEndian.AppendUint64(dst, place<<8)[:len(dst)+placeSize]
-}
-
-func putPlace(dst []byte, place uint64) {
-	binary.BigEndian.PutUint32(dst[3:], uint32(place))
-	binary.BigEndian.PutUint32(dst, uint32(place>>24))
-}
-
-func placeOf(b []byte) uint64 {
-	return uint64(binary.BigEndian.Uint32(b))<<24 | uint64(binary.BigEndian.Uint32(b[3:]))
-}
-
-// A sorter is a sort whose memory is charged to the arena.
-type sorter struct {
-	*extsort.Sorter
-	held holdings
-}
-
-func (j *joiner) sortConfig(memory int64) extsort.Config {
-	config := j.env.SortConfig(memory)
-	// A guess, which only shapes the plan: the lookup, and a key and a place for each row of a usual length.
-	config.InputSize = j.lookup.in.Size() + j.rows.in.Size()/4
-	return config
-}
-
-func (j *joiner) newSorter(memory int64) (s *sorter, err error) {
-	s, memory = &sorter{held: holdings{arena: j.env.Arena}}, max(memory, extsort.MinMemory)
-	if err = s.held.charge("sorting", memory); err != nil {
-		return nil, err
-	}
-	if s.Sorter, err = extsort.New(j.env.Context, j.sortConfig(memory)); err != nil {
-		s.held.release()
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *sorter) grant(memory int64) {
-	if memory > 0 && s.held.charge("sorting", memory) == nil {
-		s.Grant(memory)
-	}
-}
-
-func (s *sorter) close() {
-	s.Close()
-	s.held.release()
-}
-
-// A feeder takes one worker's rows to the key sort and the spool.
+// A feeder has one worker's files.
 type feeder struct {
-	builder *extsort.Builder
-	spooler *rawfmt.Encoder
-	turn    turn.Waiter
+	questions, answers []stream // for each part
+	spool              tempFile
+	writer             *rawfmt.Writer
+	encoder            *rawfmt.Encoder
 
-	scratch        []byte
-	keys, payloads [table.BatchRows][]byte
-	places         [table.BatchRows][]byte
+	seq     int64 // of the last chunk begun
+	where   source.Where
+	scratch []byte
+	keys    [table.BatchRows][]byte
 }
 
-// feederScratch is enough for a batch's keys, or for one lookup row that is not long.
-const feederScratch = 4 * longRow
+// A key in a spool starts with the row's part, or with one of these.
+const (
+	noPart     = 0xFFFE // the row cannot have a match
+	chunkStart = 0xFFFF // not a row: the number of a chunk follows
+)
 
-// feederMemory returns what the feeders of all workers take.
-func (j *joiner) feederMemory() int64 {
-	return int64(j.env.Workers) * (spoolerMemory(j.env) + int64(j.chunkBuffer()) + feederScratch)
-}
+const (
+	// spoolBlock is small so that the encoders and decoders of all workers fit the smallest cap.
+	spoolBlock  = 32 << 10
+	spoolBuffer = 3 * spoolBlock
 
-// keySortMemory returns the key sort's share of what is free, which must leave the result sort a share of its own.
-func (j *joiner) keySortMemory(free int64) int64 {
-	later := free + j.rows.in.Memory() + j.workerMemory()
-	return min(free-j.feederMemory(), later*9/16)
-}
+	mostParts = 4096
+	// A stream's buffer is the size of its reads and writes.
+	leastStreamBuffer, goodStreamBuffer, mostStreamBuffer = 4 << 10, 32 << 10, 128 << 10
+)
 
-func (j *joiner) newSpiller() (_ *spiller, err error) {
-	env := j.env
-	s := &spiller{j: j, rows: newSpool(env, nil), stash: stash{file: newTempFile(env)}, held: holdings{arena: env.Arena}}
-	defer func() {
-		if err != nil {
-			s.close()
-		}
-	}()
-	if s.keys, err = j.newSorter(j.keySortMemory(j.env.Arena.Left())); err != nil {
-		return nil, err
+// partsFor returns the number of parts for a lookup whose index would take the given size, or 0 if that is
+// unknown, and with so much memory free.
+func (j *joiner) partsFor(indexSize, free int64) int {
+	const cached = 4 << 20 // the size up to which an index is faster for being small
+	workers := int64(j.env.Workers)
+	affordable := func(buffer int64) int64 { return (free - j.feederMemory()) / (workers * (buffer + 2*streamOverhead)) }
+	parts := min(affordable(goodStreamBuffer/2), 256)
+	switch {
+	case len(j.rowKeys) == 0:
+		parts = 1
+	case j.env.RunLimit > 0 && indexSize < cached:
+		parts = 3
+	case indexSize > 0:
+		needed := 2*indexSize*workers/max(free, 1) + 2
+		parts = max(needed, min(indexSize/cached, affordable(goodStreamBuffer)))
 	}
-	for range env.Workers {
-		f := &feeder{builder: s.keys.NewBuilder()}
-		buffer, err := s.held.alloc("spilling", j.chunkBuffer())
-		if err = cmp.Or(err, s.held.charge("spilling", spoolerMemory(env)+feederScratch)); err != nil {
-			return nil, err
-		}
-		f.spooler = s.rows.newEncoder(buffer, func() error { return f.turn.Wait() })
-		s.feeders = append(s.feeders, f)
+	return int(max(1, min(parts, affordable(leastStreamBuffer), mostParts)))
+}
+
+// partOf spreads keys by another hash than the index of a part will use.
+func (s *spiller) partOf(key []byte) int {
+	return int(maphash.Bytes(s.seed, key) >> 32 * uint64(len(s.parts)) >> 32)
+}
+
+// spill moves the index to the parts of a new spiller, and frees it. read is how much of the lookup's text it holds,
+// or 0 if that is unknown.
+func (j *joiner) spill(read int64) (err error) {
+	x := j.index
+	defer j.freeIndex()
+	var expected int64
+	if size := j.lookup.in.TextSize(); size > 0 && read == 0 {
+		expected = 2 * size
+	} else if size > 0 {
+		expected = int64(float64(j.indexSize(int64(x.used), int64(x.rows))) * max(1, float64(size)/float64(read)))
 	}
-	return s, nil
+	s := &spiller{j: j, seed: maphash.MakeSeed(), buffers: holdings{arena: j.env.Arena}}
+	s.parts = newStreams(j.env, j.partsFor(expected, j.env.Arena.Left()+int64(len(x.mem))))
+	j.held.onRelease(s.close)
+
+	buf := make([]byte, goodStreamBuffer)
+	for part, records := range x.byPart(s.partOf) {
+		s.parts[part].startWriting(buf)
+		for record := range records {
+			s.parts[part].add(record, nil)
+		}
+		if s.parts[part].flush(); s.parts[part].err != nil {
+			return s.parts[part].err
+		}
+	}
+	j.freeIndex()
+	j.spiller = s
+	if err := j.held.charge("spilling", int64(len(s.parts)*(1+2*j.env.Workers)*streamOverhead)); err != nil {
+		return err
+	}
+	buffers, err := s.streamBuffers(&s.buffers, len(s.parts))
+	for i := 0; i < len(s.parts) && err == nil; i++ {
+		s.parts[i].startWriting(buffers[i])
+	}
+	return err
+}
+
+// streamBuffers divides what the arena has left, or as much as is useful.
+func (s *spiller) streamBuffers(held *holdings, n int) ([][]byte, error) {
+	const page, leastUsable = 16 << 10, 256
+	size := int(min(max((s.j.env.Arena.Left()-page)/int64(n), leastUsable), mostStreamBuffer))
+	// An odd number of cache lines keeps the buffers' ends from meeting in the same sets of the cache.
+	size = (size-64)&^127 | 64
+	all, err := held.alloc("spilling", n*size)
+	return slices.Collect(slices.Chunk(all, size)), err
 }
 
 func (s *spiller) close() {
-	if s.keys != nil {
-		s.keys.close()
+	s.buffers.release()
+	closeStreams(s.parts)
+	for _, f := range s.feeders {
+		closeStreams(f.questions)
+		closeStreams(f.answers)
+		f.spool.close()
 	}
-	s.rows.file.close()
-	s.stash.file.close()
-	s.held.release()
 }
 
-// addLookup adds records that follow each other in the lookup, the first at the given place.
-func (s *spiller) addLookup(worker int, records []byte, place uint64) (err error) {
-	f := s.feeders[worker]
-	defer f.trim()
-	var e entry
-	for ; len(records) > 0; place++ {
-		records = records[e.decode(records):]
-		tag := byte(lookupTag)
-		if e.inert {
-			tag, e.key, e.from = inertTag, nil, nil
+// addLookup adds the lookup's next records.
+func (s *spiller) addLookup(records []byte) error {
+	for e := (entry{}); len(records) > 0; {
+		size := e.decode(records)
+		part := &s.parts[s.partOf(e.key)]
+		if part.add(records[:size], nil); part.err != nil {
+			return part.err
 		}
-		buf := append(append(appendField(f.scratch[:0], e.key), e.from...), tag)
-		split := len(buf)
-		buf = appendField(appendPlace(buf, place), e.limit)
-		if buf, err = s.stash.appendTicket(buf, e.text); err == nil {
-			buf, err = s.stash.appendTicket(buf, e.keyValues)
-		}
-		if f.scratch = buf; err == nil {
-			err = f.builder.Add(buf[:split], buf[split:])
-		}
-		if err != nil {
-			return err
-		}
+		records = records[size:]
 	}
 	return nil
 }
 
-func (f *feeder) trim() {
-	if cap(f.scratch) > feederScratch {
-		f.scratch, f.keys[0] = nil, nil
-	}
+// feederMemory returns what all workers take to write or read their spools.
+func (j *joiner) feederMemory() int64 {
+	return int64(j.env.Workers) * (spoolerMemory(j.env) + spoolBuffer)
 }
 
-// addRows adds rows from to to-1 of a coder's batch.
-func (s *spiller) addRows(worker int, c *coder, from, to int) error {
-	f, b, n := s.feeders[worker], c.batch, 0
-	defer f.trim()
-	f.turn = c.turn
+// endLookup gets ready for ROWS.
+func (s *spiller) endLookup() error {
+	env := s.j.env
+	for i := range s.parts {
+		if err := s.parts[i].endWriting(); err != nil {
+			return err
+		}
+		env.Meter.Runs.Add(min(s.parts[i].items, 1))
+	}
+	s.buffers.release()
+	if err := s.buffers.charge("spilling", s.j.feederMemory()); err != nil {
+		return err
+	}
+	buffers, err := s.streamBuffers(&s.buffers, len(s.parts)*env.Workers)
+	if err != nil {
+		return err
+	}
+	for buffers := range slices.Chunk(buffers, len(s.parts)) {
+		f := &feeder{questions: newStreams(env, len(s.parts)), answers: newStreams(env, len(s.parts)), spool: newTempFile(env), seq: -1}
+		for i := range f.questions {
+			f.questions[i].startWriting(buffers[i])
+		}
+		f.writer = rawfmt.NewWriter(f.spool, rawfmt.Header{}, env.Codec)
+		options := rawfmt.EncoderOptions{Codec: env.Codec, BlockSize: spoolBlock, Buffer: make([]byte, spoolBuffer)}
+		f.encoder = rawfmt.NewEncoder(options, f.writer.WriteBlocks)
+		s.feeders = append(s.feeders, f)
+	}
+	return nil
+}
+
+func (f *feeder) beginChunk(seq int64) error {
+	if f.seq == seq {
+		return nil
+	}
+	f.seq = seq
+	return f.encoder.Add(binary.AppendUvarint(binary.BigEndian.AppendUint16(f.scratch[:0], chunkStart), uint64(seq)), nil)
+}
+
+// addRows adds rows from to to-1 of a worker's batch.
+func (s *spiller) addRows(w *worker, from, to int) error {
+	f, c := s.feeders[w.number], w.coder
+	if err := f.beginChunk(w.chunk.Seq); err != nil {
+		return err
+	}
 	// When buf grows, the slices made of it so far stay good.
 	buf, ranges := f.scratch[:0], s.j.ranges != noRanges
+	var head [64]byte
 	for i := from; i < to; i++ {
-		start := len(buf)
-		if buf = appendPlace(buf, b.Pos(i)); s.j.outputMayFail {
-			buf = binary.AppendUvarint(buf, uint64(b.Where(i).Line))
+		start, part := len(buf), s.partOf(c.keys[i])
+		if questions := &f.questions[part]; s.parts[part].items == 0 || ranges && c.points[i] == nil {
+			part = noPart
+		} else if questions.add(appendField(head[:0], c.points[i]), c.keys[i]); questions.err != nil {
+			return questions.err
 		}
-		if f.places[i] = buf[start:]; ranges && c.points[i] == nil {
-			continue
+		if buf = binary.BigEndian.AppendUint16(buf, uint16(part)); s.j.outputMayFail {
+			f.where = c.batch.Where(i)
+			buf = binary.AppendUvarint(buf, uint64(f.where.Line))
 		}
-		start = len(buf)
-		buf = append(append(appendField(buf, c.keys[i]), c.points[i]...), rowTag)
-		f.keys[n], f.payloads[n] = buf[start:], f.places[i][:placeSize]
-		n++
+		f.keys[i] = buf[start:]
 	}
 	f.scratch = buf
-	if s.j.outputMayFail && from < to {
-		s.noteWhere.Do(func() { s.where = b.Where(to - 1) })
-	}
-	if err := f.builder.AddBatch(f.keys[:n], f.payloads[:n]); err != nil {
-		return err
-	}
-	return f.spooler.AddBatch(f.places[from:to], b.Rows[from:to])
+	return f.encoder.AddBatch(f.keys[from:to], c.batch.Rows[from:to])
 }
 
-// endChunk spools what a worker holds of its chunk.
-func (s *spiller) endChunk(worker int) error { return s.feeders[worker].spooler.Flush() }
+// endChunk makes a worker's chunk count, unless an earlier one has failed.
+func (s *spiller) endChunk(w *worker) error {
+	if err := cmp.Or(w.chunk.Wait(), s.feeders[w.number].beginChunk(w.chunk.Seq)); err != nil {
+		return err
+	}
+	if s.afterSeq == 0 {
+		s.firstSeq = w.chunk.Seq
+	}
+	s.afterSeq = w.chunk.Seq + 1
+	return nil
+}
 
-// finish writes the join of all that was added. It takes what memory the arena has left.
-func (s *spiller) finish(leftovers func() error) error {
-	var closing turn.Queue
-	err := closing.Run(len(s.feeders), func(worker int) error { return s.feeders[worker].builder.Close() })
+// finish writes the join of all that was added, with the memory that the arena has left.
+// If leftovers is not nil, it gets the lookup rows that no row took.
+func (s *spiller) finish(leftovers *stream) error {
+	for _, f := range s.feeders {
+		err := cmp.Or(f.encoder.Flush(), f.writer.Close())
+		for i := range f.questions {
+			err = cmp.Or(err, f.questions[i].endWriting())
+		}
+		if err != nil {
+			return err
+		}
+		totals := f.writer.Totals()
+		s.j.env.Meter.SpilledRawBytes.Add(totals.PlainBytes - totals.StoredBytes)
+		f.encoder, f.writer = nil, nil
+	}
+	s.buffers.release()
+	unsolved, err := s.solve(leftovers != nil)
+	defer closeStreams(unsolved.leftovers)
+	if err == nil && (len(unsolved.parts) > 0 || leftovers != nil) {
+		err = s.sortAndSweep(unsolved, leftovers)
+	}
 	if err != nil {
 		return err
 	}
-	s.feeders = nil
-	s.held.release()
-	results, err := s.findMatches()
-	if results != nil {
-		defer results.close()
-	}
-	if err != nil {
-		return err
-	}
-	s.keys.close()
-	s.keys = nil
-	return s.writeAll(results, leftovers)
+	return s.zip()
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/xsort/xsort/memlimit"
 )
 
-// A sweeper finds matches in the key sort, where each key's lookup rows, by their start, lie among the rows of
-// ROWS, by their point. It keeps the lookup rows that have begun, and drops each when a point is past its limit.
-// A row of ROWS so costs the matches that it gives plus the lookup rows that it drops.
+// A sweeper finds matches in the key sort, where each key's lookup rows, by their start, lie among the
+// questions, by their point. It keeps the lookup rows that have begun, and drops each when a point is past its limit.
+// A question so costs the matches that it gives plus the lookup rows that it drops.
 //
 // The open rows are paged, since they may be more than memory holds.
 type sweeper struct {
@@ -66,8 +66,8 @@ func (s *sweeper) sweep(r *extsort.Range, from, to int) {
 		case rest[last] == lookupTag:
 			s.begin(r.Payload(i), s.count > 0 && s.ranges == asOf && r.Same(i))
 		case rest[last] == inertTag:
-			_, tickets := cutField(r.Payload(i)[placeSize:])
-			s.leftover(placeOf(r.Payload(i)), tickets)
+			_, ticket := cutField(r.Payload(i)[placeSize:])
+			s.leftover(placeOf(r.Payload(i)), ticket)
 		}
 	}
 }
@@ -80,25 +80,25 @@ func (s *sweeper) setRow(i int64, row openRow) {
 	memlimit.View[openRow](s.open.page(i*openRowSize, true))[0] = row
 }
 
-// read returns the limit and the tickets of an open row, until the next call.
-func (s *sweeper) read(row openRow) (limit, tickets []byte) {
+// read returns the limit and the ticket of an open row, until the next call.
+func (s *sweeper) read(row openRow) (limit, ticket []byte) {
 	if payload := s.log.read(row.at, int(row.size), &s.buf); s.open.err == nil && s.log.err == nil {
 		return cutField(payload)
 	}
-	return nil, []byte{0, 0}
+	return nil, []byte{0}
 }
 
 // begin takes a lookup row. sameStart says that the one before it has the same key and start.
 func (s *sweeper) begin(payload []byte, sameStart bool) {
 	place, payload := placeOf(payload), payload[placeSize:]
-	limit, tickets := cutField(payload)
+	limit, ticket := cutField(payload)
 	row := openRow{place: place, limit: word.Load(limit), size: int32(len(payload))}
 	if s.count > 0 && (s.ranges == asOf || s.pick == pickFirst) {
 		switch top := s.row(0); {
 		case s.ranges == asOf && sameStart && top.place > place,
 			s.ranges == noRanges && top.place < place,
 			s.ranges == between && top.place < place && top.limit > row.limit:
-			s.leftover(place, tickets) // top will always be taken before it
+			s.leftover(place, ticket) // top will always be taken before it
 			return
 		case s.ranges != between:
 			s.endKey()
@@ -130,7 +130,7 @@ func (s *sweeper) covers(row openRow, point []byte) bool {
 	return bytes.Compare(point, limit) < 0
 }
 
-// probe takes a row of ROWS, and adds its matches to the results.
+// probe takes a question, and adds its matches to the results.
 func (s *sweeper) probe(place, point []byte) {
 	var first, end int64
 	if s.pick == pickFirst {
@@ -151,10 +151,9 @@ func (s *sweeper) probe(place, point []byte) {
 	}
 	for i := first; i < end && s.err == nil; i++ {
 		row := s.row(i)
-		_, tickets := s.read(row)
-		text, _ := cutTicket(tickets)
+		_, ticket := s.read(row)
 		putPlace(s.key[placeSize:], row.place)
-		s.err = s.results.Add(key, text)
+		s.err = s.results.Add(key, ticket)
 		if s.full && !row.written {
 			row.written = true
 			s.setRow(i, row)
@@ -222,16 +221,16 @@ func (s *sweeper) endKey() {
 
 func (s *sweeper) drop(row openRow) {
 	if s.full && !row.written {
-		_, tickets := s.read(row)
-		s.leftover(row.place, tickets)
+		_, ticket := s.read(row)
+		s.leftover(row.place, ticket)
 	}
 }
 
 // leftover adds a lookup row that no row took to the results, if they are wanted, behind all others.
-func (s *sweeper) leftover(place uint64, tickets []byte) {
+func (s *sweeper) leftover(place uint64, ticket []byte) {
 	if s.full && s.err == nil {
 		putPlace(s.key[:], lastPlace)
 		putPlace(s.key[placeSize:], place)
-		s.err = s.results.Add(s.key[:], tickets)
+		s.err = s.results.Add(s.key[:], ticket)
 	}
 }

@@ -13,14 +13,21 @@ type worker struct {
 	coder  *coder
 	writer *writer
 	prober prober
+	chunk  *source.Chunk
 }
 
 func (w *worker) join(c *source.Chunk) error {
+	w.chunk = c
+	if w.j.merger != nil {
+		if err := c.Wait(); err != nil {
+			return err
+		}
+	}
 	w.writer.begin(c)
 	err := w.joinBatches(c)
 	w.coder.release()
-	if s := w.j.spiller.Load(); s != nil {
-		err = cmp.Or(s.endChunk(w.number), err)
+	if s := w.j.spiller; s != nil {
+		err = cmp.Or(s.endChunk(w), err)
 	}
 	return w.writer.end(err)
 }
@@ -56,7 +63,7 @@ func (w *worker) joinBatches(c *source.Chunk) error {
 func (w *worker) match(from, to int) error {
 	c, p := w.coder, &w.prober
 	if p.x = w.j.index; p.x == nil {
-		return w.j.spiller.Load().addRows(w.number, c, from, to)
+		return w.j.spiller.addRows(w, from, to)
 	}
 	for ; from < to; from += probeWidth {
 		end := min(from+probeWidth, to)
@@ -72,22 +79,13 @@ func (w *worker) match(from, to int) error {
 
 // write writes row i of the prober's last find.
 func (w *worker) write(i int, row []byte) error {
-	match := w.prober.match[i]
-	matches := count(min(match, 1) + match/refFlag)
+	matches := w.prober.count(i)
 	wanted, err := w.writer.row(row, matches)
 	switch {
 	case !wanted:
 		return err
 	case matches == several && w.j.pick == pickAll:
-		return w.prober.each(i, w.coder.turn, func(r ref) error { return w.take(row, r) })
+		return w.prober.each(i, w.chunk, func(text []byte) error { return w.writer.match(row, text) })
 	}
-	return w.take(row, match&^refFlag)
-}
-
-func (w *worker) take(row []byte, r ref) error {
-	x := w.prober.x
-	if x.rule.full {
-		x.markWritten(r)
-	}
-	return w.writer.match(row, x.text(r))
+	return w.writer.match(row, w.prober.take(i))
 }

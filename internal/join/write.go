@@ -115,7 +115,8 @@ func (w *writer) match(row, text []byte) error {
 }
 
 // leftover writes a lookup row that no row took.
-func (w *writer) leftover(keyValues, text []byte) error {
+func (w *writer) leftover(e *entry) error {
+	keyValues, text := e.keyValues[placeSize:], e.text
 	if buf := w.space(len(keyValues) + len(text) + len(w.render.left.Columns) + rowSlack); buf != nil {
 		w.out.Commit(nil, w.render.appendLeftover(buf, keyValues, text))
 	}
