@@ -206,7 +206,7 @@ func (g *gatherer) spillTable() error {
 	n := g.table.Len()
 	for first := 0; first < n; {
 		count, size := 0, 0
-		for ; count < slab.MaxStep && first+count < n && size <= table.BatchBytes; count++ {
+		for ; count < g.table.Step() && first+count < n && size <= table.BatchBytes; count++ {
 			g.values[count] = g.table.Key(uint32(first + count))
 			size += len(g.values[count])
 		}
@@ -240,6 +240,9 @@ func (g *gatherer) spill(states *state.Store, first int, keys [][]byte, encoded 
 		if keys, err = g.encodeKeys(keys); err != nil {
 			return err
 		}
+	}
+	if records := g.records[:len(keys)]; states.ShortRecords(uint32(first), records) {
+		return g.builder.AddBatch(keys, records)
 	}
 	packed, from := g.packed[:0], 0
 	for i, k := range keys {

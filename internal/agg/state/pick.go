@@ -77,6 +77,9 @@ type picker struct {
 	keys    slab.Field[text]           // byKey: the key of by
 	values  slab.Field[text]           // the second column's, if there is one
 
+	numberChoices slab.Field[numberChoice]
+	loser         numberChoice // takes what is not kept
+
 	encoder    *key.Encoder
 	key, other []byte
 }
@@ -112,34 +115,83 @@ func newPicker(s *Store, p *part, offset int) *picker {
 	k.values = slab.FieldOf[text](s.slab, offset+p.width-slab.SizeOf[text]())
 	if rank := offset + slab.SizeOf[choice](); p.ranking != byPosition {
 		k.numbers, k.keys = slab.FieldOf[decimal.Number](s.slab, rank), slab.FieldOf[text](s.slab, rank)
+		k.numberChoices = slab.FieldOf[numberChoice](s.slab, offset)
 	}
 	return k
 }
 
+// candidates are the rows of one step. Those of the lists that a part has no use for are nil.
+type candidates struct {
+	by, keys, values  [][]byte
+	kinds, valueKinds []key.Kind
+	pos               []uint64
+	numbers           []decimal.Number
+}
+
 func (p *picker) add(rows *Rows, from int, groups []uint32) {
-	var numbers []decimal.Number
-	if p.ranking == byValue {
-		numbers = rows.ranks(p.part)[from:][:len(groups)]
+	c := candidates{by: rows.Values[p.columns[0]][from:], kinds: rows.kinds(p.columns[0], from), pos: rows.Pos[from:]}
+	switch p.ranking {
+	case byValue:
+		c.numbers = rows.ranks(p.part)[from:]
+	case byKey:
+		c.keys = rows.Keys[p.rank][from:]
 	}
-	var c candidate
-	for i, by := range rows.Values[p.columns[0]][from:][:len(groups)] {
-		g, row := groups[i], from+i
-		if by == nil || p.spec.Trim && isBlank(by, rows.kind(p.columns[0], row)) {
+	if len(p.columns) == 2 {
+		c.values, c.valueKinds = rows.Values[p.columns[1]][from:], rows.kinds(p.columns[1], from)
+	}
+	p.offerAll(&c, groups)
+}
+
+// A numberChoice is the front of a record's part that is ordered by value.
+type numberChoice struct {
+	choice
+	number decimal.Number
+}
+
+func (p *picker) offerAll(c *candidates, groups []uint32) {
+	if p.ranking != byValue {
+		for i, g := range groups {
+			p.offerRow(c, i, g)
+		}
+		return
+	}
+	choices, sign, single := p.numberChoices, int64(p.sign), c.values == nil
+	numbers, pos, kinds := c.numbers[:len(groups)], c.pos[:len(groups)], c.kinds[:len(groups)]
+	for i, by := range c.by[:len(groups)] {
+		n, held := &numbers[i], choices.At(groups[i])
+		// In a group's first rows, winning is as likely as losing, so short numbers of one scale take no branch for it.
+		taken := uint64(min(held.by[15], 1))
+		unlike := uint64(held.number.State^decimal.Small) | uint64(uint32(held.number.Scale^n.Scale)) | uint64(held.by[15]>>7)
+		if unlike*taken != 0 || n.State != decimal.Small || len(by) > maxInPlace || cap(by) < len(text{}) {
+			p.offerRow(c, i, groups[i])
 			continue
 		}
-		if numbers != nil {
-			c.number = numbers[i]
-			if held := p.numbers.At(g); c.number.State&held.State == decimal.Small && c.number.Scale == held.Scale &&
-				(c.number.Coef-held.Coef)*int64(p.sign) < 0 {
-				continue
+		lead := (n.Coef-held.number.Coef)*sign + int64((pos[i]-held.pos)>>63)
+		wins := uint64(-lead)>>63 | (taken ^ 1)
+		if !single {
+			if wins == 1 {
+				p.offerRow(c, i, groups[i])
 			}
-		} else if p.ranking == byKey {
-			c.key = rows.Keys[p.rank][row]
+			continue
 		}
-		c.pos, c.by, c.kind = rows.Pos[row], by, rows.kind(p.columns[0], row)
-		if p.offer(g, &c) && len(p.columns) == 2 {
-			p.values.At(g).set(p.store.slab, rows.Values[p.columns[1]][row], rows.kind(p.columns[1], row))
-		}
+		to := [2]*numberChoice{&p.loser, held}[wins&1]
+		to.pos, to.by, to.number = pos[i], text(by[:len(text{})]), *n
+		to.by[14], to.by[15] = byte(kinds[i]), byte(len(by)+1)
+	}
+}
+
+func (p *picker) offerRow(list *candidates, i int, group uint32) {
+	c := candidate{pos: list.pos[i], by: list.by[i], kind: list.kinds[i]}
+	switch {
+	case c.by == nil || p.spec.Trim && isBlank(c.by, c.kind):
+		return
+	case p.ranking == byValue:
+		c.number = list.numbers[i]
+	case p.ranking == byKey:
+		c.key = list.keys[i]
+	}
+	if p.offer(group, &c) && list.values != nil {
+		p.values.At(group).set(p.store.slab, list.values[i], list.valueKinds[i])
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/xsort/xsort/internal/agg/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
 )
@@ -18,6 +19,7 @@ type Rows struct {
 	Keys       [][][]byte
 	Pos        []uint64 // only if the layout is Positional
 
+	allText [slab.MaxStep]key.Kind
 	parser  parser
 	untyped [][]decimal.Number // see Classify
 }
@@ -27,6 +29,14 @@ func (r *Rows) kind(column, row int) key.Kind {
 		return r.Kinds[column][row]
 	}
 	return key.Text
+}
+
+// kinds returns those of a column, from a row on.
+func (r *Rows) kinds(column, from int) []key.Kind {
+	if column < len(r.Kinds) && r.Kinds[column] != nil {
+		return r.Kinds[column][from:]
+	}
+	return r.allText[:]
 }
 
 func (r *Rows) exact(calc *calculator, column, row int) *exact {
@@ -68,8 +78,9 @@ func (p *parser) rank(value []byte, kind key.Kind) decimal.Number {
 	if kind == key.Number {
 		format = decimal.Format{}
 	}
-	// Failing is costly, so what is likely to be a date or a time is looked at first.
-	if len(value) > 7 && !format.IsNumber(value) {
+	// Failing is costly, so dates and times are turned away first.
+	if len(value) > 4 && (value[4] == '-' && value[3]|0x20 != 'e' && value[3] > ' ' || value[2] == ':' && format.Thousands != ':') ||
+		len(value) > 7 && !format.IsNumber(value) {
 		return decimal.Number{}
 	}
 	p.text[0] = value
@@ -82,6 +93,18 @@ func (p *parser) rank(value []byte, kind key.Kind) decimal.Number {
 	return decimal.Number{}
 }
 
+// rankAll is rank for a list. If they are likely to be numbers of the parser's format, it returns how
+// many at the front are known to be numbers or null.
+func (p *parser) rankAll(values [][]byte, kinds []key.Kind, numbers []decimal.Number, likely bool) (known int) {
+	if likely {
+		known, _ = p.format.ParseAll(values, numbers) // rank tells why it stopped
+	}
+	for i := known; i < len(values); i++ {
+		numbers[i] = p.rank(values[i], kinds[i])
+	}
+	return known
+}
+
 // A class says whether a column with no type holds numbers or text. Its first value decides.
 type class struct {
 	column int // in Rows.Values
@@ -92,6 +115,15 @@ type class struct {
 type example struct {
 	text   string
 	number bool
+}
+
+// holdsNumbers reports whether the column is known to. A nil class is that of a column of type num.
+func (c *class) holdsNumbers() bool {
+	if c == nil {
+		return true
+	}
+	first := c.first.Load()
+	return first != nil && first.number
 }
 
 // admit checks a value against the column's first. Only the holder of the turn can know that it has the first.
@@ -138,13 +170,10 @@ func (l *Layout) Classify(rows *Rows, n int, wait func() error) (row int, err er
 }
 
 func (c *class) read(rows *Rows, numbers []decimal.Number, wait func() error) (int, error) {
-	values, format, row := rows.Values[c.column][:len(numbers)], rows.parser.format, 0
-	first := c.first.Load()
-	if first != nil && first.number && (format == decimal.Format{} || len(rows.Kinds) == 0 || rows.Kinds[c.column] == nil) {
-		row, _ = format.ParseAll(values, numbers) // the loop below explains the rest
-	}
+	values, format, first := rows.Values[c.column][:len(numbers)], rows.parser.format, c.first.Load()
+	likely := c.holdsNumbers() && (format == decimal.Format{} || len(rows.Kinds) == 0 || rows.Kinds[c.column] == nil)
+	row := rows.parser.rankAll(values, rows.kinds(c.column, 0), numbers, likely)
 	for ; row < len(values); row++ {
-		numbers[row] = rows.parser.rank(values[row], rows.kind(c.column, row))
 		if number := numbers[row].State != decimal.Null; values[row] != nil && (first == nil || first.number != number) {
 			if err := c.admit(values[row], number, format, wait); err != nil {
 				return row, err

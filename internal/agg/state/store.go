@@ -28,6 +28,7 @@ type Store struct {
 	calc   calculator
 	parser parser
 	reader reader
+	sheet  *sheet
 	// wait is set while a record from a file is merged, and mixed is what Classify would say about it.
 	wait  func() error
 	mixed error
@@ -72,14 +73,12 @@ const recordSize = 16 << 10
 
 // AppendRecord appends a group's state as one record, unless it is too large for that.
 func (s *Store) AppendRecord(dst []byte, group uint32) ([]byte, bool) {
-	if !s.slab.OnlyRecords() || s.values != s.slab {
-		size := 0
-		for _, p := range s.parts {
-			size += p.size(group)
-		}
-		if size > recordSize {
-			return dst, false
-		}
+	size := 0
+	for _, p := range s.parts {
+		size += p.size(group)
+	}
+	if size > recordSize {
+		return dst, false
 	}
 	dst = append(dst, 0)
 	for _, p := range s.parts {
@@ -167,16 +166,6 @@ func (s *Store) SplitRow(rows *Rows, row int, buffer *slab.Buffer, emit func(rec
 		}
 	}
 	return p.flush()
-}
-
-// Merge adds records[i], which this job wrote, to groups[i].
-func (s *Store) Merge(records [][]byte, groups []uint32) error {
-	for i, record := range records {
-		if !s.merge(record, groups[i], 0) {
-			return ErrDamaged
-		}
-	}
-	return nil
 }
 
 func (s *Store) merge(record []byte, group uint32, base uint64) bool {

@@ -1,9 +1,7 @@
 package state
 
 import (
-	"encoding/binary"
 	"errors"
-	"math/bits"
 	"slices"
 
 	"github.com/xsort/xsort/internal/key"
@@ -22,9 +20,7 @@ func appendUint(dst []byte, v uint64) []byte {
 	if cap(dst)-at < 8 {
 		dst = slices.Grow(dst, 8)
 	}
-	more := (bits.Len64(v) + 2) >> 3
-	binary.LittleEndian.PutUint64(dst[at:at+8], v<<3|uint64(more))
-	return dst[:at+more+1]
+	return dst[:putUint(dst, at, v)]
 }
 
 func zigzag(v int64) uint64   { return uint64(v<<1 ^ v>>63) }
@@ -57,9 +53,9 @@ func (r *reader) uint() uint64 {
 	if r.at+8 > cap(r.data) {
 		return r.lastUint()
 	}
-	w := binary.LittleEndian.Uint64(r.data[r.at : r.at+8])
-	r.at += int(w&7) + 1
-	return w & (0x100<<(w&7*8) - 1) >> 3
+	v, next := takeUint(r.data, r.at)
+	r.at = next
+	return v
 }
 
 func (r *reader) lastUint() uint64 {
