@@ -264,6 +264,7 @@ func (b *Builder) clear() {
 
 // addAlone makes a run of one row that is too long to be copied.
 func (b *Builder) addAlone(key, payload []byte) error {
+	b.sorter.seen.Add(int64(len(key) + len(payload)))
 	r, err := b.writer.write(runSize{rows: 1, rowBytes: int64(len(key) + len(payload))}, func(e *rawfmt.Encoder) error {
 		return e.Add(key, payload)
 	})

@@ -29,11 +29,11 @@ func (p *piece) payload(row int) []byte {
 	return p.buf[two[0].Payload:two[1].Payload]
 }
 
-// largestRange is the size beyond which a range is cut again.
-func (p Plan) largestRange() int { return p.RangeSize * 3 / 2 }
+// largestRange is the size beyond which a range that should have the given size is cut again.
+func largestRange(size int) int { return size * 3 / 2 }
 
-// rangeRows is the most rows in a range: a row takes 12 bytes of a block even if it is empty.
-func (p Plan) rangeRows() int { return (p.largestRange()/12 + 4) &^ 1 }
+// rangeRows is the most rows in such a range, and room to read ahead: a row takes 12 bytes of a block even if it is empty.
+func rangeRows(size int) int { return (largestRange(size)/12 + 4) &^ 1 }
 
 // cut moves the next rows before the horizon into r, and reports whether there were any.
 func (m *merger) cut(r *Range) bool {
@@ -66,8 +66,8 @@ func (m *merger) cut(r *Range) bool {
 	}
 	rows := r.trim(last)
 	available := r.size
-	for plan := m.sorter.plan; r.size > plan.largestRange() && rows > 1; rows = r.trim(last) {
-		last = r.splitter(int(m.random.Uint64()%uint64(rows)), float64(plan.RangeSize)/float64(r.size))
+	for ; r.size > largestRange(m.rangeSize) && rows > 1; rows = r.trim(last) {
+		last = r.splitter(int(m.random.Uint64()%uint64(rows)), float64(m.rangeSize)/float64(r.size))
 	}
 	m.fresh = available - r.size
 	m.commit(r, last)
@@ -80,7 +80,8 @@ func (r *Range) trim(last position) (rows int) {
 	if last.slot != nil {
 		key = last.key()
 	}
-	kept, tie := r.pieces[:0], 1 // equal keys belong to the range until last's own piece
+	kept, tie := r.pieces[:0], 1             // equal keys belong to the range until last's own piece
+	stride := 1 + len(r.order)/len(r.pieces) // the last range had about so many rows in each piece
 	r.size = 0
 	for i := range r.pieces {
 		p := &r.pieces[i]
@@ -88,7 +89,7 @@ func (r *Range) trim(last position) (rows int) {
 		case p.slot == last.slot:
 			p.to, tie = last.row+1, 0
 		case last.slot != nil:
-			p.to = p.search(key, tie)
+			p.to = p.search(key, tie, stride)
 		}
 		if p.to > p.from {
 			rows, r.size = rows+p.to-p.from, r.size+p.slot.Size(p.from, p.to)
@@ -99,9 +100,17 @@ func (r *Range) trim(last position) (rows int) {
 	return rows
 }
 
-// search returns the first row whose comparison with key is not below bound.
-func (p *piece) search(key []byte, bound int) int {
+// search returns the first row whose comparison with key is not below bound. It gallops from the
+// front, since with many runs each has only a few rows in a range.
+func (p *piece) search(key []byte, bound, stride int) int {
 	low, high := p.from, p.to
+	for step := stride; low+step <= high; step *= 2 {
+		if bytes.Compare(p.slot.Key(low+step-1), key) >= bound {
+			high = low + step - 1
+			break
+		}
+		low += step
+	}
 	for low < high {
 		if middle := (low + high) / 2; bytes.Compare(p.slot.Key(middle), key) >= bound {
 			high = middle

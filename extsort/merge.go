@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/xsort/xsort/internal/turn"
+	"github.com/xsort/xsort/internal/word"
 	"github.com/xsort/xsort/rawfmt"
 )
 
@@ -30,6 +31,7 @@ type merger struct {
 	idle    inputHeap // inputs that have more blocks and are not being read
 	loading []*input
 
+	rangeSize int
 	slotSize  int
 	freeSlots []*slot
 	queued    int // slots in the inputs' queues or on their way there
@@ -49,7 +51,9 @@ type input struct {
 	queue  []*slot
 	row    int // the first in queue[0] that is in no range yet
 	long   int // blocks in queue that have memory of their own
-	ended  bool
+	// lastKey is that of the last row read, while queue is not empty, and front its first bytes.
+	lastKey []byte
+	front   uint64
 }
 
 // A slot holds a decoded block while an input or a range needs it.
@@ -79,7 +83,10 @@ func (in *input) before(other *input) bool {
 	if len(in.queue) == 0 || len(other.queue) == 0 {
 		return len(other.queue) > 0 || len(in.queue) == 0 && in.index < other.index
 	}
-	order := bytes.Compare(in.end().key(), other.end().key())
+	if in.front != other.front {
+		return in.front < other.front
+	}
+	order := bytes.Compare(in.lastKey, other.lastKey)
 	return order < 0 || order == 0 && in.index < other.index
 }
 
@@ -148,14 +155,21 @@ func (m *merger) takeMemory(need demand, limits mergeLimits) (workers []*Range, 
 	if need.sources > 0 { // nobody knows how long their rows are
 		spare = min(spare, max(limits.spare, spare/4))
 	}
-	m.slotSize = need.blockSize
-	extra := int(min(spare, 4*limits.spare) / int64(m.slotSize+inputOverhead))
+	// A cut costs a search in every run, so with many runs spare memory goes to larger ranges.
+	const (
+		blocksPerRange = 8 // of so many runs, one block
+		largest        = 1 << 20
+	)
+	copies := int64(3*limits.workers + 1) // of a range's size, in codes and in blocks read ahead
+	growth := min(int64(min(need.runs*need.blockSize/blocksPerRange, largest)-s.plan.RangeSize), (spare-limits.spare)/copies)
+	m.rangeSize, m.slotSize = s.plan.RangeSize+int(max(0, growth)), need.blockSize
+	rows := rangeRows(m.rangeSize)
+	scratch, planned := limits.workers*rows*rangeRowMemory, limits.workers*rangeRows(s.plan.RangeSize)*rangeRowMemory
+
+	extra := int(min(spare-int64(scratch-planned), 4*int64(limits.workers+1)*int64(m.rangeSize)) / int64(m.slotSize+inputOverhead))
 	slots := min(need.runs+1+extra, maxLeaves)
 	m.readAhead = max(1, extra/2)
-
-	rows := s.plan.rangeRows()
-	scratch := limits.workers * rows * rangeRowMemory
-	uncharge, err := s.arena.Charge("merging", max(0, limits.overhead-2*builderPage-int64(scratch))+int64(slots)*inputOverhead+need.sources)
+	uncharge, err := s.arena.Charge("merging", max(0, limits.overhead-2*builderPage-int64(planned))+int64(slots)*inputOverhead+need.sources)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -241,7 +255,7 @@ func (m *merger) nextTask(r *Range) (in *input, into *slot, cut bool) {
 	for m.queue.Err() == nil {
 		canLoad := m.canLoad()
 		// Slots come free when a range ends: waiting for that is better than cutting a sliver.
-		enough := m.fresh >= m.sorter.plan.RangeSize || !canLoad && m.fresh >= m.sorter.plan.RangeSize/4
+		enough := m.fresh >= m.rangeSize || !canLoad && m.fresh >= m.rangeSize/4
 		if (enough || !canLoad && len(m.loading) == 0 && (m.merging == 0 || len(m.idle) == 0)) && m.cut(r) {
 			return nil, nil, true
 		}
@@ -336,7 +350,6 @@ func (m *merger) loaded(in *input, block *slot, ended bool) {
 		}
 	}
 	if block.users = 1; ended {
-		in.ended = true
 		m.queued--
 		m.unuse(block)
 		return
@@ -345,6 +358,8 @@ func (m *merger) loaded(in *input, block *slot, ended bool) {
 		in.long++
 	}
 	in.queue = append(in.queue, block)
+	in.lastKey = in.end().key()
+	in.front = word.Load(in.lastKey)
 	m.fresh += block.Size(0, block.Len())
 	heap.Push(&m.idle, in)
 }

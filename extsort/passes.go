@@ -89,7 +89,7 @@ func (l mergeLimits) allow(d demand) bool {
 }
 
 func (p Plan) workerOverhead(codec rawfmt.Codec) int64 {
-	return int64(rawfmt.DecoderMemory(codec) + p.rangeRows()*rangeRowMemory)
+	return int64(rawfmt.DecoderMemory(codec) + rangeRows(p.RangeSize)*rangeRowMemory)
 }
 
 // readAhead lets every worker merge one range while the blocks of the next are read.
@@ -119,7 +119,7 @@ func (s *Sorter) limits(workers int, writesRun bool) mergeLimits {
 }
 
 // passBuffer holds a whole range, so that a worker waits for its turn only to write.
-func (s *Sorter) passBuffer() int { return s.plan.RangeSize*3/2 + 2*s.plan.BlockSize }
+func (s *Sorter) passBuffer() int { return largestRange(s.plan.RangeSize) + 2*s.plan.BlockSize }
 
 func (s *Sorter) passEncoderMemory() int64 {
 	return int64(rawfmt.EncoderMemory(s.config.Codec, s.plan.BlockSize) + s.passBuffer())

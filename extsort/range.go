@@ -9,7 +9,7 @@ import (
 	"github.com/xsort/xsort/rawfmt"
 )
 
-// A Range is a stretch of the sorted result, at most some hundred KiB unless it is one long row, and
+// A Range is a stretch of the sorted result, about a MiB at most unless it is one long row, and
 // never empty. Rows with equal keys may lie in neighbouring ranges. A range and its rows are valid
 // until the function that received it returns.
 type Range struct {
@@ -44,7 +44,7 @@ func newRange(worker int, memory []byte) *Range {
 	return &Range{
 		worker: worker,
 		tree:   tree{codes: memlimit.View[code](memory[:codes])},
-		order:  memlimit.View[rowRef](memory[codes:]),
+		order:  memlimit.View[rowRef](memory[codes:])[:0],
 	}
 }
 

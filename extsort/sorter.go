@@ -252,9 +252,9 @@ func (s *Sorter) evictUntil(enough func() bool) error {
 
 // memoryForRun returns memory in which to keep a run, or nil if it must go to disk. s.room must be held.
 func (s *Sorter) memoryForRun(size runSize) []byte {
-	bound, held := size.plainBound(s.plan.BlockSize), s.inMemory.Load()
-	room := s.plan.forRuns() - int64(s.plan.Workers)*s.builderAt.Load() - held
-	if s.config.Keep != nil || bound > room || s.config.RunLimit > 0 && held+size.rowBytes >= s.config.RunLimit {
+	bound := size.plainBound(s.plan.BlockSize)
+	room := s.plan.forRuns() - int64(s.plan.Workers)*s.builderAt.Load() - s.inMemory.Load()
+	if s.config.Keep != nil || bound > room || s.config.RunLimit > 0 && s.seen.Load() >= s.config.RunLimit {
 		return nil
 	}
 	memory, err := s.arena.Alloc("runs", int(bound))
