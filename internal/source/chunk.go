@@ -149,6 +149,7 @@ func (c *Chunk) Next() (*Batch, error) {
 
 // scan gets the next rows of the chunk, or deals with one that breaks its format.
 func (c *Chunk) scan() error {
+	c.reset()
 	c.done, c.wanted = 0, 0
 	var err error
 	if c.layout.header == nil {

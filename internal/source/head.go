@@ -38,7 +38,7 @@ func (f *feed) begin() error {
 	if f.in.sniffs() {
 		if p, window := sniff(f.stream); p == gzipped || p == zstdPacked {
 			if window > smallSize {
-				f.in.usedHeap.Store(true)
+				f.in.garbage.Store(window)
 			}
 			f.reset(f.stream, p)
 			f.r = &lookahead{read: f.unpacker.Read}
@@ -148,12 +148,25 @@ func (f *feed) startsWithBrace() bool {
 	}
 }
 
+// mostColumns bounds the fields of the first line before memory is spent on their names.
+func (f *feed) mostColumns(sep byte) (n int) {
+	line := bytes.TrimLeft(f.pending, "\r\n")
+	line = line[:f.dialect().FirstRow(line, true)]
+	for _, c := range []byte{',', ';', '\t', '|', sep} {
+		n = max(n, 1+bytes.Count(line, []byte{c}))
+	}
+	return n
+}
+
 // mostBlanks is how many blank lines may come before the first row of delimited text.
 const mostBlanks = 100_000
 
 // readHead reads the first row of delimited text.
 func (f *feed) readHead(sep byte, quoting table.Quoting) (table.Head, error) {
 	for {
+		if n := f.mostColumns(sep); int64(n)*columnMemory > f.in.env.Arena.Budget()/3 {
+			return table.Head{}, tooWide(n)
+		}
 		head, err := table.ReadHead(f.pending, f.eof, sep, quoting)
 		if head.Skipped > mostBlanks || errors.Is(err, table.ErrShort) && head.Skipped > 0 && head.End > sampleBytes/2 {
 			return head, table.ErrNoRows
@@ -230,11 +243,11 @@ func (f *feed) beginEmpty(shape shape) error {
 		*schema = f.in.schema
 		return f.fit()
 	}
-	const mostColumns = 1 << 16
+	const widest = 10_000
 	width := 1
 	for _, name := range f.in.named {
 		n, _ := columnNumber(name)
-		width = max(width, min(n, mostColumns))
+		width = max(width, min(n, widest))
 	}
 	schema.Dialect, schema.Columns = table.CSV(), numbered(width)
 	if shape.sep != 0 {

@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"io/fs"
 	"reflect"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -28,6 +27,11 @@ import (
 const (
 	purpose   = "input"
 	smallSize = 64 << 10
+
+	// The heap that a wide table keeps.
+	columnMemory  = 96  // for each column
+	slotMemory    = 224 // for each that is picked
+	keyPartMemory = 160 // for each part of a key, on each worker
 )
 
 // An Input is the rows of some files or pipes, in turn, under one schema.
@@ -47,13 +51,13 @@ type Input struct {
 	selection
 	part *keyRange
 
-	main     *lane
-	long     longBuffer
-	buffers  [][]byte // for Each
-	rejects  rejects
-	tally    tally
-	usedHeap atomic.Bool // for a zstd window or a long row
-	partial  bool        // some rows were not read
+	main    *lane
+	long    longBuffer
+	buffers [][]byte // for Each
+	rejects rejects
+	tally   tally
+	garbage atomic.Int64 // heap that zstd windows and long rows have left
+	partial bool         // some rows were not read
 
 	// For OpenInput.
 	merging                   sync.Once
@@ -234,6 +238,9 @@ func (in *Input) findSchema() error {
 	}
 	if err := in.describe(in.withFields(fallback)); err != nil {
 		return in.lead.where().wrap(err)
+	}
+	if err := in.charge(int64(columnMemory*len(in.schema.Columns) + 2*len(in.schema.Header))); err != nil {
+		return in.lead.where().wrap(tooWide(len(in.schema.Columns)))
 	}
 	return in.fitKnown()
 }
@@ -426,9 +433,8 @@ func (in *Input) Close() {
 		i.feed, i.stream = nil, nil
 	}
 	in.rejects.abort()
-	if in.main.gear = nil; in.usedHeap.Swap(false) {
-		debug.FreeOSMemory() // the job may spend the memory again at once
-	}
+	in.main.gear = nil
+	in.sweep() // the job may spend the memory again at once
 	for _, release := range in.releases {
 		release()
 	}

@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 
 	"github.com/xsort/xsort/internal/decimal"
@@ -27,6 +28,7 @@ type picker struct {
 	scanned      table.Batch
 	done, wanted int
 	bad          error
+	long         bool // they are one long row
 
 	encoders  []encoder // for each list of keys
 	checker   encoder
@@ -84,7 +86,9 @@ func (in *Input) newEncoder(list keyList) encoder {
 	e := encoder{slots: list.slots, keys: make([][]byte, table.BatchRows)}
 	if len(list.specs) > 0 {
 		e.Encoder = key.NewEncoder(list.specs, in.schema.Numbers, in.env.MaxRow())
-		e.cols, e.kinds = make([][][]byte, len(list.slots)), make([][]key.Kind, len(list.slots))
+		if e.cols = make([][][]byte, len(list.slots)); in.schema.Dialect.Format == table.JSONLines {
+			e.kinds = make([][]key.Kind, len(list.slots))
+		}
 	}
 	return e
 }
@@ -104,7 +108,10 @@ func (in *Input) pickerMemory() int64 {
 	if in.makesKeys() {
 		memory += len(in.keys) * table.BatchBytes
 	}
-	if len(in.inputs) > 1 && in.schema.Dialect.Format == table.Delimited {
+	for _, list := range in.keys {
+		memory += len(list.specs) * keyPartMemory
+	}
+	if in.mayConvert() {
 		memory += table.BatchBytes
 	}
 	if in.rejects.file != nil {
@@ -183,11 +190,33 @@ func (l *layout) scansLike(other *layout) bool {
 
 func (p *picker) grow(n int) ([]byte, error) {
 	if n > p.chunk.in.longRow {
-		if err := p.chunk.Wait(); err != nil {
+		if err := p.beginLong(); err != nil {
 			return nil, err
 		}
+		p.chunk.in.garbage.Add(int64(n))
 	}
 	return make([]byte, n), nil
+}
+
+// beginLong waits for the turn, which is the permit for a long row's scratch. The collector would
+// let that of several rows pile up, and only one is charged, so it is returned to the system here.
+func (p *picker) beginLong() error {
+	if p.long {
+		return nil
+	}
+	in := p.chunk.in
+	err := p.chunk.Wait()
+	if p.long = true; err == nil && in.garbage.Load() >= int64(in.env.MaxRow()/4) {
+		in.sweep()
+	}
+	return err
+}
+
+// sweep returns to the system the large pieces of heap that are no longer used.
+func (in *Input) sweep() {
+	if in.garbage.Swap(0) > 0 {
+		debug.FreeOSMemory()
+	}
 }
 
 func (p *picker) eachEncoder(do func(*key.Encoder)) {
@@ -203,6 +232,9 @@ func (p *picker) eachEncoder(do func(*key.Encoder)) {
 
 // reset lets go of the keys and the rewritten rows so far.
 func (p *picker) reset() {
+	if p.long {
+		p.forget()
+	}
 	p.eachEncoder((*key.Encoder).Reset)
 	if p.lines != nil {
 		p.lines.Reset()
@@ -216,9 +248,6 @@ func (p *picker) reset() {
 func (p *picker) end() {
 	in := p.chunk.in
 	p.reset()
-	if len(p.scanned.Rows) == 1 {
-		p.forget()
-	}
 	if in.schema.Dialect.Format == table.JSONLines && len(in.slots) > 0 && !p.fitted.opaque {
 		in.tally.see(p.scanner, len(in.slots))
 	}
@@ -226,22 +255,23 @@ func (p *picker) end() {
 
 // forget drops the references that would keep a long row's scratch alive.
 func (p *picker) forget() {
-	for _, e := range p.encoders {
-		e.keys[0] = nil
+	garbage := 2 * cap(p.text) // with the converter's own
+	for _, column := range p.scanned.Cols {
+		clear(column)
 	}
-	clear(p.converted[:min(1, len(p.converted))])
+	clear(p.converted)
+	p.chunk.in.garbage.Add(int64(garbage))
+	p.long = false
 }
 
 // prepare readies rows that have just been scanned.
 func (p *picker) prepare() error {
 	c, rows := p.chunk, p.scanned.Rows
-	p.reset()
 	if len(rows) == 1 && len(rows[0]) > c.in.longRow && p.wanted > p.done {
 		if len(rows[0]) > c.in.env.MaxRow() {
 			return c.where(c.locate(0)).wrap(c.in.tooLong(false))
 		}
-		c.in.usedHeap.Store(true)
-		if err := c.Wait(); err != nil {
+		if err := p.beginLong(); err != nil {
 			return err
 		}
 	}
@@ -344,6 +374,7 @@ func (p *picker) convert(from, to int) int {
 	}
 	for i := from; i < to; i++ {
 		start := len(p.text)
+		p.text = slices.Grow(p.text, len(p.scanned.Rows[i])+len(p.scanned.Rows[i])/16)
 		err := p.checkWidth(p.scanned.Rows[i])
 		if err == nil {
 			p.text, err = p.converter.Append(p.text, p.scanned.Rows[i])

@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/table"
 	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 )
@@ -83,10 +85,33 @@ func (in *Input) reserveReaders() error {
 	in.cursorBuffer, in.cursorSmall = in.cursorSizes()
 	in.cursorMemory = int64(in.cursorBuffer+in.cursorSmall+page) + unpacking + picking
 	memory := int64(in.workers) * picking
-	if in.makesKeys() || len(in.slots) > 0 || len(in.inputs) > 1 || in.check != Unchecked {
-		memory += int64(in.env.MaxRow()) // the key, the values or the rewritten form of a long row
+	if in.makesKeys() || len(in.slots) > 0 || in.check != Unchecked {
+		memory += int64(in.env.MaxRow()) // the key and the values of a long row
 	}
-	return in.charge(memory)
+	if in.collates() {
+		memory += int64(key.CollationMemory(in.workers, table.BatchBytes))
+	}
+	if in.mayConvert() {
+		memory += int64(in.env.MaxRow())
+	}
+	if err := in.charge(memory); err != nil {
+		return in.lead.where().wrap(err)
+	}
+	return nil
+}
+
+func (in *Input) collates() bool {
+	collated := func(spec key.Spec) bool { return spec.Locale != "" }
+	return in.line != nil && in.line.Locale != "" ||
+		slices.ContainsFunc(in.keys, func(list keyList) bool { return slices.ContainsFunc(list.specs, collated) })
+}
+
+// mayConvert reports whether rows may have to be rewritten, for all that is known of the later inputs.
+func (in *Input) mayConvert() bool {
+	differs := func(i *input) bool {
+		return i != in.lead && !i.opaque() && (i.header == nil || i.header != in.lead.header)
+	}
+	return in.schema.Dialect.Format == table.Delimited && slices.ContainsFunc(in.inputs, differs)
 }
 
 // A Cursor pulls batches on one goroutine.

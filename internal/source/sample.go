@@ -16,7 +16,7 @@ import (
 const (
 	sampleRows  = 100
 	sampleBytes = 1 << 20 // the longest row at the smallest cap
-	sampleCells = 20_000
+	sampleCells = 10_000
 	sampleValue = 80 // bytes of a value: no date or amount is longer
 )
 
@@ -30,7 +30,8 @@ type sample struct {
 	unclear byte  // the mark to take if there is none but unclear evidence; 0 makes that an error
 	marks   []int // the slots that show the mark
 	guarded []int
-	left    int // rows
+	kept    []int // both
+	left    int   // rows
 
 	cells  [][][]byte // cells[slot][row]
 	places []samplePlace
@@ -57,6 +58,7 @@ func (in *Input) newSample(marks, guarded []int) *sample {
 		s.unclear, s.format.Mark = s.format.Mark, 0
 	}
 	s.left = min(sampleRows, max(2, sampleCells/(len(marks)+len(guarded))))
+	s.kept = inOrder(slices.Concat(marks, guarded))
 	s.cells = make([][][]byte, len(in.slots))
 	return s
 }
@@ -92,10 +94,9 @@ func (s *sample) add(f *feed, rows []byte, first samplePlace) {
 			if f.raw != nil {
 				first.where.Line++
 			}
-			for _, slot := range slices.Concat(s.marks, s.guarded) {
-				if value := batch.Cols[slot][i]; len(s.cells[slot]) < len(s.places) {
-					s.cells[slot] = append(s.cells[slot], bytes.Clone(value[:min(len(value), sampleValue)]))
-				}
+			for _, slot := range s.kept {
+				value := batch.Cols[slot][i]
+				s.cells[slot] = append(s.cells[slot], bytes.Clone(value[:min(len(value), sampleValue)]))
 			}
 		}
 	}
@@ -151,6 +152,9 @@ func (f *feed) conclude() {
 	if _, row, err := s.judge(true); err != nil {
 		place := s.places[row]
 		f.stop, f.stopErr, s.left = place.offset, place.where.wrap(err), 0
+	}
+	if s.left == 0 {
+		s.cells, s.places, s.scanner = nil, nil, nil
 	}
 }
 

@@ -2,6 +2,7 @@ package source
 
 import (
 	"errors"
+	"runtime/debug"
 	"slices"
 	"strconv"
 
@@ -110,7 +111,12 @@ func (in *Input) Select(r Request) error {
 	if err := in.planPart(r.Group); err != nil {
 		return err
 	}
-	return in.reserveReaders()
+	err = in.reserveReaders()
+	const wide = 1000
+	if in.slotOf = nil; len(in.schema.Columns) > wide { // describing it has left more garbage than is charged
+		debug.FreeOSMemory()
+	}
+	return err
 }
 
 // resolve fills the selection, and returns the slots that the sample is for.
@@ -202,6 +208,9 @@ func (in *Input) resolveKeys(r Request) error {
 			return err
 		}
 		if len(specs) == 0 && format == table.Delimited {
+			if in.charge(int64(slotMemory*len(in.schema.Columns))) != nil {
+				return tooWide(len(in.schema.Columns))
+			}
 			list = in.allColumns(r.Default)
 		} else if len(specs) == 0 && format == table.JSONLines {
 			list = in.wholeObject(r.Default, r.OrderedKey)
@@ -219,6 +228,7 @@ func lineOrder(order *key.LineOrder) []rawfmt.SortKey {
 }
 
 func orderOf(specs []key.Spec) (order []rawfmt.SortKey) {
+	order = slices.Grow(order, len(specs))
 	for _, spec := range specs {
 		order = append(order, rawfmt.SortKey{Spec: spec.String(), Version: spec.Version()})
 	}
@@ -226,6 +236,9 @@ func orderOf(specs []key.Spec) (order []rawfmt.SortKey) {
 }
 
 func (in *Input) resolveSpecs(specs []key.Spec) (list keyList, err error) {
+	if in.charge(int64(slotMemory*len(specs))) != nil {
+		return list, tooWide(len(specs))
+	}
 	for _, spec := range specs {
 		spec, column, err := in.canonical(spec)
 		if err != nil {
@@ -251,7 +264,10 @@ func (in *Input) canonical(spec key.Spec) (_ key.Spec, column int, err error) {
 }
 
 func (in *Input) allColumns(modifiers key.Spec) (list keyList) {
-	uses := map[string]int{}
+	n := len(in.schema.Columns)
+	list = keyList{make([]key.Spec, 0, n), make([]int, 0, n)}
+	in.slots = slices.Grow(in.slots, n)
+	uses := make(map[string]int, n)
 	for _, c := range in.schema.Columns {
 		uses[c.Name]++
 	}

@@ -65,6 +65,10 @@ func (in *Input) tooLong(maybeOpenQuote bool) error {
 		cause, memlimit.FormatSize(int64(in.env.MaxRow())))
 }
 
+func tooWide(columns int) error {
+	return fmt.Errorf("the memory cap does not hold %d columns or more; raise -S", columns)
+}
+
 // flag spells an input flag for a message.
 func (in *Input) flag(name string) string { return "--" + in.options.FlagPrefix + name }
 
