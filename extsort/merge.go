@@ -168,7 +168,7 @@ func (m *merger) takeMemory(need demand, limits mergeLimits) (workers []*Range, 
 
 	extra := int(min(spare-int64(scratch-planned), 4*int64(limits.workers+1)*int64(m.rangeSize)) / int64(m.slotSize+inputOverhead))
 	slots := min(need.runs+1+extra, maxLeaves)
-	m.readAhead = max(1, extra/2)
+	m.readAhead = (slots - need.runs) / 2 // never the last slot, which the run at the horizon may need
 	uncharge, err := s.arena.Charge("merging", max(0, limits.overhead-2*builderPage-int64(planned))+int64(slots)*inputOverhead+need.sources)
 	if err != nil {
 		return nil, nil, err
@@ -221,8 +221,7 @@ func (m *merger) stop(err error) {
 // stopIfPanicking wakes the other workers, who would wait for this one for ever.
 func (m *merger) stopIfPanicking() {
 	if value := recover(); value != nil {
-		m.queue.Fail(errors.New("a merge worker panicked"))
-		m.changed.Broadcast()
+		m.stop(errors.New("a merge worker panicked"))
 		panic(value)
 	}
 }
@@ -268,6 +267,9 @@ func (m *merger) nextTask(r *Range) (in *input, into *slot, cut bool) {
 		}
 		if len(m.idle) == 0 && len(m.loading) == 0 {
 			break
+		}
+		if len(m.loading) == 0 && m.merging == 0 {
+			panic("extsort: the merge can neither read nor cut")
 		}
 		m.changed.Wait()
 	}

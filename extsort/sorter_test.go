@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/xsort/xsort/internal/vfs/faultfs"
+	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 	"github.com/xsort/xsort/spill"
 )
@@ -103,6 +104,28 @@ func TestRowsOfAQuarterOfTheBudgetInEveryRun(t *testing.T) {
 	sortAndCount(t, Config{Memory: 4 << 20, Workers: 2}, noise(20, 1<<20))
 	if _, err := sortAll(t.Context(), Config{Memory: 4 << 20}, noise(1, 2<<20)); !errors.Is(err, rawfmt.ErrTooLong) {
 		t.Errorf("half the budget: %v", err)
+	}
+}
+
+func TestMergeWithNoMemoryToSpare(t *testing.T) {
+	rows := noise(6000, 50)
+	want := naiveSort(rows, Config{})
+	merged := 0
+	for sourceMemory := int64(900 << 10); sourceMemory < 1<<20; sourceMemory += 2 << 10 {
+		s, err := New(t.Context(), Config{Memory: 2<<20 + 256<<10, Workers: 2})
+		must(t, err)
+		for _, half := range [][]row{naiveSort(rows[:3000], Config{}), naiveSort(rows[3000:], Config{})} {
+			s.AddSorted(Sorted{Memory: sourceMemory, Open: func() (Source, error) { return &sliceSource{half}, nil }})
+		}
+		got, err := takeRanges(s)
+		if s.Close(); !errors.Is(err, memlimit.ErrBudget) {
+			must(t, err)
+			requireRows(t, got, want)
+			merged++
+		}
+	}
+	if merged == 0 || merged == 62 {
+		t.Errorf("%d merges had room: the sizes must straddle the budget", merged)
 	}
 }
 

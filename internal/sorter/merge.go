@@ -29,11 +29,10 @@ func (j *Job) mergeReserve() int64 {
 }
 
 func (j *Job) merge(s *extsort.Sorter) error {
-	inputMemory := j.in.CursorMemory() * 5 / 4 // it is on the heap, where garbage may add a quarter
 	for i := range j.in.Inputs() {
-		s.AddSorted(extsort.Sorted{Memory: inputMemory, Files: 1, Open: func() (extsort.Source, error) {
+		s.AddSorted(extsort.Sorted{Memory: j.in.CursorMemory(), Files: 1, Open: func() (extsort.Source, error) {
 			cursor, err := j.in.OpenInput(i)
-			return &mergeInput{Cursor: cursor, job: j, held: heldKey{arena: j.env.Arena}}, err
+			return &mergeInput{Cursor: cursor, job: j, index: i, held: heldKey{arena: j.env.Arena}}, err
 		}})
 	}
 	all := j.newWriters()
@@ -44,9 +43,38 @@ func (j *Job) merge(s *extsort.Sorter) error {
 		write = lines.write
 	}
 	if err := s.Merge(write); err != nil && !errors.Is(err, errLimit) {
-		return err
+		return j.firstError(err)
 	}
 	return j.in.Finish()
+}
+
+type inputError struct {
+	error
+	input int
+}
+
+func (e inputError) Unwrap() error { return e.error }
+
+// firstError returns the error that comes first in the input. Which one a merge meets first depends
+// on its settings, so this reads the earlier inputs again, if they are files.
+func (j *Job) firstError(err error) error {
+	met, _ := errors.AsType[inputError](err)
+	for i := range met.input {
+		if info, statErr := j.env.FS.Stat(j.in.Name(i)); statErr != nil || !info.Mode().IsRegular() || j.in.Name(i) == "-" {
+			continue
+		}
+		cursor, earlier := j.in.OpenInput(i)
+		if earlier != nil {
+			break
+		}
+		for batch := new(source.Batch); batch != nil && earlier == nil; {
+			batch, earlier = cursor.Next()
+		}
+		if cursor.Close(); earlier != nil {
+			return earlier
+		}
+	}
+	return err
 }
 
 func (j *Job) lineEnd() byte { return j.in.Schema().Dialect.End()[0] }
@@ -55,6 +83,7 @@ func (j *Job) lineEnd() byte { return j.in.Schema().Dialect.End()[0] }
 type mergeInput struct {
 	*source.Cursor
 	job      *Job
+	index    int
 	greatest []byte
 	held     heldKey
 	err      error
@@ -66,7 +95,7 @@ func (m *mergeInput) Next() (keys, payloads [][]byte, err error) {
 	}
 	batch, err := m.Cursor.Next()
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, inputError{err, m.index}
 	} else if batch == nil {
 		return nil, nil, io.EOF
 	}
