@@ -127,9 +127,6 @@ func (in *Input) checkFormatFlags() error {
 	if sep != "" {
 		in.sep = sep[0]
 	}
-	if tabular && sep != "" && strings.Contains("\x00\n\r\"", sep) {
-		return fmt.Errorf("%q cannot separate the fields of a table; give -t another byte", sep)
-	}
 	return nil
 }
 

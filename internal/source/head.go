@@ -184,6 +184,9 @@ func (f *feed) readHead(sep byte, quoting table.Quoting) (table.Head, error) {
 
 func (f *feed) beginDelimited(shape shape) error {
 	in := f.in
+	if in.options.Sep != "" && bytes.IndexByte([]byte("\x00\n\r\""), in.sep) >= 0 {
+		return fmt.Errorf("%q cannot separate the fields of a table; give -t another byte", in.sep)
+	}
 	head, err := f.readHead(shape.sep, shape.quoting)
 	if in.described && shape.sep == 0 && !errors.Is(err, table.ErrShort) && (err != nil || len(head.Names) != len(in.schema.Columns)) {
 		// Where this input's own first row is unclear, the first input's separator may explain it.

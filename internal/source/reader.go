@@ -89,7 +89,7 @@ func (in *Input) reserveReaders() error {
 		memory += int64(in.env.MaxRow()) // the key and the values of a long row
 	}
 	if in.collates() {
-		memory += int64(key.CollationMemory(in.workers, table.BatchBytes))
+		memory += key.CollationMemory(in.workers, table.BatchBytes)
 	}
 	if in.mayConvert() {
 		memory += int64(in.env.MaxRow())
