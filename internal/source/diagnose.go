@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/table"
 )
 
@@ -24,12 +25,39 @@ func (f *feed) checkHeader(head table.Head) error {
 			return err
 		}
 	}
-	// A spreadsheet fills a title's line up with separators.
-	const leastFilled = 3
-	if len(in.named) == 0 && in.options.Header == HeaderIfNamed && len(head.Names) >= leastFilled &&
-		strings.TrimSpace(strings.Join(head.Names[1:], "")) == "" {
-		return fmt.Errorf("%s looks like a title, not a header; drop the lines above the header with %s N, or insist with %s",
-			quote(head.Names[0]), in.flag("skip"), in.flag("header"))
+	if len(in.named) == 0 && in.options.Header == HeaderIfNamed {
+		return f.checkTitle(head)
+	}
+	return nil
+}
+
+// checkTitle refuses a first line that a spreadsheet has filled up with separators, if a line soon
+// after it has a word in most columns. No name is asked for that would show the mistake.
+func (f *feed) checkTitle(head table.Head) error {
+	const linesAhead = 10
+	words := func(values []string) (n int) {
+		for _, value := range values {
+			if (decimal.Format{}).IsNumber([]byte(value)) {
+				return 0
+			} else if strings.TrimSpace(value) != "" {
+				n++
+			}
+		}
+		return n
+	}
+	half := len(head.Names) / 2
+	blank := func(name string) bool { return strings.TrimSpace(name) == "" }
+	if len(head.Names) < 3 || len(slices.DeleteFunc(slices.Clone(head.Names), blank)) > half {
+		return nil
+	}
+	lines := f.peekRows(head.Skipped + linesAhead)
+	for line := f.line + 1; len(lines) > 0; line++ {
+		n := f.dialect().FirstRow(lines, true)
+		if values, err := head.Dialect.Values(lines[:n]); err == nil && words(values) > half {
+			return fmt.Errorf("it looks like a title, and line %d like the header; use %s %d, or %s if it is the header",
+				line, f.in.flag("skip"), line-1, f.in.flag("header"))
+		}
+		lines = lines[n:]
 	}
 	return nil
 }
