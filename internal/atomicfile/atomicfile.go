@@ -72,6 +72,9 @@ func (f *File) open() error {
 		if err := mayWrite(target, old); err != nil {
 			return err
 		}
+		if isMounted(target) {
+			return irreplaceable("it is a mount point")
+		}
 		perm = 0o600 // private until it takes the old file's mode
 	}
 	sweep(f.fsys, target)
@@ -80,9 +83,13 @@ func (f *File) open() error {
 		f.file, f.stage, err = createStage(f.fsys, target, perm)
 	}
 	if f.replaces && errors.Is(err, fs.ErrPermission) {
-		return errors.New("its directory is not writable, so it cannot be replaced safely; redirect with > to overwrite it in place")
+		return irreplaceable("its directory is not writable")
 	}
 	return err
+}
+
+func irreplaceable(cause string) error {
+	return errors.New(cause + ", so it cannot be replaced safely; redirect with > to overwrite it in place")
 }
 
 // Plain returns the device, FIFO or descriptor that writes go straight to, or nil if they are staged.

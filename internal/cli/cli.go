@@ -20,7 +20,6 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
-	"github.com/xsort/xsort/internal/vfs"
 	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 	"github.com/xsort/xsort/spill"
@@ -143,6 +142,7 @@ func (c Command) run(args []string, console *console) error {
 	if err != nil {
 		return err
 	}
+	defer audit(env)
 	cleanUp := newCleanUp(console)
 	env.Stdout, env.Stderr = stdout{os.Stdout, cleanUp}, console
 	// Until signals are watched they kill at once, which is right as long as there is no file to remove.
@@ -200,7 +200,7 @@ func (c Command) describe(flags *pflag.FlagSet, s *settings) string {
 
 func (s *settings) newEnv(name string) (*job.Env, error) {
 	env := &job.Env{
-		Context: context.Background(), Name: name, FS: vfs.OS{}, Stdin: os.Stdin, Meter: new(job.Meter),
+		Context: context.Background(), Name: name, FS: fileSystem(), Stdin: os.Stdin, Meter: new(job.Meter),
 		Codec: s.codec, FanIn: s.fanIn, KeepRuns: s.keepRuns, Checkpoint: s.checkpoint, Explain: s.explain,
 	}
 	memory, cpus, threads := s.memory, runtime.GOMAXPROCS(0), s.threads

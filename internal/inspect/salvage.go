@@ -2,7 +2,7 @@ package inspect
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"reflect"
@@ -34,18 +34,19 @@ func salvage(env *job.Env, o Options) error {
 
 	piped := *env
 	piped.Stdin, o.Files = stream, []string{"-"}
-	copyErr := copyRows(&piped, o)
-	select {
-	case err := <-ended:
-		if err != nil {
+	if err := copyRows(&piped, o); err != nil {
+		select {
+		case cause := <-ended:
+			return cmp.Or(cause, err)
+		default:
 			return err
 		}
-		if copyErr == nil {
-			return m.damage
-		}
-	default: // the copy failed, or --head has its rows and the rest is of no concern
 	}
-	return copyErr
+	_, _ = io.Copy(io.Discard, stream) // what --head left: the status is about the whole input
+	if err := <-ended; err != nil {
+		return err
+	}
+	return m.damage
 }
 
 // A mender writes intact blocks to a pipe.
@@ -150,4 +151,4 @@ func (m *mender) beginSegment(header rawfmt.Header) (err error) {
 	return err
 }
 
-func (m *mender) endSegment() error { return errors.Join(m.encoder.Flush(), m.writer.Close()) }
+func (m *mender) endSegment() error { return cmp.Or(m.encoder.Flush(), m.writer.Close()) }

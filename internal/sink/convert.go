@@ -53,7 +53,7 @@ func newConversion(o *Output, options Options, from table.Schema) (*conversion, 
 	if c.longBuf, err = o.alloc(longest + longest/4 + c.overhead); err != nil {
 		return nil, err
 	}
-	return c, o.charge(longest) // the long converter's scratch for unquoted values
+	return c, o.charge(c.converterSize() + longest) // with scratch for a long row's unquoted values
 }
 
 func sameDialect(a, b table.Dialect) bool {
@@ -61,10 +61,16 @@ func sameDialect(a, b table.Dialect) bool {
 	return a == b
 }
 
-// newConverter returns a converter for a writer whose buffer has the given size.
+// converterSize is what a converter's lists of fields, values and rules take.
+func (c *conversion) converterSize() int { return 200 * len(c.from.Columns) }
+
+// newConverter returns a converter for a writer whose buffer has the given size. Where the columns are
+// too many for each writer to have its own, that is the long one, which is used in turn.
 func (c *conversion) newConverter(buffer int) (*table.Converter, error) {
-	const perColumn = 200 // its lists of fields, values and rules
-	if err := c.out.charge(buffer/mostGrowth + perColumn*len(c.from.Columns)); err != nil {
+	if c.converterSize() > buffer {
+		return c.long, nil
+	}
+	if err := c.out.charge(c.converterSize() + buffer/mostGrowth); err != nil {
 		return nil, err
 	}
 	return table.NewConverter(c.from, c.options)
@@ -94,6 +100,8 @@ func (w *Writer) convert(row []byte) []byte {
 	c, converter := w.out.conversion, w.converter
 	var dst []byte
 	switch need := mostGrowth*len(row) + c.overhead; {
+	case converter == c.long && !w.wait():
+		return nil
 	case w.out.raw != nil && need <= len(w.scratch):
 		dst = w.scratch[:0]
 	case w.out.raw == nil && need < w.limit:

@@ -1,0 +1,12 @@
+//go:build !faults
+
+package cli
+
+import (
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/vfs"
+)
+
+func fileSystem() vfs.FS { return vfs.OS{} }
+
+func audit(*job.Env) {}
