@@ -63,8 +63,13 @@ class ClusterTest(unittest.TestCase):
         return name
 
     def call(self, *argv: str | Path) -> subprocess.CompletedProcess[bytes]:
-        env = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-        env = {**os.environ, **env, "SPARK_HOME": str(SPARK_HOME)}
+        env = {
+            **os.environ,
+            "SPARK_HOME": str(SPARK_HOME),
+            "SPARK_LOCAL_IP": "127.0.0.1",
+            "PYSPARK_PYTHON": sys.executable,
+            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # a quicker start
+        }
         return subprocess.run(argv, cwd=self.dir, env=env, capture_output=True, timeout=300)
 
     def submit(self, *args: str | Path, status: int = 0) -> str:
