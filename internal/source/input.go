@@ -361,6 +361,9 @@ func (l *longBuffer) put(buf []byte) {
 // request has Stored.
 func (in *Input) Schema() table.Schema { return in.schema }
 
+// LimitWorkers lowers the number of readers. Call it before Select.
+func (in *Input) LimitWorkers(n int) { in.workers = max(1, min(in.workers, n)) }
+
 // Inputs returns the number of files and pipes.
 func (in *Input) Inputs() int { return len(in.inputs) }
 

@@ -13,6 +13,7 @@ type lane struct {
 	in    *Input
 	main  bool
 	queue turn.Queue
+	piped atomic.Bool // the feed is a pipe
 	lent  atomic.Bool // a chunk lies in the large buffer
 
 	mu     turn.Mutex
@@ -51,7 +52,11 @@ func (l *lane) read(c *Chunk, buf []byte, fill bool) error {
 }
 
 func (l *lane) readLocked(c *Chunk, buf []byte, fill bool) (*turn.Turn, error) {
-	l.mu.Lock()
+	if l.piped.Load() {
+		l.mu.Mutex.Lock() // spinning would take a core from the pipe's writer
+	} else {
+		l.mu.Lock()
+	}
 	defer l.mu.Unlock()
 	l.turn = l.queue.Take()
 	for l.err == nil {
@@ -145,7 +150,7 @@ func (l *lane) openNext() error {
 
 func (l *lane) enter(f *feed) error {
 	l.feed, f.reclaim = f, l.reclaim
-	if f.stream.pipe != nil {
+	if l.piped.Store(f.stream.pipe != nil); f.stream.pipe != nil {
 		f.stream.pipe.stopped = l.stopped
 	}
 	if s := l.sample; s != nil && s.left > 0 && f.input.index > l.in.lead.index {
