@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -37,6 +38,11 @@ type Use struct {
 	Bytes   int64
 }
 
+var mappings atomic.Int64
+
+// Allocations returns how many allocations of all the process's arenas are not freed yet, for tests that look for leaks.
+func Allocations() int64 { return mappings.Load() }
+
 // NewArena returns an arena that never holds more than budget bytes.
 func NewArena(budget int64) *Arena {
 	return &Arena{budget: budget, purposes: map[string]int64{}, regions: map[*byte]region{}}
@@ -55,6 +61,7 @@ func (a *Arena) Alloc(purpose string, n int) ([]byte, error) {
 		a.add(purpose, -size)
 		return nil, fmt.Errorf("the system refuses %s for %s: %w", FormatSize(size), purpose, err)
 	}
+	mappings.Add(1)
 	a.regions[&mapping[0]] = region{purpose, mapping, size}
 	return mapping[:n:n], nil
 }
@@ -81,6 +88,7 @@ func (a *Arena) Free(b []byte) {
 	a.mu.Unlock()
 	if found {
 		unmapMemory(r.mapping)
+		mappings.Add(-1)
 		a.giveBack(r.purpose, r.charged)
 	}
 }
@@ -136,6 +144,7 @@ func (a *Arena) Close() {
 		unmapMemory(r.mapping)
 		a.add(r.purpose, -r.charged)
 	}
+	mappings.Add(-int64(len(a.regions)))
 	clear(a.regions)
 }
 

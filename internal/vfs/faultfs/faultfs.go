@@ -23,7 +23,13 @@ const (
 	Rename Op = "rename" // or link
 )
 
-// Ops lists them all.
+// Change stands for every call that may change what is on disk: create, write, rename and remove.
+// A process killed before each of these in turn leaves every state that a crash can.
+const Change Op = "change"
+
+const remove Op = "remove"
+
+// Ops lists the calls that can fail.
 func Ops() []Op { return []Op{Create, Read, Write, Sync, Close, Rename} }
 
 // An FS is the real file system, but for the Nth call of Op, counting from 1. A failed write
@@ -49,7 +55,7 @@ func (f *FS) Struck() bool { return f.calls.Load() >= f.N }
 func (f *FS) OpenFiles() int64 { return f.open.Load() }
 
 func (f *FS) fault(op Op, name string) error {
-	if op != f.Op {
+	if changes := op == Create || op == Write || op == Rename || op == remove; op != f.Op && (f.Op != Change || !changes) {
 		return nil
 	}
 	if n := f.calls.Add(1); n < f.N || n > f.N && !f.ForGood {
@@ -104,6 +110,14 @@ func (f *FS) Rename(from, to string) error {
 		return err
 	}
 	return f.OS.Rename(from, to)
+}
+
+// Remove implements vfs.FS.
+func (f *FS) Remove(name string) error {
+	if err := f.fault(remove, name); err != nil {
+		return err
+	}
+	return f.OS.Remove(name)
 }
 
 type file struct {
