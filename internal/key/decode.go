@@ -209,8 +209,8 @@ func describeInstant(key []byte) []byte {
 	if fields[3] == 0 {
 		return day.AppendFormat(nil, time.DateOnly)
 	}
-	second := time.Duration(binary.BigEndian.Uint32(fields[2:])&0xffffff-1<<16) >> 1
-	return day.Add(second*time.Second+time.Duration(binary.BigEndian.Uint32(fields[6:]))).AppendFormat(nil, time.RFC3339Nano)
+	second := (binary.BigEndian.Uint32(fields[2:])&0xffffff - 1<<16) >> 1
+	return day.Add(time.Duration(second)*time.Second+time.Duration(binary.BigEndian.Uint32(fields[6:]))).AppendFormat(nil, time.RFC3339Nano)
 }
 
 // describeNumber spells any body, with an exponent if it has one. It overwrites body.
