@@ -17,6 +17,8 @@ const defaultMemory = 256 << 20
 type Config struct {
 	// Memory is the budget in bytes; 0 means 256 MiB. A row may take about a quarter of it.
 	Memory int64
+	// MergeMemory is what the budget will be after Sorter.Grant, if that is more.
+	MergeMemory int64
 	// Workers is the number of builders, and of goroutines that merge; 0 means as many as the
 	// processors and the memory allow.
 	Workers int
@@ -85,6 +87,7 @@ type Plan struct {
 	Passes    int
 	TempBytes int64
 
+	mergeMemory  int64
 	spillBuffer  int   // of encoded blocks, for each worker
 	workerMemory int64 // for its codec and buffers
 	maxRuns      int   // past this many, runs are merged while input still arrives
@@ -111,20 +114,21 @@ func NewPlan(c Config) Plan {
 	if p.Workers <= 0 {
 		p.Workers = int(clamp(p.Memory/(4<<20), 1, int64(runtime.GOMAXPROCS(0))))
 	}
+	p.mergeMemory = max(p.Memory, c.MergeMemory)
 	share := p.Memory / int64(p.Workers)
-	p.RangeSize = int(clamp(share/32, 32<<10, 512<<10))
+	p.RangeSize = int(clamp(p.mergeMemory/int64(p.Workers)/32, 32<<10, 512<<10))
 	p.spillBuffer = int(clamp(share/64, 16<<10, 256<<10))
-	p.maxRuns = int(clamp(p.Memory/(16*runOverhead), 256, maxFanIn))
+	p.maxRuns = int(clamp(min(p.mergeMemory, 2*p.Memory)/(16*runOverhead), 256, maxFanIn))
 
 	// Blocks are as large as lets one pass merge all the runs.
 	expectedRuns := int64(512)
 	if c.InputSize > 0 {
 		expectedRuns = int64(float64(c.InputSize)*memoryPerInputByte)/(share*3/4) + 1
 	}
-	p.BlockSize = int(clamp(p.Memory*5/8/expectedRuns-inputOverhead, minBlockSize, min(share/64, rawfmt.MaxBlockSize))) &^ 255
+	p.BlockSize = int(clamp(p.mergeMemory*5/8/expectedRuns-inputOverhead, minBlockSize, min(share/64, rawfmt.MaxBlockSize))) &^ 255
 	p.workerMemory = int64(rawfmt.EncoderMemory(c.Codec, p.BlockSize) + p.encoderBuffer() + sortScratch)
 
-	p.FanIn = int(clamp((p.Memory-p.mergeOverhead(c.Codec, p.Workers))/int64(p.BlockSize+inputOverhead), 2, maxFanIn))
+	p.FanIn = int(clamp((p.mergeMemory-p.mergeOverhead(c.Codec, p.Workers))/int64(p.BlockSize+inputOverhead), 2, maxFanIn))
 	if c.FanIn > 0 {
 		p.FanIn = clamp(c.FanIn, 2, p.FanIn)
 	}

@@ -168,7 +168,7 @@ func (s *Sorter) newEncoder(emit func(*rawfmt.Blocks) error) *rawfmt.Encoder {
 // write makes a first-pass run of the rows that add gives to the encoder, which take at most size.
 func (w *runWriter) write(size runSize, add func(*rawfmt.Encoder) error) (_ *run, err error) {
 	s := w.sorter
-	if most := s.plan.Memory / 3; size.rows == 1 && size.rowBytes > most {
+	if most := s.plan.mergeMemory / 3; size.rows == 1 && size.rowBytes > most {
 		return nil, fmt.Errorf("%w: %s with its key, which takes a budget of over three times that",
 			rawfmt.ErrTooLong, memlimit.FormatSize(size.rowBytes))
 	}

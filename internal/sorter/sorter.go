@@ -56,6 +56,7 @@ type Job struct {
 	runs    *checkpoint.Runs
 	layout  layout
 	config  extsort.Config
+	share   int64 // of the arena, for the engine
 }
 
 // Open reads the head of the input and checks the options against it. Close the job afterwards.
@@ -149,7 +150,13 @@ func (j *Job) plan() (err error) {
 			return err
 		}
 	}
-	j.config = env.SortConfig(env.Arena.Left() - j.mergeReserve())
+	j.share = env.Arena.Left() - j.mergeReserve()
+	j.config = env.SortConfig(j.share)
+	if o.Mode == Sort {
+		// The output touches its memory only once the input has given back its own.
+		j.config.Memory += min(j.in.Memory(), j.out.Memory())
+		j.config.MergeMemory = j.share + j.in.Memory()
+	}
 	j.config.InputSize, j.config.Limit, j.config.Unique = j.in.TextSize(), max(o.Limit, 0), o.Order.Unique
 	if j.mergesDisorder() && o.Order.Unique { // the writer sees the true keys
 		j.config.Unique, j.config.Limit = false, 0
@@ -184,7 +191,7 @@ func (j *Job) Stages() []job.Stage {
 	if j.options.Mode == Check {
 		return []job.Stage{read, {Name: "check", Kind: job.Streaming, Detail: by}}
 	}
-	work := job.Stage{Name: "sort", Kind: job.FullBlocking, Detail: by, Memory: j.config.Memory}
+	work := job.Stage{Name: "sort", Kind: job.FullBlocking, Detail: by, Memory: j.share}
 	if j.options.Mode == Merge {
 		work.Name, work.Kind = "merge", job.Streaming
 	} else {
@@ -203,7 +210,7 @@ func (j *Job) Run() error {
 	case j.options.Limit == 0:
 		return j.runs.Commit(j.out.Commit)
 	}
-	release, err := j.env.Arena.Charge("sort", j.config.Memory)
+	release, err := j.env.Arena.Charge("sort", j.share)
 	if err != nil {
 		return err
 	}
@@ -262,7 +269,7 @@ func (j *Job) sort(s *extsort.Sorter) error {
 		return err
 	}
 	j.in.Close()
-	s.Grant(j.env.Arena.Left())
+	s.Grant(j.config.MergeMemory - j.config.Memory)
 	return s.Merge(j.newWriters().write)
 }
 
