@@ -96,7 +96,17 @@ func specsOf(keys []string) (specs []key.Spec) {
 
 var testColumns = []string{"id", "k", "j", "x", "y", "p", "t", "pad"}
 
+// randomNumber avoids those that lie halfway between two floats, where geomean and harmmean may round either way.
 func randomNumber(r *rand.Rand, style int) string {
+	for {
+		text := anyNumber(r, style)
+		if x := ratOf(text); !x.IsInt() || x.Num().BitLen()-int(x.Num().TrailingZeroBits()) != 54 {
+			return text
+		}
+	}
+}
+
+func anyNumber(r *rand.Rand, style int) string {
 	switch style {
 	case 0:
 		return strconv.Itoa(r.IntN(12) - 2)

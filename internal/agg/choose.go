@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 
 	"github.com/xsort/xsort/internal/agg/pile"
-	"github.com/xsort/xsort/internal/agg/slab"
 	"github.com/xsort/xsort/internal/table"
 )
 
@@ -20,21 +19,19 @@ type chooser struct {
 
 	seen        int64 // rows of the open group
 	held, spare *pile.Pile
-	buffer      slab.Buffer
+	place       [posSize]byte
 }
 
 func (r *rows) newChooser(role role, out *rowOutlet, config pile.Config) *chooser {
 	c := &chooser{choice: r.choice, n: r.n, sorts: r.streams && len(r.orderBy) > 0, out: out}
 	c.eager = role != firstGroup && !c.sorts
 	c.held, c.spare = pile.New(config), pile.New(config)
-	c.buffer = slab.Buffer{Arena: r.env.Arena, Permit: config.Permit}
 	return c
 }
 
 func (c *chooser) close() {
 	c.held.Close()
 	c.spare.Close()
-	c.buffer.Start()
 }
 
 // chosen returns which of a group's rows, once they are in order, are chosen.
@@ -104,12 +101,8 @@ func (c *chooser) take(key, order, text []byte, pos uint64) error {
 			return err
 		}
 	}
-	payload, err := c.buffer.Room(c.buffer.Start(), posSize+len(text))
-	if err != nil {
-		return err
-	}
-	defer c.buffer.Start()
-	return c.held.Add(order, append(binary.LittleEndian.AppendUint64(payload, pos), text...))
+	binary.LittleEndian.PutUint64(c.place[:], pos)
+	return c.held.Add(order, c.place[:], text)
 }
 
 // each visits the held rows from one place in their order to another, and forgets them all.
@@ -143,7 +136,7 @@ func (c *chooser) prune() error {
 		return nil
 	}
 	from, to := c.chosen(held)
-	err := c.each(from, to, c.spare.Add)
+	err := c.each(from, to, func(order, payload []byte) error { return c.spare.Add(order, nil, payload) })
 	c.held, c.spare = c.spare, c.held
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"sync"
 
 	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/internal/agg/slab"
@@ -34,6 +33,8 @@ func (r *rows) filters() bool {
 func (r *rows) sortConfig(m rowMemory) extsort.Config {
 	config := r.env.SortConfig(m.sort)
 	config.InputSize, config.Unique = r.in.TextSize(), r.choice == Head && r.n == 1
+	config.OnEvent = r.runs.Watch(config.OnEvent)
+	//MM config.MergeMemory = m.merge
 	schema := r.in.Schema()
 	schema.Order = r.in.Order()
 	config.Keep, config.Header = r.runs.Kept(), schema.RawHeader()
@@ -43,60 +44,18 @@ func (r *rows) sortConfig(m rowMemory) extsort.Config {
 	return config
 }
 
-// sort reads the input into a sorter, and returns that with what frees it.
-func (r *rows) sort(m rowMemory) (_ *extsort.Sorter, _ func(), err error) {
-	var charges []func()
-	charge := func(n int64) error {
-		release, err := r.env.Arena.Charge("sort", n)
-		if err == nil {
-			charges = append(charges, release)
-		}
-		return err
-	}
-	var sorter *extsort.Sorter
-	free := sync.OnceFunc(func() {
-		if sorter != nil {
-			sorter.Close()
-		}
-		for _, release := range charges {
-			release()
-		}
-	})
-	defer func() {
-		if err != nil {
-			free()
-		}
-	}()
-	if err := charge(m.sort); err != nil {
-		return nil, nil, err
-	}
-	config := r.sortConfig(m)
-	config.OnEvent = r.runs.Watch(config.OnEvent)
-	if sorter, err = extsort.New(r.env.Context, config); err != nil {
-		return nil, nil, err
-	}
-	r.env.Meter.Begin("read and sort", r.in.Size())
-	if err := r.runs.Resume(r.in); err != nil {
-		return nil, nil, err
-	}
-	var workers turn.Queue
+// sort reads the input into a sorter.
+func (r *rows) sort(sorter *budgetedSort, m rowMemory) error {
 	splitters := r.newSplitters()
-	err = workers.Run(r.env.Workers, func(worker int) error {
-		f := &filter{splitter: &splitters[worker], builder: sorter.NewBuilder(), size: m.table}
-		f.buffer = slab.Buffer{Arena: r.env.Arena, Permit: func() error { return f.chunk.Wait() }}
-		defer f.close()
-		return f.makeRuns(&workers)
+	return r.readAll("read and sort", func() error {
+		var workers turn.Queue
+		return workers.Run(r.env.Workers, func(worker int) error {
+			f := &filter{splitter: &splitters[worker], builder: sorter.NewBuilder(), size: m.table}
+			f.buffer = slab.Buffer{Arena: r.env.Arena, Permit: func() error { return f.chunk.Wait() }}
+			defer f.close()
+			return f.makeRuns(&workers)
+		})
 	})
-	if err == nil {
-		err = r.in.Finish()
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	r.in.Close()
-	more := max(r.env.Arena.Left()-m.choose-m.reorder, 0)
-	sorter.Grant(more)
-	return sorter, free, charge(more)
 }
 
 // A filter is one worker's part in sorting whole rows. For each key it remembers how many rows it has let

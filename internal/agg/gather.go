@@ -59,6 +59,7 @@ func (r *results) newGatherer(sorter *extsort.Sorter) (g *gatherer, err error) {
 func (g *gatherer) close() {
 	g.table.Close()
 	g.loose.Close()
+	g.encoder.Reset()
 	g.buffer.Start()
 }
 
@@ -296,12 +297,24 @@ func (g *gatherer) addLoose(b *batch, n int) error {
 	return nil
 }
 
+// makeRoom gives up the table, if the budget cannot hold a long row beside it.
+func (g *gatherer) makeRoom(row int) error {
+	if r := g.job; r.env.Arena.Left() >= 2*int64(row+2*pageSize)+int64(r.env.Workers)*r.stepSlack() {
+		return nil
+	}
+	err := g.spillTable()
+	g.table.Close()
+	g.table = nil
+	return err
+}
+
 // addStored passes on states from a file, once they are checked and have their positions.
 func (g *gatherer) addStored(b *batch) error {
 	for i, record := range b.records {
 		if size := len(b.keys[i]) + len(record); size > 2*table.BatchBytes {
-			if g.longest = max(g.longest, size); b.wait() != nil {
-				return b.wait()
+			g.longest = max(g.longest, size)
+			if err := cmp.Or(b.wait(), g.makeRoom(size)); err != nil {
+				return err
 			}
 		}
 	}
@@ -312,6 +325,9 @@ func (g *gatherer) addStored(b *batch) error {
 func (g *gatherer) addLong(from *source.Batch) error {
 	b, row := &g.batch, from.Len()-1
 	if err := cmp.Or(b.wait(), g.addLoose(b, row)); err != nil {
+		return err
+	}
+	if err := g.makeRoom(len(from.Rows[row])); err != nil {
 		return err
 	}
 	defer g.encoder.Reset()

@@ -22,6 +22,8 @@ const (
 type gatherMemory struct {
 	table int // for each worker
 	sort  int64
+	// The second phase has these, unless it has long records.
+	merge, combine int64
 }
 
 // stepSlack is what one step may take beyond a slab: every part that holds text may copy the whole batch.
@@ -31,22 +33,28 @@ func (r *results) stepSlack() int64 {
 
 func (r *results) planGathering() gatherMemory {
 	workers := int64(r.env.Workers)
-	long := int64(r.env.MaxRow()) // the key of a long row, or the record of one of its values
-	if r.layout.Texts()+r.layout.Bags() > 0 {
-		long *= 2 // and the value in a state
-	}
-	free := r.env.Arena.Left() - long - workers*(workerHeap+smallLane+r.stepSlack())
+	free := r.env.Arena.Left() + r.loan() - workers*(workerHeap+smallLane+r.stepSlack()+2*pageSize)
 	if r.env.Checkpoint != "" {
 		free -= workers * checkpointChunk
 	}
 	// Values fill a table whatever their keys. Otherwise a table is either large enough or of little use.
-	tables := free * 2 / 5
+	tables := free * 3 / 10
 	if r.layout.Bags() > 0 {
-		tables = free / 2
+		tables = free * 2 / 5
 	}
-	tables = min(tables, free-extsort.MinMemory, workers*slab.MaxSize)
-	size := max(tables/workers, smallLane) &^ (pageSize - 1)
-	return gatherMemory{int(size), max(free-workers*(size+2*pageSize), extsort.MinMemory)}
+	table := clamp(min(tables, free-r.longRow()-extsort.MinMemory)/workers, smallLane, slab.MaxSize) &^ (pageSize - 1)
+	m := gatherMemory{table: int(table)}
+	// A worker that meets a long row gives up its table if need be.
+	m.sort = max(min(free-workers*table-max(r.longRow()-table, 0), r.env.Arena.Left()), extsort.MinMemory)
+	all := r.env.Arena.Left() + r.in.Memory()
+	m.combine = r.planReducing(r.shareOfMerge(all-m.sort, m.sort, 0), 0).total
+	m.merge = max(all-m.combine, m.sort)
+	return m
+}
+
+// longRow is what gathering takes for a row at the limit: its key or the record of one of its values, and that value in a state.
+func (r *results) longRow() int64 {
+	return int64(r.env.MaxRow()+2*pageSize) * int64(1+min(r.layout.Texts()+r.layout.Bags(), 1))
 }
 
 // pageSize is the largest in use.
@@ -72,14 +80,16 @@ func (r *results) longSlack(longest int) int64 {
 }
 
 // shareOfMerge returns how much of the memory that gathering has freed may go to the stream of groups.
-func (r *results) shareOfMerge(left int64, longest int) int64 {
-	all := left + r.gathering.sort
-	share := left - max(3*int64(longest)+extsort.MinMemory*3/2-r.gathering.sort, 0)
+func (r *results) shareOfMerge(left, sort int64, longest int) int64 {
+	share := left - max(mergeNeeds(longest)-sort, 0)
 	if longest <= 2*table.BatchBytes {
-		share = min(share, all/2+r.longSlack(0)/2)
+		share = min(share, (left+sort+r.longSlack(0))/2)
 	}
 	return share
 }
+
+// mergeNeeds is the least memory in which extsort merges rows of that length.
+func mergeNeeds(longest int) int64 { return 3*int64(longest) + extsort.MinMemory }
 
 // planReducing divides at most free bytes, for rows or records of at most the given length.
 func (r *results) planReducing(free int64, longest int) reduceMemory {
@@ -103,4 +113,59 @@ func (r *results) planReducing(free int64, longest int) reduceMemory {
 	m.carryValues, m.carry.Scratch = int(clamp(rest*2/5, smallLane, slab.MaxSize)), int(clamp(rest*3/5-4*pageSize, smallLane, slab.MaxSize))
 	m.inner.Sort, m.total = m.carry.Sort, max(free, m.total)
 	return m
+}
+
+// rowMemory is how a job on whole rows divides its memory.
+type rowMemory struct {
+	// While it reads, if it sorts.
+	table int // for each worker
+	sort  int64
+
+	// While it chooses.
+	lane, carry int   // piles
+	group       int64 // for a group that outgrows the carry's pile
+	choose      int64 // those three, and long rows
+	merge       int64
+	reorder     int64
+
+	all int64 // but for the output
+}
+
+func (r *rows) planMemory(sorts bool) rowMemory {
+	workers, free, maxRow := int64(r.env.Workers), r.env.Arena.Left(), int64(r.env.MaxRow())
+	m := rowMemory{lane: 2 * smallLane, carry: 2 * smallLane, all: free + r.in.Memory()}
+	holdsMany := r.choice == Tail || r.streams && len(r.orderBy) > 0
+	m.choose = workers*(workerHeap+int64(m.lane)) + maxRow // the long key of the open group
+	if holdsMany {
+		const usualRow = 256
+		m.carry = int(clamp(min(r.n, 1<<30)*2*usualRow, int64(m.carry), min(free/16, slab.MaxSize)))
+		m.choose += workers * 3 * int64(m.lane)
+	}
+	if holdsMany || r.choice != Head {
+		m.choose += 2*int64(m.carry) + maxRow // and a long row of it
+	}
+	spare := free - m.choose
+	if sorts {
+		spare = m.all - m.choose - mergeNeeds(int(maxRow))
+	}
+	// The merge, and each further sort, has an equal share of what is left.
+	share := max(spare/int64(btoi(sorts)+btoi(holdsMany)+btoi(r.reorders)+btoi(!sorts && !holdsMany && !r.reorders)), extsort.MinMemory)
+	m.group, m.reorder = share*int64(btoi(holdsMany)), share*int64(btoi(r.reorders))
+	if m.choose += m.group; sorts {
+		m.merge = max(m.all-m.choose-m.reorder, min(mergeNeeds(int(maxRow)), m.all/2))
+		m.choose = m.all - m.merge - m.reorder
+		reading := free + r.loan() - workers*workerHeap - maxRow*int64(btoi(r.reorders))
+		if r.filters() {
+			m.table = int(min(reading/3/workers, slab.MaxSize) &^ (pageSize - 1))
+		}
+		m.sort = max(min(reading-workers*int64(m.table+smallLane), free, m.merge), extsort.MinMemory)
+	}
+	return m
+}
+
+func btoi(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }

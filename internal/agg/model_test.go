@@ -345,7 +345,9 @@ func modelChoice(rows []modelRow, by, orderBy []string, o Options) (chosen []mod
 		chosen = append(chosen, group...)
 	}
 	if o.KeepOrder {
-		slices.SortFunc(chosen, func(a, b modelRow) int { return cmp.Or(cmp.Compare(len(a["id"]), len(b["id"])), strings.Compare(a["id"], b["id"])) })
+		slices.SortFunc(chosen, func(a, b modelRow) int {
+			return cmp.Or(cmp.Compare(len(a["id"]), len(b["id"])), strings.Compare(a["id"], b["id"]))
+		})
 	}
 	return chosen
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/xsort/xsort/internal/agg/slab"
 	"github.com/xsort/xsort/internal/agg/state"
+	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/table"
 )
@@ -18,6 +19,7 @@ type combiner struct {
 	finisher *state.Finisher
 	keys     *state.KeyReader
 	out      *sink.Writer
+	format   decimal.Format
 	distrust bool
 
 	groups, zeros [slab.MaxStep]uint32
@@ -26,7 +28,7 @@ type combiner struct {
 
 func (r *results) newStream(m reduceMemory) (*stream, error) {
 	return newStream(r.env, r.out.NewWriter, func(role role, out *sink.Writer, permit func() error) (_ reducer, err error) {
-		c := &combiner{job: r, out: out, distrust: m.distrust, buffer: slab.Buffer{Arena: r.env.Arena, Permit: permit}}
+		c := &combiner{job: r, out: out, format: r.in.Schema().Numbers, distrust: m.distrust, buffer: slab.Buffer{Arena: r.env.Arena, Permit: permit}}
 		if c.slab, err = slab.New(r.env.Arena, "groups", m.lane, r.layout.Width()); err != nil {
 			return c, err
 		}
@@ -71,10 +73,23 @@ func (c *combiner) reset() error {
 	return cmp.Or(c.slab.Err(), c.values.Err())
 }
 
+// follow takes up the decimal mark, once a value has shown it.
+func (c *combiner) follow(format decimal.Format) {
+	if c.format.Mark != 0 || format.Mark == 0 {
+		return
+	}
+	c.format = format
+	if c.store.SetFormat(format); c.finisher != nil {
+		c.finisher.SetFormat(format)
+		c.keys.SetFormat(format)
+	}
+}
+
 // add adds row from+i of a batch to groups[i].
 func (c *combiner) add(b *batch, from int, groups []uint32) error {
 	switch {
 	case b.rows != nil:
+		c.follow(b.rows.Format)
 		c.store.Add(b.rows, from, groups)
 		return nil
 	case b.stored == nil && !c.distrust:
@@ -121,6 +136,7 @@ func (c *combiner) relieve() error {
 func (c *combiner) moveTo(carry reducer, _ []byte) error {
 	to := carry.(*combiner)
 	to.slab.Extend(1)
+	to.follow(c.format)
 	err := c.store.Split(0, &c.buffer, func(record []byte) error {
 		return cmp.Or(to.store.Merge([][]byte{record}, to.zeros[:1]), to.relieve())
 	})

@@ -66,6 +66,10 @@ func (j *Job) planResults() (_ *results, err error) {
 	if err := r.createOutput(); err != nil {
 		return nil, err
 	}
+	// A worker has two stores in each phase, and the carry one.
+	if j.release, err = j.env.Arena.Charge("the operations", r.layout.Memory(2*j.env.Workers+1, j.env.Workers)); err != nil {
+		return nil, err
+	}
 	r.gathering = r.planGathering()
 	return r, nil
 }
@@ -89,6 +93,7 @@ func (r *results) request() source.Request {
 	needs, specs := r.layout.Needs, r.grouping.Specs
 	request := source.Request{Values: slices.Clone(needs.Values), Numbers: needs.Numbers, Ordered: needs.Ordered}
 	r.streams = r.options.Sorted || !r.keepsRuns() && r.isTotal() || len(r.options.By) > 0 && r.recordsOrder(specs)
+	request.LateMark = r.lateMark() && !r.options.Partial && !r.layout.MakesMarks()
 	switch {
 	case r.isTotal():
 	case !r.streams && r.options.Input.Part.N == 0 && r.hashesValues():
@@ -226,7 +231,7 @@ func (r *results) stages() []job.Stage {
 	return []job.Stage{
 		{Name: "hash", Kind: job.FullBlocking, Detail: detail, Memory: int64(m.table) * int64(r.env.Workers)},
 		{Name: "sort", Kind: job.FullBlocking, Detail: "the groups' states, by key", Memory: m.sort, Sort: new(r.expectedPlan())},
-		{Name: "combine", Kind: job.SemiBlocking, Detail: "each group's states, in the memory that hashing frees"},
+		{Name: "combine", Kind: job.SemiBlocking, Detail: "each group's states, in memory that reading and hashing free", Memory: m.combine},
 	}
 }
 
@@ -263,6 +268,7 @@ func (r *results) endStream(s *stream) error {
 
 func (r *results) sortConfig() extsort.Config {
 	config := r.env.SortConfig(r.gathering.sort)
+	//MM config.MergeMemory = r.gathering.merge
 	config.Keep, config.Header = r.runs.Kept(), r.layout.Header(r.in.Schema(), r.grouping, true)
 	// A record has about the columns that are in use.
 	used, all := len(r.layout.Values)+len(r.layout.Numbers)+len(r.grouping.Specs)+1, len(r.in.Schema().Columns)
@@ -271,48 +277,29 @@ func (r *results) sortConfig() extsort.Config {
 }
 
 func (r *results) gatherAndMerge() error {
-	release, err := r.env.Arena.Charge("sort", r.gathering.sort)
+	sorter, err := r.newSort(r.sortConfig())
 	if err != nil {
 		return err
 	}
-	defer release()
-	sorter, err := extsort.New(r.env.Context, r.sortConfig())
-	if err != nil {
-		return err
-	}
-	defer sorter.Close()
-	r.env.Meter.Begin("read and hash", r.in.Size())
+	defer sorter.close()
 	resumed := r.runs.Kept() != nil && r.runs.Kept().Len() > 0
-	if err := r.runs.Resume(r.in); err != nil {
+	if err := r.readAll("read and hash", func() error { return r.gather(sorter.Sorter) }); err != nil {
 		return err
 	}
-	if err := r.gather(sorter); err != nil {
-		return err
-	}
-	if err := r.in.Finish(); err != nil {
-		return err
-	}
-	r.in.Close()
-
-	longest := r.longest
 	if resumed {
-		longest = r.env.MaxRow()
+		r.longest = r.env.MaxRow()
 	}
-	left := r.env.Arena.Left()
-	memory := r.planReducing(r.shareOfMerge(left, longest), longest)
-	granted, err := r.env.Arena.Charge("sort", max(left-memory.total, 0))
-	if err != nil {
+	memory := r.planReducing(r.shareOfMerge(r.env.Arena.Left(), r.gathering.sort, r.longest), r.longest)
+	if err := sorter.grantAllBut(memory.total); err != nil {
 		return err
 	}
-	defer granted()
-	sorter.Grant(max(left-memory.total, 0))
 	memory.distrust = resumed
 	s, err := r.newStream(memory)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	if err := s.fromMerge(sorter, func(_ int, keys, payloads [][]byte, b *batch) { b.keys, b.records = keys, payloads }); err != nil {
+	if err := s.fromMerge(sorter.Sorter, func(_ int, keys, payloads [][]byte, b *batch) { b.keys, b.records = keys, payloads }); err != nil {
 		return err
 	}
 	return r.endStream(s)
@@ -340,6 +327,7 @@ func (t *intake) prepare(r *results, from *source.Batch, b *batch) error {
 	rows := &t.rows
 	b.rows, b.records, b.stored = rows, nil, nil
 	rows.Values, rows.Kinds, rows.Numbers, rows.NumberText, rows.Keys = from.Values, from.Kinds, from.Numbers, from.NumberText, from.Keys
+	rows.Format = from.Format
 	switch {
 	case r.keyed:
 		b.keys, rows.Keys = from.Keys[0], from.Keys[1:]

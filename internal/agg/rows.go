@@ -47,7 +47,7 @@ func (j *Job) planRows() (_ *rows, err error) {
 	}
 	r.rowIsKey = r.grouping.RowIsKey && !r.grouping.JSON
 	j.streams = o.Sorted || !j.keepsRuns() && !r.keyed
-	request := source.Request{Ordered: r.orderBy}
+	request := source.Request{Ordered: r.orderBy, LateMark: j.lateMark()}
 	switch {
 	case !j.streams:
 		specs := slices.Concat(j.keyRequest(r.grouping), r.orderBy)
@@ -87,54 +87,6 @@ func (j *Job) planRows() (_ *rows, err error) {
 // presorted reports whether the input is a raw file in the order of the sort that the job would do.
 func (r *rows) presorted() bool { return !r.streams && r.keyed && r.recordsOrder(nil) }
 
-// rowMemory is how a job on whole rows divides its memory.
-type rowMemory struct {
-	lane, carry int   // piles
-	group       int64 // for a group that outgrows the carry's
-	table       int   // for each worker
-	sort        int64
-	reorder     int64
-	choose      int64 // all but table, sort and reorder
-}
-
-func (r *rows) planMemory(sorts bool) rowMemory {
-	workers, free, maxRow := int64(r.env.Workers), r.env.Arena.Left(), int64(r.env.MaxRow())
-	m := rowMemory{lane: 2 * smallLane, carry: 2 * smallLane}
-	holdsMany := r.choice == Tail || r.streams && len(r.orderBy) > 0
-	if holdsMany {
-		const usualRow = 256
-		m.carry = int(clamp(min(r.n, 1<<30)*2*usualRow, int64(m.carry), min(free/16, slab.MaxSize)))
-	}
-	m.choose = workers*(workerHeap+4*int64(m.lane)) + 2*int64(m.carry) + 2*maxRow
-	if r.choice == Head && !holdsMany {
-		m.choose = workers*(workerHeap+int64(m.lane)) + maxRow
-	}
-	// The memory of the input is free again when a merge begins.
-	spare := free + r.in.Memory() - m.choose
-	if !sorts {
-		spare = free - m.choose
-	}
-	shares := int64(0)
-	for _, has := range []bool{sorts, sorts, holdsMany, r.reorders} {
-		if has {
-			shares++
-		}
-	}
-	share := max(spare/max(shares, 1), extsort.MinMemory)
-	if holdsMany {
-		m.group, m.choose = share, m.choose+share
-	}
-	if r.reorders {
-		m.reorder = share
-	}
-	if sorts {
-		free -= workers * workerHeap
-		m.table = int(min(free/3/workers, slab.MaxSize) &^ (pageSize - 1))
-		m.sort = max(min(free-workers*int64(m.table+2*smallLane), 2*share), extsort.MinMemory)
-	}
-	return m
-}
-
 func (r *rows) stages() []job.Stage {
 	sorts := !r.streams && !r.presorted()
 	m := r.planMemory(sorts)
@@ -164,6 +116,7 @@ func (r *rows) reorderConfig(m rowMemory) extsort.Config {
 	config := r.env.SortConfig(m.reorder)
 	config.Workers++ // the carry has a builder too
 	config.InputSize = r.in.TextSize()
+	//MM config.MergeMemory = m.all
 	return config
 }
 
@@ -185,32 +138,33 @@ func (r *rows) run() error {
 			return err
 		})
 	}
-	sorter, release, err := r.sort(m)
+	sorter, err := r.newSort(r.sortConfig(m))
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer sorter.close()
+	if err := r.sort(sorter, m); err != nil {
+		return err
+	}
+	if err := sorter.grantAllBut(m.choose + m.reorder); err != nil {
+		return err
+	}
 	return r.choose(m, func(s *stream) error {
-		defer release()
+		defer sorter.close()
 		splitters := r.newSplitters()
-		return s.fromMerge(sorter, func(worker int, keys, payloads [][]byte, b *batch) { splitters[worker].fromSort(keys, payloads, b) })
+		return s.fromMerge(sorter.Sorter, func(worker int, keys, payloads [][]byte, b *batch) { splitters[worker].fromSort(keys, payloads, b) })
 	})
 }
 
 // choose runs the stream that feed fills, and then restores the input order if that is wanted.
 func (r *rows) choose(m rowMemory, feed func(*stream) error) (err error) {
-	var reorder *extsort.Sorter
+	var reorder *budgetedSort
 	var outlets []*rowOutlet
 	if r.reorders {
-		release, err := r.env.Arena.Charge("sort", m.reorder)
-		if err != nil {
+		if reorder, err = r.newSort(r.reorderConfig(m)); err != nil {
 			return err
 		}
-		defer release()
-		if reorder, err = extsort.New(r.env.Context, r.reorderConfig(m)); err != nil {
-			return err
-		}
-		defer reorder.Close()
+		defer reorder.close()
 	}
 	newOutlet := func() *rowOutlet {
 		o := &rowOutlet{writer: r.out.NewWriter()}
@@ -220,7 +174,7 @@ func (r *rows) choose(m rowMemory, feed func(*stream) error) (err error) {
 		return o
 	}
 	s, err := newStream(r.env, newOutlet, func(role role, out *rowOutlet, permit func() error) (reducer, error) {
-		config := pile.Config{Env: r.env, Size: m.lane, SortMemory: max(m.group, extsort.MinMemory), Permit: permit}
+		config := pile.Config{Env: r.env, Size: m.lane, Long: r.env.MaxRow() + 2*posSize, SortMemory: max(m.group, extsort.MinMemory), Permit: permit}
 		if role == carryGroup {
 			config.Size = m.carry
 		}
@@ -238,10 +192,9 @@ func (r *rows) choose(m rowMemory, feed func(*stream) error) (err error) {
 	for _, o := range outlets {
 		err = cmp.Or(err, o.builder.Close())
 	}
-	if err != nil {
+	if err = cmp.Or(err, reorder.grantAllBut(0)); err != nil {
 		return err
 	}
-	reorder.Grant(r.env.Arena.Left())
 	return reorder.Merge(func(part *extsort.Range) error {
 		w := outlets[part.Worker()].writer
 		w.Begin(part)

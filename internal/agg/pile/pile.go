@@ -19,6 +19,8 @@ type Config struct {
 	Env *job.Env
 	// Size is its own memory, which it takes at the first Add.
 	Size int
+	// Long is how much it may hold beside that in long entries, so that a long row or two need no sort.
+	Long int
 	// SortMemory is what it takes for a larger group, once Permit allows.
 	SortMemory int64
 	Permit     func() error
@@ -33,7 +35,9 @@ type Pile struct {
 	at     int // the entry after the current one
 
 	sorter  *extsort.Sorter
-	release func()
+	charges []func()
+	longest int
+	joined  slab.Buffer
 	rows    *extsort.Iterator
 
 	key, payload []byte
@@ -47,12 +51,14 @@ type entry struct {
 }
 
 // New returns an empty pile.
-func New(config Config) *Pile { return &Pile{config: config} }
+func New(config Config) *Pile {
+	return &Pile{config: config, joined: slab.Buffer{Arena: config.Env.Arena, Permit: config.Permit}}
+}
 
 // Fits reports whether an entry of n bytes would need no sorter.
 func (p *Pile) Fits(n int) bool {
 	if p.isLong(n) {
-		return p.long+n <= 2*p.config.Env.MaxRow() && p.Fits(0)
+		return p.long+n <= p.config.Long && p.Fits(0)
 	}
 	used, limit := 0, p.config.Size/2
 	if p.slab != nil {
@@ -64,7 +70,6 @@ func (p *Pile) Fits(n int) bool {
 	return p.sorter == nil && used+n <= limit
 }
 
-// isLong reports whether an entry is held beside the pile's own memory, so that a long row or two need no sorter.
 func (p *Pile) isLong(n int) bool { return n > p.config.Size/4 }
 
 // Len returns the number of entries.
@@ -73,20 +78,20 @@ func (p *Pile) Len() int64 { return p.count }
 // Overflowed reports whether the entries are in a sorter.
 func (p *Pile) Overflowed() bool { return p.sorter != nil }
 
-// Add adds a copy of a key and its payload.
-func (p *Pile) Add(key, payload []byte) (err error) {
+// Add adds a copy of a key and its payload, which is head and then rest.
+func (p *Pile) Add(key, head, rest []byte) (err error) {
 	if p.slab == nil {
 		if p.slab, err = slab.New(p.config.Env.Arena, "a group's values", p.config.Size, slab.SizeOf[entry]()); err != nil {
 			p.slab = nil
 			return err
 		}
 	}
-	size := len(key) + len(payload)
-	if p.count++; !p.Fits(size) {
+	size := len(key) + len(head) + len(rest)
+	if p.count, p.longest = p.count+1, max(p.longest, size); !p.Fits(size) {
 		if err := p.overflow(); err != nil {
 			return err
 		}
-		return p.sorter.Add(key, payload)
+		return p.addToSorter(key, head, rest)
 	}
 	if p.isLong(size) {
 		if err := p.config.Permit(); err != nil {
@@ -96,10 +101,22 @@ func (p *Pile) Add(key, payload []byte) (err error) {
 	}
 	ref, place := p.slab.Alloc(size+1), p.slab.Len()
 	held := p.slab.At(ref)
-	copy(held[copy(held, key):], payload)
+	_ = append(append(append(held[:0], key...), head...), rest...)
 	p.slab.Extend(place + 1)
-	p.entries()[place] = entry{word.Load(key), ref, uint32(len(key)), uint32(len(payload)), uint32(place)}
+	p.entries()[place] = entry{word.Load(key), ref, uint32(len(key)), uint32(size - len(key)), uint32(place)}
 	return p.slab.Err()
+}
+
+func (p *Pile) addToSorter(key, head, rest []byte) error {
+	if len(head) == 0 {
+		return p.sorter.Add(key, rest)
+	}
+	payload, err := p.joined.Room(p.joined.Start(), len(head)+len(rest))
+	if err == nil {
+		err = p.sorter.Add(key, append(append(payload, head...), rest...))
+	}
+	p.joined.Start()
+	return err
 }
 
 func (p *Pile) entries() []entry {
@@ -123,10 +140,12 @@ func (p *Pile) overflow() (err error) {
 		return err
 	}
 	env := p.config.Env
-	if p.release, err = env.Arena.Charge("sorting a large group", p.config.SortMemory); err != nil {
+	memory := max(min(p.config.SortMemory, env.Arena.Left()), extsort.MinMemory)
+	if err := p.charge(memory); err != nil {
 		return err
 	}
-	config := env.SortConfig(p.config.SortMemory)
+	config := env.SortConfig(memory)
+	//MM config.MergeMemory = env.Arena.Budget() // Sort grants what long entries turn out to need
 	config.Workers = max(1, min(config.Workers, int(config.Memory>>22)))
 	// The job's phase and progress are those of its main stage.
 	report := config.OnEvent
@@ -136,7 +155,6 @@ func (p *Pile) overflow() (err error) {
 		}
 	}
 	if p.sorter, err = extsort.New(env.Context, config); err != nil {
-		p.release()
 		return err
 	}
 	entries := p.entries()
@@ -149,9 +167,23 @@ func (p *Pile) overflow() (err error) {
 	return nil
 }
 
+func (p *Pile) charge(n int64) error {
+	release, err := p.config.Env.Arena.Charge("sorting a large group", n)
+	if err == nil {
+		p.charges = append(p.charges, release)
+	}
+	return err
+}
+
 // Sort ends the adding, and stands before the first entry.
 func (p *Pile) Sort() {
 	if p.at = 0; p.sorter != nil {
+		// The caller is left room for one copy of an entry. If the merge has too little, it says so.
+		longest := int64(p.longest)
+		more := min(3*longest+extsort.MinMemory-p.sorter.Plan().Memory, p.config.Env.Arena.Left()-longest-slab.SmallBuffer)
+		if more > 0 && p.charge(more) == nil {
+			p.sorter.Grant(more)
+		}
 		p.rows = p.sorter.Iter()
 		return
 	}
@@ -194,13 +226,15 @@ func (p *Pile) Err() error {
 
 // Reset empties the pile.
 func (p *Pile) Reset() {
-	if p.count, p.long = 0, 0; p.slab != nil {
+	if p.count, p.long, p.longest = 0, 0, 0; p.slab != nil {
 		p.slab.Reset()
 	}
 	if p.sorter != nil {
 		p.sorter.Close()
-		p.release()
 		p.sorter, p.rows = nil, nil
+	}
+	for ; len(p.charges) > 0; p.charges = p.charges[1:] {
+		p.charges[0]()
 	}
 }
 

@@ -72,7 +72,7 @@ func (l *Layout) NewFinisher(env *job.Env, style Style, room Room) *Finisher {
 	f.bare = d.Format != table.Delimited || d.Sep != f.format.DecimalMark() && d.Sep != '-' && !decimal.IsDigit(d.Sep)
 	buffer := slab.Buffer{Arena: env.Arena, Permit: room.Permit}
 	f.row, f.texts, f.held, f.building = buffer, buffer, buffer, buffer
-	config := pile.Config{Env: env, Size: room.Pile, SortMemory: room.Sort, Permit: room.Permit}
+	config := pile.Config{Env: env, Size: room.Pile, Long: 2 * room.Pile, SortMemory: room.Sort, Permit: room.Permit}
 	f.sorted, f.resorted = pile.New(config), pile.New(config)
 	f.totals = make([]uint64, len(l.bags))
 	f.encoders = make([]*key.Encoder, len(l.bags))
@@ -81,6 +81,9 @@ func (l *Layout) NewFinisher(env *job.Env, style Style, room Room) *Finisher {
 	}
 	return f
 }
+
+// SetFormat changes the decimal mark of delimited text whose separator is neither mark.
+func (f *Finisher) SetFormat(format decimal.Format) { f.format = format }
 
 // Release gives back what the last row took, if it was long.
 func (f *Finisher) Release() {
@@ -114,6 +117,11 @@ func (f *Finisher) Row(s *Store, group uint32, keys [][]byte, kinds []key.Kind) 
 	if row = f.row.Start(); f.style.KeysLast {
 		keysAt, resultsAt = len(results), 0
 	}
+	if !s.slab.OnlyRecords() { // growing a long row would take its memory twice
+		if row, err = f.roomFor(row, f.textSize(s, group, keys)); err != nil {
+			return nil, err
+		}
+	}
 	for column := range len(keys) + len(results) {
 		if i := column - keysAt; uint(i) < uint(len(keys)) {
 			row, err = f.appendValue(row, column, keys[i], kinds[i])
@@ -125,6 +133,21 @@ func (f *Finisher) Row(s *Store, group uint32, keys [][]byte, kinds []key.Kind) 
 		}
 	}
 	return f.writer.End(row, 0), nil
+}
+
+// textSize returns the length of the values in a group's row.
+func (f *Finisher) textSize(s *Store, group uint32, keys [][]byte) int {
+	size := len(f.text)
+	for _, value := range keys {
+		size += len(value)
+	}
+	for i := range f.layout.results {
+		if r := &f.layout.results[i]; r.formula == picked {
+			value, _ := s.picker(r.parts[0]).result(group)
+			size += len(value)
+		}
+	}
+	return size
 }
 
 // fieldSlack covers a separator, a short name, and a number that is not long.

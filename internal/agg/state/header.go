@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/table"
 	"github.com/xsort/xsort/rawfmt"
@@ -78,6 +79,9 @@ func (l *Layout) NewKeyReader(g Grouping) *KeyReader {
 	}
 	return r
 }
+
+// SetFormat changes how numbers are written, before the first with a decimal mark.
+func (r *KeyReader) SetFormat(format decimal.Format) { r.decoder.SetFormat(format) }
 
 // Read returns the values of a group's key, which are valid until the next call.
 func (r *KeyReader) Read(k []byte, s *Store, group uint32) ([][]byte, []key.Kind, error) {

@@ -136,6 +136,19 @@ func (l *Layout) Texts() (n int) {
 	return n
 }
 
+// Memory returns the heap that the layout takes, with so many stores and sets of Rows.
+func (l *Layout) Memory(stores, rows int) int64 {
+	const perOp, perPart, perAccumulator, perEncoder = 600, 400, 160, 5 << 10
+	const numbersInBatch = 32 << 10 // every value takes a byte of its batch
+	numbers := min(len(l.classes)*slab.MaxStep, numbersInBatch) * slab.SizeOf[decimal.Number]()
+	return int64(len(l.results)*perOp + len(l.parts)*(perPart+stores*perAccumulator) + stores*len(l.Keys)*perEncoder + rows*numbers)
+}
+
+// MakesMarks reports whether a result may have decimals where no value has, or needs the mark for a bag.
+func (l *Layout) MakesMarks() bool {
+	return slices.ContainsFunc(l.results, func(r result) bool { return r.formula == answered || r.formula >= mean })
+}
+
 // Lists reports whether a result is a list of values.
 func (l *Layout) Lists() bool {
 	return slices.ContainsFunc(l.bags, func(p *part) bool { return p.asks.has(askList) || p.asks.has(askSet) })
@@ -166,8 +179,8 @@ func (l *Layout) Operations() []string {
 	return slices.Compact(names)
 }
 
-func (l *Layout) newEncoder(spec key.Spec) *key.Encoder {
-	return key.NewEncoder([]key.Spec{spec}, l.options.Format, 2*l.options.MaxRow+64)
+func (l *Layout) newEncoder(spec key.Spec, format decimal.Format) *key.Encoder {
+	return key.NewEncoder([]key.Spec{spec}, format, 2*l.options.MaxRow+64)
 }
 
 func (l *Layout) plan(op Op) result {
@@ -328,6 +341,8 @@ func (l *Layout) rankBy(p *part) {
 			p.rank, l.classes = len(l.classes), append(l.classes, &class{column: p.columns[0], name: spec.Column})
 		}
 		p.class = l.classes[p.rank]
+	case "text":
+		p.ranking = byBytes
 	default:
 		p.ranking, p.rank = byKey, indexOf(&l.Keys, spec)
 	}

@@ -78,10 +78,7 @@ type picker struct {
 	values  slab.Field[text]           // the second column's, if there is one
 
 	numberChoices slab.Field[numberChoice]
-	loser         numberChoice // takes what is not kept
-
-	encoder    *key.Encoder
-	key, other []byte
+	encoder       *key.Encoder
 }
 
 // How a picker orders rows.
@@ -90,6 +87,7 @@ type ranking uint8
 const (
 	byPosition ranking = iota
 	byValue            // numbers by value, or else text by bytes
+	byBytes
 	byKey
 )
 
@@ -104,7 +102,7 @@ type candidate struct {
 
 func (p *part) pickWidth() int {
 	width := slab.SizeOf[choice]() + (len(p.columns)-1)*slab.SizeOf[text]()
-	if p.ranking != byPosition {
+	if p.ranking == byValue || p.ranking == byKey {
 		width += max(slab.SizeOf[text](), slab.SizeOf[decimal.Number]())
 	}
 	return width
@@ -113,7 +111,7 @@ func (p *part) pickWidth() int {
 func newPicker(s *Store, p *part, offset int) *picker {
 	k := &picker{part: p, store: s, choices: slab.FieldOf[choice](s.slab, offset)}
 	k.values = slab.FieldOf[text](s.slab, offset+p.width-slab.SizeOf[text]())
-	if rank := offset + slab.SizeOf[choice](); p.ranking != byPosition {
+	if rank := offset + slab.SizeOf[choice](); p.ranking == byValue || p.ranking == byKey {
 		k.numbers, k.keys = slab.FieldOf[decimal.Number](s.slab, rank), slab.FieldOf[text](s.slab, rank)
 		k.numberChoices = slab.FieldOf[numberChoice](s.slab, offset)
 	}
@@ -174,7 +172,7 @@ func (p *picker) offerAll(c *candidates, groups []uint32) {
 			}
 			continue
 		}
-		to := [2]*numberChoice{&p.loser, held}[wins&1]
+		to := [2]*numberChoice{&p.store.loser, held}[wins&1]
 		to.pos, to.by, to.number = pos[i], text(by[:len(text{})]), *n
 		to.by[14], to.by[15] = byte(kinds[i]), byte(len(by)+1)
 	}
@@ -205,6 +203,8 @@ func (p *picker) offer(group uint32, c *candidate) bool {
 			order = cmp.Compare(c.pos, held.pos)
 		case byValue:
 			order = p.compareValues(c, held, *p.numbers.At(group))
+		case byBytes:
+			order = bytes.Compare(c.by, held.by.get(heap))
 		case byKey:
 			order = bytes.Compare(c.key, p.keys.At(group).get(heap))
 		}
@@ -243,9 +243,9 @@ func (p *picker) compareValues(c *candidate, held *choice, b decimal.Number) int
 		return bytes.Compare(c.by, heldText)
 	}
 	// Both are numbers, so both have keys.
-	p.key, _ = p.keyOf(p.key[:0], c.by, c.kind)
-	p.other, _ = p.keyOf(p.other[:0], heldText, held.by.kind())
-	return bytes.Compare(p.key, p.other)
+	p.store.key, _ = p.keyOf(p.store.key[:0], c.by, c.kind)
+	p.store.other, _ = p.keyOf(p.store.other[:0], heldText, held.by.kind())
+	return bytes.Compare(p.store.key, p.store.other)
 }
 
 func (p *picker) keyOf(dst, value []byte, kind key.Kind) ([]byte, error) {
@@ -254,7 +254,7 @@ func (p *picker) keyOf(dst, value []byte, kind key.Kind) ([]byte, error) {
 		if p.ranking == byValue {
 			spec = key.Spec{Type: key.TypeNum}
 		}
-		p.encoder = p.store.layout.newEncoder(spec)
+		p.encoder = p.store.layout.newEncoder(spec, p.store.parser.format)
 	}
 	defer p.encoder.Reset()
 	return p.encoder.AppendValue(dst, 0, value, kind)
@@ -300,17 +300,17 @@ func (p *picker) merge(group uint32, r *reader) {
 		}
 	case byKey:
 		var err error
-		if p.key, err = p.keyOf(p.key[:0], c.by, c.kind); err != nil {
+		if p.store.key, err = p.keyOf(p.store.key[:0], c.by, c.kind); err != nil {
 			r.fail()
 			return
 		}
-		c.key = p.key
+		c.key = p.store.key
 	}
 	if p.offer(group, &c) && len(p.columns) == 2 {
 		p.values.At(group).set(p.store.slab, value, kind)
 	}
-	if cap(p.key)+cap(p.other) > slab.SmallBuffer {
-		p.key, p.other = nil, nil
+	if cap(p.store.key)+cap(p.store.other) > slab.SmallBuffer {
+		p.store.key, p.store.other = nil, nil
 	}
 }
 

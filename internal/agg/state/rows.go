@@ -18,6 +18,7 @@ type Rows struct {
 	NumberText [][][]byte
 	Keys       [][][]byte
 	Pos        []uint64 // only if the layout is Positional
+	Format     decimal.Format
 
 	allText [slab.MaxStep]key.Kind
 	parser  parser
@@ -153,7 +154,7 @@ func (c *class) admit(value []byte, number bool, format decimal.Format, wait fun
 // Classify must see each batch of n rows before a Store does. It reads the columns with no type whose
 // order matters, and reports the first row where one mixes numbers with text, or n. wait waits for the turn.
 func (l *Layout) Classify(rows *Rows, n int, wait func() error) (row int, err error) {
-	rows.parser.format = l.options.Format
+	rows.parser.format = rows.Format
 	if rows.untyped == nil {
 		rows.untyped = make([][]decimal.Number, len(l.classes))
 	}

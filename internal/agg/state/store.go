@@ -29,6 +29,11 @@ type Store struct {
 	parser parser
 	reader reader
 	sheet  *sheet
+
+	// For the pickers.
+	loser      numberChoice // takes what is not kept
+	key, other []byte
+
 	// wait is set while a record from a file is merged, and mixed is what Classify would say about it.
 	wait  func() error
 	mixed error
@@ -53,6 +58,16 @@ func (l *Layout) NewStore(s *slab.Slab, offset int, values *slab.Slab) *Store {
 		store.parts = append(store.parts, a)
 	}
 	return store
+}
+
+// SetFormat changes how numbers are written, before the first with a decimal mark.
+func (s *Store) SetFormat(format decimal.Format) {
+	s.parser.format = format
+	for _, a := range s.parts {
+		if p, ok := a.(*picker); ok {
+			p.encoder = nil
+		}
+	}
 }
 
 func (s *Store) scratch() *calculator {

@@ -28,6 +28,7 @@ type tallier struct {
 	encoders []*key.Encoder
 
 	held, building slab.Buffer
+	count          [8]byte
 }
 
 type tally struct{ count, pos uint64 }
@@ -189,6 +190,7 @@ func (f *Finisher) pile(b *bag, e entry) error {
 	if err != nil {
 		return err
 	}
+	defer f.building.Start()
 	if row, err = f.appendOrder(appendSection(row, 2*index), b, e); err != nil {
 		return err
 	}
@@ -196,11 +198,11 @@ func (f *Finisher) pile(b *bag, e entry) error {
 	if row = appendUint(appendUint(row, e.count), e.pos); !b.itemIsKey() {
 		row = append(row, e.item...)
 	}
-	if err := f.sorted.Add(row[:keyLen], row[keyLen:]); err != nil || !b.asks.has(askMAD) {
+	if err := f.sorted.Add(row[:keyLen], nil, row[keyLen:]); err != nil || !b.asks.has(askMAD) {
 		return err
 	}
 	appendSection(row[:0], 2*index+1) // the distances from the median take a second pass
-	return f.sorted.Add(row[:keyLen], row[keyLen:])
+	return f.sorted.Add(row[:keyLen], nil, row[keyLen:])
 }
 
 func (f *Finisher) appendOrder(dst []byte, b *bag, e entry) ([]byte, error) {
@@ -226,7 +228,7 @@ func (f *Finisher) appendKey(dst []byte, b *bag, value []byte, kind key.Kind) ([
 		if b.kind == numberBag {
 			spec.Type = key.TypeNum
 		}
-		*encoder = f.layout.newEncoder(spec)
+		*encoder = f.layout.newEncoder(spec, f.layout.options.Format)
 	}
 	defer (*encoder).Reset()
 	return (*encoder).AppendValue(dst, 0, value, kind)
@@ -276,11 +278,7 @@ func (f *Finisher) walk(b *bag, pass int, visit func(entry) error) error {
 
 // resort keeps an entry for walkResorted, under another key.
 func (f *Finisher) resort(order []byte, e entry) error {
-	payload, err := f.building.Room(f.building.Start(), len(e.item)+16)
-	if err != nil {
-		return err
-	}
-	return f.resorted.Add(order, append(appendUint(payload, e.count), e.item...))
+	return f.resorted.Add(order, appendUint(f.count[:0], e.count), e.item)
 }
 
 func (f *Finisher) walkResorted(visit func(entry) error) error {
