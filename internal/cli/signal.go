@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/xsort/xsort/internal/atomicfile"
+	"github.com/xsort/xsort/internal/vfs"
 )
 
 // newCleanUp returns what leaves no file and no bar behind a process that is about to die.
@@ -16,6 +17,7 @@ func newCleanUp(console *console) func() {
 	return sync.OnceFunc(func() {
 		var work sync.WaitGroup
 		work.Go(atomicfile.AbandonAll)
+		work.Go(vfs.AbandonTemp)
 		work.Go(console.closeBar)
 		done := make(chan struct{})
 		go func() { work.Wait(); close(done) }()

@@ -3,21 +3,34 @@
 package vfs
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
-// createDoomed creates a file that is gone once closed.
-func createDoomed(fsys FS, name string) (File, error) {
+// createDoomed creates a file that is gone once closed. It has a name for an instant, in which a kill would leave
+// it, empty. So all of a user's processes try the same name first, and whoever finds it there removes it.
+func createDoomed(fsys FS, dir string) (File, error) {
+	naming.Lock()
+	defer naming.Unlock()
+	name := filepath.Join(dir, "xsort-temp-"+strconv.Itoa(os.Geteuid()))
 	f, err := fsys.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, private)
+	if errors.Is(err, fs.ErrExist) {
+		_ = fsys.Remove(name) // it may be gone, or another user's
+		name = randomName(dir)
+		f, err = fsys.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, private)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := fsys.Remove(name); err != nil {
-		return nil, errors.Join(err, f.Close())
+	if err := fsys.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		_ = f.Close() // nothing was written
+		return nil, err
 	}
 	return f, nil
 }
@@ -40,7 +53,7 @@ func SyncDir(fsys FS, dir string) error {
 	if err = f.Sync(); errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		err = nil // the file system has nothing to sync
 	}
-	return errors.Join(err, f.Close())
+	return cmp.Or(err, f.Close())
 }
 
 // FreeSpace returns the bytes that this user can still write in dir.

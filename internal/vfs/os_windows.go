@@ -8,8 +8,8 @@ import (
 )
 
 // createDoomed creates a file that is gone once closed.
-func createDoomed(fsys FS, name string) (File, error) {
-	return fsys.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL|windows.O_FILE_FLAG_DELETE_ON_CLOSE, private)
+func createDoomed(fsys FS, dir string) (File, error) {
+	return fsys.OpenFile(randomName(dir), os.O_RDWR|os.O_CREATE|os.O_EXCL|windows.O_FILE_FLAG_DELETE_ON_CLOSE, private)
 }
 
 // TryLock takes a lock that lasts until f is closed or the process dies, and reports whether it was free.

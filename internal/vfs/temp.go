@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"strconv"
+	"sync"
 )
 
 const (
@@ -17,10 +18,21 @@ const (
 func CreateTemp(fsys FS, dir string) (File, error) {
 	f, err := fsys.CreateUnnamed(dir, private)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return createDoomed(fsys, filepath.Join(dir, "xsort-"+strconv.FormatUint(rand.Uint64(), 36)))
+		return createDoomed(fsys, dir)
 	}
 	return f, err
 }
+
+func randomName(dir string) string {
+	return filepath.Join(dir, "xsort-temp-"+strconv.FormatUint(rand.Uint64(), 36))
+}
+
+// naming is held while a temporary file has a name.
+var naming sync.Mutex
+
+// AbandonTemp waits until no temporary file has a name, and blocks CreateTemp from giving another one.
+// It is for a process that is about to die by a signal.
+func AbandonTemp() { naming.Lock() }
 
 // Cause returns the system's own error from inside err, for a message that names the file itself.
 func Cause(err error) error {
