@@ -21,8 +21,13 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	row := func(cells ...string) { _, _ = io.WriteString(t, strings.Join(cells, "\t")+"\n") }
 	row("stage", "kind", "memory", "work")
 	var sorts []job.Stage
+	temp, unknown := int64(0), false
+	temp, unknown := int64(0), false
 	for _, stage := range stages {
 		row(stage.Name, string(stage.Kind), memlimit.FormatSize(stage.Memory), escape.String(stage.Detail))
+		temp += max(stage.Temp, 0)
+		unknown = unknown || stage.Temp < 0 || stage.Sort != nil && inputSize == 0
+		temp, unknown = temp+max(stage.Temp, 0), unknown || stage.Temp < 0
 		if stage.Sort != nil {
 			sorts = append(sorts, stage)
 		}
@@ -36,12 +41,11 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	} else {
 		row("input:", "size unknown")
 	}
-	var temp int64
 	for _, stage := range sorts {
 		row(stage.Name+":", describeSort(*stage.Sort, inputSize > 0))
 		temp += stage.Sort.TempBytes
 	}
-	row("temp:", describeTemp(env, temp, len(sorts) > 0 && inputSize == 0))
+	row("temp:", describeTemp(env, temp, unknown))
 	_ = t.Flush()
 	_, err := io.WriteString(env.Stdout, b.String())
 	return err
@@ -61,18 +65,11 @@ func describeSort(plan extsort.Plan, sizeKnown bool) string {
 	shape := fmt.Sprintf("each thread sorts in %s, and up to %d runs merge at once", memlimit.FormatSize(plan.RunMemory), plan.FanIn)
 	switch {
 	case plan.Runs > 0:
-		return fmt.Sprintf("about %s and %s; %s", plural(plan.Runs, "run", "runs"), plural(int64(plan.Passes), "merge pass", "merge passes"), shape)
+		return fmt.Sprintf("about %s and %s; %s", job.Plural(plan.Runs, "run"), job.Plural(int64(plan.Passes), "merge pass"), shape)
 	case sizeKnown:
 		return "0 runs and 0 merge passes: it should fit in memory"
 	}
 	return "runs and merge passes depend on the input; " + shape
-}
-
-func plural(n int64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }
 
 func describeTemp(env *job.Env, expected int64, unknown bool) string {
