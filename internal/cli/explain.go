@@ -22,12 +22,10 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	row("stage", "kind", "memory", "work")
 	var sorts []job.Stage
 	temp, unknown := int64(0), false
-	temp, unknown := int64(0), false
 	for _, stage := range stages {
 		row(stage.Name, string(stage.Kind), memlimit.FormatSize(stage.Memory), escape.String(stage.Detail))
 		temp += max(stage.Temp, 0)
 		unknown = unknown || stage.Temp < 0 || stage.Sort != nil && inputSize == 0
-		temp, unknown = temp+max(stage.Temp, 0), unknown || stage.Temp < 0
 		if stage.Sort != nil {
 			sorts = append(sorts, stage)
 		}

@@ -94,5 +94,4 @@ type Stage struct {
 	Memory int64
 	Sort   *extsort.Plan // set if the stage may spill
 	Temp   int64         // what it is expected to spill without a sort; negative if that depends on an unknown size
-	Temp   int64         // the temporary bytes that it expects besides those of Sort; -1 if unknown
 }
