@@ -93,7 +93,7 @@ func (m *mender) mend(f *file) error {
 		return fmt.Errorf("%s: %w", f.name, vfs.Cause(err))
 	}
 	if v.err != nil && m.damage == nil {
-		m.damage = fmt.Errorf("%s: %w; %d rows were salvaged", f.name, v.err, m.rows-before)
+		m.damage = fmt.Errorf("%s: %w; salvaged %s", f.name, v.err, job.Plural(m.rows-before, "row"))
 	}
 	if m.writer == nil && v.header != nil { // it has columns, if no rows
 		return m.beginSegment(*v.header)

@@ -68,7 +68,7 @@ func verifyFile(s *scanner, f *file) (summary string, err error) {
 	if err != nil {
 		return "", err
 	}
-	summary = fmt.Sprintf("%s in %s", plural(p.rows, "row"), plural(p.blocks, "block"))
+	summary = fmt.Sprintf("%s in %s", job.Plural(p.rows, "row"), job.Plural(p.blocks, "block"))
 	switch order := orderOf(&p.first.header); {
 	case p.reader.Segment() > 0:
 		summary += fmt.Sprintf(", from %d files joined end to end", p.reader.Segment()+1)
@@ -76,13 +76,6 @@ func verifyFile(s *scanner, f *file) (summary string, err error) {
 		summary += ", sorted by " + escape.String(strings.Join(order.names, ", "))
 	}
 	return summary, nil
-}
-
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func (v *verifier) checkBlock(worker int, b *block) error {
