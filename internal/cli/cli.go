@@ -225,7 +225,7 @@ func (s *settings) newEnv(name string) (*job.Env, error) {
 		debug.SetGCPercent(garbagePercent)
 		debug.SetMemoryLimit(env.Cap)
 	})
-	if env.Cap < memlimit.RoomyCap {
+	if env.Cap < memlimit.RoomyCap && !injectsFaults {
 		trimCode()
 	}
 

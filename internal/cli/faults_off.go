@@ -7,6 +7,8 @@ import (
 	"github.com/xsort/xsort/internal/vfs"
 )
 
+const injectsFaults = false
+
 func fileSystem() vfs.FS { return vfs.OS{} }
 
 func audit(*job.Env) {}

@@ -10,6 +10,9 @@ import (
 	"github.com/xsort/xsort/internal/vfs/faultfs"
 )
 
+// injectsFaults spares thousands of tiny runs the time that a small cap costs at the start.
+const injectsFaults = true
+
 func fileSystem() vfs.FS { return faultfs.FromEnvironment() }
 
 func audit(env *job.Env) {

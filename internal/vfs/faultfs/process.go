@@ -74,7 +74,9 @@ func (f *FS) Audit(w io.Writer, arena *memlimit.Arena) {
 	if !f.Struck() {
 		report.WriteString(Missed)
 	}
-	_, _ = io.WriteString(w, report.String()) // nowhere left to report to
+	if report.Len() > 0 {
+		_, _ = io.WriteString(w, report.String()) // nowhere left to report to
+	}
 }
 
 // strayGoroutine returns the stack of a goroutine that a job started and that does not end, if there is one.
