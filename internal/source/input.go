@@ -12,6 +12,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"reflect"
 	"slices"
@@ -179,7 +180,7 @@ func (in *Input) probe(i *input) error {
 		i.stream = s
 	} else {
 		defer s.close()
-		s.jump(0) // /dev/fd/N may share its offset with the next opening
+		s.source = io.NewSectionReader(s.random, 0, s.size) // /dev/fd/N may share its offset with the next opening
 	}
 	if !in.sniffs() {
 		return nil

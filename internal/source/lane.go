@@ -16,6 +16,8 @@ type lane struct {
 	piped atomic.Bool // the feed is a pipe
 	lent  atomic.Bool // a chunk lies in the large buffer
 
+	prefetcher prefetcher
+
 	mu     turn.Mutex
 	inputs []*input // still to open
 	feed   *feed
@@ -37,13 +39,30 @@ type lane struct {
 	early    map[int64]Counts
 }
 
+// A pace says how a reader wants its chunks.
+type pace uint8
+
+const (
+	filling     pace = iota // as large as the buffer allows
+	streaming               // with what a pipe has
+	prefetching             // streaming, and a file is read outside the lock
+)
+
 // read fills in a chunk.
-func (l *lane) read(c *Chunk, buf []byte, fill bool) error {
-	t, err := l.readLocked(c, buf, fill)
-	if err == nil {
-		return nil
+func (l *lane) read(c *Chunk, buf []byte, pace pace) error {
+	var t *turn.Turn
+	var err error
+	for t == nil {
+		var ahead claim
+		if pace == prefetching {
+			ahead = l.prefetcher.claim(buf)
+		}
+		t, err = l.readLocked(c, buf, pace, ahead)
 	}
-	if err == io.EOF {
+	switch {
+	case err == nil:
+		return nil
+	case err == io.EOF:
 		t.Done(nil)
 		return err
 	}
@@ -51,40 +70,64 @@ func (l *lane) read(c *Chunk, buf []byte, fill bool) error {
 	return l.queue.Err()
 }
 
-func (l *lane) readLocked(c *Chunk, buf []byte, fill bool) (*turn.Turn, error) {
+// readLocked returns the chunk's turn, or nil if the claim has been dropped.
+func (l *lane) readLocked(c *Chunk, buf []byte, pace pace, ahead claim) (*turn.Turn, error) {
+	defer ahead.done()
 	if l.piped.Load() {
 		l.mu.Mutex.Lock() // spinning would take a core from the pipe's writer
 	} else {
 		l.mu.Lock()
 	}
 	defer l.mu.Unlock()
+	if pace == prefetching && ahead.round != l.prefetcher.round {
+		return nil, nil
+	}
 	l.turn = l.queue.Take()
-	for l.err == nil {
-		if l.err = l.stopped(); l.err == nil && l.feed == nil {
-			l.err = l.openNext()
+	if l.err == nil {
+		l.err = l.stopped()
+	}
+	if l.err == nil && ahead.read > 0 && l.feed.takes(ahead, buf) {
+		if p, err := l.feed.nextClaimed(ahead, buf); l.deliver(c, p, err) {
+			return l.turn, nil
 		}
-		if l.err != nil {
-			break
+	}
+	err := l.readPlainly(c, buf, pace == filling)
+	if pace == prefetching {
+		l.prefetcher.restart(l.feed, buf)
+	}
+	return l.turn, err
+}
+
+func (l *lane) readPlainly(c *Chunk, buf []byte, fill bool) error {
+	for l.err == nil {
+		if l.feed == nil {
+			l.err = l.openNext()
+			continue
 		}
 		f := l.feed
 		if u := l.until; u != nil && u.Input == f.input.index {
 			if f.offset >= u.Offset {
-				return l.turn, io.EOF
+				return io.EOF
 			}
 			defer func(stop int64) { f.stop = stop }(f.stop)
 			f.stop = min(f.stop, u.Offset)
 		}
-		p, err := f.next(buf, fill, c.frames)
-		l.meter(f)
-		if err == nil {
-			l.fill(c, p)
-			return l.turn, nil
-		}
-		if l.err = err; err == io.EOF {
-			l.err = l.leave()
+		if p, err := f.next(buf, fill, c.frames); l.deliver(c, p, err) {
+			return nil
 		}
 	}
-	return l.turn, l.err
+	return l.err
+}
+
+// deliver makes a chunk of what the feed has returned, and reports whether that was rows.
+func (l *lane) deliver(c *Chunk, p piece, err error) bool {
+	l.meter(l.feed)
+	if l.err = err; err == io.EOF {
+		l.err = l.leave()
+	} else if err == nil {
+		l.fill(c, p)
+	}
+	return err == nil
 }
 
 func (l *lane) fill(c *Chunk, p piece) {

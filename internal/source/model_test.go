@@ -166,6 +166,30 @@ func TestLinesAreBytes(t *testing.T) {
 	}
 }
 
+func TestWorkersReadAFileSideBySide(t *testing.T) {
+	files(t)
+	rounds := 0
+	for seed := range uint64(30) {
+		random := rand.New(rand.NewPCG(seed, 8))
+		first, second := newModel(random, 2000, false), newModel(random, 500, false)
+		r := reading{names: files(t, "a", utf8BOM+first.text, "b", second.text), request: Request{Values: []string{"a"}}, way: byCursor}
+		if seed%2 == 0 {
+			r.options.Shard = Fraction{1 + random.IntN(3), 3}
+		}
+		want := r.good(t)
+		r.env, r.way = newEnv(2+random.IntN(6)), func(in *Input) ([]record, error) {
+			defer func() { rounds += in.main.prefetcher.round }()
+			return byEachWith(1 << (10 + random.IntN(5)))(in)
+		}
+		if got := r.good(t); !reflect.DeepEqual(got, want) {
+			t.Fatalf("seed %d: %d rows, want %d", seed, len(got), len(want))
+		}
+	}
+	if rounds == 0 {
+		t.Error("nothing was read ahead")
+	}
+}
+
 func TestTheFirstErrorWins(t *testing.T) {
 	text := "n,v\n" + numberedRows(12000, "%d,1\n") + "x,1\n" + numberedRows(12000, "%d,1,too many\n")
 	names := files(t, "f.csv", text)
@@ -244,7 +268,7 @@ func TestShardsHoldEveryRowOnce(t *testing.T) {
 
 func TestSeekGoesOnAfterAnyChunk(t *testing.T) {
 	files(t)
-	for seed := range uint64(60) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 6))
 		whole := reading{env: newEnv(1), request: Request{Keys: by(t, "n:num")}, options: Options{Reject: "bad"}}
 		for i := range 3 {

@@ -32,13 +32,13 @@ func (l *lane) newReader() *Reader {
 
 // Read returns the next chunk, or io.EOF. It fills buf as far as the current input allows, and the
 // rows stay there, unless they are long or have to be rewritten. The chunk must be Done before the next call.
-func (r *Reader) Read(buf []byte) (*Chunk, error) { return r.read(buf, true) }
+func (r *Reader) Read(buf []byte) (*Chunk, error) { return r.read(buf, filling) }
 
-func (r *Reader) read(buf []byte, fill bool) (*Chunk, error) {
+func (r *Reader) read(buf []byte, pace pace) (*Chunk, error) {
 	if !r.lane.in.selected || len(buf) <= lineEndRoom {
 		return nil, errors.New("an input is read before Select, or into no buffer")
 	}
-	if err := r.lane.read(&r.chunk, buf, fill); err != nil {
+	if err := r.lane.read(&r.chunk, buf, pace); err != nil {
 		return nil, err
 	}
 	r.chunk.begin()
@@ -48,9 +48,13 @@ func (r *Reader) read(buf []byte, fill bool) (*Chunk, error) {
 // Each calls work for every chunk, on all workers, and then Done. A chunk fits the cache, and has
 // what a pipe had to give.
 func (in *Input) Each(work func(worker int, c *Chunk) error) error {
+	pace := streaming
+	if in.workers > 1 {
+		pace = prefetching
+	}
 	err := in.main.queue.Run(in.workers, func(worker int) error {
 		for r := in.NewReader(); ; {
-			c, err := r.read(in.buffers[worker], false)
+			c, err := r.read(in.buffers[worker], pace)
 			if err == nil {
 				err = c.Done(work(worker, c))
 			} else if err == io.EOF {
@@ -184,7 +188,7 @@ func (c *Cursor) Next() (*Batch, error) {
 	for {
 		if c.chunk == nil {
 			var err error
-			if c.chunk, err = c.reader.read(c.buf, false); err == io.EOF {
+			if c.chunk, err = c.reader.read(c.buf, streaming); err == io.EOF {
 				return nil, nil
 			} else if err != nil {
 				return nil, err

@@ -120,6 +120,15 @@ func byEach(in *Input) (all []record, err error) {
 	return all, err
 }
 
+func byEachWith(size int) way {
+	return func(in *Input) ([]record, error) {
+		for i := range in.buffers {
+			in.buffers[i] = in.buffers[i][:size]
+		}
+		return byEach(in)
+	}
+}
+
 func byReaders(size int) way {
 	return func(in *Input) (all []record, err error) {
 		err = in.main.queue.Run(in.workers, func(int) error {
@@ -168,7 +177,7 @@ func byInputs(in *Input) (all []record, err error) {
 }
 
 func anyWay(random *rand.Rand) way {
-	return []way{byEach, byCursor, byInputs, byReaders(8 + random.IntN(100)), byReaders(1 << (10 + random.IntN(13)))}[random.IntN(5)]
+	return []way{byEach, byEachWith(64 << random.IntN(10)), byCursor, byInputs, byReaders(8 + random.IntN(100)), byReaders(1 << (10 + random.IntN(13)))}[random.IntN(6)]
 }
 
 // A reading is one job's use of the package.

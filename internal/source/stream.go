@@ -18,6 +18,8 @@ type stream struct {
 	lookahead
 	source  io.Reader
 	file    vfs.File // nil for stdin, which stays open
+	seeker  io.Seeker
+	start   int64 // where stdin stood
 	random  io.ReaderAt
 	size    int64 // of a regular file, else -1
 	pipe    *pipe // set if a read may wait for another process
@@ -66,6 +68,7 @@ func (s *stream) inspect(file vfs.File) error {
 		}
 	}
 	s.size = max(0, info.Size()-start)
+	s.seeker, s.start = file, start
 	s.random = io.NewSectionReader(file, start, s.size)
 	return nil
 }
@@ -93,7 +96,10 @@ func (s *stream) fetch(p []byte) (int, error) {
 
 // jump goes on from the given offset of a regular file.
 func (s *stream) jump(offset int64) {
-	s.source, s.ahead, s.err = io.NewSectionReader(s.random, offset, max(0, s.size-offset)), nil, nil
+	s.ahead, s.err = nil, nil
+	if _, err := s.seeker.Seek(s.start+offset, io.SeekStart); err != nil {
+		s.err = readError{cannotRead(err)}
+	}
 }
 
 func (s *stream) close() {
