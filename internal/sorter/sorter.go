@@ -120,7 +120,7 @@ func (j *Job) request() (r source.Request) {
 // withGlobals applies -r and --locale to a table's key.
 func (o Options) withGlobals(spec key.Spec) key.Spec {
 	spec.Desc = spec.Desc != o.Order.Reverse
-	if !spec.Typed() {
+	if !spec.Typed() && spec.Locale == "" {
 		spec.Locale = o.Order.Locale
 	}
 	return spec
