@@ -7,6 +7,8 @@ package turn
 
 import (
 	"errors"
+	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 )
@@ -74,6 +76,9 @@ func (q *Queue) Run(n int, work func(worker int) error) error {
 	guarded := func(worker int) {
 		defer func() {
 			if value := recover(); value != nil {
+				if os.Getenv("GOTRACEBACK") != "" { // the caller's own stack would not show where it happened
+					debug.PrintStack()
+				}
 				panicked.CompareAndSwap(nil, &value)
 				q.Fail(errPanic)
 			}
