@@ -22,10 +22,7 @@ func Explain(env *job.Env, options Options) (stages []job.Stage, inputSize int64
 	if rows.Size() > 0 && lookup.Size() > 0 {
 		inputSize = rows.Size() + lookup.Size()
 	}
-	output := j.out.Memory() + int64(len(j.long))
-	if j.rest != nil {
-		output += j.rest.Memory()
-	}
+	output := j.outputMemory() + int64(len(j.long))
 	stages = []job.Stage{
 		{Name: "read lookup", Kind: job.Streaming, Detail: j.lookup.name, Memory: lookup.Memory()},
 		{Name: "read rows", Kind: job.Streaming, Detail: j.rows.name, Memory: rows.Memory()},
@@ -46,15 +43,19 @@ func (j *joiner) matchingStages() []job.Stage {
 			detail = "the lookup, whose size is unknown; if it does not fit, both inputs go to temporary space"
 		}
 		return []job.Stage{
-			{Name: "index", Kind: job.FullBlocking, Memory: room, Detail: detail},
+			{Name: "index", Kind: job.FullBlocking, Memory: room, Detail: detail, Temp: min(size, 1) - 1},
 			{Name: "match", Kind: job.Streaming, Memory: j.workerMemory(), Detail: condition},
 		}
 	}
-	parts, later := j.partsFor(j.expectedIndexSize()*min(size, 1), free), free+j.rows.in.Memory()
+	parts, later := j.partsFor(j.expectedIndexSize()*min(size, 1), free+j.idleOutputs()), free+j.rows.in.Memory()+j.idleOutputs()
+	temp := int64(-1)
+	if rows := j.rows.in.TextSize(); rows > 0 && size > 0 {
+		temp = rows + rows/4 + size
+	}
 	stages := []job.Stage{
 		{Name: "partition", Kind: job.FullBlocking, Memory: free, Detail: fmt.Sprintf(
 			"the lookup is not expected to fit an index of %s: about %d runs, by key, and the rows go to temporary space",
-			memlimit.FormatSize(room), parts)},
+			memlimit.FormatSize(room), parts), Temp: temp},
 		{Name: "match", Kind: job.FullBlocking, Memory: later, Detail: condition + "; through an index of each run"},
 	}
 	if j.expectedIndexSize()/int64(parts) > int64(j.indexMemory(later)) {

@@ -96,7 +96,7 @@ func (j *joiner) open() (err error) {
 		return err
 	}
 	// What follows may not fit until balance has seen all of it.
-	repay := j.lend(min(j.budget/2, 8<<20))
+	repay := j.lend(min(j.budget*2/3, 8<<20))
 	before := j.env.Arena.Left()
 	if err := j.rows.start(nil); err != nil {
 		return err
@@ -109,15 +109,16 @@ func (j *joiner) open() (err error) {
 		return err
 	}
 	idle := before - j.env.Arena.Left()
-	if j.long, err = j.held.alloc("long rows", j.longSize()); err != nil {
-		return err
-	}
 	if err := j.held.charge("workers", j.workerMemory()); err != nil {
 		return err
 	}
 	repay()
 	j.outputMayFail = j.pick == pickOnly || conversions > 0 || j.shape != nil && j.shape.converts
-	return j.balance(idle, conversions)
+	if err := j.balance(idle, conversions); err != nil {
+		return err
+	}
+	j.long, err = j.held.alloc("long rows", j.longSize())
+	return err
 }
 
 func (j *joiner) openInputs() (err error) {
@@ -137,6 +138,9 @@ func (j *joiner) openInputs() (err error) {
 	}
 	j.held.onRelease(j.lookup.in.Close)
 	if err := pairSides(j.condition, j.rows, j.lookup, o.Sorted); err != nil {
+		return err
+	}
+	if err := j.held.charge("columns", j.limitWorkers()); err != nil {
 		return err
 	}
 	return j.lookup.start(j.take)
@@ -266,20 +270,13 @@ func (j *joiner) notify() {
 		if j.rest != nil {
 			advice = "see " + escape.String(j.options.Unmatched)
 		}
-		parts = append(parts, fmt.Sprintf("%s of %s had no match in %s (%s)", rowCount(n), j.rows.name, j.lookup.name, advice))
+		parts = append(parts, fmt.Sprintf("%s of %s had no match in %s (%s)", job.Plural(n, "row"), j.rows.name, j.lookup.name, advice))
 	}
 	if n := j.multiplied.Load(); n > 0 && j.ranges == between {
 		parts = append(parts, fmt.Sprintf("%s of %s matched several ranges, and each match was written (see --half-open, --first and --strict)",
-			rowCount(n), j.rows.name))
+			job.Plural(n, "row"), j.rows.name))
 	}
 	if len(parts) > 0 {
 		j.env.Notice("%s", strings.Join(parts, "; "))
 	}
-}
-
-func rowCount(n int64) string {
-	if n == 1 {
-		return "1 row"
-	}
-	return fmt.Sprintf("%d rows", n)
 }

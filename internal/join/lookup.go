@@ -10,10 +10,11 @@ import (
 
 // A lookupReader turns the lookup's batches into records, on one goroutine.
 type lookupReader struct {
-	j      *joiner
-	coder  *coder
-	render *renderer // nil if no column is taken
-	text   []byte
+	j        *joiner
+	coder    *coder
+	render   *renderer // nil if no column is taken
+	text     []byte
+	longFrom int // the length of a row whose record may outgrow text
 
 	entry entry // of the current row, without its text until record is called
 	at    int   // the current row in the batch
@@ -21,10 +22,11 @@ type lookupReader struct {
 	fault error // of that row
 }
 
-func (j *joiner) newLookupReader() (r *lookupReader, err error) {
-	r = &lookupReader{j: j, coder: j.newCoder(j.lookup)}
+func (j *joiner) newLookupReader() (r lookupReader, err error) {
+	r = lookupReader{j: j, coder: j.newCoder(j.lookup), longFrom: j.chunkBuffer() / 6}
 	if j.shape != nil {
-		r.render, err = j.shape.newRenderer()
+		r.longFrom -= len(j.shape.nullText) / 3
+		r.render, err = j.shape.newRenderer(j.lookup)
 	}
 	return r, err
 }
@@ -58,7 +60,7 @@ func (r *lookupReader) next() (bool, error) {
 }
 
 // isLong reports whether the current row's record is made in the buffer for long rows, which takes the turn.
-func (r *lookupReader) isLong() bool { return len(r.coder.batch.Rows[r.at]) > longRow }
+func (r *lookupReader) isLong() bool { return len(r.coder.batch.Rows[r.at]) > r.longFrom }
 
 // record returns the current row's record, until the next call. It is empty if the row can have no effect.
 func (r *lookupReader) record() (record []byte, err error) {
@@ -98,10 +100,12 @@ func (r *lookupReader) record() (record []byte, err error) {
 
 // A loader takes one worker's chunks of the lookup to the index, or to the spiller once the index has filled up.
 type loader struct {
-	*lookupReader
+	lookupReader
 	pending []byte // records that wait for the turn
 	rows    int
 	read    int64 // the bytes of the lookup before them
+
+	_ [64]byte // keeps the next loader off this one's cache lines
 }
 
 // loadLookup reads all of the lookup, and leaves either j.index or j.spiller ready for ROWS.

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/table"
 	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 )
@@ -47,8 +49,30 @@ func (j *joiner) longSize() int { return 2*j.env.MaxRow() + pageSize }
 
 // workerMemory returns the heap that all workers take for batches, keys and the fields of a row.
 func (j *joiner) workerMemory() int64 {
-	const fixed, perColumn = 96 << 10, 96
-	return int64(j.env.Workers) * int64(fixed+perColumn*(len(j.rows.schema.Columns)+len(j.lookup.schema.Columns)))
+	memory := int64(j.env.Workers) * (int64(48<<10+j.chunkBuffer()/2) + j.columnMemory())
+	if slices.ContainsFunc(slices.Concat(j.rows.keys, j.rows.bounds), func(s key.Spec) bool { return s.Locale != "" }) {
+		memory += key.CollationMemory(j.env.Workers+1, table.BatchBytes)
+	}
+	return memory
+}
+
+// columnMemory returns what one worker's renderer takes for the columns of an input.
+func (j *joiner) columnMemory() int64 {
+	perColumn := 48 // a slice for each field, as append leaves them
+	rows, lookup := j.rows.schema.Dialect, j.lookup.schema.Dialect
+	if to := j.options.Output.Dialect(rows); to != rows || to.Sep != lookup.Sep || to.Quoted != lookup.Quoted || j.lookup.isJSON() {
+		perColumn = 320 // a converter
+	}
+	return int64(perColumn * max(len(j.rows.schema.Columns), len(j.lookup.schema.Columns)))
+}
+
+// limitWorkers has tables of very many columns take fewer workers, and returns the heap that describes the columns.
+func (j *joiner) limitWorkers() int64 {
+	j.env.Workers = int(max(1, min(int64(j.env.Workers), j.budget/8/max(j.columnMemory(), 1))))
+	j.rows.in.LimitWorkers(j.env.Workers)
+	j.lookup.in.LimitWorkers(j.env.Workers)
+	const perColumn = 160
+	return perColumn * int64(len(j.rows.schema.Columns)+len(j.lookup.schema.Columns))
 }
 
 // chunkBuffer returns the size of a worker's buffer for what it makes of a chunk before its turn comes.
@@ -64,6 +88,21 @@ func (j *joiner) lend(n int64) (repay func()) {
 	return repay
 }
 
+func (j *joiner) outputMemory() int64 {
+	if j.rest != nil {
+		return j.out.Memory() + j.rest.Memory()
+	}
+	return j.out.Memory()
+}
+
+// idleOutputs returns the memory of the outputs if a join that spills leaves it untouched until its last step.
+func (j *joiner) idleOutputs() int64 {
+	if j.options.Sorted {
+		return 0
+	}
+	return j.outputMemory()
+}
+
 // workersFor returns how many workers a join can afford: each has two compressors when it spills.
 func workersFor(env *job.Env) int {
 	const fixed = 3 << 20
@@ -77,20 +116,20 @@ func workersFor(env *job.Env) int {
 // --sorted. If that still leaves too little, rows must be shorter, and what was set aside for the rest is free.
 func (j *joiner) balance(idle int64, conversions int) error {
 	env, inputs := j.env, int64(1)
-	const leastIndex = 512 << 10
-	needed := j.feederMemory() + leastIndex
+	const leastIndex = 256 << 10
+	needed := j.feederMemory() + leastIndex - j.idleOutputs()
 	if j.repayLookup = func() {}; j.options.Sorted {
 		inputs, needed = 2, max(needed-j.lookup.in.Memory(), leastIndex)
 	} else {
 		j.repayLookup = j.lend(min(idle, j.lookup.in.Memory()))
 		needed = max(needed, leastIndex+int64(env.Workers*j.chunkBuffer()))
 	}
-	for halvings := 0; env.Arena.Left() < needed; halvings++ {
+	for halvings := 0; env.Arena.Left() < needed+int64(j.longSize()); halvings++ {
 		if halvings == 3 {
 			return fmt.Errorf("%w: the inputs and outputs of the join leave no room for its work", memlimit.ErrBudget)
 		}
 		env.Cap /= 2 // the arena keeps its budget
-		j.lend(int64(env.MaxRow()) * (2*inputs + 2 + 2*int64(conversions*min(halvings, 1))))
+		j.lend(int64(env.MaxRow()) * (2*inputs + 2*int64(conversions*min(halvings, 1))))
 	}
 	return nil
 }

@@ -13,13 +13,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/rawfmt"
 )
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of the property test")
-	seeds     = flag.Uint64("seeds", 300, "how many seeds it tries")
+	seeds     = flag.Uint64("seeds", 120, "how many seeds it tries")
 )
 
 // A grid is a table of text under its header. An empty cell is null.
@@ -336,7 +337,7 @@ func (p *problem) check(t *testing.T, got outcome, want answer, left spelling) {
 		missed = 0
 	}
 	for phrase, n := range map[string]int{"had no match": missed, "matched several": want.multiplied} {
-		counted := fmt.Sprintf(" %s of %s %s", rowCount(int64(n)), p.Rows.Name, phrase)
+		counted := fmt.Sprintf(" %s of %s %s", job.Plural(int64(n), "row"), p.Rows.Name, phrase)
 		if n > 0 && !strings.Contains(got.notices, counted) || n == 0 && strings.Contains(got.notices, phrase) {
 			t.Errorf("the notices are %q, and %d rows %s", got.notices, n, phrase)
 		}

@@ -18,6 +18,7 @@ type shape struct {
 	schema       table.Schema // of the output
 	converts     bool         // the output's dialect is not that of ROWS
 	end          string       // of a line
+	frame        int          // what separators, and in JSON names and nulls, add to the values of ROWS
 
 	taking   table.ConvertOptions // picks the taken columns
 	cells    []int                // the taken ones among those it picks
@@ -42,7 +43,7 @@ func newShape(j *joiner) (*shape, error) {
 		}
 		s.left, s.converts = converter.Schema(), true
 	}
-	s.left.Columns, s.end = slices.Clone(s.left.Columns), s.left.Dialect.End()
+	s.left.Columns, s.end = slices.Clip(s.left.Columns), s.left.Dialect.End()
 	if j.full {
 		s.placeKeys()
 	}
@@ -106,12 +107,15 @@ func (s *shape) chooseColumns(names []string) (taken []table.Column, err error) 
 
 // describe names the taken columns, and works out the output's schema.
 func (s *shape) describe(taken []table.Column, all bool) (err error) {
-	d, lookup, original := s.dialect(), s.lookup.schema, slices.Clone(taken)
+	d, lookup, original := s.dialect(), s.lookup.schema, table.Schema{Columns: taken}.Names()
 	s.schema = s.left
-	s.schema.Order, s.schema.Unique, s.schema.Nulls, s.schema.Columns = nil, false, nil, nil
+	s.schema.Nulls, s.schema.Columns = nil, make([]table.Column, 0, len(s.left.Columns)+len(taken))
 	for _, column := range s.left.Columns {
 		column.Nulls = slices.Concat(s.left.Nulls, column.Nulls)
 		s.schema.Columns = append(s.schema.Columns, column)
+		if s.frame += len(", "); d.Format == table.JSONLines {
+			s.frame += len(column.Name) + len(`"":null`)
+		}
 	}
 	nameColumns(taken, s.left.Names(), d.Format == table.Delimited && s.left.Header == nil)
 	for _, column := range taken {
@@ -169,22 +173,19 @@ func withSuffix(name string, inUse func(string) bool) string {
 	}
 }
 
-// A renderer writes the pieces of joined rows, on one goroutine. Its errors are rowFaults.
+// A renderer writes one side's pieces of joined rows, on one goroutine. Its errors are rowFaults.
 type renderer struct {
 	*shape
-	fromRows, fromLookup *table.Converter
-	fields               [][]byte
+	converter *table.Converter // of the side that it serves, if that needs one
+	fields    [][]byte
 }
 
-func (s *shape) newRenderer() (r *renderer, err error) {
-	r = &renderer{shape: s}
-	if s.converts {
-		if r.fromRows, err = table.NewConverter(s.rows.schema, table.ConvertOptions{To: s.dialect()}); err != nil {
-			return nil, err
-		}
-	}
-	if !s.verbatim {
-		r.fromLookup, err = table.NewConverter(s.lookup.schema, s.taking)
+func (s *shape) newRenderer(of *side) (r *renderer, err error) {
+	switch r = (&renderer{shape: s}); {
+	case of == s.rows && s.converts:
+		r.converter, err = table.NewConverter(of.schema, table.ConvertOptions{To: s.dialect()})
+	case of == s.lookup && !s.verbatim && (s.json == nil || !s.json.open):
+		r.converter, err = table.NewConverter(of.schema, s.taking)
 	}
 	return r, err
 }
@@ -205,7 +206,7 @@ func (r *renderer) appendText(dst, row []byte) ([]byte, error) {
 	case r.outgrows(row, r.lookup):
 		return dst, tooLong("the row as JSON", r.maxRow)
 	}
-	values, kinds, err := r.fromLookup.Cells(row)
+	values, kinds, err := r.converter.Cells(row)
 	for i := 0; i < len(r.cells) && err == nil; i++ {
 		dst, err = r.taken.Field(dst, 1+i, values[r.cells[i]], kinds[r.cells[i]])
 	}
@@ -234,12 +235,12 @@ func (r *renderer) outgrows(row []byte, from *side) bool {
 func (r *renderer) appendJoined(dst, row, text []byte) (_ []byte, err error) {
 	start := len(dst)
 	switch {
-	case r.fromRows == nil:
+	case r.converter == nil:
 		dst = append(dst, row...)
 	case r.outgrows(row, r.rows):
 		return dst, tooLong("the row as JSON", r.maxRow)
 	default:
-		if dst, err = r.fromRows.Append(dst, row); err != nil {
+		if dst, err = r.converter.Append(dst, row); err != nil {
 			return dst, rowFault{err}
 		}
 		if len(dst)-start > r.maxRow {

@@ -28,17 +28,22 @@ type jsonNames struct {
 // mostNeedles is where searching a row for each name gets slower than reading its members.
 const mostNeedles = 8
 
-func newJSONNames(s *shape, original, taken []table.Column, open bool) *jsonNames {
+func newJSONNames(s *shape, original []string, taken []table.Column, open bool) *jsonNames {
 	n := &jsonNames{
 		open: open, columns: map[string]int{}, writer: s.taken, known: map[string]bool{},
 		fixedRows: s.converts && !s.left.Ragged, seed: maphash.MakeSeed(),
 	}
+	for _, column := range taken[:min(len(taken), mostNeedles+1)] {
+		n.needles = append(n.needles, []byte(column.Name+`"`))
+	}
+	if !open {
+		return n
+	}
 	for _, spec := range s.lookup.keys {
 		n.columns[spec.Column] = 0
 	}
-	for i, column := range taken {
-		n.columns[original[i].Name] = 1 + i
-		n.needles = append(n.needles, []byte(column.Name+`"`))
+	for i, name := range original {
+		n.columns[name] = 1 + i
 	}
 	for _, column := range s.schema.Columns {
 		n.known[column.Name] = true

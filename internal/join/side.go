@@ -64,7 +64,7 @@ func pairSides(c condition, rows, lookup *side, sorted bool) (err error) {
 	kinds := rows.isJSON() && lookup.isJSON()
 	for i := range rows.keys {
 		left, right := &rows.keys[i], &lookup.keys[i]
-		if err := shareType(left, right); err != nil {
+		if err := shareType(c.rowKeys[i], left, right); err != nil {
 			return err
 		}
 		// Values with no type are equal if their bytes are. Only their order needs to know about numbers.
@@ -88,18 +88,28 @@ func pairSides(c condition, rows, lookup *side, sorted bool) (err error) {
 	if lookup.bounds, _, err = lookup.resolve(bounds); err != nil {
 		return err
 	}
-	return shareType(&rows.bounds[0], &lookup.bounds[0], &lookup.bounds[len(bounds)-1])
+	all := []*key.Spec{&rows.bounds[0], &lookup.bounds[0], &lookup.bounds[len(bounds)-1]}
+	if err := shareType(c.point, all...); err != nil {
+		return err
+	}
+	for _, spec := range all {
+		if !spec.Typed() && (spec.NoCase || spec.Locale != "") {
+			spec.Type = key.TypeText
+		}
+	}
+	return nil
 }
 
-// shareType gives the type declared for any of some columns to those that have none.
-func shareType(specs ...*key.Spec) error {
-	i := slices.IndexFunc(specs, func(s *key.Spec) bool { return s.Typed() })
+// shareType gives the type declared for any of some columns to those that still have only the given modifiers.
+func shareType(given key.Spec, specs ...*key.Spec) error {
+	declared := func(s *key.Spec) bool { return !compatible(*s, given) }
+	i := slices.IndexFunc(specs, declared)
 	if i < 0 {
 		return nil
 	}
 	model := *specs[i]
 	for _, spec := range specs {
-		if !spec.Typed() {
+		if !declared(spec) {
 			*spec = renamed(model, spec.Column)
 		} else if !compatible(*spec, model) {
 			return fmt.Errorf("column %.60q is declared %s, and %.60q %s; say how they compare with a modifier, such as :text",

@@ -15,7 +15,7 @@ import (
 type merger struct {
 	j      *joiner
 	cursor *source.Cursor // nil once the lookup has ended, or failed
-	reader *lookupReader  // stands on the first row past the window
+	reader lookupReader   // stands on the first row past the window
 	window int            // the size from which a new key starts a new window
 	err    error          // of the lookup
 
@@ -76,13 +76,14 @@ func (j *joiner) newMerger() (m *merger, err error) {
 func (m *merger) closeCursor() {
 	if m.cursor != nil {
 		m.cursor.Close()
+		m.reader.coder.release()
 		m.cursor = nil
 	}
 }
 
 // step moves to the lookup's next row. At its end or an error, m.cursor becomes nil.
 func (m *merger) step() {
-	r := m.reader
+	r := &m.reader
 	for found := false; m.err == nil; {
 		if r.coder.batch != nil {
 			found, m.err = r.next()

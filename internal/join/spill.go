@@ -22,11 +22,12 @@ import (
 //
 // So rows keep their order without being sorted, and are written to disk once.
 type spiller struct {
-	j       *joiner
-	seed    maphash.Seed
-	parts   []stream // of records, those of one key in lookup order
-	feeders []*feeder
-	buffers holdings // of the streams that are being written
+	j            *joiner
+	seed         maphash.Seed
+	parts        []stream // of records, those of one key in lookup order
+	feeders      []*feeder
+	buffers      holdings // of the streams that are being written
+	repayOutputs func()
 
 	// Set in turn.
 	firstSeq, afterSeq int64 // the chunks that count: any later ones come after an error
@@ -97,7 +98,7 @@ func (j *joiner) spill(read int64) (err error) {
 		expected = int64(float64(j.indexSize(int64(x.used), int64(x.rows))) * max(1, float64(size)/float64(read)))
 	}
 	s := &spiller{j: j, seed: maphash.MakeSeed(), buffers: holdings{arena: j.env.Arena}}
-	s.parts = newStreams(j.env, j.partsFor(expected, j.env.Arena.Left()+int64(len(x.mem))))
+	s.parts = newStreams(j.env, j.partsFor(expected, j.env.Arena.Left()+int64(len(x.mem))+j.idleOutputs()))
 	j.held.onRelease(s.close)
 
 	buf := make([]byte, goodStreamBuffer)
@@ -170,6 +171,7 @@ func (s *spiller) endLookup() error {
 		env.Meter.Runs.Add(min(s.parts[i].items, 1))
 	}
 	s.buffers.release()
+	s.repayOutputs = s.j.lend(s.j.idleOutputs())
 	if err := s.buffers.charge("spilling", s.j.feederMemory()); err != nil {
 		return err
 	}
@@ -260,5 +262,6 @@ func (s *spiller) finish(leftovers *stream) error {
 	if err != nil {
 		return err
 	}
+	s.repayOutputs()
 	return s.zip()
 }

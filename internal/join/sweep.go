@@ -37,7 +37,14 @@ type openRow struct {
 	written bool
 }
 
-const openRowSize = int64(unsafe.Sizeof(openRow{}))
+const (
+	openRowSize = int64(unsafe.Sizeof(openRow{}))
+	// heapWidth is how many children a row has in the heap. They share a page, and few levels make few page faults.
+	heapWidth = 64
+)
+
+// openOffset returns where open row i is, so that the children of a row start at a multiple of heapWidth.
+func openOffset(i int64) int64 { return (i + heapWidth - 1) * openRowSize }
 
 func newSweeper(env *job.Env, r rule, mem []byte) *sweeper {
 	half := len(mem) / 2 &^ (pageSize - 1)
@@ -73,11 +80,11 @@ func (s *sweeper) sweep(r *extsort.Range, from, to int) {
 }
 
 func (s *sweeper) row(i int64) openRow {
-	return memlimit.View[openRow](s.open.page(i*openRowSize, false))[0]
+	return memlimit.View[openRow](s.open.page(openOffset(i), false))[0]
 }
 
 func (s *sweeper) setRow(i int64, row openRow) {
-	memlimit.View[openRow](s.open.page(i*openRowSize, true))[0] = row
+	memlimit.View[openRow](s.open.page(openOffset(i), true))[0] = row
 }
 
 // read returns the limit and the ticket of an open row, until the next call.
@@ -108,8 +115,8 @@ func (s *sweeper) begin(payload []byte, sameStart bool) {
 	s.log.write(row.at, payload)
 	s.logEnd += int64(len(payload))
 	at := s.count
-	for s.count++; s.pick == pickFirst && at > 0; at = (at - 1) / 2 {
-		parent := s.row((at - 1) / 2)
+	for s.count++; s.pick == pickFirst && at > 0; at = (at - 1) / heapWidth {
+		parent := s.row((at - 1) / heapWidth)
 		if parent.place < place {
 			break
 		}
@@ -195,11 +202,12 @@ func (s *sweeper) popEarliest() {
 	s.drop(s.row(0))
 	s.count--
 	row, at := s.row(s.count), int64(0)
-	for child := int64(1); child < s.count; child = 2*at + 1 {
-		least := s.row(child)
-		if child+1 < s.count {
-			if other := s.row(child + 1); other.place < least.place {
-				child, least = child+1, other
+	for first := int64(1); first < s.count; first = heapWidth*at + 1 {
+		children := memlimit.View[openRow](s.open.page(openOffset(first), false))[:min(heapWidth, s.count-first)]
+		child, least := first, children[0]
+		for i := range children {
+			if children[i].place < least.place {
+				child, least = first+int64(i), children[i]
 			}
 		}
 		if row.place < least.place {

@@ -23,13 +23,20 @@ func (w *worker) join(c *source.Chunk) error {
 			return err
 		}
 	}
-	w.writer.begin(c)
+	// A writer that has nothing to write is left alone: the error of an earlier chunk would stick to it.
+	writes := w.j.spiller == nil
+	if writes {
+		w.writer.begin(c)
+	}
 	err := w.joinBatches(c)
 	w.coder.release()
 	if s := w.j.spiller; s != nil {
 		err = cmp.Or(s.endChunk(w), err)
 	}
-	return w.writer.end(err)
+	if writes {
+		err = w.writer.end(err)
+	}
+	return err
 }
 
 func (w *worker) joinBatches(c *source.Chunk) error {

@@ -36,7 +36,7 @@ func (j *joiner) newWriter() (w *writer, err error) {
 	}
 	if s := j.shape; s != nil {
 		w.plain = !s.converts && s.json == nil && !s.left.Ragged
-		w.render, err = s.newRenderer()
+		w.render, err = s.newRenderer(j.rows)
 	}
 	return w, err
 }
@@ -96,8 +96,8 @@ func (w *writer) unmatched(row []byte) error {
 // match writes a row with the text of a lookup row.
 func (w *writer) match(row, text []byte) error {
 	size := len(row) + len(text) + rowSlack
-	if w.render.converts {
-		size += len(row)
+	if w.render.converts || w.render.left.Ragged {
+		size += len(row) + w.render.frame
 	}
 	buf := w.space(size)
 	if buf == nil {
@@ -117,7 +117,7 @@ func (w *writer) match(row, text []byte) error {
 // leftover writes a lookup row that no row took.
 func (w *writer) leftover(e *entry) error {
 	keyValues, text := e.keyValues[placeSize:], e.text
-	if buf := w.space(len(keyValues) + len(text) + len(w.render.left.Columns) + rowSlack); buf != nil {
+	if buf := w.space(len(keyValues) + len(text) + w.render.frame + rowSlack); buf != nil {
 		w.out.Commit(nil, w.render.appendLeftover(buf, keyValues, text))
 	}
 	return w.out.Err()

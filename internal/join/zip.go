@@ -149,12 +149,13 @@ func (z *zipper) writeRow(row []byte, answers *stream) error {
 	if err != nil {
 		return err
 	}
-	wanted, err := z.out.row(row, count(answer[0]))
+	matches := count(answer[0])
+	wanted, err := z.out.row(row, matches)
 	for err == nil && count(answer[0]) != none {
 		if wanted {
-			err = z.out.match(row, answer[1:])
+			err = z.out.match(row, answer[1:]) // which may overwrite a long answer
 		}
-		if err != nil || count(answer[0]) == one {
+		if err != nil || matches == one {
 			break
 		}
 		answer, err = answers.next(z.room)
