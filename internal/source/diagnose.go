@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/table"
@@ -82,6 +83,10 @@ func (f *feed) headerError(head table.Head, shape shape, err error) error {
 	}
 	if bytes.Count(f.pending, []byte{0}) > len(f.pending)/4 {
 		return where.errorf("the text is full of NUL bytes, like UTF-16 without a byte order mark; try %s utf-16le", f.in.flag("encoding"))
+	}
+	beyondASCII := func(name string) bool { return utf8.RuneCountInString(name) < len(name) }
+	if !utf8.Valid(head.Header) && slices.ContainsFunc(wanted, beyondASCII) {
+		return where.errorf("%w; the header is not UTF-8: name its encoding, as in %s latin1", err, f.in.flag("encoding"))
 	}
 	return where.wrap(err)
 }

@@ -47,6 +47,7 @@ func TestFormatsAndHeaders(t *testing.T) {
 		{"f", "[\n {\"k\": 1}]", "k", Options{}, "!JSON array"},
 		{"f.csv", "PK\x03\x04\x14", "k", Options{}, "!Excel"},
 		{"f", strings.Repeat(",", 900_000) + "k\n", "k", Options{}, "!columns or more; raise -S"},
+		{"f", "\xe9,v\n", "é", Options{}, "!--encoding latin1"},
 		{"f", "K ,k\n1,2\n", "k", Options{}, "2"},
 		{"f", "k,k\n1,2\n", "k", Options{}, "!columns 1 and 2"},
 		{"f", "region,amount\n", "regoin", Options{}, `!f:1: no column "regoin"; did you mean "region"? the columns are region, amount`},

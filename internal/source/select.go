@@ -318,7 +318,7 @@ func (in *Input) slotFor(column int, name string) int {
 // resolveChecks lists the declared types that are not checked in making a key, nor were when a raw file was written.
 func (in *Input) resolveChecks() {
 	staged := len(in.declared) == 0 && in.numbers == (decimal.Format{}) &&
-		!slices.ContainsFunc(in.inputs, func(i *input) bool { return i.header == nil || i.header != in.lead.header || i.segments > 1 })
+		!slices.ContainsFunc(in.inputs, func(i *input) bool { return i.segments != 1 || i.header != in.lead.header })
 	if staged {
 		return
 	}

@@ -20,7 +20,7 @@ func Nearest(word string, names []string) string {
 	word = strings.ToLower(word)
 	length := utf8.RuneCountInString(word)
 	// Two edits cover swapped letters, but would turn any very short word into any other.
-	allowed := min(max(2, length/3), (length+1)/2)
+	allowed := min(max(2, length/3), (length+1)/2, length-1)
 	best, least := "", allowed+2
 	for _, name := range names {
 		if len(name) > longest {
