@@ -35,6 +35,7 @@ type feed struct {
 	pending []byte // read, but not handed out; it starts at a row
 	long    []byte // the large buffer, while this feed holds it
 	inLong  bool   // pending lies in it
+	cloned  bool   // pending lies in memory of its own, which nothing overwrites
 	// reclaim waits until no chunk uses the large buffer. It is nil before any has been handed out.
 	reclaim func() error
 	eof     bool
@@ -124,7 +125,7 @@ func (f *feed) cutInto(buf []byte, fill bool) (n, lines int) {
 	if filled == copied {
 		f.pending = f.pending[n:]
 	} else {
-		f.keep(buf[n:filled], filled-n)
+		f.keepTail(buf[n:filled])
 	}
 	return n, lines
 }
@@ -142,7 +143,7 @@ func (f *feed) longRow() (int, error) {
 	cutter := table.Cutter{Dialect: f.dialect()}
 	for {
 		if n, _ := cutter.Cut(f.pending, f.eof); n > 0 {
-			if !f.keep(f.pending, math.MaxInt) {
+			if !f.cloned && !f.keep(f.pending, math.MaxInt) {
 				return 0, f.failure()
 			}
 			return f.dialect().FirstRow(f.pending, true), nil
@@ -153,7 +154,9 @@ func (f *feed) longRow() (int, error) {
 		case f.ended():
 			return 0, f.failure()
 		}
-		f.more()
+		if f.more(); f.pending == nil { // there was no memory for it
+			return 0, f.failure()
+		}
 	}
 }
 
@@ -191,9 +194,9 @@ func (f *feed) more() {
 // keep makes data pending, at the front of a buffer of the given size. If there is none the feed fails.
 func (f *feed) keep(data []byte, size int) bool {
 	home := f.small
-	if f.inLong = size > len(home); f.inLong {
+	if size > len(home) {
 		if err := f.holdLong(); err != nil {
-			f.pending, f.inLong, f.eof, f.err = nil, false, false, err
+			f.eof, f.err = false, err
 			return false
 		}
 		home = f.long
@@ -201,8 +204,15 @@ func (f *feed) keep(data []byte, size int) bool {
 	if len(data) > 0 && &data[0] != &home[0] {
 		copy(home, data)
 	}
-	f.pending = home[:len(data)]
+	f.pending, f.inLong, f.cloned = home[:len(data)], size > len(f.small), false
 	return true
+}
+
+// keepTail takes what is left in a reader's buffer out of it.
+func (f *feed) keepTail(tail []byte) {
+	if !f.keep(tail, len(tail)) {
+		f.pending = nil
+	}
 }
 
 // holdLong gets the large buffer, free for writing.
@@ -235,7 +245,7 @@ func (f *feed) consume(n int) {
 // jump goes on from an offset of a seekable input, where lines count anew.
 func (f *feed) jump(offset int64) {
 	f.stream.jump(offset)
-	f.pending, f.inLong, f.eof, f.err = nil, false, false, nil
+	f.pending, f.inLong, f.cloned, f.eof, f.err = nil, false, false, false, nil
 	f.offset, f.line, f.origin = offset, 0, offset
 }
 

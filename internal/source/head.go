@@ -128,9 +128,7 @@ func (f *feed) peekRows(n int) []byte {
 			if f.ended() || len(f.pending) > f.in.env.MaxRow() {
 				return f.pending[:end]
 			}
-			if f.more(); len(f.pending) < end {
-				return nil
-			}
+			f.more()
 		}
 	}
 	return f.pending[:end]
@@ -232,6 +230,9 @@ func (f *feed) beginDelimited(shape shape) error {
 func (f *feed) noHeader() error {
 	if f.in.options.Skip > 0 && f.line > 0 {
 		return fmt.Errorf("no header is left after %s %d; skip fewer lines", f.in.flag("skip"), f.in.options.Skip)
+	}
+	if len(f.pending) > mostBlanks {
+		return fmt.Errorf("there are only blank lines in the first %d bytes, where a header is due; drop them with %s", mostBlanks, f.in.flag("skip"))
 	}
 	if len(f.pending) > 0 {
 		return errors.New("there are only blank lines where a header is due; check the command or the file that they come from")

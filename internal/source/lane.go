@@ -172,6 +172,9 @@ func (l *lane) openNext() error {
 		l.inputs = l.inputs[1:]
 		f := i.feed
 		if i.feed = nil; f != nil {
+			if l.gear != nil && len(l.gear.small) > len(f.small) {
+				f.small = l.gear.small // it has to hold what is left of this lane's buffer
+			}
 			l.gear = f.gear
 		}
 		if i.span != nil && i.span.from == i.span.to && i.size > 0 {

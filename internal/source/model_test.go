@@ -346,12 +346,27 @@ func FuzzInput(f *testing.F) {
 	for _, seed := range []string{"k,v\na,1\n", "sep=;\nk;v\r\"a\";1,5", "\xff\xfek\x00", "{\"k\":\"$5\"}\n", gzipOf("k\n1\n"), "t\n\nk\tv\n", staged(f, "k\n1\n", "k", Options{})} {
 		f.Add(seed, uint8(3))
 	}
-	f.Fuzz(func(t *testing.T, text string, piece uint8) {
-		request := Request{Keys: by(t, "k"), OrderedKey: true}
-		want, wantErr := (&reading{env: piped(text, 1<<20), request: request, way: byCursor}).run(t)
-		got, err := (&reading{env: piped(text, 1+int(piece)), request: request, way: byReaders(3 + int(piece))}).run(t)
-		if fmt.Sprint(err) != fmt.Sprint(wantErr) || !reflect.DeepEqual(got, want) {
-			t.Fatalf("in small pieces: %v, %v\nin one: %v, %v", got, err, want, wantErr)
+	f.Fuzz(readsTheSameInPieces)
+}
+
+func readsTheSameInPieces(t *testing.T, text string, piece uint8) {
+	request := Request{Keys: by(t, "k"), OrderedKey: true}
+	want, wantErr := (&reading{env: piped(text, 1<<20), request: request, way: byCursor}).run(t)
+	got, err := (&reading{env: piped(text, 1+int(piece)), request: request, way: byReaders(3 + int(piece))}).run(t)
+	if fmt.Sprint(err) != fmt.Sprint(wantErr) || !reflect.DeepEqual(got, want) {
+		t.Fatalf("%q in small pieces: %v, %v\nin one: %v, %v", text, got, err, want, wantErr)
+	}
+}
+
+func TestAnyTextReadsTheSameInPieces(t *testing.T) {
+	starts := []string{"", "k\n", "k,v\n", "k;v\r", "sep=;\r\n", "v, k\r\n", utf8BOM, "{\"k\":1}\n"}
+	pieces := []string{"k", ",", ";", "\t", "\n", "\n", "\r", "\r\n", `"`, " ", "1", "1", ".234", "$5", "{}", "\x00"}
+	for seed := range uint64(1500) {
+		random := rand.New(rand.NewPCG(seed, 9))
+		text := starts[random.IntN(len(starts))]
+		for range random.IntN(14) {
+			text += pieces[random.IntN(len(pieces))]
 		}
-	})
+		readsTheSameInPieces(t, text, uint8(random.IntN(4)))
+	}
 }

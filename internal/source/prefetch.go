@@ -85,7 +85,7 @@ func (f *feed) nextClaimed(c claim, buf []byte) (piece, error) {
 	f.stream.fetched += int64(c.read)
 	p, err := f.next(buf[start:room+c.read+lineEndRoom], true, nil)
 	if err == nil && !p.lent {
-		f.keep(f.pending, len(f.pending))
+		f.keepTail(f.pending)
 	}
 	return p, err
 }

@@ -178,7 +178,7 @@ func (in *Input) OpenInput(i int) (*Cursor, error) {
 // freeLong moves the sample out of the large buffer, which the inputs of a merge take in turns.
 func (in *Input) freeLong() {
 	if f := in.lead.feed; f != nil && f.long != nil {
-		f.pending, f.inLong = slices.Clone(f.pending), false // the room for a long row's key covers it
+		f.pending, f.inLong, f.cloned = slices.Clone(f.pending), false, true // the room for a long row's key covers it
 		f.dropLong()
 	}
 }

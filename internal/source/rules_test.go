@@ -241,6 +241,45 @@ func TestTheLongestRow(t *testing.T) {
 	}
 }
 
+func TestTheInputsOfAMergeShareTheRoomForLongRows(t *testing.T) {
+	var text strings.Builder
+	for i := range 30 {
+		fmt.Fprintf(&text, "%d,%s\n", i, strings.Repeat("x", []int{500_000, 10, 100_000, 70_000}[i%4]))
+	}
+	names := files(t, "f.csv", "k,v\n"+text.String())
+	for _, release := range []bool{true, false} {
+		r := reading{names: slices.Repeat(names, 3), request: Request{Keys: by(t, "k"), OrderedKey: true}}
+		r.way = func(in *Input) (all []record, err error) {
+			giveBack, err := in.env.Arena.Charge("merge", in.env.Arena.Left())
+			must(t, err)
+			defer giveBack()
+			var open []*Cursor
+			for i := range in.Inputs() {
+				c, err := in.OpenInput(i)
+				must(t, err)
+				defer c.Close()
+				open = append(open, c)
+			}
+			for ; len(open) > 0; open = open[1:] {
+				if b, err := open[0].Next(); err != nil {
+					return nil, err
+				} else if b != nil {
+					all, open = append(all, records(b)...), append(open, open[0])
+				}
+				if release {
+					open[0].Release()
+				}
+			}
+			return all, nil
+		}
+		if !release {
+			r.fails(t, "several inputs have long rows at once")
+		} else if got := r.good(t); len(got) != 90 {
+			t.Errorf("got %d rows", len(got))
+		}
+	}
+}
+
 func TestRawOrderIsClaimedOnlyWhereItHolds(t *testing.T) {
 	raw := staged(t, "k,v\nb,1\na,NA\n", "k,v", Options{})
 	files(t, "one", raw, "two", raw+raw)
