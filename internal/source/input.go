@@ -12,12 +12,10 @@ package source
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unique"
 
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/table"
@@ -72,11 +70,12 @@ type Input struct {
 
 // An input is one file or pipe.
 type input struct {
-	index   int
-	name    string
-	size    int64 // -1 unless it is a regular file
-	packing packing
-	window  int64 // of its first zstd frame
+	index     int
+	name      string
+	size      int64 // -1 unless it is a regular file
+	packing   packing
+	window    int64                 // of its first zstd frame
+	firstLine unique.Handle[string] // of a plain file among several, if it is short
 
 	// Of a raw file. Only a regular one has more than its header.
 	header   *rawfmt.Header
@@ -132,70 +131,6 @@ func Open(env *job.Env, names []string, options Options) (*Input, error) {
 		}
 	}
 	return in, nil
-}
-
-// probeAll looks at the start of each input, so that a missing or damaged one fails before the work
-// does, and the memory for the later ones is known.
-func (in *Input) probeAll() error {
-	stdinSeen := false
-	for _, i := range in.inputs {
-		if i.name == stdinName && stdinSeen {
-			i.packing = plain // nothing is left of it
-			continue
-		}
-		stdinSeen = stdinSeen || i.name == stdinName
-		if err := in.probe(i); err != nil {
-			return i.where().wrap(err)
-		}
-		if i.index > 0 && reflect.DeepEqual(i.header, in.inputs[i.index-1].header) {
-			i.header = in.inputs[i.index-1].header // a thousand runs share one
-		}
-	}
-	return nil
-}
-
-// sniffs reports whether magic bytes count. A job's own --lines does not hide its raw files from --part.
-func (in *Input) sniffs() bool { return in.options.Format != Lines || in.options.Part.N > 0 }
-
-func (in *Input) probe(i *input) error {
-	keep := i.index == 0 || i.name == stdinName
-	if !keep {
-		info, err := in.env.FS.Stat(i.name)
-		if err != nil {
-			return cannotRead(err)
-		}
-		// The writer of a later pipe may be waiting for an earlier one to be read.
-		if info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 {
-			if !in.sniffs() {
-				i.packing = plain
-			}
-			return nil
-		}
-	}
-	s, err := openStream(in.env, i.name)
-	if err != nil {
-		return err
-	}
-	if i.size, i.packing = s.size, plain; keep || s.random == nil {
-		i.stream = s
-	} else {
-		defer s.close()
-		s.source = io.NewSectionReader(s.random, 0, s.size) // /dev/fd/N may share its offset with the next opening
-	}
-	if !in.sniffs() {
-		return nil
-	}
-	i.packing, i.window = sniff(s)
-	if failed, ok := errors.AsType[readError](s.err); ok {
-		return failed
-	}
-	switch {
-	case i.packing == zstdPacked:
-		return checkWindow(in.env, i.window)
-	case i.packing == rawFile && s.random != nil:
-		return in.probeRaw(i, s)
-	}
-	return nil
 }
 
 // findSchema opens inputs until one has rows to learn the columns from.

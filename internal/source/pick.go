@@ -74,7 +74,7 @@ func newPicker(in *Input, c *Chunk) *picker {
 		p.lines = key.NewLineEncoder(*in.line, in.env.MaxRow())
 	}
 	for range in.numerals {
-		p.numbers = append(p.numbers, make([]decimal.Number, table.BatchRows))
+		p.numbers = append(p.numbers, make([]decimal.Number, in.batchRows))
 	}
 	b := &c.batch
 	b.Values, b.Kinds = make([][][]byte, len(in.values)), make([][]key.Kind, len(in.values))
@@ -101,10 +101,9 @@ func (in *Input) makesKeys() bool {
 }
 
 // pickerMemory returns the heap that one reader holds, apart from the scratch of a long row.
-func (in *Input) pickerMemory() int64 {
+func (in *Input) pickerMemory(scanner *table.Scanner) int64 {
 	const slice = 24
-	memory := in.newScanner(&layout{schema: in.schema}, nil).Memory()
-	memory += table.BatchRows * (slice*(1+len(in.keys)) + 16*len(in.numerals))
+	memory := scanner.Memory() + table.BatchRows*slice*(1+len(in.keys)) + (3*slice+16*scanner.MaxRows())*len(in.numerals)
 	if in.makesKeys() {
 		memory += len(in.keys) * table.BatchBytes
 	}

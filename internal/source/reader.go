@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"unique"
 
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/table"
@@ -84,7 +85,9 @@ func (in *Input) reserveReaders() error {
 		in.buffers = append(in.buffers, buf)
 	}
 	const page = 16 << 10
-	picking := in.pickerMemory()
+	scanner := in.newScanner(&layout{schema: in.schema}, nil)
+	picking := in.pickerMemory(scanner)
+	in.batchRows = scanner.MaxRows()
 	_, unpacking := in.cursorUnpacker(in.inputs)
 	in.cursorBuffer, in.cursorSmall = in.cursorSizes()
 	in.cursorMemory = int64(in.cursorBuffer+in.cursorSmall+page) + unpacking + picking
@@ -112,8 +115,10 @@ func (in *Input) collates() bool {
 
 // mayConvert reports whether rows may have to be rewritten, for all that is known of the later inputs.
 func (in *Input) mayConvert() bool {
+	header, format := unique.Make(string(in.schema.Header)), in.formatOf(in.lead.name)
 	differs := func(i *input) bool {
-		return i != in.lead && !i.opaque() && (i.header == nil || i.header != in.lead.header)
+		sameText := len(in.schema.Header) > 0 && i.firstLine == header && in.options.Skip == 0 && in.formatOf(i.name) == format
+		return i != in.lead && !i.opaque() && !sameText && (i.header == nil || i.header != in.lead.header)
 	}
 	return in.schema.Dialect.Format == table.Delimited && slices.ContainsFunc(in.inputs, differs)
 }

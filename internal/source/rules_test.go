@@ -280,6 +280,28 @@ func TestTheInputsOfAMergeShareTheRoomForLongRows(t *testing.T) {
 	}
 }
 
+func TestThousandsOfNumbersInARow(t *testing.T) {
+	const width = 3000
+	header := numberedRows(width, "c%d,") + "k\n"
+	r := reading{names: files(t, "f.csv", header+strings.Repeat(numberedRows(width, "%d,")+"\n", 5))}
+	r.request.Numbers = strings.Split(header, ",")[:width]
+	var sum int64
+	r.way = func(in *Input) ([]record, error) {
+		for c := in.Cursor(); ; {
+			b, err := c.Next()
+			if b == nil {
+				return nil, err
+			}
+			for _, number := range slices.Concat(b.Numbers...) {
+				sum += number.Coef
+			}
+		}
+	}
+	if r.good(t); sum != 5*width*(width-1)/2 {
+		t.Errorf("the sum is %d", sum)
+	}
+}
+
 func TestRawOrderIsClaimedOnlyWhereItHolds(t *testing.T) {
 	raw := staged(t, "k,v\nb,1\na,NA\n", "k,v", Options{})
 	files(t, "one", raw, "two", raw+raw)

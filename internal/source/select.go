@@ -69,6 +69,7 @@ type selection struct {
 	check    Order
 	keyOrder []rawfmt.SortKey // of Keys[0]
 
+	batchRows  int // the most that the scanner gives
 	nullSlots  []int
 	strictMark bool // a number with the other mark is an error even where text is allowed
 	longRow    int  // a longer row may take much scratch, so it waits for its turn

@@ -122,6 +122,9 @@ func (s *Scanner) Memory() int {
 	return n
 }
 
+// MaxRows returns the most rows of a batch, which falls with the number of wanted columns.
+func (s *Scanner) MaxRows() int { return s.maxRows }
+
 // Reset starts on data, which must be whole rows: see Dialect.Cut. The last one may lack its line end.
 func (s *Scanner) Reset(data []byte) {
 	s.data, s.at, s.skipped, s.lastRow = data, 0, 0, nil

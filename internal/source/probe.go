@@ -1,0 +1,83 @@
+package source
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"reflect"
+	"unique"
+
+	"github.com/xsort/xsort/internal/table"
+)
+
+// probeAll looks at the start of each input, so that a missing or damaged one fails before the work
+// does, and the memory for the later ones is known.
+func (in *Input) probeAll() error {
+	stdinSeen := false
+	for _, i := range in.inputs {
+		if i.name == stdinName && stdinSeen {
+			i.packing = plain // nothing is left of it
+			continue
+		}
+		stdinSeen = stdinSeen || i.name == stdinName
+		if err := in.probe(i); err != nil {
+			return i.where().wrap(err)
+		}
+		if i.index > 0 && reflect.DeepEqual(i.header, in.inputs[i.index-1].header) {
+			i.header = in.inputs[i.index-1].header // a thousand runs share one
+		}
+	}
+	return nil
+}
+
+// sniffs reports whether magic bytes count. A job's own --lines does not hide its raw files from --part.
+func (in *Input) sniffs() bool { return in.options.Format != Lines || in.options.Part.N > 0 }
+
+func (in *Input) probe(i *input) error {
+	keep := i.index == 0 || i.name == stdinName
+	if !keep {
+		info, err := in.env.FS.Stat(i.name)
+		if err != nil {
+			return cannotRead(err)
+		}
+		// The writer of a later pipe may be waiting for an earlier one to be read.
+		if info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 {
+			if !in.sniffs() {
+				i.packing = plain
+			}
+			return nil
+		}
+	}
+	s, err := openStream(in.env, i.name)
+	if err != nil {
+		return err
+	}
+	if i.size, i.packing = s.size, plain; keep || s.random == nil {
+		i.stream = s
+	} else {
+		defer s.close()
+		s.source = io.NewSectionReader(s.random, 0, s.size) // /dev/fd/N may share its offset with the next opening
+	}
+	if !in.sniffs() {
+		return nil
+	}
+	i.packing, i.window = sniff(s)
+	if failed, ok := errors.AsType[readError](s.err); ok {
+		return failed
+	}
+	switch {
+	case i.packing == plain && s.random != nil && len(in.inputs) > 1:
+		i.firstLine = firstLine(s)
+	case i.packing == zstdPacked:
+		return checkWindow(in.env, i.window)
+	case i.packing == rawFile && s.random != nil:
+		return in.probeRaw(i, s)
+	}
+	return nil
+}
+
+func firstLine(s *stream) unique.Handle[string] {
+	var buf [2 << 10]byte
+	n, _ := s.random.ReadAt(buf[:], 0) // reading the rows reports it
+	return unique.Make(string(buf[:table.JSONL().FirstRow(buf[:n], false)]))
+}
