@@ -342,7 +342,11 @@ func (j *Job) keyRequest(g state.Grouping) []key.Spec {
 
 // recordsOrder reports whether the input is a raw file that records an order, in which the job can
 // stream. Before Select that takes specs, and after it none mean those of Batch.Keys[0].
-func (j *Job) recordsOrder(specs []key.Spec) bool { return !j.keepsRuns() && j.in.SortedBy(specs) }
+func (j *Job) recordsOrder(specs []key.Spec) bool {
+	// A pipe of states is as likely to be several files in a row, which are not in order.
+	pipedStates := j.in.Size() == 0 && j.in.Opaque()[0] != nil
+	return !j.keepsRuns() && !pipedStates && j.in.SortedBy(specs)
+}
 
 // describeKey words a grouping for a plan.
 func (j *Job) describeKey(g state.Grouping) string {

@@ -36,7 +36,7 @@ type settings struct {
 	workers, fanIn int
 	codec          rawfmt.Codec
 	checkpoint     string
-	fs             vfs.FS
+	stdout         io.Writer
 }
 
 func randomSettings(r *rand.Rand) settings {
@@ -60,7 +60,7 @@ func runJob(t testing.TB, s settings, options Options) (string, *job.Meter, erro
 	t.Helper()
 	var out bytes.Buffer
 	env := &job.Env{
-		Context: t.Context(), Name: "xagg", FS: cmp.Or[vfs.FS](s.fs, vfs.OS{}), Stdout: &out, Stderr: io.Discard, Meter: new(job.Meter),
+		Context: t.Context(), Name: "xagg", FS: vfs.OS{}, Stdout: cmp.Or[io.Writer](s.stdout, &out), Stderr: io.Discard, Meter: new(job.Meter),
 		Codec: s.codec, FanIn: s.fanIn, Checkpoint: s.checkpoint,
 	}
 	env.SetLimits(s.memory, s.workers)
@@ -127,7 +127,7 @@ func anyNumber(r *rand.Rand, style int) string {
 func randomText(r *rand.Rand, variety int) string {
 	text := oneOf(r, "a", "A", "bb", "b,\"b", "\x01x", "customer-", "Customer-", "a rather long value, ") + strconv.Itoa(r.IntN(variety))
 	if r.IntN(400) == 0 {
-		text += strings.Repeat("long ", oneOf(r, 300, 5000))
+		text += strings.Repeat("long ", oneOf(r, 300, 5000, 8000))
 	}
 	return text
 }
@@ -245,10 +245,7 @@ func TestResultsMatchTheModel(t *testing.T) {
 		for _, i := range r.Perm(len(testOps))[:oneOf(r, 1, 4, 12)] {
 			ops = append(ops, testOps[i])
 		}
-		options := Options{By: specsOf(by)}
-		for i, op := range ops {
-			options.Ops = append(options.Ops, must(state.ParseOps(fmt.Sprintf("r%d=%s", i, op)))...)
-		}
+		options := Options{By: specsOf(by), Ops: namedOps(ops)}
 		run := func(sorted, partial bool, files ...string) string {
 			s, o := randomSettings(r), options
 			t.Logf("by %v: %v; %d rows, sorted %v, partial %v, %+v", by, ops, len(rows), sorted, partial, s)
@@ -317,7 +314,7 @@ func TestWholeRowsMatchTheModel(t *testing.T) {
 				}
 			}
 			s := randomSettings(r)
-			t.Logf("%d rows, %+v, %+v", len(rows), options, s)
+			t.Logf("%d rows, %q, sorted %v, %+v", len(rows), options.identity().Work, options.Sorted, s)
 			options.Files = []string{writeFile(t, "in.csv", tableOf(rows, columns))}
 			sameText(t, "rows", mustRun(t, s, options), tableOf(modelChoice(rows, by, orderBy, options), columns))
 		}
@@ -358,7 +355,7 @@ func TestLinesMatchTheModel(t *testing.T) {
 			want.WriteString(line + "\n")
 		}
 		s := randomSettings(r)
-		t.Logf("%d lines, %+v, %+v", len(lines), options, s)
+		t.Logf("%d lines, %q, sorted %v, %+v", len(lines), options.identity().Work, options.Sorted, s)
 		sameText(t, "lines", mustRun(t, s, options), want.String())
 	})
 }

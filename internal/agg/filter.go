@@ -34,7 +34,7 @@ func (r *rows) sortConfig(m rowMemory) extsort.Config {
 	config := r.env.SortConfig(m.sort)
 	config.InputSize, config.Unique = r.in.TextSize(), r.choice == Head && r.n == 1
 	config.OnEvent = r.runs.Watch(config.OnEvent)
-	//MM config.MergeMemory = m.merge
+	config.MergeMemory = m.merge
 	schema := r.in.Schema()
 	schema.Order = r.in.Order()
 	config.Keep, config.Header = r.runs.Kept(), schema.RawHeader()

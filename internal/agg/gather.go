@@ -247,6 +247,9 @@ func (g *gatherer) spill(states *state.Store, first int, keys [][]byte, encoded 
 	}
 	packed, from := g.packed[:0], 0
 	for i, k := range keys {
+		if states == g.states {
+			states.Prefetch(uint32(first + i))
+		}
 		start, whole := len(packed), false
 		if packed, whole = states.AppendRecord(packed, uint32(first+i)); whole {
 			if g.records[i] = packed[start:]; len(packed) < table.BatchBytes {

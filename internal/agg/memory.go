@@ -83,13 +83,15 @@ func (r *results) longSlack(longest int) int64 {
 func (r *results) shareOfMerge(left, sort int64, longest int) int64 {
 	share := left - max(mergeNeeds(longest)-sort, 0)
 	if longest <= 2*table.BatchBytes {
-		share = min(share, (left+sort+r.longSlack(0))/2)
+		share = min(share, (left+sort)*3/5)
 	}
 	return share
 }
 
 // mergeNeeds is the least memory in which extsort merges rows of that length.
-func mergeNeeds(longest int) int64 { return 3*int64(longest) + extsort.MinMemory }
+func mergeNeeds(longest int) int64 {
+	return max(3*int64(longest), extsort.MinMemory) + extsort.MinMemory
+}
 
 // planReducing divides at most free bytes, for rows or records of at most the given length.
 func (r *results) planReducing(free int64, longest int) reduceMemory {

@@ -268,7 +268,7 @@ func (r *results) endStream(s *stream) error {
 
 func (r *results) sortConfig() extsort.Config {
 	config := r.env.SortConfig(r.gathering.sort)
-	//MM config.MergeMemory = r.gathering.merge
+	config.MergeMemory = r.gathering.merge
 	config.Keep, config.Header = r.runs.Kept(), r.layout.Header(r.in.Schema(), r.grouping, true)
 	// A record has about the columns that are in use.
 	used, all := len(r.layout.Values)+len(r.layout.Numbers)+len(r.grouping.Specs)+1, len(r.in.Schema().Columns)

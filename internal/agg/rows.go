@@ -116,7 +116,7 @@ func (r *rows) reorderConfig(m rowMemory) extsort.Config {
 	config := r.env.SortConfig(m.reorder)
 	config.Workers++ // the carry has a builder too
 	config.InputSize = r.in.TextSize()
-	//MM config.MergeMemory = m.all
+	config.MergeMemory = m.all
 	return config
 }
 
@@ -174,9 +174,9 @@ func (r *rows) choose(m rowMemory, feed func(*stream) error) (err error) {
 		return o
 	}
 	s, err := newStream(r.env, newOutlet, func(role role, out *rowOutlet, permit func() error) (reducer, error) {
-		config := pile.Config{Env: r.env, Size: m.lane, Long: r.env.MaxRow() + 2*posSize, SortMemory: max(m.group, extsort.MinMemory), Permit: permit}
+		config := pile.Config{Env: r.env, Size: m.lane, Long: r.env.MaxRow() + 2*posSize, Longest: r.env.MaxRow(), SortMemory: max(m.group, extsort.MinMemory), Permit: permit}
 		if role == carryGroup {
-			config.Size = m.carry
+			config.Size, config.Limit = m.carry, r.env.RunLimit
 		}
 		return r.newChooser(role, out, config), nil
 	})

@@ -19,8 +19,12 @@ type Config struct {
 	Env *job.Env
 	// Size is its own memory, which it takes at the first Add.
 	Size int
+	// Limit, unless it is 0, makes that memory count as full earlier.
+	Limit int64
 	// Long is how much it may hold beside that in long entries, so that a long row or two need no sort.
 	Long int
+	// Longest is the length of entry that a sort should be ready for, before one has come.
+	Longest int
 	// SortMemory is what it takes for a larger group, once Permit allows.
 	SortMemory int64
 	Permit     func() error
@@ -37,6 +41,7 @@ type Pile struct {
 	sorter  *extsort.Sorter
 	charges []func()
 	longest int
+	due     int64 // what the merge has been promised
 	joined  slab.Buffer
 	rows    *extsort.Iterator
 
@@ -64,8 +69,8 @@ func (p *Pile) Fits(n int) bool {
 	if p.slab != nil {
 		used, limit = p.slab.Used(), p.slab.Size()-(slab.MaxStep+4)*slab.SizeOf[entry]()
 	}
-	if runLimit := p.config.Env.RunLimit; runLimit > 0 && used > 0 {
-		limit = min(limit, int(runLimit))
+	if p.config.Limit > 0 && used > 0 {
+		limit = min(limit, int(p.config.Limit))
 	}
 	return p.sorter == nil && used+n <= limit
 }
@@ -145,7 +150,10 @@ func (p *Pile) overflow() (err error) {
 		return err
 	}
 	config := env.SortConfig(memory)
-	//MM config.MergeMemory = env.Arena.Budget() // Sort grants what long entries turn out to need
+	// Long entries take more to merge, and by then those that are held here will be gone.
+	longest := int64(max(p.longest, p.config.Longest))
+	p.due = max(min(3*longest+extsort.MinMemory-memory, env.Arena.Left()+int64(p.long)-longest), 0)
+	config.MergeMemory = memory + p.due
 	config.Workers = max(1, min(config.Workers, int(config.Memory>>22)))
 	// The job's phase and progress are those of its main stage.
 	report := config.OnEvent
@@ -178,10 +186,7 @@ func (p *Pile) charge(n int64) error {
 // Sort ends the adding, and stands before the first entry.
 func (p *Pile) Sort() {
 	if p.at = 0; p.sorter != nil {
-		// The caller is left room for one copy of an entry. If the merge has too little, it says so.
-		longest := int64(p.longest)
-		more := min(3*longest+extsort.MinMemory-p.sorter.Plan().Memory, p.config.Env.Arena.Left()-longest-slab.SmallBuffer)
-		if more > 0 && p.charge(more) == nil {
+		if more := min(p.due, p.config.Env.Arena.Left()); more > 0 && p.charge(more) == nil { // else the merge says what it lacks
 			p.sorter.Grant(more)
 		}
 		p.rows = p.sorter.Iter()

@@ -142,7 +142,7 @@ func (s *Slab) inAnnex(at int) []byte {
 	return s.annexes[i].mem[at-s.annexes[i].start:]
 }
 
-// Scratch returns all the memory of an empty slab, for use until something is added.
+// Scratch returns the slab's own memory, records first. That of an empty slab is free for any use until something is added.
 func (s *Slab) Scratch() []byte { return s.mem }
 
 // Reset empties the slab.

@@ -23,6 +23,8 @@ type Table struct {
 	seed     maphash.Seed
 	salt     [2]uint64
 
+	mostlyNew bool // the last step found that, so the next does not guess
+
 	// These describe the keys of one step.
 	lo, hi, hash [MaxStep]uint64
 	missed       [MaxStep]uint16
@@ -124,24 +126,21 @@ func (t *Table) Lookup(keys [][]byte, records []uint32) {
 		t.grow(need)
 	}
 	records = records[:len(keys)]
-	anyLong := t.pack(keys)
-	missed := t.missed[:0]
+	anyLong, before := t.pack(keys), t.records
 	if len(t.index) > cachedIndex {
 		t.warmIndex(len(keys))
 	}
-	t.guess(records)
-	if anyLong {
-		missed = t.checkKeys(keys, records)
-	} else if t.records > 0 {
-		missed = t.checkWords(records)
+	if t.mostlyNew || before == 0 {
+		for i, k := range keys {
+			records[i] = t.find(i, k)
+		}
 	} else {
-		for i := range keys {
-			missed = append(missed, uint16(i))
+		t.guess(records)
+		for _, i := range t.wrongGuesses(keys, records, anyLong) {
+			records[i] = t.find(int(i), keys[i])
 		}
 	}
-	for _, i := range missed {
-		records[i] = t.find(int(i), keys[i])
-	}
+	t.mostlyNew = 2*(t.records-before) > len(keys)
 }
 
 func (t *Table) mix(lo, hi uint64) uint64 {
@@ -200,8 +199,11 @@ func (t *Table) guess(records []uint32) {
 	}
 }
 
-// checkWords lists the guesses that are wrong. It has no branch that depends on a record.
-func (t *Table) checkWords(records []uint32) []uint16 {
+// wrongGuesses lists the keys that are not those of their records. For short ones it has no branch that depends on a record.
+func (t *Table) wrongGuesses(keys [][]byte, records []uint32, anyLong bool) []uint16 {
+	if anyLong {
+		return t.checkKeys(keys, records)
+	}
 	n := 0
 	if t.keyWidth == Narrow {
 		words := FieldOf[[8]byte](t.Slab, 0)
@@ -222,14 +224,13 @@ func (t *Table) checkWords(records []uint32) []uint16 {
 	return t.missed[:n]
 }
 
-// checkKeys is checkWords for keys of any length.
 func (t *Table) checkKeys(keys [][]byte, records []uint32) []uint16 {
-	if len(t.index) > cachedIndex && t.records > 0 {
+	if len(t.index) > cachedIndex {
 		t.warmKeys(records)
 	}
 	missed := t.missed[:0]
 	for i, k := range keys {
-		if t.records == 0 || !bytes.Equal(k, t.Key(records[i])) {
+		if !bytes.Equal(k, t.Key(records[i])) {
 			missed = append(missed, uint16(i))
 		}
 	}
@@ -252,16 +253,16 @@ func (t *Table) warmKeys(records []uint32) {
 
 // find returns the record of the step's i-th key, and adds one if it has none.
 func (t *Table) find(i int, k []byte) uint32 {
-	h, mask := t.hash[i], uint64(len(t.index)-1)
-	tag := tagOf(h)
-	for ; t.index[h&mask] != 0; h++ {
-		if entry := t.index[h&mask]; entry^tag <= idMask && bytes.Equal(k, t.Key(entry&idMask-1)) {
+	index, h := t.index, t.hash[uint8(i)]
+	tag, mask := tagOf(h), uint64(len(index)-1)
+	for ; index[h&mask] != 0; h++ {
+		if entry := index[h&mask]; entry^tag <= idMask && bytes.Equal(k, t.Key(entry&idMask-1)) {
 			return entry&idMask - 1
 		}
 	}
 	record := t.records
 	t.records++
-	t.index[h&mask] = tag | uint32(t.records)
+	index[h&mask] = tag | uint32(t.records)
 	front := t.mem[record*t.stride : t.records*t.stride : t.top]
 	for at := t.keyWidth; at < len(front); at += 8 { // shorter than a call of clear
 		binary.LittleEndian.PutUint64(front[at:], 0)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"math/bits"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"github.com/xsort/xsort/internal/agg/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/word"
 )
 
 // A bag keeps all values of a column, in no order, as entries:
@@ -144,7 +146,10 @@ func (b *bag) addValues(rows *Rows, from int, groups []uint32) {
 			continue
 		}
 		e := entry{item: value, count: 1}
-		if kind != key.Text || len(value) == 0 || key.Kind(value[0]) <= key.Nested {
+		if len(value) > longestCounted && b.onlyCounts() {
+			b.item = appendDigestItem(b.item[:0], value, kind)
+			e.item = b.item
+		} else if kind != key.Text || len(value) == 0 || key.Kind(value[0]) <= key.Nested {
 			b.item = append(append(b.item[:0], byte(kind)), value...)
 			e.item = b.item
 		}
@@ -154,6 +159,18 @@ func (b *bag) addValues(rows *Rows, from int, groups []uint32) {
 		b.put(c, e)
 	}
 	b.dropLongItem()
+}
+
+// longestCounted is the longest value that a bag keeps if it only counts the different ones. A longer
+// one would need several times its size to be sorted, so its SHA-256 stands for it.
+const longestCounted = 32 << 10
+
+func (p *part) onlyCounts() bool { return p.asks.questions == 1<<askDistinct && p.spec.Restores() }
+
+// appendDigestItem starts with two bytes that the item of no value has.
+func appendDigestItem(dst, value []byte, kind key.Kind) []byte {
+	digest := sha256.Sum256(value)
+	return append(append(dst, byte(key.Text), byte(key.Nested+1+kind)), digest[:]...)
 }
 
 func (b *bag) dropLongItem() {
@@ -222,6 +239,57 @@ func (r *reader) entry(positional bool) entry {
 		e.pos = r.position()
 	}
 	return e
+}
+
+// isShort reports whether an entry's first byte is all that it has besides its item, in a bag without positions.
+func isShort(head byte) bool { return head&0x81 == 0 }
+
+// shortItems lists the items of the short entries at the front of a chunk, and returns their number and size.
+func shortItems(items [][]byte, chunk []byte) (n, used int) {
+	for ; n < len(items) && used < len(chunk) && isShort(chunk[used]); n++ {
+		end := used + 1 + int(chunk[used]>>1)
+		items[n], used = chunk[used+1:end], end
+	}
+	return n, used
+}
+
+// shortNumbers appends the numbers of the short entries at the front of a chunk, while they have one
+// scale and numbers has room, and returns their size.
+func shortNumbers(numbers []int64, chunk []byte, scale int) (_ []int64, used int) {
+	n, all, whole := len(numbers), numbers[:cap(numbers)], chunk[:cap(chunk)]
+	for ; n < len(all) && used < len(chunk) && used+10 <= len(whole); n++ {
+		entry := whole[used : used+10]
+		if !isShort(entry[0]) || int(entry[1]) != scale {
+			break
+		}
+		length := uint(entry[0] >> 1)
+		all[n] = unzigzag(binary.LittleEndian.Uint64(entry[2:]) & (1<<(8*length-8) - 1))
+		used += 1 + int(length)
+	}
+	return all[:n], used
+}
+
+// prefetch starts to load the entries of a few groups. Their chains are followed side by side, so that the misses overlap.
+func (b *bag) prefetch(first uint32, n int) {
+	const mostChunks = 12
+	var links [prefetchGroups]uint64
+	var chunks [prefetchGroups][]byte
+	for i := range n {
+		c := b.chains.At(first + uint32(i))
+		links[i] = uint64(c.used)<<32 | uint64(c.chunk)
+	}
+	for level := 0; level < mostChunks && n > 0; level++ {
+		open := 0
+		for _, link := range links[:n] {
+			if ref := slab.Ref(link); ref != 0 {
+				chunk := b.store.values.At(ref)
+				chunks[open], links[open] = chunk[:chunkHead+link>>32], binary.LittleEndian.Uint64(chunk)
+				open++
+			}
+		}
+		n = open
+		word.Prefetch(chunks[:n])
+	}
 }
 
 func (b *bag) size(group uint32) int {

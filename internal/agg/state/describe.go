@@ -65,7 +65,7 @@ func groupingOf(order []rawfmt.SortKey, json bool) (Grouping, error) {
 	g := Grouping{JSON: json}
 	for _, part := range order {
 		if part.Version == "" {
-			g.RowIsKey = part.Spec == orderOfRows
+			g.RowIsKey = part.Spec == orderOfLines
 			continue
 		}
 		spec, err := key.ParseSpec(part.Spec)
@@ -74,7 +74,7 @@ func groupingOf(order []rawfmt.SortKey, json bool) (Grouping, error) {
 		}
 		g.Specs = append(g.Specs, spec)
 	}
-	if g.RowIsKey {
+	if g.RowIsKey = g.RowIsKey || json && len(g.Specs) == 1 && g.Specs[0] == objectText; g.RowIsKey {
 		g.Specs = nil
 	}
 	return g, nil

@@ -72,7 +72,7 @@ func (l *Layout) NewFinisher(env *job.Env, style Style, room Room) *Finisher {
 	f.bare = d.Format != table.Delimited || d.Sep != f.format.DecimalMark() && d.Sep != '-' && !decimal.IsDigit(d.Sep)
 	buffer := slab.Buffer{Arena: env.Arena, Permit: room.Permit}
 	f.row, f.texts, f.held, f.building = buffer, buffer, buffer, buffer
-	config := pile.Config{Env: env, Size: room.Pile, Long: 2 * room.Pile, SortMemory: room.Sort, Permit: room.Permit}
+	config := pile.Config{Env: env, Size: room.Pile, Limit: env.RunLimit, Long: 2 * room.Pile, SortMemory: room.Sort, Permit: room.Permit}
 	f.sorted, f.resorted = pile.New(config), pile.New(config)
 	f.totals = make([]uint64, len(l.bags))
 	f.encoders = make([]*key.Encoder, len(l.bags))

@@ -79,7 +79,7 @@ func (s *Store) statistic(r *result, group uint32, c *calculator) (float, bool) 
 			return float{}, sign == someZero
 		}
 		if r.formula == geomean {
-			return c.expOfMean(sum(1), n)
+			return c.expOfMean(sum(1), n, int64(4*s.layout.mostScale()))
 		}
 		if reciprocals := sum(1); reciprocals.coef.Sign() > 0 {
 			return c.divide(n, reciprocals), true

@@ -23,7 +23,7 @@ type Grouping struct {
 
 // What a header's Order says of the keys that have no specs.
 const (
-	orderOfRows  = "(row)"
+	orderOfLines = "(line)"
 	orderOfTotal = "(all)"
 )
 
@@ -42,13 +42,24 @@ func (g Grouping) Spelled() (columns []string) {
 	return columns
 }
 
+// objectText is how the input makes a key of a JSON row's text.
+var objectText = key.Spec{Column: "{}", Type: key.TypeText}
+
+// encoded returns the specs of the key's parts.
+func (g Grouping) encoded() []key.Spec {
+	if g.RowIsKey && g.JSON {
+		return []key.Spec{objectText}
+	}
+	return g.Specs
+}
+
 func (g Grouping) order() (order []rawfmt.SortKey) {
-	for _, spec := range g.Specs {
+	for _, spec := range g.encoded() {
 		order = append(order, rawfmt.SortKey{Spec: spec.String(), Version: spec.Version()})
 	}
 	switch {
-	case g.RowIsKey:
-		return []rawfmt.SortKey{{Spec: orderOfRows}}
+	case g.RowIsKey && !g.JSON:
+		return []rawfmt.SortKey{{Spec: orderOfLines}}
 	case len(order) == 0:
 		return []rawfmt.SortKey{{Spec: orderOfTotal}}
 	}
@@ -66,7 +77,7 @@ type KeyReader struct {
 
 // NewKeyReader returns a reader for states of a layout whose Options.Spelled came from the grouping.
 func (l *Layout) NewKeyReader(g Grouping) *KeyReader {
-	r := &KeyReader{grouping: g, decoder: key.NewEncoder(g.Specs, l.options.Format, l.options.MaxRow)}
+	r := &KeyReader{grouping: g, decoder: key.NewEncoder(g.encoded(), l.options.Format, l.options.MaxRow)}
 	n := len(g.Specs)
 	if g.RowIsKey {
 		n = 1
@@ -88,7 +99,7 @@ func (r *KeyReader) Read(k []byte, s *Store, group uint32) ([][]byte, []key.Kind
 	var err error
 	switch g := &r.grouping; {
 	case g.RowIsKey && g.JSON:
-		r.values[0], r.kinds[0] = k, key.Nested
+		r.kinds[0], err = key.Nested, r.decoder.Decode(k, r.values, nil)
 	case g.RowIsKey && k == nil:
 		r.values[0] = []byte{}
 	case g.RowIsKey:

@@ -77,16 +77,16 @@ func (c *calculator) logOf(x *exact) int128 {
 }
 
 // expOfMean returns e^(sum/n): the library's answer, corrected by the logarithm of that answer.
-func (c *calculator) expOfMean(sum, n *exact) (float, bool) {
+// Only a damaged state gives an exponent past mostExp.
+func (c *calculator) expOfMean(sum, n *exact, mostExp int64) (float, bool) {
 	t := logs()
 	mean, twos, rest := &c.next(0).coef, &c.next(0).coef, &c.next(0).coef
 	twos.DivMod(mean.Quo(&sum.coef, &n.coef), &c.wide(t.ln2, 0).coef, rest)
 	want := magnitudeOf(rest)
 	guess := math.Exp(math.Ldexp(float64(want.hi), 64-logBits) + math.Ldexp(float64(want.lo), -logBits))
 	miss := want.add(t.log(uint64(guess*0x1p52), -52, 0).neg())
-	const farthestBits = 31 // only a damaged state goes further
 	frac := math.FMA(guess, math.Ldexp(float64(int64(miss.lo)), -logBits), guess)
-	return float{frac, int(twos.Int64())}, twos.BitLen() < farthestBits
+	return float{frac, int(twos.Int64())}, twos.CmpAbs(&c.int(mostExp).coef) <= 0
 }
 
 // reciprocal returns 1/coef with at least 21 digits, and its scale.

@@ -181,15 +181,14 @@ func (f *Finisher) unpack(b *bag, group uint32) (numbers []int64, scale int, err
 	f.table.Slab.Reset()
 	numbers, scale = memlimit.View[int64](f.table.Scratch())[:0], -1
 	for chunk := range b.chunks(group) {
-		for r := (reader{data: chunk}); r.more(); {
-			item, count := chunk[r.at+1:], uint64(1)
-			if head := chunk[r.at]; head&0x81 == 0 {
-				item = item[:head>>1]
-				r.at += 1 + len(item)
-			} else {
-				e := r.entry(false)
-				item, count = e.item, e.count
+		for r := (reader{data: chunk}); ; {
+			var used int
+			numbers, used = shortNumbers(numbers, chunk[r.at:], scale)
+			if r.at += used; !r.more() {
+				break
 			}
+			e := r.entry(false)
+			item, count := e.item, e.count
 			if item[0] == longItem || count > uint64(cap(numbers)-len(numbers)) {
 				return nil, 0, nil
 			}

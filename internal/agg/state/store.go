@@ -102,6 +102,18 @@ func (s *Store) AppendRecord(dst []byte, group uint32) ([]byte, bool) {
 	return dst, true
 }
 
+// prefetchGroups are as many as Prefetch looks at. Their values should fit the cache.
+const prefetchGroups = 16
+
+// Prefetch prepares for writing the records of groups in turn, when it is called with each of them.
+func (s *Store) Prefetch(group uint32) {
+	if group%prefetchGroups == 0 {
+		for _, p := range s.layout.bags {
+			s.bag(p).prefetch(group, min(prefetchGroups, s.slab.Len()-int(group)))
+		}
+	}
+}
+
 // A packer builds the records of one state.
 type packer struct {
 	buffer *slab.Buffer

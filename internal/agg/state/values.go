@@ -58,7 +58,7 @@ func (f *Finisher) answerBags(s *Store, group uint32) error {
 		if clear(answers); b.kind == numberBag {
 			return f.answerNumbers(b, group, answers)
 		}
-		if !f.drained && b.asks.questions == 1<<askDistinct && b.spec.Restores() {
+		if !f.drained && b.onlyCounts() {
 			if n, ok, err := f.countDistinct(b, group); ok || err != nil {
 				answers[0].number = f.calc.int(int64(n))
 				return err
@@ -86,17 +86,19 @@ func (f *Finisher) countDistinct(b *bag, group uint32) (n int, ok bool, err erro
 		return !f.table.Full()
 	}
 	for chunk := range b.chunks(group) {
-		for r := (reader{data: chunk}); r.more(); n++ {
+		for len(chunk) > 0 {
 			if (n == slab.MaxStep || size > recordSize) && !step() {
 				return 0, false, nil
 			}
-			if head := chunk[r.at]; head&0x81 == 0 {
-				items[n] = chunk[r.at+1 : r.at+1+int(head>>1)]
-				r.at += 1 + int(head>>1)
-			} else if items[n] = r.entry(false).item; len(items[n]) > longTallied {
-				return 0, false, nil
+			taken, used := shortItems(items[n:], chunk)
+			if taken == 0 {
+				r := reader{data: chunk}
+				if items[n] = r.entry(false).item; len(items[n]) > longTallied {
+					return 0, false, nil
+				}
+				taken, used = 1, r.at
 			}
-			size += len(items[n])
+			n, size, chunk = n+taken, size+used, chunk[used:]
 		}
 	}
 	if started || n > fewItems {
