@@ -24,7 +24,7 @@ type Config struct {
 	Workers int
 	// InputSize is roughly the bytes to be sorted, if known. It only makes the plan better.
 	InputSize int64
-	// Codec compresses spilled runs.
+	// Codec compresses spilled runs. Snappy stands in for zstd where its encoders would take over a third of Memory.
 	Codec rawfmt.Codec
 	// Temp is where runs spill; nil means a space of the sort's own in spill.DefaultDir.
 	Temp *spill.Space
@@ -81,6 +81,7 @@ type Plan struct {
 	// RangeSize is the share of the merge that a worker takes at a time.
 	RangeSize int
 	FanIn     int
+	Codec     rawfmt.Codec
 
 	// The estimates are 0 if nothing is expected to spill. TempBytes is before compression.
 	Runs      int64
@@ -114,6 +115,10 @@ func NewPlan(c Config) Plan {
 	if p.Workers <= 0 {
 		p.Workers = int(clamp(p.Memory/(4<<20), 1, int64(runtime.GOMAXPROCS(0))))
 	}
+	if c.Codec == rawfmt.Zstd && int64(p.Workers*rawfmt.EncoderMemory(c.Codec, minBlockSize)) > p.Memory/3 {
+		c.Codec = rawfmt.Snappy
+	}
+	p.Codec = c.Codec
 	p.mergeMemory = max(p.Memory, c.MergeMemory)
 	share := p.Memory / int64(p.Workers)
 	p.RangeSize = int(clamp(p.mergeMemory/int64(p.Workers)/32, 32<<10, 512<<10))

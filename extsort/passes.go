@@ -100,7 +100,7 @@ func (p Plan) mergeOverhead(codec rawfmt.Codec, workers int) int64 {
 }
 
 func (s *Sorter) limits(workers int, writesRun bool) mergeLimits {
-	const otherFiles = 8 // the standard streams, the output, the runtime's own
+	const otherFiles = 12 // the standard streams, the runtime's own, and the caller's outputs
 	l := mergeLimits{
 		workers:  workers,
 		memory:   s.arena.Left(),

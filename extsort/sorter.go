@@ -64,6 +64,7 @@ type stretch struct {
 // New starts a sort. Cancelling ctx makes its calls fail soon; Close is still due.
 func New(ctx context.Context, config Config) (_ *Sorter, err error) {
 	s := &Sorter{config: config, plan: NewPlan(config), ahead: map[int64]*stretch{}}
+	s.config.Codec = s.plan.Codec
 	s.arena = memlimit.NewArena(s.plan.Memory - int64(s.plan.maxRuns)*runOverhead)
 	if s.releaseWorkers, err = s.arena.Charge("codecs", int64(s.plan.Workers)*s.plan.workerMemory); err != nil {
 		return nil, err
