@@ -1,6 +1,7 @@
 package spill
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +34,8 @@ type KeepOptions struct {
 type Kept struct {
 	dir     string
 	options KeepOptions
+	// These hold a token for each open file, so that many threads cannot use up a low limit.
+	reading, writing chan struct{}
 
 	mu      sync.Mutex
 	count   int
@@ -50,7 +53,8 @@ func Keep(dir string, options KeepOptions) (*Kept, error) {
 	if options.FS == nil {
 		options.FS = vfs.OS{}
 	}
-	k := &Kept{dir: dir, options: options}
+	mostOpen := max(1, vfs.MaxOpenFiles()/16)
+	k := &Kept{dir: dir, options: options, reading: make(chan struct{}, mostOpen), writing: make(chan struct{}, mostOpen)}
 	if err := options.FS.MkdirAll(dir, 0o777); err != nil {
 		return nil, &Error{dir, "create", err}
 	}
@@ -134,6 +138,8 @@ type keptReader struct {
 }
 
 func (r keptReader) ReadAt(p []byte, offset int64) (int, error) {
+	r.kept.reading <- struct{}{}
+	defer func() { <-r.kept.reading }()
 	f, err := vfs.Open(r.kept.options.FS, r.kept.Path(r.number))
 	if err != nil {
 		return 0, &Error{r.kept.dir, "read", err}
@@ -153,14 +159,16 @@ type Pending struct {
 	file vfs.File
 }
 
-// Create starts a run.
+// Create starts a run. Under a low limit on open files it waits until another is closed.
 func (k *Kept) Create() (*Pending, error) {
 	k.mu.Lock()
 	k.started++
 	path := filepath.Join(k.dir, runName(k.started, pendingSuffix))
 	k.mu.Unlock()
+	k.writing <- struct{}{}
 	f, err := k.options.FS.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
+		<-k.writing
 		return nil, &Error{k.dir, "create", err}
 	}
 	return &Pending{k, path, f}, nil
@@ -177,11 +185,14 @@ func (p *Pending) Close() error {
 	if p.kept.options.Durable {
 		err = p.file.Sync()
 	}
-	closeErr := p.file.Close()
-	if p.file = nil; err == nil {
-		err = closeErr
-	}
-	return p.failure(err)
+	return p.failure(cmp.Or(err, p.closeFile()))
+}
+
+func (p *Pending) closeFile() error {
+	err := p.file.Close()
+	p.file = nil
+	<-p.kept.writing
+	return err
 }
 
 // Publish makes a closed run the next in the directory, and returns its number.
@@ -199,7 +210,7 @@ func (p *Pending) Publish() (int, error) {
 // Abort removes a run that was not published.
 func (p *Pending) Abort() {
 	if p.file != nil {
-		_ = p.file.Close() // nothing in it is wanted
+		_ = p.closeFile() // nothing in it is wanted
 	}
 	_ = p.kept.options.FS.Remove(p.path) // its name says what it is if it stays
 }
