@@ -25,6 +25,9 @@ func (j *Job) mergeReserve() int64 {
 	if j.options.Mode != Merge {
 		return 0
 	}
+	if few := 2; j.env.FanIn == few { // the way out for rows at the limit: each input may read one and hold a key
+		return min(int64(2*few+1)*int64(j.env.MaxRow()), j.env.Arena.Left()*2/5)
+	}
 	return min(int64(j.env.Workers+1)*int64(j.env.MaxRow()), j.env.Arena.Left()/4)
 }
 
