@@ -84,7 +84,7 @@ func (h Header) marshal() ([]byte, error) {
 	}
 	body, err := msgpack.Marshal(&h)
 	if err == nil && len(body) > maxHeaderSize {
-		err = fmt.Errorf("the header of a raw file may take %d bytes, and this one takes %d", maxHeaderSize, len(body))
+		err = fmt.Errorf("the header of a raw file may take %d bytes, and this one takes %d; use fewer columns or shorter names", maxHeaderSize, len(body))
 	}
 	return body, err
 }
