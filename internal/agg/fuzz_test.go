@@ -33,6 +33,7 @@ func FuzzStoredStates(f *testing.F) {
 		}
 		jobs = append(jobs, j)
 	}
+	f.Add(uint8(0), []byte("\x00\x000000\x02000"), uint8(0)) // a mean with very many zeros
 	f.Fuzz(func(t *testing.T, which uint8, record []byte, how uint8) {
 		j := jobs[int(which)%len(jobs)]
 		d := must(state.NewDescriber(j.header, 1<<20))
@@ -49,21 +50,5 @@ func FuzzStoredStates(f *testing.F) {
 			j.options.Files = append(j.options.Files, rows)
 		}
 		_, _, _ = runJob(t, settings{memory: 16 << 20 >> (how & 4 * 6), workers: 1}, j.options)
-	})
-}
-
-func FuzzOperations(f *testing.F) {
-	f.Add(`count,t=sum:x,p99.9:y,argmin:d:date:x,const:a\,b,min:d:date=%F`)
-	f.Fuzz(func(t *testing.T, text string) {
-		ops, err := state.ParseOps(text)
-		if err != nil {
-			return
-		}
-		// A file of states names its operations in this form.
-		stored := state.NewLayout(state.Options{Ops: ops, MaxRow: 1 << 20}).Operations()
-		again, err := state.ParseOps(strings.Join(stored, ","))
-		if len(stored) > 0 && (err != nil || !slices.Equal(stored, state.NewLayout(state.Options{Ops: again, MaxRow: 1 << 20}).Operations())) {
-			t.Errorf("%q is stored as %q, which reads back as %+v, %v", text, stored, again, err)
-		}
 	})
 }

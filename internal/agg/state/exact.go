@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"math/bits"
+	"strings"
 
 	"github.com/xsort/xsort/internal/decimal"
 )
@@ -154,14 +155,35 @@ func (f float) append(dst []byte, format decimal.Format) []byte {
 	if f.frac == 0 || math.Abs(v) >= smallestNormal && !math.IsInf(v, 0) {
 		return format.AppendFloat(dst, v)
 	}
-	start := len(dst)
-	dst = new(big.Float).SetMantExp(big.NewFloat(f.frac), f.exp).Append(dst, 'f', -1)
-	for i := start; i < len(dst); i++ {
-		if dst[i] == '.' {
-			dst[i] = format.DecimalMark()
-		}
+	coef, scale := f.shortest()
+	return append(format.Append(dst, coef, max(scale, 0)), strings.Repeat("0", max(-scale, 0))...)
+}
+
+// shortest returns the decimal coef / 10^scale of fewest digits that identifies f. big.Float can print
+// that too, but in time that grows with the square of the exponent.
+func (f float) shortest() (coef int64, scale int) {
+	const precision = 256 // ample for the errors of some dozen products
+	wide := func(v float64) *big.Float { return big.NewFloat(v).SetPrec(precision) }
+	x := new(big.Float).SetMantExp(big.NewFloat(f.frac), f.exp)
+	scale = -int(math.Floor(float64(x.MantExp(nil))*math.Log10(2))) - 1 // leaves less than one digit
+	power, square := wide(1), wide(10)
+	if scale < 0 {
+		square.Quo(power, square)
 	}
-	return dst
+	for n := max(scale, -scale); n > 0; n >>= 1 {
+		if n&1 != 0 {
+			power.Mul(power, square)
+		}
+		square.Mul(square, square)
+	}
+	for back := new(big.Float).SetPrec(x.Prec()); ; scale++ {
+		scaled := wide(0).Mul(x, power)
+		coef, _ = scaled.Add(scaled, wide(math.Copysign(0.5, f.frac))).Int64()
+		if back.Quo(wide(0).SetInt64(coef), power).Cmp(x) == 0 {
+			return coef, scale
+		}
+		power.Mul(power, wide(10))
+	}
 }
 
 // quotient returns |a/b| as q × 2^exp, with exp even and q of 124 to 126 bits, the last set if any were dropped.
