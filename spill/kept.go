@@ -144,7 +144,7 @@ func (r keptReader) ReadAt(p []byte, offset int64) (int, error) {
 	if err != nil {
 		return 0, &Error{r.kept.dir, "read", err}
 	}
-	defer f.Close() //nolint:errcheck // it was only read
+	defer f.Close() // it was only read
 	n, err := f.ReadAt(p, offset)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = &Error{r.kept.dir, "read", err}
