@@ -47,7 +47,7 @@ func (r *results) planGathering() gatherMemory {
 	// A worker that meets a long row gives up its table if need be.
 	m.sort = max(min(free-workers*table-max(r.longRow()-table, 0), r.env.Arena.Left()), extsort.MinMemory)
 	all := r.env.Arena.Left() + r.in.Memory()
-	m.combine = r.planReducing(r.shareOfMerge(all-m.sort, m.sort, 0), 0).total
+	m.combine = r.planMerging(all-m.sort, m.sort, 0).total
 	m.merge = max(all-m.combine, m.sort)
 	return m
 }
@@ -79,42 +79,50 @@ func (r *results) longSlack(longest int) int64 {
 	return slack
 }
 
-// shareOfMerge returns how much of the memory that gathering has freed may go to the stream of groups.
-func (r *results) shareOfMerge(left, sort int64, longest int) int64 {
-	share := left - max(mergeNeeds(longest)-sort, 0)
-	if longest <= 2*table.BatchBytes {
-		share = min(share, (left+sort)*3/5)
-	}
-	return share
-}
-
 // mergeNeeds is the least memory in which extsort merges rows of that length.
 func mergeNeeds(longest int) int64 {
 	return max(3*int64(longest), extsort.MinMemory) + extsort.MinMemory
 }
 
-// planReducing divides at most free bytes, for rows or records of at most the given length.
-func (r *results) planReducing(free int64, longest int) reduceMemory {
-	workers := int64(r.env.Workers)
+// planReducing divides at most free bytes. It leaves long of them for long rows.
+func (r *results) planReducing(free, long int64) reduceMemory {
+	workers, bags := int64(r.env.Workers), r.layout.Bags() > 0
 	m := reduceMemory{lane: smallLane + 4*r.layout.Width()}
-	if r.layout.Bags() > 0 {
-		m.lane += int(clamp(free/(64*workers)-smallLane, 0, largestLane-smallLane))
+	if bags {
+		m.lane += int(clamp((free-long)/(64*workers)-smallLane, 0, largestLane-smallLane))
 		// An entry of a few bytes takes 8 as a number, and more as a different value.
 		m.inner = state.Room{Scratch: 2 * m.lane, Pile: m.lane / 2}
 	}
 	m.total = workers*(workerHeap+int64(2*m.lane+m.inner.Scratch+2*m.inner.Pile)) + int64(m.lane) + 2*r.stepSlack()
-	if r.layout.Bags() == 0 {
-		m.total = min(m.total+r.longSlack(longest), max(free, m.total))
+	if !bags {
+		m.total = min(m.total+long, max(free, m.total))
 		return m
 	}
-	// Long rows are rare, and a sort leaves them its share until a group needs it.
-	sorts := int64(r.layout.Sorts(r.options.Partial))
-	rest := free - m.total - min(r.longSlack(longest), (free-m.total)/4)
+	sorts, rest := int64(r.layout.Sorts(r.options.Partial)), free-m.total-long
 	m.carry = state.Room{Pile: int(clamp(rest/32, smallLane/2, 4<<20)), Sort: max(rest*2/5/sorts, extsort.MinMemory)}
 	rest -= 2*int64(m.carry.Pile) + sorts*m.carry.Sort
 	m.carryValues, m.carry.Scratch = int(clamp(rest*2/5, smallLane, slab.MaxSize)), int(clamp(rest*3/5-4*pageSize, smallLane, slab.MaxSize))
 	m.inner.Sort, m.total = m.carry.Sort, max(free, m.total)
 	return m
+}
+
+// planStreaming is planReducing for sorted input. A sort leaves its share to long rows until a group needs it.
+func (r *results) planStreaming() reduceMemory {
+	free := r.env.Arena.Left()
+	if r.layout.Bags() > 0 {
+		return r.planReducing(free, min(r.longSlack(r.env.MaxRow()), free/4))
+	}
+	return r.planReducing(free, r.longSlack(r.env.MaxRow()))
+}
+
+// planMerging is planReducing beside a sort that has some memory already, and records of at most the given length.
+func (r *results) planMerging(left, sort int64, longest int) reduceMemory {
+	free := left - max(mergeNeeds(longest)-sort, 0)
+	if longest > 2*table.BatchBytes {
+		return r.planReducing(free, r.longSlack(longest))
+	}
+	free = min(free, (left+sort)*3/5)
+	return r.planReducing(free, min(r.longSlack(2*table.BatchBytes), free/3))
 }
 
 // rowMemory is how a job on whole rows divides its memory.

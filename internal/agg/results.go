@@ -224,7 +224,7 @@ func (r *results) stages() []job.Stage {
 		detail += ": " + strings.Join(ops, ",")
 	}
 	if r.streams {
-		memory := r.planReducing(r.env.Arena.Left(), r.env.MaxRow())
+		memory := r.planStreaming()
 		return []job.Stage{{Name: "group", Kind: job.SemiBlocking, Detail: detail, Memory: memory.total}}
 	}
 	m := r.gathering
@@ -240,7 +240,7 @@ func (r *results) run() error {
 		return r.gatherAndMerge()
 	}
 	r.env.Meter.Begin("read and group", r.in.Size())
-	s, err := r.newStream(r.planReducing(r.env.Arena.Left(), r.env.MaxRow()))
+	s, err := r.newStream(r.planStreaming())
 	if err != nil {
 		return err
 	}
@@ -289,7 +289,7 @@ func (r *results) gatherAndMerge() error {
 	if resumed {
 		r.longest = r.env.MaxRow()
 	}
-	memory := r.planReducing(r.shareOfMerge(r.env.Arena.Left(), r.gathering.sort, r.longest), r.longest)
+	memory := r.planMerging(r.env.Arena.Left(), r.gathering.sort, r.longest)
 	if err := sorter.grantAllBut(memory.total); err != nil {
 		return err
 	}

@@ -103,6 +103,10 @@ func (a *adder) add(rows *Rows, from int, groups []uint32) {
 		a.addPlain(rows, from, groups)
 		return
 	}
+	if a.kind == productSum && len(a.columns) <= 2 {
+		a.addPairs(rows, from, groups)
+		return
+	}
 	for i, g := range groups {
 		switch row := from + i; {
 		case a.kind == productSum:
@@ -120,6 +124,29 @@ func (a *adder) addPlain(rows *Rows, from int, groups []uint32) {
 		if s := cells.At(groups[i]); n.State == decimal.Small && min(uint32(s.places), uint32(s.places^(n.Scale+1))) == 0 {
 			s.small, s.places = s.small.add(int128Of(n.Coef)), n.Scale+1
 		} else if n.State != decimal.Null {
+			a.addProduct(s, rows, from+i)
+		}
+	}
+}
+
+// addPairs adds the products of two numbers, or one number where its partner has one too.
+func (a *adder) addPairs(rows *Rows, from int, groups []uint32) {
+	other, alone := a.columns[len(a.columns)-1], len(a.columns) == 1
+	partner := other
+	if a.partner >= 0 {
+		partner = a.partner
+	}
+	cells, others, partners := a.cells, rows.Numbers[other][from:][:len(groups)], rows.Numbers[partner][from:][:len(groups)]
+	for i, x := range rows.Numbers[a.columns[0]][from:][:len(groups)] {
+		s, y := cells.At(groups[i]), others[i]
+		if alone {
+			y.Coef, y.Scale = 1, 0
+		}
+		places := x.Scale + y.Scale + 1
+		if x.State&y.State == decimal.Small && partners[i].State != decimal.Null && (zigzag(x.Coef)|zigzag(y.Coef))>>32 == 0 &&
+			min(uint32(s.places), uint32(s.places^places)) == 0 {
+			s.small, s.places = s.small.add(int128Of(x.Coef*y.Coef)), places
+		} else {
 			a.addProduct(s, rows, from+i)
 		}
 	}
