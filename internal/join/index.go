@@ -103,30 +103,34 @@ func (x *index) entries(e *entry) iter.Seq2[ref, []byte] {
 	}
 }
 
-// byPart yields the records of each part that has any, in lookup order. It uses the room that add left for build.
-func (x *index) byPart(partOf func(key []byte) int) iter.Seq2[int, iter.Seq[[]byte]] {
-	return func(yield func(int, iter.Seq[[]byte]) bool) {
+// byPart yields the records with their part, by part and then in lookup order. It uses the room that add left for build.
+func (x *index) byPart(partOf func(key []byte) int) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
 		free := &region{mem: x.mem, used: x.used}
 		order, spare := carve[uint64](free, x.rows)[:0], carve[uint64](free, x.rows)
 		var e entry
 		for r := range x.entries(&e) {
 			order = append(order, uint64(partOf(e.key))<<32|uint64(r))
 		}
-		for sortByHash(order, spare); len(order) > 0; {
-			part := order[0] >> 32
-			more := yield(int(part), func(yield func([]byte) bool) {
-				for ; len(order) > 0 && order[0]>>32 == part; order = order[1:] {
-					if record := x.record(ref(order[0])); !yield(record[:e.decode(record)]) {
-						return
-					}
+		sortByHash(order, spare, 16)
+		var starts [32][]byte
+		for some := range slices.Chunk(order, len(starts)) {
+			for i, member := range some {
+				record := x.record(ref(member))
+				starts[i] = record[:min(len(record), usualRecord)]
+			}
+			word.Prefetch(starts[:len(some)])
+			for _, member := range some {
+				if record := x.record(ref(member)); !yield(int(member>>32), record[:e.decode(record)]) {
+					return
 				}
-			})
-			if !more {
-				return
 			}
 		}
 	}
 }
+
+// usualRecord is how much of a record to fetch ahead when its size is not known yet.
+const usualRecord = 128
 
 // keepLeftovers adds the rows that no row took to a stream.
 func (x *index) keepLeftovers(leftovers *stream) error {
@@ -187,7 +191,7 @@ func (x *index) build() bool {
 			x.members = append(x.members, uint64(hash)<<32|uint64(r))
 		}
 	}
-	sortByHash(x.members, spare[:len(x.members)])
+	sortByHash(x.members, spare[:len(x.members)], 32)
 	free.used = afterMembers
 
 	keys, largest := x.separateKeys()
@@ -257,13 +261,13 @@ func (x *index) groupEnd(start int) int {
 	return end
 }
 
-// sortByHash sorts members, whose low halves ascend already.
-func sortByHash(members, spare []uint64) {
+// sortByHash sorts members, whose low halves ascend already and whose high halves have 16 or 32 bits.
+func sortByHash(members, spare []uint64, hashBits int) {
 	if len(members) < 256 {
 		slices.Sort(members)
 		return
 	}
-	for shift := 32; shift < 64; shift += 8 { // an even number of passes ends where it began
+	for shift := 32; shift < 32+hashBits; shift += 8 { // an even number of passes ends where it began
 		var next [256]uint32
 		for _, m := range members {
 			next[byte(m>>shift)]++

@@ -101,15 +101,19 @@ func (j *joiner) spill(read int64) (err error) {
 	s.parts = newStreams(j.env, j.partsFor(expected, j.env.Arena.Left()+int64(len(x.mem))+j.idleOutputs()))
 	j.held.onRelease(s.close)
 
-	buf := make([]byte, goodStreamBuffer)
-	for part, records := range x.byPart(s.partOf) {
-		s.parts[part].startWriting(buf)
-		for record := range records {
-			s.parts[part].add(record, nil)
+	current := &s.parts[0]
+	current.startWriting(make([]byte, goodStreamBuffer))
+	for part, record := range x.byPart(s.partOf) {
+		if next := &s.parts[part]; next != current {
+			if current.flush(); current.err != nil {
+				break
+			}
+			next.buf, current = current.buf, next
 		}
-		if s.parts[part].flush(); s.parts[part].err != nil {
-			return s.parts[part].err
-		}
+		current.add(record, nil)
+	}
+	if current.flush(); current.err != nil {
+		return current.err
 	}
 	j.freeIndex()
 	j.spiller = s

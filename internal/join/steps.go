@@ -50,8 +50,8 @@ func newStepBuilder(x *index, free *region, largestGroup int) *stepBuilder {
 
 // add makes the steps of one key's rows and points its slot at them. It reports whether there was room.
 func (b *stepBuilder) add(group []uint64, s *slot) bool {
-	room, count := b.spansStart-b.stepsEnd-1, 0
-	switch {
+	var count int
+	switch room := b.spansStart - b.stepsEnd - 1; {
 	case b.x.rule.ranges == asOf && room >= len(group):
 		count = b.addStarts(group)
 	case b.x.rule.ranges == between && room >= 3*len(group):

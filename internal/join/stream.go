@@ -3,6 +3,7 @@ package join
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"io"
 	"sync"
 
@@ -136,7 +137,7 @@ func (s *stream) next(room func(size int) ([]byte, error)) ([]byte, error) {
 	}
 	kept := copy(s.whole, s.buf)
 	n, err := io.ReadFull(s.rest, s.whole[kept:])
-	if err != nil && err != io.ErrUnexpectedEOF { //nolint:errorlint // ReadFull's own
+	if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, err
 	}
 	s.buf = s.whole[:kept+n]
@@ -171,7 +172,8 @@ func (s *stream) each(batch [][]byte, shared *sharedRoom, use func(items [][]byt
 	}
 	for left := s.items; left > 0; {
 		var err error
-		n, more := 1, true
+		var more bool
+		n := 1
 		for batch[0], err = s.next(room); n < len(batch); n++ {
 			if batch[n], more = s.buffered(); !more {
 				break
