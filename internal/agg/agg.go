@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/internal/agg/state"
 	"github.com/xsort/xsort/internal/checkpoint"
 	"github.com/xsort/xsort/internal/job"
@@ -19,7 +18,6 @@ import (
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 )
 
@@ -197,7 +195,9 @@ func (j *Job) Run() error {
 	if j.runs.Committed() {
 		return j.runs.Remove()
 	}
-	if err := j.work.run(); err != nil {
+	if err := j.work.run(); errors.Is(err, job.ErrDisorder) && j.options.Sorted {
+		return fmt.Errorf("%w; leave out --sorted, or sort with xsort and the same keys", err)
+	} else if err != nil {
 		return err
 	}
 	j.env.Meter.Begin("commit", 0)
@@ -213,68 +213,6 @@ func (j *Job) lateMark() bool {
 	o, d := &j.options, j.in.Schema().Dialect
 	return o.Sorted && d.Sep == ';' && o.Output.To == "" && !o.Output.Raw() && o.Output.Dialect(d) == d &&
 		!slices.ContainsFunc(j.in.Opaque(), func(h *rawfmt.Header) bool { return h != nil })
-}
-
-// loan is the part of the output's memory, untouched until the first row, that a job which sorts
-// uses while it reads.
-func (j *Job) loan() int64 { return min(j.in.Memory(), j.out.Memory()) }
-
-// readAll calls read with the loan added to the budget, and then closes the input.
-func (j *Job) readAll(phase string, read func() error) error {
-	loan := j.loan()
-	j.env.Arena.Grant(loan)
-	defer j.env.Arena.Grant(-loan)
-	defer j.in.Close()
-	j.env.Meter.Begin(phase, j.in.Size())
-	if err := j.runs.Resume(j.in); err != nil {
-		return err
-	}
-	if err := read(); err != nil {
-		return err
-	}
-	return j.in.Finish()
-}
-
-// A budgetedSort is a sorter whose memory is charged to the job.
-type budgetedSort struct {
-	*extsort.Sorter
-	arena   *memlimit.Arena
-	charges []func()
-}
-
-func (j *Job) newSort(config extsort.Config) (_ *budgetedSort, err error) {
-	s := &budgetedSort{arena: j.env.Arena}
-	if err = s.charge(config.Memory); err != nil {
-		return nil, err
-	}
-	if s.Sorter, err = extsort.New(j.env.Context, config); err != nil {
-		s.charges[0]()
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *budgetedSort) charge(n int64) error {
-	release, err := s.arena.Charge("sort", n)
-	if err == nil {
-		s.charges = append(s.charges, release)
-	}
-	return err
-}
-
-// grantAllBut gives the merge what is left of the budget, but for n bytes.
-func (s *budgetedSort) grantAllBut(n int64) error {
-	more := max(s.arena.Left()-n, 0)
-	s.Grant(more)
-	return s.charge(more)
-}
-
-// close may be called again.
-func (s *budgetedSort) close() {
-	s.Close()
-	for _, release := range s.charges {
-		release()
-	}
 }
 
 func (j *Job) format() table.Format { return j.in.Schema().Dialect.Format }

@@ -133,17 +133,18 @@ func (r *results) expectedPlan() extsort.Plan {
 	return planFor(config, records, records*size+values)
 }
 
-func (r *rows) expectedPlan(m rowMemory) extsort.Plan {
+// expectedPlans are those of the sort, and of the one that restores the input order.
+func (r *rows) expectedPlans(m rowMemory) (sort, reorder extsort.Plan) {
 	config := r.sortConfig(m)
-	if !r.filters() {
-		return extsort.NewPlan(config)
+	if r.streams || !r.filters() {
+		return extsort.NewPlan(config), extsort.NewPlan(r.reorderConfig(m))
 	}
 	splitter := &r.newSplitters()[0]
 	s := r.takeSample(func(_ *source.Chunk, b *source.Batch) ([][]byte, error) {
 		return splitter.groupKeys(splitter.sortKeysOf(b)), nil
 	})
 	if s.rows == 0 {
-		return extsort.NewPlan(config)
+		return extsort.NewPlan(config), extsort.NewPlan(r.reorderConfig(m))
 	}
 	workers, rows := float64(r.env.Workers), float64(r.in.TextSize())*s.rows/s.rowBytes
 	if groups := s.groups(rows / workers); groups*(slab.Wide+16) < float64(m.table) && groups < max(rows/workers/3, sampleRows) {
@@ -153,5 +154,6 @@ func (r *rows) expectedPlan(m rowMemory) extsort.Plan {
 		}
 		rows = min(rows, workers*groups*perGroup)
 	}
-	return planFor(config, rows, rows*s.rowBytes/s.rows)
+	bytes := rows * s.rowBytes / s.rows
+	return planFor(config, rows, bytes), planFor(r.reorderConfig(m), rows, bytes)
 }

@@ -250,9 +250,9 @@ func (g *gatherer) spill(states *state.Store, first int, keys [][]byte, encoded 
 		if states == g.states {
 			states.Prefetch(uint32(first + i))
 		}
-		start, whole := len(packed), false
-		if packed, whole = states.AppendRecord(packed, uint32(first+i)); whole {
-			if g.records[i] = packed[start:]; len(packed) < table.BatchBytes {
+		longer, whole := states.AppendRecord(packed, uint32(first+i))
+		if whole {
+			if g.records[i], packed = longer[len(packed):], longer; len(packed) < table.BatchBytes {
 				continue
 			}
 			err = g.builder.AddBatch(keys[from:i+1], g.records[from:i+1])

@@ -96,18 +96,19 @@ func (r *rows) stages() []job.Stage {
 	}
 	chosen := [...]string{Head: fmt.Sprint("the first ", r.n), Tail: fmt.Sprint("the last ", r.n), Repeated: "the repeated rows", Unique: "the only row"}[r.choice]
 	choose := job.Stage{Name: "choose", Kind: job.SemiBlocking, Detail: chosen + " of each group", Memory: m.choose}
+	sort, reorder := r.expectedPlans(m)
 	var stages []job.Stage
 	if sorts {
 		if r.filters() {
 			stages = append(stages, job.Stage{Name: "filter", Kind: job.Streaming, Detail: "drop rows that cannot be chosen", Memory: int64(m.table * r.env.Workers)})
 		}
-		stages = append(stages, job.Stage{Name: "sort", Kind: job.FullBlocking, Detail: by, Memory: m.sort, Sort: new(r.expectedPlan(m))})
+		stages = append(stages, job.Stage{Name: "sort", Kind: job.FullBlocking, Detail: by, Memory: m.sort, Sort: &sort})
 	} else {
 		choose.Detail += ", " + by
 	}
 	if stages = append(stages, choose); r.reorders {
 		stages = append(stages, job.Stage{Name: "reorder", Kind: job.FullBlocking, Detail: "the chosen rows, by place in the input",
-			Memory: m.reorder, Sort: new(extsort.NewPlan(r.reorderConfig(m)))})
+			Memory: m.reorder, Sort: &reorder})
 	}
 	return stages
 }

@@ -16,12 +16,6 @@ type exact struct {
 	scale int
 }
 
-func (x *exact) set(y *exact) *exact {
-	x.coef.Set(&y.coef)
-	x.scale = y.scale
-	return x
-}
-
 func (x *exact) append(dst []byte, format decimal.Format) []byte {
 	if x.coef.IsInt64() {
 		return format.Append(dst, x.coef.Int64(), x.scale)

@@ -154,9 +154,13 @@ func (f *Finisher) textSize(s *Store, group uint32, keys [][]byte) int {
 const fieldSlack = 512
 
 func (f *Finisher) roomFor(row []byte, n int) ([]byte, error) {
-	if cap(row)-len(row) >= n+n/16+fieldSlack {
-		return row, nil
+	if cap(row)-len(row) < n+n/16+fieldSlack {
+		return f.growRow(row, n)
 	}
+	return row, nil
+}
+
+func (f *Finisher) growRow(row []byte, n int) ([]byte, error) {
 	if len(row)+n > f.maxRow {
 		return nil, f.tooLong()
 	}
@@ -202,12 +206,18 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 			n -= min(n, s.count(r.parts[1], group))
 		}
 		start := f.writer.Open(row, column)
+		if n < 10 && f.bare { // as it is where groups are many
+			return append(start, '0'+byte(n)), nil
+		}
 		return f.endNumber(decimal.AppendUint(start, n), len(start))
 	case total:
 		adder := s.adder(r.parts[0])
 		if coef, scale, ok := adder.short(group); ok && scale < fieldSlack/2 {
 			start := f.writer.Open(row, column)
-			return f.endNumber(f.format.Append(start, coef, scale), len(start))
+			if row = f.format.Append(start, coef, scale); f.bare && f.style.Round < 0 {
+				return row, nil
+			}
+			return f.endNumber(row, len(start))
 		}
 		if adder.cells.At(group).places != 0 {
 			x = adder.value(group, &f.calc)

@@ -173,8 +173,10 @@ func (p *picker) offerAll(c *candidates, groups []uint32) {
 			continue
 		}
 		to := [2]*numberChoice{&p.store.loser, held}[wins&1]
-		to.pos, to.by, to.number = pos[i], text(by[:len(text{})]), *n
-		to.by[14], to.by[15] = byte(kinds[i]), byte(len(by)+1)
+		by, tail := by[:len(text{})], uint64(len(by)+1)<<56|uint64(kinds[i])<<48
+		to.pos, to.number.Coef, to.number.Scale, to.number.State = pos[i], n.Coef, n.Scale, decimal.Small
+		binary.LittleEndian.PutUint64(to.by[:], binary.LittleEndian.Uint64(by))
+		binary.LittleEndian.PutUint64(to.by[8:], binary.LittleEndian.Uint64(by[8:])&(1<<48-1)|tail)
 	}
 }
 
