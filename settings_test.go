@@ -3,6 +3,8 @@
 package xsort_test
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -13,6 +15,8 @@ import (
 
 	"github.com/xsort/xsort/internal/vfs/faultfs"
 )
+
+var settingsSeed = flag.Uint64("settings-seed", 0, "repeat a failure of TestSettingsChangeNothing")
 
 var settingsJobs = []string{
 	"xsort --by k,v:num:desc in.csv",
@@ -38,7 +42,7 @@ func TestSettingsChangeNothing(t *testing.T) {
 	for _, line := range settingsJobs {
 		t.Run(line[:min(len(line), 30)], func(t *testing.T) {
 			t.Parallel()
-			seed := rand.Uint64()
+			seed := cmp.Or(*settingsSeed, rand.Uint64())
 			r := rand.New(rand.NewPCG(seed, 0))
 			job, rows, tries := newTrial(t, line), 20_000, 3
 			if testing.Short() {
