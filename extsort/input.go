@@ -21,7 +21,8 @@ type Sorted struct {
 // A Source yields rows in order of key. One goroutine at a time calls it.
 type Source interface {
 	// Next returns some rows, or io.EOF. payloads may be nil. The rows must last until Release.
-	Next() (keys, payloads [][]byte, err error)
+	// previous is the last key that it returned, lent for this call so that it need not keep a long one.
+	Next(previous []byte) (keys, payloads [][]byte, err error)
 	// Release says that the rows have been copied.
 	Release()
 	Close()
@@ -38,7 +39,7 @@ func (s *Sorter) AddSorted(input Sorted) {
 // A blockReader reads a run block by block.
 type blockReader interface {
 	// peek returns the memory that the next block needs, or io.EOF.
-	peek() (int, error)
+	peek(previous []byte) (int, error)
 	load(*rawfmt.Decoder, *rawfmt.Block) error
 	close()
 }
@@ -77,7 +78,7 @@ type rawReader struct {
 	frame  rawfmt.Frame
 }
 
-func (r *rawReader) peek() (size int, err error) {
+func (r *rawReader) peek([]byte) (size int, err error) {
 	r.frame, err = r.reader.NextFrame()
 	return r.frame.Memory(), nameDamage(r.name, err)
 }
@@ -102,9 +103,9 @@ type sourceReader struct {
 	rows           int      // of them, those of the next block
 }
 
-func (r *sourceReader) peek() (_ int, err error) {
+func (r *sourceReader) peek(previous []byte) (_ int, err error) {
 	for len(r.keys) == 0 {
-		if r.keys, r.payloads, err = r.source.Next(); err != nil {
+		if r.keys, r.payloads, err = r.source.Next(previous); err != nil {
 			return 0, err
 		}
 	}

@@ -51,7 +51,8 @@ type input struct {
 	queue  []*slot
 	row    int // the first in queue[0] that is in no range yet
 	long   int // blocks in queue that have memory of their own
-	// lastKey is that of the last row read, while queue is not empty, and front its first bytes.
+	// lastKey is that of the last row read, and front its first bytes. It lasts until the next block
+	// is read: if it leaves the queue it was the horizon, and stays as merger.last, since no cut can follow.
 	lastKey []byte
 	front   uint64
 }
@@ -299,7 +300,7 @@ func (m *merger) load(in *input, into *slot, decoder *rawfmt.Decoder) (err error
 			return err
 		}
 	}
-	size, err := in.reader.peek()
+	size, err := in.reader.peek(in.lastKey)
 	ended := errors.Is(err, io.EOF)
 	if ended {
 		m.closeInput(in)

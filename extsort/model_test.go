@@ -156,15 +156,22 @@ func addStretch(b *Builder, buf []byte, rows []row) error {
 	return nil
 }
 
-type sliceSource struct{ rows []row }
+type sliceSource struct {
+	rows []row
+	last []byte
+}
 
-func (s *sliceSource) Next() (keys, payloads [][]byte, err error) {
+func (s *sliceSource) Next(previous []byte) (keys, payloads [][]byte, err error) {
+	if !bytes.Equal(previous, s.last) {
+		return nil, nil, fmt.Errorf("the previous key is %.40q, want %.40q", previous, s.last)
+	}
 	if len(s.rows) == 0 {
 		return nil, nil, io.EOF
 	}
 	for ; len(keys) < 200 && len(s.rows) > 0; s.rows = s.rows[1:] {
 		keys, payloads = append(keys, s.rows[0].key), append(payloads, s.rows[0].payload)
 	}
+	s.last = keys[len(keys)-1]
 	return keys, payloads, nil
 }
 func (*sliceSource) Release() {}
@@ -172,7 +179,7 @@ func (*sliceSource) Close()   {}
 
 func addAsSorted(r *rand.Rand, s *Sorter, rows []row) error {
 	for part := range slices.Chunk(rows, 1+len(rows)/pick(r, 1, 4, 50)) {
-		s.AddSorted(Sorted{Memory: 1000, Open: func() (Source, error) { return &sliceSource{naiveSort(part, Config{})}, nil }})
+		s.AddSorted(Sorted{Memory: 1000, Open: func() (Source, error) { return &sliceSource{rows: naiveSort(part, Config{})}, nil }})
 	}
 	return nil
 }

@@ -85,7 +85,11 @@ type mergeLimits struct {
 }
 
 func (l mergeLimits) allow(d demand) bool {
-	return d.runs <= l.runs && d.files <= l.files && d.memory() <= l.memory-l.overhead-l.spare
+	room := l.memory - l.overhead - l.spare
+	if d.sources > 0 { // nobody knows how long their rows are
+		room -= room / 3
+	}
+	return d.runs <= l.runs && d.files <= l.files && d.memory() <= room
 }
 
 func (p Plan) workerOverhead(codec rawfmt.Codec) int64 {

@@ -1,6 +1,7 @@
 package extsort
 
 import (
+	"cmp"
 	"context"
 	"iter"
 )
@@ -20,36 +21,39 @@ func (s *Sorter) Add(key, payload []byte) error {
 	return f.current.Add(key, payload)
 }
 
-// A feeder fills one builder while the others are flushed.
+// A feeder fills one builder while the others are flushed. It takes them in rotation, so that none
+// runs far ahead of one that is slow.
 type feeder struct {
 	sorter   *Sorter
 	current  *Builder
 	sequence int64
-	spare    chan flushed
-}
-
-type flushed struct {
-	builder *Builder
-	err     error
+	builders []*Builder
+	flushed  []chan error // each builder's last flush, unless it is current
 }
 
 func newFeeder(s *Sorter) *feeder {
-	f := &feeder{sorter: s, current: s.NewBuilder(), spare: make(chan flushed, s.plan.Workers)}
-	for range s.plan.Workers - 1 {
-		f.spare <- flushed{builder: s.NewBuilder()}
+	f := &feeder{sorter: s}
+	for i := range s.plan.Workers {
+		f.builders, f.flushed = append(f.builders, s.NewBuilder()), append(f.flushed, make(chan error, 1))
+		if i > 0 {
+			f.flushed[i] <- nil
+		}
 	}
+	f.current = f.builders[0]
 	f.current.Begin(0)
 	return f
 }
 
+func (f *feeder) index() int { return int(f.sequence % int64(len(f.builders))) }
+
 func (f *feeder) rotate() error {
-	full := f.current
-	f.sorter.background.Go(func() { f.spare <- flushed{full, full.Flush()} })
-	next := <-f.spare
-	f.current = next.builder
+	full, flushed := f.current, f.flushed[f.index()]
+	f.sorter.background.Go(func() { flushed <- full.Flush() })
 	f.sequence++
+	err := <-f.flushed[f.index()]
+	f.current = f.builders[f.index()]
 	f.current.Begin(f.sequence)
-	return next.err
+	return err
 }
 
 // finish closes all builders. A nil feeder has none.
@@ -58,11 +62,10 @@ func (f *feeder) finish() error {
 		return nil
 	}
 	err := f.current.Close()
-	for range cap(f.spare) - 1 {
-		next := <-f.spare
-		next.builder.release()
-		if err == nil {
-			err = next.err
+	for i, b := range f.builders {
+		if b != f.current {
+			err = cmp.Or(<-f.flushed[i], err)
+			b.release()
 		}
 	}
 	f.sorter.feeder = nil

@@ -115,7 +115,7 @@ func TestMergeWithNoMemoryToSpare(t *testing.T) {
 		s, err := New(t.Context(), Config{Memory: 2<<20 + 256<<10, Workers: 2})
 		must(t, err)
 		for _, half := range [][]row{naiveSort(rows[:3000], Config{}), naiveSort(rows[3000:], Config{})} {
-			s.AddSorted(Sorted{Memory: sourceMemory, Open: func() (Source, error) { return &sliceSource{half}, nil }})
+			s.AddSorted(Sorted{Memory: sourceMemory, Open: func() (Source, error) { return &sliceSource{rows: half}, nil }})
 		}
 		got, err := takeRanges(s)
 		if s.Close(); !errors.Is(err, memlimit.ErrBudget) {

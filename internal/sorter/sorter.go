@@ -287,18 +287,30 @@ func (j *Job) makeRuns(b *extsort.Builder, workers *turn.Queue) error {
 		} else if err != nil {
 			return err
 		}
-		b.Begin(c.Seq)
-		err = eachBatch(c, func(batch *source.Batch) error { return b.AddBatch(batch.Keys[0], j.layout.payloads(batch)) })
-		if err == nil {
-			j.runs.Note(c)
-		}
-		// The next chunk need not wait for this one to be sorted.
-		if err := c.Done(err); err != nil {
-			return err
-		}
-		if err := b.Flush(); err != nil {
+		if err := j.makeRun(b, c); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (j *Job) makeRun(b *extsort.Builder, c *source.Chunk) error {
+	b.Begin(c.Seq)
+	err := eachBatch(c, func(batch *source.Batch) error { return b.AddBatch(batch.Keys[0], j.layout.payloads(batch)) })
+	if err != nil {
+		return c.Done(err)
+	}
+	j.runs.Note(c)
+	if j.options.Limit != NoLimit {
+		// Runs are cut to the limit in input order, so those of a worker that ran ahead would pile up and spill.
+		if err = b.Flush(); err == nil {
+			err = c.Wait()
+		}
+		return c.Done(err)
+	}
+	// The next chunk need not wait for this one to be sorted.
+	if err := c.Done(nil); err != nil {
+		return err
+	}
+	return b.Flush()
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/turn"
 )
 
 // A layout says how a row travels through the sort. The zero value carries it as the payload.
@@ -52,10 +53,13 @@ func (j *Job) newWriters() writers {
 	return all
 }
 
-func (all writers) write(r *extsort.Range) error {
+func (all writers) write(r *extsort.Range) error { return all.writeFrom(r, 0, r) }
+
+// writeFrom writes the rows of r that start at from.
+func (all writers) writeFrom(r *extsort.Range, from int, waiter turn.Waiter) error {
 	w := &all[r.Worker()]
-	w.Begin(r)
-	for at := 0; at < r.Len(); at += batchRows {
+	w.Begin(waiter)
+	for at := from; at < r.Len(); at += batchRows {
 		switch {
 		case w.layout.rowIsKey:
 			keys := w.keys[:r.Rows(at, w.keys[:], nil)]

@@ -228,6 +228,22 @@ func (c *Cursor) Release() {
 	}
 }
 
+// Forget drops the cursor's copy of its last key if that is long, since many cursors may be open.
+// Call Recall with that key before the next batch.
+func (c *Cursor) Forget() {
+	const longestKept = 4 << 10
+	if l := c.reader.lane; cap(l.lastKey) > longestKept {
+		l.lastKey = nil
+	}
+}
+
+// Recall undoes Forget.
+func (c *Cursor) Recall(lastKey []byte) {
+	if l := c.reader.lane; l.hasKey && l.lastKey == nil {
+		l.lastKey = slices.Clone(lastKey)
+	}
+}
+
 // Close ends the cursor, at any row.
 func (c *Cursor) Close() {
 	if c.chunk != nil {
