@@ -99,6 +99,7 @@ func (r *results) planReducing(free, long int64) reduceMemory {
 		return m
 	}
 	sorts, rest := int64(r.layout.Sorts(r.options.Partial)), free-m.total-long
+	rest -= max(rest, 0) / 12 // for the garbage of two sorts at once
 	m.carry = state.Room{Pile: int(clamp(rest/32, smallLane/2, 4<<20)), Sort: max(rest*2/5/sorts, extsort.MinMemory)}
 	rest -= 2*int64(m.carry.Pile) + sorts*m.carry.Sort
 	m.carryValues, m.carry.Scratch = int(clamp(rest*2/5, smallLane, slab.MaxSize)), int(clamp(rest*3/5-4*pageSize, smallLane, slab.MaxSize))

@@ -51,7 +51,7 @@ type entry struct {
 
 // positional reports whether the entries have positions: for their order, for ties, or to choose among spellings.
 func (p *part) positional() bool {
-	return p.kind == listBag || p.kind == valueBag && (p.asks.has(askMode) || !p.spec.Restores())
+	return p.kind == listBag || p.kind == valueBag && (p.asks.has(askMode) || !p.byBytes)
 }
 
 // reserve returns the free end of a chain, which has room for n bytes.
@@ -165,7 +165,7 @@ func (b *bag) addValues(rows *Rows, from int, groups []uint32) {
 // one would need several times its size to be sorted, so its SHA-256 stands for it.
 const longestCounted = 32 << 10
 
-func (p *part) onlyCounts() bool { return p.asks.questions == 1<<askDistinct && p.spec.Restores() }
+func (p *part) onlyCounts() bool { return p.asks.questions == 1<<askDistinct && p.byBytes }
 
 // appendDigestItem starts with two bytes that the item of no value has.
 func appendDigestItem(dst, value []byte, kind key.Kind) []byte {

@@ -84,7 +84,8 @@ type part struct {
 	rank    int    // its vector in Rows
 	class   *class // if the column has no type
 
-	asks *bagAsks
+	asks    *bagAsks
+	byBytes bool // valueBag: values are equal only if their bytes are
 }
 
 // A result is how to compute one operation.
@@ -356,7 +357,7 @@ func (l *Layout) planBag(op Op) result {
 		p.name, p.kind, p.columns = partName("list", spec.Column), listBag, []int{indexOf(&l.Values, spec.Column)}
 	case "distinct", "mode", "set":
 		p.name, p.kind, p.columns = "tally:"+spec.String(), valueBag, []int{indexOf(&l.Values, spec.Column)}
-		if !spec.Restores() {
+		if p.byBytes = spec.Restores(); !p.byBytes {
 			p.rank = indexOf(&l.Keys, spec) // which checks the values
 		}
 	default:

@@ -43,9 +43,10 @@ type tallyStep struct {
 const (
 	// smallBag is a size at which hashing saves less than it costs.
 	smallBag = 200
+	// trialItems are enough to tell that a bag has millions of different ones.
+	trialItems = 16 << 10
 	// longTallied is the longest item that goes through the table.
 	longTallied = 1 << 10
-	sectionSize = 3
 )
 
 func (f *Finisher) needTable() (err error) {
@@ -123,7 +124,7 @@ func (f *Finisher) load(b *bag, group uint32) (n uint64, err error) {
 	return f.totals[f.layout.bagIndex(b.part)], err
 }
 
-// pour puts a bag's entries in the pile.
+// pour puts a bag's entries in the pile. Once the table has found hardly any to combine, the rest go past it.
 func (f *Finisher) pour(b *bag, group uint32) error {
 	hash := b.kind != listBag && b.size(group) > smallBag
 	if hash {
@@ -132,7 +133,7 @@ func (f *Finisher) pour(b *bag, group uint32) error {
 		}
 		f.table.Reset(0)
 	}
-	s, positional := &f.step, b.positional()
+	s, positional, hashed := &f.step, b.positional(), 0
 	for chunk := range b.chunks(group) {
 		for r := (reader{data: chunk}); r.more(); {
 			e := r.entry(positional)
@@ -143,8 +144,13 @@ func (f *Finisher) pour(b *bag, group uint32) error {
 				continue
 			}
 			s.items[s.n], s.count[s.n], s.pos[s.n] = e.item, e.count, e.pos
-			s.n, s.itemSize = s.n+1, s.itemSize+len(e.item)
-			if (s.n == slab.MaxStep || s.itemSize > recordSize) && f.tallyStep() {
+			s.n, s.itemSize, hashed = s.n+1, s.itemSize+len(e.item), hashed+1
+			if s.n < slab.MaxStep && s.itemSize <= recordSize {
+				continue
+			}
+			full := f.tallyStep()
+			if n := f.table.Len(); full || n > trialItems && hashed-n < n/256 {
+				hash, hashed = hashed-n >= n/8, 0
 				if err := f.pileTable(b); err != nil {
 					return err
 				}
@@ -172,17 +178,19 @@ func (f *Finisher) pileTable(b *bag) error {
 
 // itemIsKey reports whether any order will do, and equal values have equal items.
 func (p *part) itemIsKey() bool {
-	return p.kind == valueBag && p.spec.Restores() && !p.asks.has(askSet)
+	return p.kind == valueBag && p.byBytes && !p.asks.has(askSet)
 }
 
-func appendSection(dst []byte, section int) []byte {
-	return append(dst, byte(section>>16), byte(section>>8), byte(section))
+// appendSection takes one byte unless there are many bags, so that short keys stay short.
+func (l *Layout) appendSection(dst []byte, section int) []byte {
+	if 2*len(l.bags) > 1<<8 {
+		dst = append(dst, byte(section>>16), byte(section>>8))
+	}
+	return append(dst, byte(section))
 }
 
 func (f *Finisher) pile(b *bag, e entry) error {
-	index := f.layout.bagIndex(b.part)
-	f.totals[index] += e.count
-	room := len(e.item) + 64
+	room := len(e.item) + fieldSlack
 	if b.kind != listBag && !b.itemIsKey() {
 		room += len(e.item)
 	}
@@ -190,8 +198,15 @@ func (f *Finisher) pile(b *bag, e entry) error {
 	if err != nil {
 		return err
 	}
-	defer f.building.Start()
-	if row, err = f.appendOrder(appendSection(row, 2*index), b, e); err != nil {
+	err = f.pileIn(row, b, e)
+	f.building.Start()
+	return err
+}
+
+func (f *Finisher) pileIn(row []byte, b *bag, e entry) (err error) {
+	index := f.layout.bagIndex(b.part)
+	f.totals[index] += e.count
+	if row, err = f.appendOrder(f.layout.appendSection(row, 2*index), b, e); err != nil {
 		return err
 	}
 	keyLen := len(row)
@@ -201,7 +216,7 @@ func (f *Finisher) pile(b *bag, e entry) error {
 	if err := f.sorted.Add(row[:keyLen], nil, row[keyLen:]); err != nil || !b.asks.has(askMAD) {
 		return err
 	}
-	appendSection(row[:0], 2*index+1) // the distances from the median take a second pass
+	f.layout.appendSection(row[:0], 2*index+1) // the distances from the median take a second pass
 	return f.sorted.Add(row[:keyLen], nil, row[keyLen:])
 }
 
@@ -237,20 +252,20 @@ func (f *Finisher) appendKey(dst []byte, b *bag, value []byte, kind key.Kind) ([
 // walk visits a loaded bag's entries in order, each value once and in its earliest spelling.
 // pass is 0, or for the second walk of a bag that is asked for mad, 1.
 func (f *Finisher) walk(b *bag, pass int, visit func(entry) error) error {
-	var sectionBytes [sectionSize]byte
-	section := appendSection(sectionBytes[:0], 2*f.layout.bagIndex(b.part)+pass)
+	var sectionBytes [3]byte
+	section := f.layout.appendSection(sectionBytes[:0], 2*f.layout.bagIndex(b.part)+pass)
 	var current entry
 	var order []byte
 	for f.ahead = f.ahead || f.sorted.Next(); f.ahead; f.ahead = f.sorted.Next() {
 		k, payload := f.sorted.Entry()
-		if c := bytes.Compare(k[:sectionSize], section); c < 0 {
+		if c := bytes.Compare(k[:len(section)], section); c < 0 {
 			continue
 		} else if c > 0 {
 			break
 		}
 		r := reader{data: payload}
 		e := entry{count: r.uint(), pos: r.uint()}
-		k, e.item = k[sectionSize:], payload[r.at:]
+		k, e.item = k[len(section):], payload[r.at:]
 		if current.count > 0 && b.kind != listBag && bytes.Equal(k, order) {
 			if e.count += current.count; e.pos >= current.pos {
 				current.count = e.count
