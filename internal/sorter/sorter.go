@@ -70,6 +70,7 @@ func Open(env *job.Env, options Options) (_ *Job, err error) {
 	for _, spec := range options.By {
 		j.options.Input.Columns = append(j.options.Input.Columns, spec.Column)
 	}
+	j.options.Input.SideBySide = options.Mode == Merge
 	if j.runs, err = checkpoint.Open(env, options.identity()); err != nil {
 		return nil, err
 	}

@@ -71,6 +71,8 @@ type Options struct {
 	OptionalColumns bool
 	// Instead, if set, is called by Open in the place of opening. Open returns its error, which is never nil.
 	Instead func(names []string, options Options) error `json:"-"`
+	// SideBySide says that the inputs will be read at the same time, as in a merge, so that every pipe may be opened at once.
+	SideBySide bool
 	// FlagPrefix goes before the flags that messages name, as in --lookup-skip.
 	FlagPrefix string
 }

@@ -8,6 +8,7 @@ import (
 	"unique"
 
 	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/vfs"
 )
 
 // probeAll looks at the start of each input, so that a missing or damaged one fails before the work
@@ -41,7 +42,9 @@ func (in *Input) probe(i *input) error {
 			return cannotRead(err)
 		}
 		// The writer of a later pipe may be waiting for an earlier one to be read.
-		if info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 {
+		// Otherwise looking at it now saves setting memory aside in case it is compressed.
+		openAll := in.options.SideBySide && len(in.inputs) <= vfs.MaxOpenFiles()/4
+		if info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 && !openAll {
 			if !in.sniffs() {
 				i.packing = plain
 			}
