@@ -45,6 +45,10 @@ func duckPipeline(j Job, s Settings, sql string, keepOrder bool) proc.Pipeline {
 	}
 	script := fmt.Sprintf("SET threads=%d; SET temp_directory=%s; SET preserve_insertion_order=%t; SET autoinstall_known_extensions=false;\n",
 		s.Threads, sqlString(s.Temp), keepOrder)
+	if len(j.Inputs()) > 1 {
+		// Without sniffing it takes every file for 42 rows, and would pick the joins that suit tiny tables.
+		script += "SET asof_loop_join_threshold=0; SET merge_join_threshold=0; SET nested_loop_join_threshold=0;\n"
+	}
 	if s.Cap > 0 {
 		script += fmt.Sprintf("SET memory_limit='%dKiB';\n", s.Cap>>10)
 	}
