@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"iter"
+	"reflect"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/xsort/xsort/internal/word"
 	"github.com/xsort/xsort/rawfmt"
 )
 
@@ -21,6 +24,7 @@ type Values[T any] struct {
 	value     T // encoded through a pointer, which saves a copy on the heap
 	payload   bytes.Buffer
 	encoder   *msgpack.Encoder
+	flat      flatStruct // nil if values travel as msgpack
 }
 
 // NewValues starts a sort by the key that appendKey appends to dst, usually with package sortkey.
@@ -33,6 +37,9 @@ func NewValues[T any](ctx context.Context, config Config, appendKey func(dst []b
 	v := &Values[T]{sorter: s, appendKey: appendKey}
 	v.encoder = msgpack.NewEncoder(&v.payload)
 	v.encoder.UseArrayEncodedStructs(config.Keep == nil) // field names are only for people who read kept runs
+	if config.Keep == nil {
+		v.flat = flatten(reflect.TypeFor[T]())
+	}
 	return v, nil
 }
 
@@ -40,7 +47,9 @@ func NewValues[T any](ctx context.Context, config Config, appendKey func(dst []b
 func (v *Values[T]) Add(value T) error {
 	v.payload.Reset()
 	v.value = value
-	if err := v.encoder.Encode(&v.value); err != nil {
+	if v.flat != nil {
+		v.payload.Write(v.flat.append(v.payload.AvailableBuffer(), reflect.ValueOf(&v.value).Elem()))
+	} else if err := v.encoder.Encode(&v.value); err != nil {
 		return err
 	}
 	v.key = v.appendKey(v.key[:0], value)
@@ -53,7 +62,7 @@ func (v *Values[T]) All() iter.Seq[T] {
 		s := v.sorter
 		decoded := make([][]T, s.plan.Workers)
 		l := s.relay(func(r *Range) (err error) {
-			decoded[r.Worker()], err = decodeAll(r, decoded[r.Worker()][:0])
+			decoded[r.Worker()], err = v.decodeAll(r, decoded[r.Worker()][:0])
 			return err
 		})
 		defer l.close()
@@ -71,15 +80,24 @@ func (v *Values[T]) All() iter.Seq[T] {
 	}
 }
 
-func decodeAll[T any](r *Range, values []T) ([]T, error) {
-	var payload bytes.Reader
-	decoder := msgpack.NewDecoder(&payload)
-	for i := range r.Len() {
-		var zero T
-		values = append(values, zero)
-		payload.Reset(r.Payload(i))
-		if err := decoder.Decode(&values[i]); err != nil {
-			return nil, err
+func (v *Values[T]) decodeAll(r *Range, values []T) ([]T, error) {
+	values = slices.Grow(values, r.Len())[:r.Len()]
+	clear(values)
+	var batch rowBatch
+	var reader bytes.Reader
+	decoder := msgpack.NewDecoder(&reader)
+	for at := 0; at < len(values); at += batchRows {
+		payloads := batch.payloads[:r.Rows(at, nil, batch.payloads[:])]
+		word.Prefetch(payloads)
+		for i, payload := range payloads {
+			if v.flat != nil {
+				v.flat.fill(reflect.ValueOf(&values[at+i]).Elem(), payload)
+				continue
+			}
+			reader.Reset(payload)
+			if err := decoder.Decode(&values[at+i]); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return values, nil
