@@ -95,8 +95,19 @@ func (j *joiner) open() (err error) {
 	if err := j.openInputs(); err != nil {
 		return err
 	}
-	// What follows may not fit until balance has seen all of it.
+	return j.reserve()
+}
+
+// reserve gets the inputs and outputs ready. What they take may not fit until balance has seen all of it.
+func (j *joiner) reserve() error {
+	j.limitWorkers()
+	if err := j.held.charge("columns", j.schemaMemory()); err != nil {
+		return err
+	}
 	repay := j.lend(min(j.budget*2/3, 8<<20))
+	if err := j.lookup.start(j.take); err != nil {
+		return err
+	}
 	before := j.env.Arena.Left()
 	if err := j.rows.start(nil); err != nil {
 		return err
@@ -137,13 +148,7 @@ func (j *joiner) openInputs() (err error) {
 		return err
 	}
 	j.held.onRelease(j.lookup.in.Close)
-	if err := pairSides(j.condition, j.rows, j.lookup, o.Sorted); err != nil {
-		return err
-	}
-	if err := j.held.charge("columns", j.limitWorkers()); err != nil {
-		return err
-	}
-	return j.lookup.start(j.take)
+	return pairSides(j.condition, j.rows, j.lookup, o.Sorted)
 }
 
 // openOutputs also returns how many of them convert the rows that they are given.

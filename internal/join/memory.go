@@ -66,12 +66,16 @@ func (j *joiner) columnMemory() int64 {
 	return int64(perColumn * max(len(j.rows.schema.Columns), len(j.lookup.schema.Columns)))
 }
 
-// limitWorkers has tables of very many columns take fewer workers, and returns the heap that describes the columns.
-func (j *joiner) limitWorkers() int64 {
+// limitWorkers has tables of very many columns take fewer workers.
+func (j *joiner) limitWorkers() {
 	j.env.Workers = int(max(1, min(int64(j.env.Workers), j.budget/8/max(j.columnMemory(), 1))))
 	j.rows.in.LimitWorkers(j.env.Workers)
 	j.lookup.in.LimitWorkers(j.env.Workers)
-	const perColumn = 160
+}
+
+// schemaMemory returns the heap that the names and the writers of the output's columns take.
+func (j *joiner) schemaMemory() int64 {
+	const perColumn = 256
 	return perColumn * int64(len(j.rows.schema.Columns)+len(j.lookup.schema.Columns))
 }
 
@@ -126,7 +130,7 @@ func (j *joiner) balance(idle int64, conversions int) error {
 	}
 	for halvings := 0; env.Arena.Left() < needed+int64(j.longSize()); halvings++ {
 		if halvings == 3 {
-			return fmt.Errorf("%w: the inputs and outputs of the join leave no room for its work", memlimit.ErrBudget)
+			return fmt.Errorf("%w: the columns, inputs and outputs of the join leave no room for its work", memlimit.ErrBudget)
 		}
 		env.Cap /= 2 // the arena keeps its budget
 		j.lend(int64(env.MaxRow()) * (2*inputs + 2*int64(conversions*min(halvings, 1))))

@@ -304,7 +304,7 @@ func TestAgainstNestedLoops(t *testing.T) {
 			} else if got != first {
 				t.Errorf("the result differs from the indexed one:\n%.2000s\n%.2000s", fmt.Sprint(got), fmt.Sprint(first))
 			}
-			if spilled > 0 && (i == 0 || i == 3) || spilled == 0 && i == 1 {
+			if spilled > 0 && (i == 0 || i == 3 && (p.Mode != Full || s.memory > 16<<20)) || spilled == 0 && i == 1 {
 				t.Errorf("%d bytes were spilled", spilled)
 			}
 			if t.Failed() {
