@@ -201,6 +201,7 @@ func (b *Builder) Flush() error {
 	}
 	sequence := b.sequence
 	b.input, b.used, b.sequence = nil, 0, unordered
+	b.rowLimit = -1 // the next row finds no room, and so has the builder prepared anew
 	b.clear()
 	if sequence == unordered {
 		return b.sorter.tidy(b)
