@@ -153,31 +153,41 @@ func (p *picker) offerAll(c *candidates, groups []uint32) {
 		}
 		return
 	}
-	choices, sign, single := p.numberChoices, int64(p.sign), c.values == nil
-	numbers, pos, kinds := c.numbers[:len(groups)], c.pos[:len(groups)], c.kinds[:len(groups)]
-	for i, by := range c.by[:len(groups)] {
-		n, held := &numbers[i], choices.At(groups[i])
-		// In a group's first rows, winning is as likely as losing, so short numbers of one scale take no branch for it.
-		taken := uint64(min(held.by[15], 1))
-		unlike := uint64(held.number.State^decimal.Small) | uint64(uint32(held.number.Scale^n.Scale)) | uint64(held.by[15]>>7)
-		if unlike*taken != 0 || n.State != decimal.Small || len(by) > maxInPlace || cap(by) < len(text{}) {
+	for i := 0; i < len(groups); i++ {
+		if i = p.offerShort(c, i, groups); i < len(groups) {
 			p.offerRow(c, i, groups[i])
-			continue
 		}
-		lead := (n.Coef-held.number.Coef)*sign + int64((pos[i]-held.pos)>>63)
-		wins := uint64(-lead)>>63 | (taken ^ 1)
-		if !single {
-			if wins == 1 {
-				p.offerRow(c, i, groups[i])
-			}
-			continue
-		}
-		to := [2]*numberChoice{&p.store.loser, held}[wins&1]
-		by, tail := by[:len(text{})], uint64(len(by)+1)<<56|uint64(kinds[i])<<48
-		to.pos, to.number.Coef, to.number.Scale, to.number.State = pos[i], n.Coef, n.Scale, decimal.Small
-		binary.LittleEndian.PutUint64(to.by[:], binary.LittleEndian.Uint64(by))
-		binary.LittleEndian.PutUint64(to.by[8:], binary.LittleEndian.Uint64(by[8:])&(1<<48-1)|tail)
 	}
+}
+
+// offerShort offers the rows from i on while they are short numbers at their group's scale, and returns
+// the first that is not, or that wins and has a second column. In a group's first rows winning is as likely as
+// losing, so it takes no branch for that.
+func (p *picker) offerShort(c *candidates, i int, groups []uint32) int {
+	choices, sign, paired := p.numberChoices, int64(p.sign), uint64(0)
+	if c.values != nil {
+		paired = 1
+	}
+	texts, numbers, pos, kinds := c.by[:len(groups)], c.numbers[:len(groups)], c.pos[:len(groups)], c.kinds[:len(groups)]
+	for ; i < len(groups); i++ {
+		by, n, held := texts[i], &numbers[i], choices.At(groups[i])
+		front, back := binary.LittleEndian.Uint64(held.by[:]), binary.LittleEndian.Uint64(held.by[8:])
+		taken := (back>>56 + 0xff) >> 8
+		unlike := uint64(held.number.State^decimal.Small) | uint64(uint32(held.number.Scale^n.Scale)) | back>>63
+		lead := (n.Coef-held.number.Coef)*sign + int64((pos[i]-held.pos)>>63)
+		wins := uint64(-lead>>63) | (taken - 1) // all bits or none
+		if unlike&-taken|wins&paired|uint64(n.State^decimal.Small) != 0 || len(by) > maxInPlace || cap(by) < len(text{}) {
+			break
+		}
+		tail := uint64(len(by)+1)<<56 | uint64(kinds[i])<<48
+		by = by[:len(text{})]
+		binary.LittleEndian.PutUint64(held.by[:], front^(front^binary.LittleEndian.Uint64(by))&wins)
+		binary.LittleEndian.PutUint64(held.by[8:], back^(back^(binary.LittleEndian.Uint64(by[8:])&(1<<48-1)|tail))&wins)
+		held.pos ^= (held.pos ^ pos[i]) & wins
+		held.number.Coef ^= (held.number.Coef ^ n.Coef) & int64(wins)
+		held.number.Scale, held.number.State = n.Scale, decimal.Small
+	}
+	return i
 }
 
 func (p *picker) offerRow(list *candidates, i int, group uint32) {

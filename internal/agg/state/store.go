@@ -30,9 +30,7 @@ type Store struct {
 	reader reader
 	sheet  *sheet
 
-	// For the pickers.
-	loser      numberChoice // takes what is not kept
-	key, other []byte
+	key, other []byte // for the pickers
 
 	// wait is set while a record from a file is merged, and mixed is what Classify would say about it.
 	wait  func() error
