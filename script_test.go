@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -29,6 +30,13 @@ func TestMain(m *testing.M) {
 	if buildDir, err = os.MkdirTemp("", "xsort-test-"); err != nil {
 		panic(err)
 	}
+	// Under nohup the commands would inherit ignored signals, and outlive the tests that send them. A caught one is not inherited.
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE")) // or every command would wait a second as it ends
 	status := m.Run()
 	_ = os.RemoveAll(buildDir)
 	os.Exit(status)
