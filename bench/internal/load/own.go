@@ -62,6 +62,7 @@ func (t *Test) ownTries(ctx context.Context) []Try {
 	sameLines := check.Sorted(func(_, _ []byte) int { return 0 }, 0)
 	run := func(command string, paths []string) (output string, err error) {
 		p, output := t.pipeline(command, paths, slices.Max(t.Caps))
+		p.Stdout = "" // xsort -c has no -o, and must not empty the file that it checks
 		_, err = t.Tools.Run(ctx, p)
 		return output, err
 	}
