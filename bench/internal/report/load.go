@@ -20,7 +20,7 @@ import (
 func Load(path string, ladders [][]load.Run) error {
 	largest := ladders[0][len(ladders[0])-1]
 	input, command, _ := strings.Cut(largest.Case, "/")
-	memory := newPlot(fmt.Sprintf("Memory of %s on %.3g GB of %s", command, float64(largest.Size)/1e9, input), "seconds", "resident MiB (dashed: the cap)")
+	memory := newPlot(fmt.Sprintf("Resident memory: %s on %.3g GB of %s", command, float64(largest.Size)/1e9, input), "seconds (dashed: the cap)", "MiB")
 	temp := newPlot("Temp space of the same runs", "seconds", "times the input")
 	growth := newPlot("Time against size", "input GB", "seconds")
 	var highest, longest float64
@@ -58,7 +58,8 @@ func Load(path string, ladders [][]load.Run) error {
 	}
 	memory.Y.Max, memory.Y.Tick.Marker, memory.Y.Scale = highest*1.25, ticks, plot.LogScale{}
 	temp.Y.Max = max(temp.Y.Max, 1)
-	growth.X.Min, growth.Y.Min, growth.Legend.Top, growth.Legend.Left = 0, 0, true, true
+	growth.X.Min, growth.Y.Min = 0, 0
+	growth.Legend.Top, growth.Legend.Left, growth.Legend.Padding = true, true, 3
 	return save(path, 11*vg.Inch, 3.4*vg.Inch, [][]*plot.Plot{{memory, temp, growth}})
 }
 
