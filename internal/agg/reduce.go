@@ -28,7 +28,7 @@ type combiner struct {
 
 func (r *results) newStream(m reduceMemory) (*stream, error) {
 	return newStream(r.env, r.out.NewWriter, func(role role, out *sink.Writer, permit func() error) (_ reducer, err error) {
-		c := &combiner{job: r, out: out, format: r.in.Schema().Numbers, distrust: m.distrust, buffer: slab.Buffer{Arena: r.env.Arena, Permit: permit}}
+		c := &combiner{job: r, out: out, format: r.assumed, distrust: m.distrust, buffer: slab.Buffer{Arena: r.env.Arena, Permit: permit}}
 		if c.slab, err = slab.New(r.env.Arena, "groups", m.lane, r.layout.Width()); err != nil {
 			return c, err
 		}
@@ -73,9 +73,9 @@ func (c *combiner) reset() error {
 	return cmp.Or(c.slab.Err(), c.values.Err())
 }
 
-// follow takes up the decimal mark, once a value has shown it.
+// follow takes up the decimal mark once a value has shown it, which happens at most once.
 func (c *combiner) follow(format decimal.Format) {
-	if c.format.Mark != 0 || format.Mark == 0 {
+	if format == c.format || format == c.job.assumed {
 		return
 	}
 	c.format = format

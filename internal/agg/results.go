@@ -26,6 +26,7 @@ type results struct {
 	layout   *state.Layout
 	header   rawfmt.Header // of the job's states
 	style    state.Style
+	assumed  decimal.Format // how numbers are written, unless a late value shows another mark
 
 	keyed bool // Batch.Keys[0] is the group's key
 	// keyValue is the key's place in Batch.Values, or -1. If it has one, the table holds values, and
@@ -54,7 +55,8 @@ func (j *Job) planResults() (_ *results, err error) {
 		return nil, err
 	}
 	j.streams = j.streams || r.keyed && j.recordsOrder(nil)
-	r.layout.SetFormat(j.in.Schema().Numbers)
+	r.assumed = j.in.Schema().Numbers
+	r.layout.SetFormat(r.assumed)
 	r.header = r.layout.Header(j.in.Schema(), r.grouping, false)
 	for i, h := range j.in.Opaque() {
 		if h != nil {
@@ -153,6 +155,9 @@ func (r *results) createOutput() (err error) {
 		for i := range schema.Columns {
 			schema.Columns[i].Name = fmt.Sprint(i + 1)
 		}
+	}
+	if schema.Dialect.Format == table.Lines {
+		schema.Columns = nil
 	}
 	r.out, err = sink.Create(r.env, o.Output, schema)
 	return err

@@ -320,7 +320,7 @@ func (in *Input) slotFor(column int, name string) int {
 func (in *Input) resolveChecks() {
 	staged := len(in.declared) == 0 && in.numbers == (decimal.Format{}) &&
 		!slices.ContainsFunc(in.inputs, func(i *input) bool { return i.segments != 1 || i.header != in.lead.header })
-	if staged {
+	if staged || in.schema.Dialect.Format == table.Lines { // lines have no columns, whatever a header says
 		return
 	}
 	for column, c := range in.schema.Columns {
