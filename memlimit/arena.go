@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"unsafe"
+
+	"github.com/xsort/xsort/internal/mapped"
 )
 
 // ErrBudget is wrapped by the error of a request that the budget cannot hold.
@@ -38,18 +40,17 @@ type Use struct {
 	Bytes   int64
 }
 
-var mappings atomic.Int64
-
-// Allocations returns how many allocations of all the process's arenas are not freed yet, for tests that look for leaks.
-func Allocations() int64 { return mappings.Load() }
-
 // NewArena returns an arena that never holds more than budget bytes.
 func NewArena(budget int64) *Arena {
 	return &Arena{budget: budget, purposes: map[string]int64{}, regions: map[*byte]region{}}
 }
 
-// Alloc returns n zeroed bytes, aligned to a page, and charges them in whole pages.
+// Alloc returns n zeroed bytes, aligned to a page, and charges them in whole pages. The purpose is
+// a label for Uses and for errors.
 func (a *Arena) Alloc(purpose string, n int) ([]byte, error) {
+	if n < 0 || n > math.MaxInt-os.Getpagesize() {
+		return nil, fmt.Errorf("%w: %d bytes for %s", ErrBudget, n, purpose)
+	}
 	size := wholePages(n)
 	if err := a.take(purpose, size); err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func (a *Arena) Alloc(purpose string, n int) ([]byte, error) {
 		a.add(purpose, -size)
 		return nil, fmt.Errorf("the system refuses %s for %s: %w", FormatSize(size), purpose, err)
 	}
-	mappings.Add(1)
+	mapped.Count.Add(1)
 	a.regions[&mapping[0]] = region{purpose, mapping, size}
 	return mapping[:n:n], nil
 }
@@ -70,6 +71,7 @@ func (a *Arena) Alloc(purpose string, n int) ([]byte, error) {
 func (a *Arena) Shrink(b []byte, n int) []byte {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	b = b[:n:n]
 	r, keep := a.regions[unsafe.SliceData(b)], wholePages(n)
 	if keep < r.charged {
 		discardMemory(r.mapping[keep:r.charged])
@@ -77,10 +79,10 @@ func (a *Arena) Shrink(b []byte, n int) []byte {
 		r.charged = keep
 		a.regions[unsafe.SliceData(b)] = r
 	}
-	return b[:n:n]
+	return b
 }
 
-// Free gives back the allocation that starts where b does. It ignores nil, and anything after Close.
+// Free gives back the allocation that starts where b does. It ignores nil, and what Close has freed.
 func (a *Arena) Free(b []byte) {
 	a.mu.Lock()
 	r, found := a.regions[unsafe.SliceData(b)]
@@ -88,7 +90,7 @@ func (a *Arena) Free(b []byte) {
 	a.mu.Unlock()
 	if found {
 		unmapMemory(r.mapping)
-		mappings.Add(-1)
+		mapped.Count.Add(-1)
 		a.giveBack(r.purpose, r.charged)
 	}
 }
@@ -96,6 +98,7 @@ func (a *Arena) Free(b []byte) {
 // Charge accounts for n bytes held elsewhere, such as on the heap, until release is called.
 // Calling release again does nothing.
 func (a *Arena) Charge(purpose string, n int64) (release func(), err error) {
+	n = max(n, 0) // it must not raise the budget
 	if err := a.take(purpose, n); err != nil {
 		return nil, err
 	}
@@ -136,7 +139,7 @@ func (a *Arena) Uses() []Use {
 	return uses
 }
 
-// Close frees every allocation.
+// Close frees every allocation. Charges stay until they are released.
 func (a *Arena) Close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -144,7 +147,7 @@ func (a *Arena) Close() {
 		unmapMemory(r.mapping)
 		a.add(r.purpose, -r.charged)
 	}
-	mappings.Add(-int64(len(a.regions)))
+	mapped.Count.Add(-int64(len(a.regions)))
 	clear(a.regions)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"slices"
 	"testing"
 )
@@ -66,6 +67,18 @@ func TestArenaKeepsToItsBudget(t *testing.T) {
 	}
 	if a.Left() != a.Budget() {
 		t.Errorf("%d of %d left after freeing twice", a.Left(), a.Budget())
+	}
+}
+
+func TestImpossibleSizesLeaveTheBudgetAlone(t *testing.T) {
+	a := NewArena(1 << 20)
+	for _, n := range []int{-1, math.MaxInt} {
+		if _, err := a.Alloc("rows", n); !errors.Is(err, ErrBudget) {
+			t.Errorf("%d bytes: %v", n, err)
+		}
+	}
+	if _, err := a.Charge("rows", -1); err != nil || a.Left() != 1<<20 {
+		t.Errorf("%d bytes left, and %v", a.Left(), err)
 	}
 }
 

@@ -76,7 +76,7 @@ func (c *compressor) compress(dst, plain []byte) (Codec, int) {
 		return None, copy(dst, plain)
 	}
 	c.pause = 0
-	return c.codec, len(packed)
+	return min(c.codec, Zstd), len(packed)
 }
 
 type decompressor struct{ zstd *zstd.Decoder }
@@ -107,10 +107,10 @@ func (d *decompressor) decompress(codec Codec, dst, body []byte) error {
 
 // EncoderMemory returns the heap that an [Encoder] takes besides its buffer. A blockSize of 0 is the largest.
 func EncoderMemory(codec Codec, blockSize int) int {
-	return 4*blockSizeOr(blockSize) + [...]int{Snappy: 64 << 10, None: 0, Zstd: 768 << 10}[codec]
+	return 4*blockSizeOr(blockSize) + [...]int{Snappy: 64 << 10, None: 0, Zstd: 768 << 10}[min(codec, Zstd)]
 }
 
 // DecoderMemory returns the heap that a [Decoder] takes for blocks of the codec.
 func DecoderMemory(codec Codec) int {
-	return MaxBlockSize + [...]int{Snappy: 0, None: 0, Zstd: 384 << 10}[codec]
+	return MaxBlockSize + [...]int{Snappy: 0, None: 0, Zstd: 384 << 10}[min(codec, Zstd)]
 }

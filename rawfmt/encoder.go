@@ -82,6 +82,9 @@ func (e *Encoder) Add(key, payload []byte) error {
 
 // AddBatch adds rows, faster than Add would. Either list may be nil, for rows that lack that part.
 func (e *Encoder) AddBatch(keys, payloads [][]byte) error {
+	if keys != nil && payloads != nil && len(keys) != len(payloads) {
+		return fmt.Errorf("a batch has %d keys and %d payloads", len(keys), len(payloads))
+	}
 	for i, n := 0, max(len(keys), len(payloads)); ; {
 		if i = e.fill(keys, payloads, i, n); i == n {
 			return nil

@@ -151,7 +151,7 @@ func (s Segment) readIndexFrame(at int64) (previous int64, entries []byte, err e
 // ReaderFrom returns a reader of the segment's blocks, from the given one to its end.
 func (s Segment) ReaderFrom(entry IndexEntry) *Reader {
 	return &Reader{
-		MaxRow: DefaultMaxRow,
+		MaxRow: defaultMaxRow,
 		in:     io.NewSectionReader(s.file, entry.Offset, s.Start+s.Size-entry.Offset),
 		offset: entry.Offset, header: s.Header, start: s.Start, totals: Totals{Rows: entry.Row}, joined: true,
 	}

@@ -80,7 +80,8 @@ func TestRoundTrip(t *testing.T) {
 		var file bytes.Buffer
 		w := NewWriter(&file, Header{}, codecs[seed%3])
 		e := NewEncoder(EncoderOptions{Codec: codecs[seed%3], BlockSize: []int{0, 256, 5000}[r.IntN(3)]}, w.WriteBlocks)
-		for n := 0; len(keys) > 0; keys, payloads = keys[n:], payloads[n:] {
+		var n int
+		for ; len(keys) > 0; keys, payloads = keys[n:], payloads[n:] {
 			n = min(len(keys), 1+r.IntN(400))
 			must(t, e.AddBatch(keys[:n], payloads[:n]))
 		}
@@ -286,7 +287,7 @@ func TestSalvageLosesOnlyTheDamagedBlock(t *testing.T) {
 		"missing part": slices.Concat(file[:hit+50], file[hit+90:len(file)-5]),
 	} {
 		var got []pair
-		must(t, Salvage(bytes.NewReader(broken), DefaultMaxRow, func(h Header, b *Block) error {
+		must(t, Salvage(bytes.NewReader(broken), defaultMaxRow, func(h Header, b *Block) error {
 			for i := 0; i < b.Len() && h.Payload == PayloadText; i++ {
 				got = append(got, pair{string(b.Key(i)), string(b.Payload(i))})
 			}

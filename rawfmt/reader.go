@@ -8,15 +8,14 @@ import (
 	"sync"
 )
 
-// DefaultMaxRow is the longest row that a [Reader] accepts until it is told otherwise.
-const DefaultMaxRow = 16 << 20
+const defaultMaxRow = 16 << 20
 
 // A Reader reads a raw file from its start to its end, and checks all of it. Several files joined
 // end to end read as one: each is then a segment, with a header of its own.
 //
 // Read rows with Next, or blocks with NextFrame and a [Decoder], but do not mix the two.
 type Reader struct {
-	// MaxRow is the most that a row's key and payload may take. A longer one is ErrTooLong.
+	// MaxRow is the most that a row's key and payload may take, 16 MiB at first. A longer one is ErrTooLong.
 	MaxRow int
 
 	in      io.Reader
@@ -46,7 +45,7 @@ type rowCursor struct {
 
 // NewReader reads the header of a raw file. It reads no further ahead than it must, and needs no buffer around in.
 func NewReader(in io.Reader) (*Reader, error) {
-	return (&Reader{in: in, MaxRow: DefaultMaxRow}).open()
+	return (&Reader{in: in, MaxRow: defaultMaxRow}).open()
 }
 
 // NewBlockReader is NewReader for a program that reads many files of its own at once: the reader
@@ -91,10 +90,20 @@ func (r *Reader) Next() bool {
 }
 
 // Key returns the current row's key, valid until the next call of Next.
-func (r *Reader) Key() []byte { return r.rows.block.Key(r.rows.row) }
+func (r *Reader) Key() []byte {
+	if r.rows == nil || r.err != nil {
+		return nil
+	}
+	return r.rows.block.Key(r.rows.row)
+}
 
 // Payload returns the current row's payload, valid until the next call of Next.
-func (r *Reader) Payload() []byte { return r.rows.block.Payload(r.rows.row) }
+func (r *Reader) Payload() []byte {
+	if r.rows == nil || r.err != nil {
+		return nil
+	}
+	return r.rows.block.Payload(r.rows.row)
+}
 
 // Err returns what stopped Next, or nil at the end of a whole file.
 func (r *Reader) Err() error {

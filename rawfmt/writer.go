@@ -3,6 +3,7 @@ package rawfmt
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 )
 
@@ -34,6 +35,9 @@ func NewWriter(out io.Writer, header Header, codec Codec) *Writer {
 	w.footer = footer{codec: int64(codec), size: int64(preambleSize)}
 	var body []byte
 	body, w.err = header.marshal()
+	if codec > Zstd {
+		w.err = fmt.Errorf("there is no %v", codec)
+	}
 	w.addFrame(headerFrame, body)
 	return w
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/xsort/xsort/internal/mapped"
 	"github.com/xsort/xsort/memlimit"
 )
 
@@ -68,7 +69,7 @@ func (f *FS) Audit(w io.Writer, arena *memlimit.Arena) {
 	if n := f.OpenFiles(); n != 0 {
 		fmt.Fprintf(&report, "%s%d open files\n", Leak, n)
 	}
-	if n := memlimit.Allocations(); n != 0 {
+	if n := mapped.Count.Load(); n != 0 {
 		fmt.Fprintf(&report, "%s%d allocations; the job's arena holds %v\n", Leak, n, arena.Uses())
 	}
 	if !f.Struck() {

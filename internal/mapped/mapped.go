@@ -1,0 +1,7 @@
+// Package mapped counts the live allocations of all the process's arenas, for tests that look for leaks.
+package mapped
+
+import "sync/atomic"
+
+// Count is the number of allocations that are not freed yet.
+var Count atomic.Int64
