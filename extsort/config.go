@@ -1,6 +1,8 @@
 package extsort
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"runtime"
 
@@ -11,7 +13,11 @@ import (
 // MinMemory is the least that a sort can work in. A smaller Config.Memory is raised to it.
 const MinMemory = 1 << 20
 
-const defaultMemory = 256 << 20
+const (
+	defaultMemory = 256 << 20
+	// maxMemory is more than any machine has, and keeps the plan's products from overflowing.
+	maxMemory = 1 << 56
+)
 
 // A Config holds the settings of a sort. The zero value is a good choice.
 type Config struct {
@@ -26,7 +32,7 @@ type Config struct {
 	InputSize int64
 	// Codec compresses spilled runs. Snappy stands in for zstd where its encoders would take over a third of Memory.
 	Codec rawfmt.Codec
-	// Temp is where runs spill; nil means a space of the sort's own in spill.DefaultDir.
+	// Temp is where runs spill; the sort does not close it. nil means a space of its own in spill.DefaultDir.
 	Temp *spill.Space
 	// FanIn is the most runs merged at once; 0 means what memory allows.
 	FanIn int
@@ -39,13 +45,23 @@ type Config struct {
 	// Limit, if not 0, keeps only that many rows from the front of the result.
 	Limit int64
 
-	// Keep, if set, receives every first-pass run as a raw file under Header. Runs that it holds
-	// already count as the first input.
+	// Keep, if set, receives every first-pass run as a raw file under Header, with all rows whatever
+	// Unique and Limit say. Runs that it holds already count as the first input.
 	Keep   *spill.Kept
 	Header rawfmt.Header
 
-	// OnEvent is called from any goroutine, and must not call the sorter.
+	// OnEvent is called from any goroutine, and must not call the sorter. Calls may overlap.
 	OnEvent func(Event)
+}
+
+func (c Config) check() error {
+	if c.Limit < 0 || c.RunLimit < 0 {
+		return errors.New("extsort: Config.Limit or Config.RunLimit is negative")
+	}
+	if c.Codec > rawfmt.Zstd {
+		return fmt.Errorf("extsort: there is no %v", c.Codec)
+	}
+	return nil
 }
 
 // An Event reports progress.
@@ -108,19 +124,19 @@ const (
 
 // NewPlan returns the plan that a sort with these settings follows. It depends on nothing else.
 func NewPlan(c Config) Plan {
-	p := Plan{Memory: max(c.Memory, MinMemory), Workers: c.Workers}
+	p := Plan{Memory: clamp(c.Memory, MinMemory, maxMemory), Workers: c.Workers}
 	if c.Memory == 0 {
 		p.Memory = defaultMemory
 	}
 	if p.Workers <= 0 {
 		p.Workers = int(clamp(p.Memory/(4<<20), 1, int64(runtime.GOMAXPROCS(0))))
 	}
-	if c.Codec == rawfmt.Zstd && int64(p.Workers*rawfmt.EncoderMemory(c.Codec, minBlockSize)) > p.Memory/3 {
+	if c.Codec > rawfmt.Zstd || c.Codec == rawfmt.Zstd && int64(p.Workers*rawfmt.EncoderMemory(c.Codec, minBlockSize)) > p.Memory/3 {
 		c.Codec = rawfmt.Snappy
 	}
 	p.Codec = c.Codec
-	p.mergeMemory = max(p.Memory, c.MergeMemory)
-	share := p.Memory / int64(p.Workers)
+	p.mergeMemory = clamp(c.MergeMemory, p.Memory, maxMemory)
+	share := max(p.Memory/int64(p.Workers), minBuilder)
 	p.RangeSize = int(clamp(p.mergeMemory/int64(p.Workers)/32, 32<<10, 512<<10))
 	p.spillBuffer = int(clamp(share/64, 16<<10, 256<<10))
 	p.maxRuns = int(clamp(min(p.mergeMemory, 2*p.Memory)/(16*runOverhead), 256, maxFanIn))

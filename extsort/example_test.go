@@ -2,8 +2,11 @@ package extsort_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"os"
+	"sync"
 
 	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/extsort/sortkey"
@@ -32,6 +35,55 @@ func Example() {
 	// fig 1
 	// pear 0
 	// pear 2
+}
+
+// Each producer has a builder, and the ranges are formatted side by side and written in order.
+func ExampleSorter_Merge() {
+	inputs := [][]string{{"pear", "fig"}, {"plum", "apple"}}
+	s, err := extsort.New(context.Background(), extsort.Config{Workers: len(inputs)})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer s.Close()
+
+	var producers sync.WaitGroup
+	errs := make([]error, len(inputs))
+	for i, words := range inputs {
+		producers.Go(func() {
+			b := s.NewBuilder()
+			b.Begin(int64(i)) // equal keys come out in the order of the inputs
+			for _, word := range words {
+				if errs[i] = b.Add([]byte(word), nil); errs[i] != nil {
+					break
+				}
+			}
+			errs[i] = errors.Join(errs[i], b.Close())
+		})
+	}
+	producers.Wait()
+	if err := errors.Join(errs...); err != nil {
+		log.Fatal(err)
+	}
+
+	err = s.Merge(func(r *extsort.Range) error {
+		var text []byte
+		for i := range r.Len() {
+			text = fmt.Appendf(text, "%s\n", r.Key(i))
+		}
+		if err := r.Wait(); err != nil {
+			return err
+		}
+		_, err := os.Stdout.Write(text)
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// apple
+	// fig
+	// pear
+	// plum
 }
 
 func ExampleValues() {

@@ -20,20 +20,29 @@ type Sorted struct {
 
 // A Source yields rows in order of key. One goroutine at a time calls it.
 type Source interface {
-	// Next returns some rows, or io.EOF. payloads may be nil. The rows must last until Release.
+	// Next returns some rows, or io.EOF, or both. payloads is nil or as long as keys. The rows must last until Release.
 	// previous is the last key that it returned, lent for this call so that it need not keep a long one.
 	Next(previous []byte) (keys, payloads [][]byte, err error)
-	// Release says that the rows have been copied.
+	// Release says that the rows of the last Next have been copied.
 	Release()
+	// Close is called once, whether or not all rows were read.
 	Close()
 }
 
-// AddSorted adds sorted input. Its rows come after equal ones that were added before it. Do not
-// call it while a builder is open.
-func (s *Sorter) AddSorted(input Sorted) {
+// AddSorted adds sorted input. Its rows come after equal ones that were added before it. No builder
+// may be open. A source whose keys are out of order fails the merge.
+func (s *Sorter) AddSorted(input Sorted) (err error) {
+	defer s.remember(&err)
+	if input.Open == nil {
+		return errors.New("extsort: Sorted.Open is nil")
+	}
+	if err := s.finishAdding(); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.runs = append(s.runs, &run{sorted: &input, blockSize: s.plan.BlockSize})
+	return nil
 }
 
 // A blockReader reads a run block by block.
@@ -59,7 +68,7 @@ func (s *Sorter) openRun(r *run, blockSize int) (blockReader, error) {
 	case r.file != nil:
 		in = r.file.Drain()
 	default:
-		file, size, err := s.config.Keep.Open(r.kept)
+		file, size, err := s.keep().Open(r.kept)
 		if err != nil {
 			return nil, err
 		}
@@ -101,13 +110,26 @@ type sourceReader struct {
 	blockSize      int
 	keys, payloads [][]byte // rows not yet loaded
 	rows           int      // of them, those of the next block
+	ended          bool
 }
+
+var errUnsorted = errors.New("extsort: the keys of a Source are out of order")
 
 func (r *sourceReader) peek(previous []byte) (_ int, err error) {
 	for len(r.keys) == 0 {
-		if r.keys, r.payloads, err = r.source.Next(previous); err != nil {
+		if r.ended {
+			return 0, io.EOF
+		}
+		r.keys, r.payloads, err = r.source.Next(previous)
+		if r.ended = err == io.EOF; err != nil && !r.ended {
 			return 0, err
 		}
+		if len(r.payloads) > 0 && len(r.payloads) != len(r.keys) {
+			return 0, fmt.Errorf("extsort: a Source gave %d keys and %d payloads", len(r.keys), len(r.payloads))
+		}
+	}
+	if bytes.Compare(r.keys[0], previous) < 0 {
+		return 0, errUnsorted
 	}
 	size := 0
 	for r.rows = 0; r.rows < len(r.keys); r.rows++ {
@@ -116,6 +138,9 @@ func (r *sourceReader) peek(previous []byte) (_ int, err error) {
 			break
 		}
 		size = more
+	}
+	if size > rawfmt.MaxRowSize {
+		return 0, fmt.Errorf("%w: %d bytes with its key", rawfmt.ErrTooLong, size)
 	}
 	return rawfmt.BlockMemory(r.rows, size), nil
 }
@@ -126,7 +151,22 @@ func (r *sourceReader) load(_ *rawfmt.Decoder, block *rawfmt.Block) error {
 	if len(r.keys) == 0 {
 		r.source.Release()
 	}
+	if !ascends(block) {
+		return errUnsorted
+	}
 	return nil
+}
+
+// ascends looks only at the first byte in which each key differs from the one before.
+func ascends(block *rawfmt.Block) bool {
+	buf, places := block.Layout()
+	for i := 1; i < len(places)-1; i++ {
+		before, at := places[i-1].Key+places[i].Shared, places[i].Key+places[i].Shared
+		if before < places[i].Key && (at == places[i+1].Key || buf[at] < buf[before]) {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *sourceReader) close() { r.source.Close() }

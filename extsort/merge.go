@@ -103,7 +103,10 @@ func (h *inputHeap) Pop() any {
 	return last
 }
 
-var errEnough = errors.New("the limit is reached")
+var (
+	errEnough    = errors.New("the limit is reached")
+	errAbandoned = errors.New("extsort: a callback of the merge did not return")
+)
 
 // merge passes the rows of runs to consume, and discards the runs.
 func (s *Sorter) merge(runs []*run, limits mergeLimits, consume func(*Range) error, visible bool) error {
@@ -131,12 +134,18 @@ func (s *Sorter) merge(runs []*run, limits mergeLimits, consume func(*Range) err
 	if visible {
 		s.report(Event{Kind: MergeStarted, RawBytes: total})
 	}
+	var running sync.WaitGroup
+	running.Add(len(workers))
+	defer running.Wait() // Run does not wait if a callback ends this goroutine, as testing's Fatal does
 	err = m.queue.Run(len(workers), func(i int) error {
-		defer m.stopIfPanicking()
-		err := m.work(workers[i])
-		if err != nil {
-			m.stop(err)
-		}
+		defer running.Done()
+		err := errAbandoned // unless work returns
+		defer func() {
+			if err != nil {
+				m.stop(err)
+			}
+		}()
+		err = m.work(workers[i])
 		return err
 	})
 	if errors.Is(err, errEnough) {
@@ -190,6 +199,9 @@ func (m *merger) takeMemory(need demand, limits mergeLimits) (workers []*Range, 
 		m.freeSlots = append(m.freeSlots, &all[i])
 	}
 	return workers, func() {
+		for _, r := range workers {
+			*r = Range{} // a caller may have kept it
+		}
 		for i := range all {
 			s.arena.Free(all[i].own)
 		}
@@ -217,14 +229,6 @@ func (m *merger) stop(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.changed.Broadcast()
-}
-
-// stopIfPanicking wakes the other workers, who would wait for this one for ever.
-func (m *merger) stopIfPanicking() {
-	if value := recover(); value != nil {
-		m.stop(errors.New("a merge worker panicked"))
-		panic(value)
-	}
 }
 
 func (m *merger) work(r *Range) error {
@@ -301,7 +305,7 @@ func (m *merger) load(in *input, into *slot, decoder *rawfmt.Decoder) (err error
 		}
 	}
 	size, err := in.reader.peek(in.lastKey)
-	ended := errors.Is(err, io.EOF)
+	ended := err == io.EOF // an error that wraps it is a failure
 	if ended {
 		m.closeInput(in)
 	} else {

@@ -179,7 +179,10 @@ func (*sliceSource) Close()   {}
 
 func addAsSorted(r *rand.Rand, s *Sorter, rows []row) error {
 	for part := range slices.Chunk(rows, 1+len(rows)/pick(r, 1, 4, 50)) {
-		s.AddSorted(Sorted{Memory: 1000, Open: func() (Source, error) { return &sliceSource{rows: naiveSort(part, Config{})}, nil }})
+		open := func() (Source, error) { return &sliceSource{rows: naiveSort(part, Config{})}, nil }
+		if err := s.AddSorted(Sorted{Memory: 1000, Open: open}); err != nil {
+			return err
+		}
 	}
 	return nil
 }

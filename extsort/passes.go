@@ -12,13 +12,16 @@ import (
 
 // Merge ends the input, and calls consume with each range of the result, from several goroutines
 // at once. It stops at the first error in the result's order. All builders must be closed.
+// To write the ranges in order, consume calls [Range.Wait] first.
 func (s *Sorter) Merge(consume func(*Range) error) error {
-	if err := s.feeder.finish(); err != nil {
+	if err := s.endInput(true); err != nil {
 		return err
 	}
-	if len(s.ahead) > 0 {
-		return fmt.Errorf("extsort: stretch %d of the input was never flushed", s.next)
-	}
+	defer s.endMerge()
+	return s.mergeAll(consume)
+}
+
+func (s *Sorter) mergeAll(consume func(*Range) error) error {
 	s.releaseWorkers()
 	s.room.Lock()
 	defer s.room.Unlock()
@@ -184,15 +187,16 @@ func (s *Sorter) pass() error {
 
 // tidy merges runs while input still arrives: when there are too many to keep track of, and when
 // that would shed half of them under Config.Limit. It uses the memory of b, which is empty.
-func (s *Sorter) tidy(b *Builder) error {
-	if !s.untidy(s.settled()) {
+func (s *Sorter) tidy(b *Builder) (err error) {
+	if s.checkOpen() != nil || !s.untidy(s.settled()) {
 		return nil
 	}
 	s.room.Lock()
 	defer s.room.Unlock()
+	defer s.remember(&err)
 	runs := s.settled()
-	if !s.untidy(runs) {
-		return nil
+	if err := s.checkOpen(); err != nil || !s.untidy(runs) { // a merge that failed has left its runs empty
+		return err
 	}
 	if len(runs) < s.plan.maxRuns {
 		if limits := s.limits(1, true); limits.allow(demandOf(runs)) {

@@ -94,8 +94,8 @@ func (r *Range) Prev() (key []byte, ok bool) {
 // Worker returns a number below Plan.Workers that no other range in progress has.
 func (r *Range) Worker() int { return r.worker }
 
-// Wait blocks until all earlier ranges are done. From then until it returns, the caller is alone in
-// having waited, and may write output. An error means that the merge has failed: return it.
+// Wait blocks until all earlier ranges are done. From then until the function that received the
+// range returns, no other gets past Wait, so it may write output. An error means that the merge has failed: return it.
 func (r *Range) Wait() error { return r.turn.Wait() }
 
 // merge puts the rows of the pieces in order.

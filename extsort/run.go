@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/xsort/xsort/internal/rundir"
 	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 	"github.com/xsort/xsort/spill"
@@ -15,7 +16,7 @@ import (
 type run struct {
 	memory  []byte
 	file    *spill.File
-	pending *spill.Pending
+	pending *rundir.Pending
 	kept    int // its number in Config.Keep
 	sorted  *Sorted
 
@@ -76,9 +77,11 @@ func (s *Sorter) evict(r *run) error {
 	return nil
 }
 
+func (s *Sorter) keep() *rundir.Dir { return (*rundir.Dir)(s.config.Keep) }
+
 // adopt describes a run that Config.Keep held from the start.
 func (s *Sorter) adopt(number int) (*run, error) {
-	file, size, err := s.config.Keep.Open(number)
+	file, size, err := s.keep().Open(number)
 	if err != nil {
 		return nil, err
 	}
@@ -111,10 +114,11 @@ func (s *Sorter) createRun(memory []byte, keep bool) (f *runFile, err error) {
 	case memory != nil:
 		f.out, f.codec = bytes.NewBuffer(memory[:0]), rawfmt.None // plainBound keeps it from growing
 	case keep:
-		if r.pending, err = s.config.Keep.Create(); err != nil {
+		if r.pending, err = s.keep().Create(); err != nil {
 			return nil, err
 		}
 		f.out, header = r.pending, s.config.Header
+		header.Unique = false // kept runs hold every row
 	default:
 		r.file = s.config.Temp.Create()
 		f.out = r.file
@@ -168,6 +172,7 @@ func (s *Sorter) newEncoder(emit func(*rawfmt.Blocks) error) *rawfmt.Encoder {
 // write makes a first-pass run of the rows that add gives to the encoder, which take at most size.
 func (w *runWriter) write(size runSize, add func(*rawfmt.Encoder) error) (_ *run, err error) {
 	s := w.sorter
+	defer s.remember(&err)
 	if most := s.plan.mergeMemory / 3; size.rows == 1 && size.rowBytes > most {
 		return nil, fmt.Errorf("%w: %s with its key, which takes a budget of over three times that",
 			rawfmt.ErrTooLong, memlimit.FormatSize(size.rowBytes))

@@ -10,6 +10,9 @@ import (
 // builders: it uses them itself, to sort and spill in the background.
 func (s *Sorter) Add(key, payload []byte) error {
 	if s.feeder == nil {
+		if err := s.checkOpen(); err != nil {
+			return err
+		}
 		s.feeder = newFeeder(s)
 	}
 	f := s.feeder
@@ -24,15 +27,15 @@ func (s *Sorter) Add(key, payload []byte) error {
 // A feeder fills one builder while the others are flushed. It takes them in rotation, so that none
 // runs far ahead of one that is slow.
 type feeder struct {
-	sorter   *Sorter
-	current  *Builder
-	sequence int64
-	builders []*Builder
-	flushed  []chan error // each builder's last flush, unless it is current
+	sorter          *Sorter
+	current         *Builder
+	first, sequence int64 // its first stretch, and how many came since
+	builders        []*Builder
+	flushed         []chan error // each builder's last flush, unless it is current
 }
 
 func newFeeder(s *Sorter) *feeder {
-	f := &feeder{sorter: s}
+	f := &feeder{sorter: s, first: s.next}
 	for i := range s.plan.Workers {
 		f.builders, f.flushed = append(f.builders, s.NewBuilder()), append(f.flushed, make(chan error, 1))
 		if i > 0 {
@@ -40,19 +43,24 @@ func newFeeder(s *Sorter) *feeder {
 		}
 	}
 	f.current = f.builders[0]
-	f.current.Begin(0)
+	f.current.Begin(f.first)
 	return f
 }
 
 func (f *feeder) index() int { return int(f.sequence % int64(len(f.builders))) }
 
+func (f *feeder) flush(b *Builder) (err error) {
+	defer f.sorter.remember(&err)
+	return guard(b.Flush)
+}
+
 func (f *feeder) rotate() error {
 	full, flushed := f.current, f.flushed[f.index()]
-	f.sorter.background.Go(func() { flushed <- full.Flush() })
+	f.sorter.background.Go(func() { flushed <- f.flush(full) })
 	f.sequence++
 	err := <-f.flushed[f.index()]
 	f.current = f.builders[f.index()]
-	f.current.Begin(f.sequence)
+	f.current.Begin(f.first + f.sequence)
 	return err
 }
 
@@ -61,12 +69,12 @@ func (f *feeder) finish() error {
 	if f == nil {
 		return nil
 	}
-	err := f.current.Close()
+	err := f.flush(f.current)
 	for i, b := range f.builders {
 		if b != f.current {
 			err = cmp.Or(<-f.flushed[i], err)
-			b.release()
 		}
+		b.release()
 	}
 	f.sorter.feeder = nil
 	return err
@@ -94,19 +102,24 @@ type relay struct {
 	stop    chan struct{}
 	stopped bool
 	held    bool
-	err     error // set before ranges is closed
+	drained bool
+	reader  *Iterator // if there is one
+	err     error     // set before ranges is closed
 }
 
 // relay starts the merge. prepare, if not nil, sees each range on its worker first.
 func (s *Sorter) relay(prepare func(*Range) error) *relay {
 	l := &relay{sorter: s, ranges: make(chan *Range), done: make(chan struct{}), stop: make(chan struct{})}
-	s.relays = append(s.relays, l)
-	feederErr := s.feeder.finish()
+	if l.err = s.endInput(false); l.err != nil {
+		l.stopped, l.drained = true, true
+		return l
+	}
+	s.result = l
 	s.background.Go(func() {
 		defer close(l.ranges)
-		if l.err = feederErr; l.err == nil {
-			l.err = s.Merge(func(r *Range) error { return l.send(r, prepare) })
-		}
+		l.err = guard(func() error {
+			return s.mergeAll(func(r *Range) error { return l.send(r, prepare) })
+		})
 	})
 	return l
 }
@@ -136,20 +149,26 @@ func (l *relay) send(r *Range, prepare func(*Range) error) error {
 
 // next returns the next range, or nil and what ended the merge.
 func (l *relay) next() (*Range, error) {
-	if l.stopped {
-		return nil, nil
+	if l.drained {
+		return nil, l.err
+	} else if l.stopped {
+		return nil, errClosed
 	}
 	if l.held {
 		l.done <- struct{}{}
 	}
 	var r *Range
 	if r, l.held = <-l.ranges; !l.held {
+		l.drained = true
 		return nil, l.err
 	}
 	return r, nil
 }
 
 func (l *relay) close() {
+	if l.reader != nil {
+		l.reader.current = nil
+	}
 	if !l.stopped {
 		l.stopped = true
 		close(l.stop)
@@ -167,7 +186,11 @@ type Iterator struct {
 }
 
 // Iter ends the input and returns an iterator that stands before the first row.
-func (s *Sorter) Iter() *Iterator { return &Iterator{relay: s.relay(nil)} }
+func (s *Sorter) Iter() *Iterator {
+	l := s.relay(nil)
+	l.reader = &Iterator{relay: l}
+	return l.reader
+}
 
 // Next moves to the next row, and reports whether there is one. Check Err when there is not.
 func (it *Iterator) Next() bool {
@@ -179,16 +202,23 @@ func (it *Iterator) Next() bool {
 }
 
 // Key returns the current key, valid until the next call of Next.
-func (it *Iterator) Key() []byte { return it.current.Key(it.row) }
+func (it *Iterator) Key() []byte {
+	if it.current == nil {
+		return nil
+	}
+	return it.current.Key(it.row)
+}
 
 // Payload returns the current payload, valid until the next call of Next.
-func (it *Iterator) Payload() []byte { return it.current.Payload(it.row) }
+func (it *Iterator) Payload() []byte {
+	if it.current == nil {
+		return nil
+	}
+	return it.current.Payload(it.row)
+}
 
 // Err returns what stopped Next, or nil at the end of the result.
 func (it *Iterator) Err() error { return it.err }
 
 // Close stops the merge. Closing the sorter does that too.
-func (it *Iterator) Close() {
-	it.current = nil
-	it.relay.close()
-}
+func (it *Iterator) Close() { it.relay.close() }

@@ -10,7 +10,9 @@
 // keys, and gives each range to a worker; only if memory cannot hold a block of every run does it
 // take further passes.
 //
-// The package sets nothing process-wide. Slices that it hands out are borrowed until the next row or range.
+// Keys and payloads that the package hands out are borrowed until the next row or range, or until
+// the loop or the sorter is closed. Copy what you keep: they lie outside the Go heap, and to touch them later
+// can crash the program. Once adding has failed, so does taking the result. The package sets nothing process-wide.
 package extsort
 
 import (
@@ -36,8 +38,8 @@ type Sorter struct {
 	releaseWorkers func()
 	background     sync.WaitGroup
 	feeder         *feeder
-	relays         []*relay
-	err            error // of All
+	result         *relay // of All or Iter
+	err            error  // of All
 
 	seen      atomic.Int64 // bytes of rows
 	made      atomic.Int64 // first-pass runs
@@ -47,12 +49,14 @@ type Sorter struct {
 	// room is held to take memory, and to move or merge runs. It comes before mu.
 	room sync.Mutex
 
-	mu      sync.Mutex
-	runs    []*run // in input order, up to the first stretch that is not done
-	next    int64  // that stretch
-	ahead   map[int64]*stretch
-	cutoff  []byte
-	keepErr error
+	mu                     sync.Mutex
+	runs                   []*run // in input order, up to the first stretch that is not done
+	next                   int64  // that stretch
+	ahead                  map[int64]*stretch
+	cutoff                 []byte
+	keepErr                error
+	failure                error // the first that may have cost a row
+	ended, merging, closed bool
 }
 
 // A stretch is the runs of input that came after some that is still being sorted.
@@ -63,6 +67,9 @@ type stretch struct {
 
 // New starts a sort. Cancelling ctx makes its calls fail soon; Close is still due.
 func New(ctx context.Context, config Config) (_ *Sorter, err error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
 	s := &Sorter{config: config, plan: NewPlan(config), ahead: map[int64]*stretch{}}
 	s.config.Codec = s.plan.Codec
 	s.arena = memlimit.NewArena(s.plan.Memory - int64(s.plan.maxRuns)*runOverhead)
@@ -97,28 +104,6 @@ func (s *Sorter) Plan() Plan { return s.plan }
 
 // Grant adds memory for the merge, such as what the caller needed only while it added rows.
 func (s *Sorter) Grant(bytes int64) { s.arena.Grant(bytes) }
-
-// Close stops the sort and frees its goroutines, memory and temporary space. No builder or merge
-// may be running, but an [Iterator] may be unfinished. Closing again does nothing.
-func (s *Sorter) Close() {
-	s.cancel()
-	for _, l := range s.relays {
-		l.close()
-	}
-	s.background.Wait()
-	for _, st := range s.ahead {
-		s.runs = append(s.runs, st.runs...)
-	}
-	for _, r := range s.runs {
-		s.discard(r)
-	}
-	s.runs, s.ahead = nil, nil
-	s.releaseWorkers()
-	s.arena.Close()
-	if s.ownsTemp {
-		s.config.Temp.Close()
-	}
-}
 
 func (s *Sorter) report(event Event) {
 	if s.config.OnEvent != nil {
@@ -225,14 +210,18 @@ func (s *Sorter) runMemory() int {
 	return int(s.builderAt.Load())
 }
 
-func (s *Sorter) allocateBuilder(size int) ([]byte, error) {
+func (s *Sorter) allocateBuilder(size int) (_ []byte, err error) {
+	if err := s.checkOpen(); err != nil { // before the lock, which a merge holds
+		return nil, err
+	}
 	s.room.Lock()
 	defer s.room.Unlock()
+	defer s.remember(&err)
 	if err := s.evictUntil(func() bool { return s.arena.Left() >= int64(size) }); err != nil {
 		return nil, err
 	}
 	// Runs that are still being written to memory cannot be evicted: make do until the next run.
-	return s.arena.Alloc("sorting", int(clamp(s.arena.Left()&^(builderPage-1), minBuilder, int64(size))))
+	return s.arena.Alloc(builderPurpose, int(clamp(s.arena.Left()&^(builderPage-1), minBuilder, int64(size))))
 }
 
 // evictUntil moves runs from memory to disk until there is enough room or none is left. s.room must be held.

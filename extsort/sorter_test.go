@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/xsort/xsort/internal/rundir"
 	"github.com/xsort/xsort/internal/vfs/faultfs"
 	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
@@ -115,7 +116,7 @@ func TestMergeWithNoMemoryToSpare(t *testing.T) {
 		s, err := New(t.Context(), Config{Memory: 2<<20 + 256<<10, Workers: 2})
 		must(t, err)
 		for _, half := range [][]row{naiveSort(rows[:3000], Config{}), naiveSort(rows[3000:], Config{})} {
-			s.AddSorted(Sorted{Memory: sourceMemory, Open: func() (Source, error) { return &sliceSource{rows: half}, nil }})
+			must(t, s.AddSorted(Sorted{Memory: sourceMemory, Open: func() (Source, error) { return &sliceSource{rows: half}, nil }}))
 		}
 		got, err := takeRanges(s)
 		if s.Close(); !errors.Is(err, memlimit.ErrBudget) {
@@ -151,12 +152,12 @@ func TestListOfRunsStaysShort(t *testing.T) {
 func TestKeptRunsHoldEveryRowAndCanBeAdopted(t *testing.T) {
 	dir, rows := t.TempDir(), noise(3000, 20)
 	rows = append(rows, rows...)
-	kept, err := spill.Keep(dir, spill.KeepOptions{})
+	kept, err := spill.Keep(dir)
 	must(t, err)
 	sortAndCount(t, Config{Keep: kept, RunLimit: 10_000, Unique: true, Limit: 5}, rows)
-	kept, err = spill.Keep(dir, spill.KeepOptions{Durable: true, Resume: kept.Len()})
+	resumed, err := rundir.Open(dir, rundir.Options{Durable: true, Resume: kept.Len()})
 	must(t, err)
-	got, err := sortAll(t.Context(), Config{Keep: kept, FanIn: 4}, nil)
+	got, err := sortAll(t.Context(), Config{Keep: (*spill.Kept)(resumed), FanIn: 4}, nil)
 	must(t, err)
 	if requireRows(t, got, naiveSort(rows, Config{})); kept.Len() < 5 {
 		t.Errorf("only %d runs", kept.Len())

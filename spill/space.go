@@ -1,6 +1,6 @@
 // Package spill provides temporary space on disk that cannot outlive the process.
 //
-// A [Space] keeps any number of [File]s in a few unnamed files that only their owner can read, so
+// A [Space] keeps any number of [File] values in a few unnamed files that only their owner can read, so
 // neither SIGKILL nor a low limit on descriptors matters, and what one File gives back the next
 // one reuses. [Kept] is the exception: a directory of runs that stay.
 package spill
@@ -27,11 +27,11 @@ type Options struct {
 	Dirs []string
 	// Limit is the most bytes that the files may take on disk; 0 means no limit.
 	Limit int64
-	// FS replaces the real file system in this module's own tests.
+	// FS is for this module's own tests, and is no part of the API: leave it nil.
 	FS vfs.FS
 }
 
-// An Error is a failure of the disk under a Space or a Kept.
+// An Error is a failure of the disk under a Space.
 type Error struct {
 	Dir string
 	Op  string // "create", "write" or "read"

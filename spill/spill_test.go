@@ -124,35 +124,6 @@ func TestMissingDirIsFoundAtOnce(t *testing.T) {
 	}
 }
 
-func TestKeptNumbersRunsAsTheyArePublished(t *testing.T) {
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "run-notes.raw"), nil, 0o600))
-	k, err := Keep(dir, KeepOptions{})
-	must(t, err)
-	var pending []*Pending
-	for _, text := range []string{"second", "first", "unfinished"} {
-		p, err := k.Create()
-		must(t, err)
-		_, err = p.Write([]byte(text))
-		must(t, errors.Join(err, p.Close()))
-		pending = append(pending, p)
-	}
-	for _, i := range []int{1, 0} {
-		_, err := pending[i].Publish()
-		must(t, err)
-	}
-	if _, err := Keep(dir, KeepOptions{}); !errors.Is(err, ErrHasRuns) {
-		t.Errorf("a second Keep: %v", err)
-	}
-	k, err = Keep(dir, KeepOptions{Durable: true, Resume: 1})
-	must(t, err)
-	first, err := os.ReadFile(k.Path(1))
-	must(t, err)
-	if left := names(t, dir); string(first) != "first" || !slices.Equal(left, []string{"run-000001.raw", "run-notes.raw"}) {
-		t.Errorf("run 1 is %q, among %q", first, left)
-	}
-}
-
 func Example() {
 	space, err := New(Options{Limit: 1 << 30})
 	if err != nil {

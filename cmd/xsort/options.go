@@ -86,7 +86,7 @@ func readStart(env *job.Env, name string, limit int64) (data []byte, err error) 
 	if name != "-" {
 		var f vfs.File
 		if f, err = vfs.Open(env.FS, name); err == nil {
-			defer f.Close() //nolint:errcheck // it was only read
+			defer f.Close() // it was only read
 			in = f
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/rundir"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/vfs"
 	"github.com/xsort/xsort/spill"
@@ -39,7 +40,7 @@ type Job struct {
 // Runs are the kept runs of one job. Note, Mark and the function from Watch are safe for concurrent use.
 type Runs struct {
 	env       *job.Env
-	kept      *spill.Kept
+	kept      *rundir.Dir
 	lock      vfs.File // set under --checkpoint
 	committed bool
 
@@ -60,9 +61,9 @@ func Open(env *job.Env, work Job) (_ *Runs, err error) {
 		return nil, errors.New("--checkpoint removes the runs that --keep-runs would leave; give one of them")
 	case env.KeepRuns == "" && env.Checkpoint == "":
 	case env.Explain: // a plan asks only whether runs are kept
-		r.kept = new(spill.Kept)
+		r.kept = new(rundir.Dir)
 	case env.KeepRuns != "":
-		r.kept, err = spill.Keep(env.KeepRuns, spill.KeepOptions{FS: env.FS})
+		r.kept, err = rundir.Open(env.KeepRuns, rundir.Options{FS: env.FS})
 	default:
 		if err = r.openCheckpoint(work); err != nil {
 			r.Close()
@@ -99,8 +100,8 @@ func (r *Runs) openCheckpoint(work Job) error {
 	return err
 }
 
-func (r *Runs) keep(runs int) (*spill.Kept, error) {
-	return spill.Keep(r.env.Checkpoint, spill.KeepOptions{Durable: true, Resume: runs, FS: r.env.FS})
+func (r *Runs) keep(runs int) (*rundir.Dir, error) {
+	return rundir.Open(r.env.Checkpoint, rundir.Options{Durable: true, Resume: runs, FS: r.env.FS})
 }
 
 func (r *Runs) takeLock() error {
@@ -130,7 +131,7 @@ func (r *Runs) takeLock() error {
 }
 
 // Kept returns where the sort keeps its runs, or nil.
-func (r *Runs) Kept() *spill.Kept { return r.kept }
+func (r *Runs) Kept() *spill.Kept { return (*spill.Kept)(r.kept) }
 
 // Salt returns the random number that the job had the first time, which is fresh if this is the first.
 func (r *Runs) Salt(fresh uint64) uint64 {

@@ -15,10 +15,10 @@ import (
 
 	"github.com/xsort/xsort/internal/atomicfile"
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/rundir"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/vfs"
 	"github.com/xsort/xsort/rawfmt"
-	"github.com/xsort/xsort/spill"
 )
 
 // manifestVersion changes with the manifest's meaning, and with the layout of any job's runs.
@@ -106,7 +106,7 @@ func describeInput(fsys vfs.FS, name string) (in input, err error) {
 	if err != nil {
 		return in, err
 	}
-	defer f.Close() //nolint:errcheck // it was only read
+	defer f.Close() // it was only read
 	const samples, sampleSize = 16, 16 << 10
 	hash := xxh3.New()
 	for i := range int64(samples) {
@@ -144,7 +144,7 @@ func (r *Runs) inherit(wanted manifest, output string) (manifest, error) {
 	text, err := vfs.ReadFile(r.env.FS, r.path(manifestName))
 	if errors.Is(err, fs.ErrNotExist) {
 		// Runs with no manifest are somebody else's, and this refuses them.
-		_, err = spill.Keep(r.env.Checkpoint, spill.KeepOptions{FS: r.env.FS})
+		_, err = rundir.Open(r.env.Checkpoint, rundir.Options{FS: r.env.FS})
 		return wanted, err
 	} else if err != nil {
 		return wanted, r.failure(err)
@@ -191,7 +191,7 @@ func (r *Runs) dropDamaged(m manifest) (manifest, error) {
 	return m, nil
 }
 
-func verify(kept *spill.Kept, n int) error {
+func verify(kept *rundir.Dir, n int) error {
 	file, size, err := kept.Open(n)
 	if err != nil {
 		return err

@@ -27,7 +27,10 @@ func (j *Job) mergeReserve() int64 {
 
 func (j *Job) merge(s *extsort.Sorter) error {
 	for i := range j.in.Inputs() {
-		s.AddSorted(extsort.Sorted{Memory: j.in.CursorMemory(), Files: 1, Open: func() (extsort.Source, error) { return j.openInput(i) }})
+		open := func() (extsort.Source, error) { return j.openInput(i) }
+		if err := s.AddSorted(extsort.Sorted{Memory: j.in.CursorMemory(), Files: 1, Open: open}); err != nil {
+			return err
+		}
 	}
 	out := &mergeOutput{job: j, writers: j.newWriters()}
 	err := s.Merge(out.write)
@@ -166,4 +169,3 @@ func displace(keys, payloads [][]byte, greatest []byte, lineEnd byte) (newKeys, 
 	}
 	return newKeys, newPayloads
 }
-

@@ -163,7 +163,7 @@ func (j *Job) plan() (err error) {
 		j.config.Unique, j.config.Limit = false, 0
 	}
 	j.config.Keep, j.config.Header = j.runs.Kept(), schema.RawHeader()
-	j.config.Header.RowIsKey, j.config.Header.Unique = j.layout.rowIsKey, false
+	j.config.Header.RowIsKey = j.layout.rowIsKey
 	return nil
 }
 
@@ -208,7 +208,7 @@ func (j *Job) Run() error {
 		return j.check()
 	case j.runs.Committed():
 		return j.runs.Remove()
-	case j.options.Limit == 0:
+	case j.options.Limit == 0 && j.env.KeepRuns == "":
 		return j.runs.Commit(j.out.Commit)
 	}
 	release, err := j.env.Arena.Charge("sort", j.share)
@@ -266,7 +266,7 @@ func (j *Job) sort(s *extsort.Sorter) error {
 	if err := workers.Run(j.env.Workers, func(int) error { return j.makeRuns(s.NewBuilder(), &workers) }); err != nil {
 		return err
 	}
-	if err := j.in.Finish(); err != nil {
+	if err := j.in.Finish(); err != nil || j.options.Limit == 0 {
 		return err
 	}
 	j.in.Close()
