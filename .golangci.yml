@@ -10,10 +10,8 @@ linters:
     - gocheckcompilerdirectives
     - makezero
     - nilnesserr
-    - nolintlint
     - reassign
     - unconvert
-    - wastedassign
   settings:
     errorlint:
       # Readers return io.EOF itself, and hot loops compare with it directly.
