@@ -14,8 +14,8 @@ import (
 
 // GNU sort also merges lines that are out of order, by always taking the least of the inputs' next
 // lines. That is the same as merging by the greatest key of each input so far. So such a line is
-// "displaced": it travels under that key, with its own in its payload. The payload starts with the
-// line end, which no line holds.
+// "displaced": it travels under that key, with its own key and payload in the payload. That starts
+// with the line end, which no line holds.
 
 // mergeReserve is what a merge leaves in the job's arena for long rows that are read side by side.
 func (j *Job) mergeReserve() int64 {
@@ -158,14 +158,33 @@ func (m *mergeInput) Next(previous []byte) (keys, payloads [][]byte, err error) 
 }
 
 // displace returns a copy of a batch in which no key is below greatest, or below the one before it.
+// Displaced lines that follow each other share a row if its key is long, since each row repeats it.
 func displace(keys, payloads [][]byte, greatest []byte, lineEnd byte) (newKeys, newPayloads [][]byte) {
-	newKeys, newPayloads = slices.Clone(keys), make([][]byte, len(keys))
-	copy(newPayloads, payloads)
+	const longKey = 256
+	shared := false // the last row takes further lines
 	for i, k := range keys {
-		if bytes.Compare(k, greatest) < 0 {
-			newKeys[i], newPayloads[i] = greatest, slices.Concat(binary.AppendUvarint([]byte{lineEnd}, uint64(len(k))), k, newPayloads[i])
+		var payload []byte
+		if payloads != nil {
+			payload = payloads[i]
 		}
-		greatest = newKeys[i]
+		if bytes.Compare(k, greatest) >= 0 {
+			newKeys, newPayloads, greatest, shared = append(newKeys, k), append(newPayloads, payload), k, false
+			continue
+		}
+		if !shared {
+			newKeys, newPayloads, shared = append(newKeys, greatest), append(newPayloads, []byte{lineEnd}), len(greatest) > longKey
+		}
+		last := &newPayloads[len(newPayloads)-1]
+		*last = appendPart(appendPart(*last, k), payload)
 	}
 	return newKeys, newPayloads
+}
+
+func appendPart(dst, part []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(part))), part...)
+}
+
+func cutPart(data []byte) (part, rest []byte) {
+	length, width := binary.Uvarint(data)
+	return data[width:][:length], data[width:][length:]
 }

@@ -3,7 +3,6 @@ package sorter
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 
 	"github.com/xsort/xsort/extsort"
@@ -19,7 +18,7 @@ type mergeOutput struct {
 
 	// For the holder of the turn.
 	delivered, skip int64
-	lastKey         []byte // under -u, for lines
+	lastKey         []byte // under -u or --limit, for lines
 	written         int64
 }
 
@@ -64,7 +63,8 @@ func (o *mergeOutput) writeFrom(r *extsort.Range, from int, waiter turn.Waiter) 
 // writeLines writes lines, some of which may be displaced.
 func (o *mergeOutput) writeLines(r *extsort.Range, from int, waiter turn.Waiter) error {
 	w, end, options := &o.writers[r.Worker()], o.job.lineEnd(), &o.job.options
-	if options.Order.Unique {
+	counts := options.Order.Unique || options.Limit != NoLimit
+	if counts {
 		if err := waiter.Wait(); err != nil {
 			return err
 		}
@@ -72,22 +72,28 @@ func (o *mergeOutput) writeLines(r *extsort.Range, from int, waiter turn.Waiter)
 	w.Begin(waiter)
 	for i := from; i < r.Len(); i++ {
 		k, payload := r.Key(i), r.Payload(i)
+		var displaced []byte
 		if len(payload) > 0 && payload[0] == end {
-			length, width := binary.Uvarint(payload[1:])
-			k, payload = payload[1+width:][:length], payload[1+width:][length:]
+			displaced = payload[1:]
 		}
-		if options.Order.Unique {
-			if o.written == options.Limit {
-				return cmp.Or(w.End(), errLimit)
+		for more := true; more; more = len(displaced) > 0 {
+			if displaced != nil {
+				k, displaced = cutPart(displaced)
+				payload, displaced = cutPart(displaced)
 			}
-			if o.written > 0 && bytes.Equal(k, o.lastKey) {
-				continue
+			if counts {
+				if o.written == options.Limit {
+					return cmp.Or(w.End(), errLimit)
+				}
+				if options.Order.Unique && o.written > 0 && bytes.Equal(k, o.lastKey) {
+					continue
+				}
+				o.lastKey, o.written = k, o.written+1
 			}
-			o.lastKey, o.written = k, o.written+1
+			w.add(k, payload)
 		}
-		w.add(k, payload)
 	}
-	if options.Order.Unique {
+	if counts {
 		o.lastKey = bytes.Clone(o.lastKey)
 	}
 	return w.End()

@@ -202,3 +202,11 @@ func TestLinesAgreeWithStableSort(t *testing.T) {
 		}
 	})
 }
+
+func TestDisplacedLinesDoNotEachRepeatALongKey(t *testing.T) {
+	long := bytes.Repeat([]byte("z"), 1000)
+	keys, _ := displace([][]byte{[]byte("b"), []byte("a"), long, []byte("c"), []byte("d")}, nil, long, '\n')
+	if len(keys) != 3 {
+		t.Errorf("%d rows, where one before the long line and one after it would do", len(keys))
+	}
+}
