@@ -3,6 +3,7 @@ package extsort
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/xsort/xsort/internal/word"
@@ -29,13 +30,11 @@ const (
 )
 
 // A Builder turns rows into runs. It serves one goroutine.
-//
-// Its memory holds input that the caller read into it, then entries growing up, then copied keys
-// and payloads growing down.
 type Builder struct {
 	sorter *Sorter
 	writer runWriter
 
+	// buf holds input that the caller read into it, then entries growing up, then copied keys and payloads growing down.
 	buf      []byte
 	input    []byte
 	entries  []entry
@@ -61,6 +60,9 @@ func (s *Sorter) NewBuilder() *Builder {
 // Input returns memory for the caller to read rows into, which lasts until Flush. Keys and payloads
 // that are slices of it, with their capacity intact, are not copied. The builder must be empty.
 func (b *Builder) Input() ([]byte, error) {
+	if len(b.entries) > 0 {
+		return nil, errors.New("extsort: Input needs an empty builder; call Flush first")
+	}
 	if err := b.prepare(); err != nil {
 		return nil, err
 	}
@@ -101,6 +103,9 @@ func (b *Builder) Add(key, payload []byte) error {
 
 // AddBatch adds rows, faster than Add would. payloads may be nil.
 func (b *Builder) AddBatch(keys, payloads [][]byte) error {
+	if len(payloads) > len(keys) {
+		return errors.New("extsort: a batch has more payloads than keys")
+	}
 	if b.cutoff != nil {
 		keys, payloads = b.beforeCutoff(keys, payloads)
 	}
@@ -220,8 +225,9 @@ func (b *Builder) Close() error {
 }
 
 func (b *Builder) release() {
+	b.sorter.holders.Delete(b)
 	b.sorter.arena.Free(b.buf)
-	b.buf, b.entries, b.copied = nil, nil, 0
+	b.buf, b.input, b.entries, b.copied = nil, nil, nil, 0
 }
 
 // makeRoom empties a builder that is full or has no memory yet.
@@ -253,6 +259,7 @@ func (b *Builder) prepare() (err error) {
 		if b.buf, err = s.allocateBuilder(size); err != nil {
 			return err
 		}
+		s.holders.Store(b, nil)
 	}
 	b.rowLimit = s.runLimit()
 	b.clear()

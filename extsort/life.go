@@ -84,7 +84,7 @@ func (s *Sorter) endMerge() {
 }
 
 // Close stops the sort and frees its goroutines, memory and temporary space. An [Iterator] may be
-// unfinished, and a running Merge frees them as it returns. Builders must not be used any more: to
+// unfinished, and a running Merge frees them as it returns. No builder may be running: to
 // stop other goroutines, cancel the context and wait for them. Closing again does nothing.
 func (s *Sorter) Close() {
 	s.mu.Lock()
@@ -101,6 +101,9 @@ func (s *Sorter) free() {
 		s.result.close()
 	}
 	s.background.Wait()
+	for b := range s.holders.Range {
+		b.(*Builder).release()
+	}
 	for _, st := range s.ahead {
 		s.runs = append(s.runs, st.runs...)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/xsort/xsort/internal/vfs/faultfs"
 	"github.com/xsort/xsort/rawfmt"
@@ -95,6 +96,31 @@ func TestOpenBuilderIsRefusedUntilItIsClosed(t *testing.T) {
 	got, err := takeAll(s)
 	must(t, errors.Join(err, b.Close()))
 	requireRows(t, got, []row{{key: []byte("a")}})
+}
+
+func TestBuilderLosesNoRowInSilence(t *testing.T) {
+	s := filled(t, Config{}, nil)
+	b := s.NewBuilder()
+	must(t, b.Add([]byte("a"), nil))
+	if _, err := b.Input(); err == nil {
+		t.Error("Input drops a row")
+	}
+	if b.AddBatch(nil, make([][]byte, 1)) == nil {
+		t.Error("AddBatch drops a payload")
+	}
+	if s.Close(); b.Add([]byte("a longer key"), nil) == nil {
+		t.Error("a closed sort takes a row")
+	}
+}
+
+func TestValuesThatWouldComeBackEmptyAreRefused(t *testing.T) {
+	type hidden struct{ n byte }
+	if _, err := NewValues(t.Context(), Config{}, func(key []byte, h hidden) []byte { return append(key, h.n) }); err == nil {
+		t.Error("a struct with no exported field is accepted")
+	}
+	times, err := NewValues(t.Context(), Config{}, func(key []byte, _ time.Time) []byte { return key })
+	must(t, err)
+	times.Close()
 }
 
 func TestClosingWhileTheResultIsRead(t *testing.T) {

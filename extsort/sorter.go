@@ -37,6 +37,7 @@ type Sorter struct {
 	// releaseWorkers ends the charge for the builders' codecs and buffers.
 	releaseWorkers func()
 	background     sync.WaitGroup
+	holders        sync.Map // builders that have memory
 	feeder         *feeder
 	result         *relay // of All or Iter
 	err            error  // of All

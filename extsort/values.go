@@ -3,6 +3,8 @@ package extsort
 import (
 	"bytes"
 	"context"
+	"encoding"
+	"fmt"
 	"iter"
 	"reflect"
 	"slices"
@@ -29,6 +31,9 @@ type Values[T any] struct {
 
 // NewValues starts a sort by the key that appendKey appends to dst, usually with package sortkey.
 func NewValues[T any](ctx context.Context, config Config, appendKey func(dst []byte, value T) []byte) (*Values[T], error) {
+	if t := reflect.TypeFor[T](); losesAll(t) {
+		return nil, fmt.Errorf("extsort: %v has no exported field, so its values would come back empty", t)
+	}
 	config.Header.Payload = rawfmt.PayloadMsgpack
 	s, err := New(ctx, config)
 	if err != nil {
@@ -41,6 +46,21 @@ func NewValues[T any](ctx context.Context, config Config, appendKey func(dst []b
 		v.flat = flatten(reflect.TypeFor[T]())
 	}
 	return v, nil
+}
+
+// losesAll reports whether t is a struct, or a pointer to one, of which msgpack would carry nothing.
+func losesAll(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || t.NumField() == 0 || slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported) {
+		return false
+	}
+	switch reflect.New(t).Interface().(type) {
+	case msgpack.CustomEncoder, msgpack.Marshaler, encoding.BinaryMarshaler, encoding.TextMarshaler:
+		return false
+	}
+	return true
 }
 
 // Add adds a copy of value.
