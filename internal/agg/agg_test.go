@@ -378,3 +378,18 @@ func TestTheFirstErrorInTheInputWins(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsAtTheLimitAmongShortOnes(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	var rows []modelRow
+	for id := range 40_000 {
+		row := modelRow{"id": strconv.Itoa(id), "k": fmt.Sprint("k", r.IntN(9000)), "t": "short"}
+		if id%5000 == 4999 {
+			row["t"] = fmt.Sprint("x", id, strings.Repeat("y", 1<<20-300))
+		}
+		rows = append(rows, row)
+	}
+	by, ops := []string{"k:text"}, []string{"count", "median:id", "distinct:t", "max:t:text"}
+	options := Options{By: specsOf(by), Ops: namedOps(ops), Files: []string{writeFile(t, "in.csv", tableOf(rows, []string{"id", "k", "t"}))}}
+	sameText(t, "results", mustRun(t, settings{memory: 16 << 20, workers: 2}, options), modelResults(rows, by, ops))
+}

@@ -302,7 +302,7 @@ func (g *gatherer) addLoose(b *batch, n int) error {
 
 // makeRoom gives up the table, if the budget cannot hold a long row beside it.
 func (g *gatherer) makeRoom(row int) error {
-	if r := g.job; r.env.Arena.Left() >= 2*int64(row+2*pageSize)+int64(r.env.Workers)*r.stepSlack() {
+	if g.job.longRow(row) <= g.job.gathering.spare {
 		return nil
 	}
 	err := g.spillTable()

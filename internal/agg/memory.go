@@ -22,8 +22,17 @@ const (
 type gatherMemory struct {
 	table int // for each worker
 	sort  int64
+	spare int64 // for a long row
 	// The second phase has these, unless it has long records.
 	merge, combine int64
+}
+
+// limitWorkers leaves fewer workers where each would take much memory for thousands of operations.
+func (r *results) limitWorkers() {
+	const statesHeld = 20 // by a worker's lanes and buffers
+	each := r.layout.Memory(2, 1) - r.layout.Memory(0, 0) + statesHeld*int64(r.layout.Width())
+	r.env.Workers = int(clamp(r.env.Arena.Budget()/(6*max(each, 1)), 1, int64(r.env.Workers)))
+	r.in.LimitWorkers(r.env.Workers)
 }
 
 // stepSlack is what one step may take beyond a slab: every part that holds text may copy the whole batch.
@@ -33,7 +42,7 @@ func (r *results) stepSlack() int64 {
 
 func (r *results) planGathering() gatherMemory {
 	workers := int64(r.env.Workers)
-	free := r.env.Arena.Left() + r.loan() - workers*(workerHeap+smallLane+r.stepSlack()+2*pageSize)
+	free := r.env.Arena.Left() + r.loan() - workers*(workerHeap+smallLane+4*int64(r.layout.Width())+r.stepSlack()+2*pageSize)
 	if r.env.Checkpoint != "" {
 		free -= workers * checkpointChunk
 	}
@@ -42,19 +51,21 @@ func (r *results) planGathering() gatherMemory {
 	if r.layout.Bags() > 0 {
 		tables = free * 2 / 5
 	}
-	table := clamp(min(tables, free-r.longRow()-extsort.MinMemory)/workers, smallLane, slab.MaxSize) &^ (pageSize - 1)
+	long := r.longRow(r.env.MaxRow())
+	table := clamp(min(tables, free-long-extsort.MinMemory)/workers, smallLane, slab.MaxSize) &^ (pageSize - 1)
 	m := gatherMemory{table: int(table)}
 	// A worker that meets a long row gives up its table if need be.
-	m.sort = max(min(free-workers*table-max(r.longRow()-table, 0), r.env.Arena.Left()), extsort.MinMemory)
+	m.spare = max(long-table, 0)
+	m.sort = max(min(free-workers*table-m.spare, r.env.Arena.Left()), extsort.MinMemory)
 	all := r.env.Arena.Left() + r.in.Memory()
 	m.combine = r.planMerging(all-m.sort, m.sort, 0).total
 	m.merge = max(all-m.combine, m.sort)
 	return m
 }
 
-// longRow is what gathering takes for a row at the limit: its key or the record of one of its values, and that value in a state.
-func (r *results) longRow() int64 {
-	return int64(r.env.MaxRow()+2*pageSize) * int64(1+min(r.layout.Texts()+r.layout.Bags(), 1))
+// longRow is what gathering takes for a row of that length: its key or the record of one of its values, and that value in a state.
+func (r *results) longRow(length int) int64 {
+	return int64(length+2*pageSize) * int64(1+min(r.layout.Texts()+r.layout.Bags(), 1))
 }
 
 // pageSize is the largest in use.

@@ -51,6 +51,7 @@ func (j *Job) planResults() (_ *results, err error) {
 		}
 	}
 	r.layout = state.NewLayout(state.Options{Ops: r.ops, Spelled: r.grouping.Spelled(), MaxRow: j.env.MaxRow()})
+	r.limitWorkers()
 	if err := j.in.Select(r.request()); err != nil {
 		return nil, err
 	}

@@ -47,8 +47,8 @@ type Slab struct {
 
 // An annex is memory past the slab's own, at the offsets from start.
 type annex struct {
-	start int
-	mem   []byte
+	start, end int
+	mem        []byte
 }
 
 // Step returns how many records may be added between two calls of Full.
@@ -111,18 +111,28 @@ func (s *Slab) allocInAnnex(n int) Ref {
 	if len(s.annexes) == 0 || n > s.annexFree {
 		start := len(s.mem)
 		if k := len(s.annexes); k > 0 {
-			start = s.annexes[k-1].start + len(s.annexes[k-1].mem)
+			start = s.annexes[k-1].end
 		}
 		size := max(n, minAnnex)
 		mem, err := s.arena.Alloc(s.purpose, size)
 		if err != nil {
 			s.err, mem = err, make([]byte, size)
 		}
-		s.annexes, s.annexFree = append(s.annexes, annex{start, mem}), size
+		s.annexes, s.annexFree = append(s.annexes, annex{start, start + size, mem}), size
 	}
 	last := s.annexes[len(s.annexes)-1]
 	s.annexFree -= n
-	return Ref((last.start + len(last.mem) - s.annexFree - n) / unit)
+	return Ref((last.end - s.annexFree - n) / unit)
+}
+
+// Free gives back an allocation of n bytes if it has an annex to itself. Others stay until Reset.
+func (s *Slab) Free(ref Ref, n int) {
+	for i := range s.annexes {
+		if a := &s.annexes[i]; n >= minAnnex && a.start == int(ref)*unit {
+			s.arena.Free(a.mem)
+			a.mem = nil
+		}
+	}
 }
 
 // At returns the bytes from ref on. They reach at least to the end of its allocation.

@@ -135,9 +135,10 @@ func (f *Finisher) Row(s *Store, group uint32, keys [][]byte, kinds []key.Kind) 
 	return f.writer.End(row, 0), nil
 }
 
-// textSize returns the length of the values in a group's row.
+// textSize returns the length of the values in a group's row, and of its numbers if they are usual.
 func (f *Finisher) textSize(s *Store, group uint32, keys [][]byte) int {
-	size := len(f.text)
+	const usualField = 32
+	size := len(f.text) + usualField*(len(keys)+len(f.layout.results))
 	for _, value := range keys {
 		size += len(value)
 	}

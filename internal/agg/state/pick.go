@@ -47,13 +47,14 @@ func (t *text) set(heap *slab.Slab, value []byte, kind key.Kind) {
 	t[14] = byte(kind)
 }
 
-// setOutside reuses the room that the text has. Room grows by a quarter, so that little is left behind.
+// setOutside reuses the room that the text has. Room grows in steps, so that little is left behind.
 func (t *text) setOutside(heap *slab.Slab, value []byte) {
 	if room := int(binary.LittleEndian.Uint32(t[4:])); t[15] != outside || room < len(value) {
 		if t[15] != outside {
 			room = 0
 		}
-		room = max(len(value), room+room/4)
+		heap.Free(slab.Ref(binary.LittleEndian.Uint32(t[:])), room)
+		room = max(len(value), room+min(room/4, recordSize))
 		binary.LittleEndian.PutUint32(t[:], uint32(heap.Alloc(room)))
 		binary.LittleEndian.PutUint32(t[4:], uint32(room))
 	}
