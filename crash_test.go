@@ -33,7 +33,7 @@ func TestSignalInEveryPhase(t *testing.T) {
 			job := newTrial(t, line)
 			want := job.expect()
 			for _, op := range []faultfs.Op{faultfs.Read, faultfs.Write, faultfs.Sync, faultfs.Create, faultfs.Rename} {
-				eachCall(func(n int64) bool {
+				eachCall(t, func(n int64) bool {
 					// The clean-up waits for a call that gives a name, so there the job runs on, and may get to its end.
 					stall := op != faultfs.Create && op != faultfs.Rename
 					plan := faultfs.Plan{Op: op, N: n, Signal: signals[n%3], Stall: stall, NoUnnamed: n%2 == 0 || op == faultfs.Rename}
@@ -59,7 +59,7 @@ func TestKillAtEveryChange(t *testing.T) {
 			job := newTrial(t, line)
 			want := job.expect()
 			for _, noUnnamed := range []bool{false, true} {
-				eachCall(func(n int64) bool {
+				eachCall(t, func(n int64) bool {
 					plan := faultfs.Plan{Op: faultfs.Change, N: n, Signal: syscall.SIGKILL, Stall: true, NoUnnamed: noUnnamed}
 					job.reset()
 					result := job.run(plan)
@@ -95,7 +95,7 @@ func TestCheckpointSurvivesKills(t *testing.T) {
 			t.Parallel()
 			job := newTrial(t, line+" --checkpoint cp --parallel 2")
 			want, resumed := job.expect(), 0
-			eachCall(func(n int64) bool {
+			eachCall(t, func(n int64) bool {
 				job.reset()
 				var results []outcome
 				for _, at := range []int64{n, 1 + n*7%40, 0} {

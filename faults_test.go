@@ -57,7 +57,7 @@ func TestEveryCallMayFail(t *testing.T) {
 			job := newTrial(t, line+" --parallel 2")
 			want, failures := job.expect(), 0
 			for _, plan := range faultPlans() {
-				eachCall(func(n int64) bool {
+				eachCall(t, func(n int64) bool {
 					plan.N = n
 					result := job.tryFault(want, plan)
 					if result.status != 0 {

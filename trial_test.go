@@ -10,6 +10,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -287,15 +288,15 @@ func (t trial) judge(want expectation, result outcome) string {
 
 var everyCall = flag.Bool("every", false, "inject a fault at every call, not at every fifth")
 
-// eachCall runs try for rising N from a random start, until it reports that there was no Nth call.
-func eachCall(try func(n int64) (missed bool)) {
+// eachCall runs try for rising N from a start that the test's name decides, until it reports that there was no Nth call.
+func eachCall(t *testing.T, try func(n int64) (missed bool)) {
 	stride := int64(5) // shares no factor with the cycles of signals and of systems
 	if *everyCall {
 		stride = 1
 	} else if testing.Short() {
 		stride = 25
 	}
-	for n := 1 + rand.Int64N(stride); !try(n); {
+	for n := 1 + int64(crc32.ChecksumIEEE([]byte(t.Name())))%stride; !try(n); {
 		n += stride
 	}
 }
