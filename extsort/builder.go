@@ -291,7 +291,7 @@ func (b *Builder) makeRun() error {
 		return err
 	}
 	b.used += len(b.buf) - len(b.input) - b.free()
-	sortEntries(b.buf, entries, entries[len(entries):2*len(entries)], 0)
+	sortRun(b.buf, entries, entries[len(entries):2*len(entries)])
 	size := runSize{rows: int64(len(entries)), rowBytes: b.rowBytes}
 	s.seen.Add(b.rowBytes)
 	var cutoff []byte

@@ -41,15 +41,39 @@ const (
 	fewEntries = 24
 	// Up to this many ties, comparing whole keys beats loading their next prefixes.
 	fewTies = 4
+	// The keys of up to this many entries are still in the cache after their prefixes were loaded.
+	cachedEntries = 2048
 	// sortScratch covers the stack that the passes' counters take, and a gathered batch.
 	sortScratch = 96 << 10
 )
+
+// sortRun sorts stably by key. If all keys start alike, it first moves their prefixes past that,
+// which is cheap while the entries are in the order of their memory, and saves a round of ties.
+func sortRun(buf []byte, entries, scratch []entry) {
+	var differ uint64
+	for _, e := range entries {
+		if differ |= e.prefix ^ entries[0].prefix; differ>>56 != 0 || !e.keyGoesOn() {
+			sortEntries(buf, entries, scratch, 0)
+			return
+		}
+	}
+	depth := min(bits.LeadingZeros64(differ)/8, prefixBytes)
+	if depth == prefixBytes {
+		sortTies(buf, entries, scratch, depth)
+	} else {
+		sortFrom(buf, entries, scratch, depth)
+	}
+}
 
 // sortEntries sorts stably by key, given that all keys agree before depth and that the prefixes
 // start there. scratch is as long as entries.
 func sortEntries(buf []byte, entries, scratch []entry, depth int) {
 	if !inOrder(entries) {
 		sortByPrefix(entries, scratch, false)
+	}
+	fetched := cachedEntries // the keys of ties before this are in the cache, or on their way
+	if len(entries) > cachedEntries {
+		fetched = 0
 	}
 	for i := 1; i < len(entries); i++ {
 		if entries[i].prefix != entries[i-1].prefix {
@@ -59,9 +83,25 @@ func sortEntries(buf []byte, entries, scratch []entry, depth int) {
 		for i++; i < len(entries) && entries[i].prefix == entries[start].prefix; i++ {
 		}
 		if entries[start].keyGoesOn() {
+			if start >= fetched {
+				fetched = start + prefetchTies(buf, entries[start:], depth+prefixBytes)
+			}
 			sortTies(buf, entries[start:i], scratch[:i-start], depth+prefixBytes)
 		}
 	}
+}
+
+// prefetchTies starts to load the keys of the next ties, and returns how many entries it has looked at.
+func prefetchTies(buf []byte, entries []entry, depth int) int {
+	var keys [batchRows][]byte
+	i, n := 1, 0
+	for ; i < len(entries) && n+2 <= len(keys); i++ {
+		if e := entries[i]; e.prefix == entries[i-1].prefix && e.keyGoesOn() {
+			keys[n], keys[n+1], n = entries[i-1].bytes(buf)[depth:][:1], e.bytes(buf)[depth:][:1], n+2
+		}
+	}
+	word.Prefetch(keys[:n])
+	return i - 1
 }
 
 func inOrder(entries []entry) bool {
@@ -85,7 +125,11 @@ func sortTies(buf []byte, entries, scratch []entry, depth int) {
 		}
 		return
 	}
-	depth += sharedByAll(buf, entries, depth)
+	sortFrom(buf, entries, scratch, depth+sharedByAll(buf, entries, depth))
+}
+
+// sortFrom loads the prefixes at depth, before which the keys agree, and sorts by them.
+func sortFrom(buf []byte, entries, scratch []entry, depth int) {
 	for i, e := range entries {
 		entries[i].prefix = prefixOf(e.bytes(buf)[depth:])
 	}
