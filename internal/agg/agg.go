@@ -307,18 +307,6 @@ func joinSpecs(specs []key.Spec) (list string) {
 	return list
 }
 
-func eachBatch(c *source.Chunk, do func(*source.Batch) error) error {
-	for {
-		batch, err := c.Next()
-		if batch == nil || err != nil {
-			return err
-		}
-		if err := do(batch); err != nil {
-			return err
-		}
-	}
-}
-
 // positions numbers a batch's rows in input order. Every row moves the input's position on by one at least.
 func positions(dst []uint64, b *source.Batch) []uint64 {
 	first := b.Pos(0)

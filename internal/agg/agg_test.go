@@ -279,7 +279,7 @@ func recordsOf(t testing.TB, file string) string {
 	defer in.Close()
 	var text strings.Builder
 	err := cmp.Or(in.Select(source.Request{}), in.Each(func(_ int, c *source.Chunk) error {
-		return eachBatch(c, func(b *source.Batch) error {
+		return c.Each(func(b *source.Batch) error {
 			for i, record := range b.Rows {
 				fmt.Fprintf(&text, "%q %q\n", b.Keys[0][i], record)
 			}

@@ -32,7 +32,7 @@ func (j *Job) takeSample(look func(c *source.Chunk, b *source.Batch) ([][]byte, 
 		if err := c.Wait(); err != nil {
 			return err
 		}
-		return eachBatch(c, func(b *source.Batch) error {
+		return c.Each(func(b *source.Batch) error {
 			keys, err := look(c, b)
 			if err != nil {
 				return err

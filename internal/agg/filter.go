@@ -94,7 +94,7 @@ func (f *filter) makeRuns(workers *turn.Queue) error {
 			return err
 		}
 		f.builder.Begin(f.chunk.Seq)
-		if err = eachBatch(f.chunk, f.add); err == nil {
+		if err = f.chunk.Each(f.add); err == nil {
 			f.runs.Note(f.chunk)
 		}
 		if err := f.chunk.Done(err); err != nil {

@@ -77,7 +77,7 @@ func (r *results) gather(sorter *extsort.Sorter) error {
 	read := func(worker int, c *source.Chunk) error {
 		g := gatherers[worker]
 		g.chunk = c
-		return eachBatch(c, g.add)
+		return c.Each(g.add)
 	}
 	flush := func(end func(*extsort.Builder) error) error {
 		return new(turn.Queue).Run(len(gatherers), func(worker int) error {

@@ -295,7 +295,7 @@ func (s *stream) fromInput(in *source.Input, prepare func(worker int, from *sour
 	return in.Each(func(worker int, c *source.Chunk) error {
 		w := s.workers[worker]
 		return w.segment(c, func() error {
-			return eachBatch(c, func(from *source.Batch) error {
+			return c.Each(func(from *source.Batch) error {
 				b := &w.batch
 				b.long = isLong(from) || from.Opaque != nil && len(from.Keys[0][0]) > table.BatchBytes
 				if err := prepare(worker, from, b); err != nil {

@@ -237,24 +237,12 @@ func (j *Job) Run() error {
 func (j *Job) check() error {
 	j.env.Meter.Begin("check", j.in.Size())
 	err := j.in.Each(func(_ int, c *source.Chunk) error {
-		return eachBatch(c, func(*source.Batch) error { return nil })
+		return c.Each(func(*source.Batch) error { return nil })
 	})
 	if err != nil {
 		return err
 	}
 	return j.in.Finish()
-}
-
-func eachBatch(c *source.Chunk, do func(*source.Batch) error) error {
-	for {
-		batch, err := c.Next()
-		if batch == nil || err != nil {
-			return err
-		}
-		if err := do(batch); err != nil {
-			return err
-		}
-	}
 }
 
 func (j *Job) sort(s *extsort.Sorter) error {
@@ -297,7 +285,7 @@ func (j *Job) makeRuns(b *extsort.Builder, workers *turn.Queue) error {
 
 func (j *Job) makeRun(b *extsort.Builder, c *source.Chunk) error {
 	b.Begin(c.Seq)
-	err := eachBatch(c, func(batch *source.Batch) error { return b.AddBatch(batch.Keys[0], j.layout.payloads(batch)) })
+	err := c.Each(func(batch *source.Batch) error { return b.AddBatch(batch.Keys[0], j.layout.payloads(batch)) })
 	if err != nil {
 		return c.Done(err)
 	}

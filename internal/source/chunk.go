@@ -147,6 +147,19 @@ func (c *Chunk) Next() (*Batch, error) {
 	return nil, c.err
 }
 
+// Each calls do with each batch.
+func (c *Chunk) Each(do func(*Batch) error) error {
+	for {
+		batch, err := c.Next()
+		if batch == nil || err != nil {
+			return err
+		}
+		if err := do(batch); err != nil {
+			return err
+		}
+	}
+}
+
 // scan gets the next rows of the chunk, or deals with one that breaks its format.
 func (c *Chunk) scan() error {
 	c.reset()

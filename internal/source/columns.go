@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/suggest"
 	"github.com/xsort/xsort/internal/table"
 	"github.com/xsort/xsort/rawfmt"
@@ -67,7 +68,7 @@ func unknownColumn(schema table.Schema, name string) error {
 	names := schema.Names()
 	if schema.Header == nil {
 		return fmt.Errorf("no column %s; the input has no header, and %s: give a number from 1",
-			quote(name), plural(int64(len(names)), "column"))
+			quote(name), job.Plural(int64(len(names)), "column"))
 	}
 	hint := didYouMean(name, names)
 	if len(names) == 1 {

@@ -70,10 +70,10 @@ func (in *Input) Finish() error {
 		if len(in.inputs) == 1 && in.lead.name != stdinName {
 			name = " in " + in.lead.where().String()
 		}
-		in.env.Notice("skipped %s%s", plural(t.Skipped, "empty row"), name)
+		in.env.Notice("skipped %s%s", job.Plural(t.Skipped, "empty row"), name)
 	}
 	if t.Rejected > 0 {
-		in.env.Notice("rejected %s to %s; the first was %v", plural(t.Rejected, "row"), escape.String(in.options.Reject), in.rejects.first)
+		in.env.Notice("rejected %s to %s; the first was %v", job.Plural(t.Rejected, "row"), escape.String(in.options.Reject), in.rejects.first)
 	}
 	return nil
 }

@@ -276,7 +276,8 @@ func (in *Input) withFields(schema table.Schema) table.Schema {
 	for _, name := range in.firstFields() {
 		column := table.Column{Name: name}
 		if i := slices.IndexFunc(declared, func(c table.Column) bool { return c.Name == name }); i >= 0 {
-			column, declared = declared[i], slices.Delete(declared, i, i+1)
+			column = declared[i]
+			declared = slices.Delete(declared, i, i+1)
 		}
 		columns = append(columns, column)
 	}

@@ -71,10 +71,3 @@ func tooWide(columns int) error {
 
 // flag spells an input flag for a message.
 func (in *Input) flag(name string) string { return "--" + in.options.FlagPrefix + name }
-
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
