@@ -40,15 +40,9 @@ func (w *worker) join(c *source.Chunk) error {
 }
 
 func (w *worker) joinBatches(c *source.Chunk) error {
-	for {
-		b, err := c.Next()
-		if b == nil || err != nil {
-			return err
-		}
-		if err := cmp.Or(w.writer.out.Err(), w.coder.begin(b, c)); err != nil {
-			return err
-		}
-		for from := 0; from < b.Len(); {
+	return c.Each(func(b *source.Batch) error {
+		err := cmp.Or(w.writer.out.Err(), w.coder.begin(b, c))
+		for from := 0; from < b.Len() && err == nil; {
 			to, fault := w.coder.encodeRows(from)
 			if w.j.merger != nil {
 				err = w.j.merger.join(w, from, to)
@@ -58,12 +52,10 @@ func (w *worker) joinBatches(c *source.Chunk) error {
 			if err == nil && fault != nil {
 				err = settleFault(b, to, fault)
 			}
-			if err != nil {
-				return err
-			}
 			from = to + 1
 		}
-	}
+		return err
+	})
 }
 
 // match joins rows from to to-1 of the batch with the index, or hands them to the spiller.
