@@ -241,7 +241,7 @@ func (c *coder) inColumn(spec key.Spec, err error) error {
 type rowFault struct{ error }
 
 func tooLong(what string, limit int) error {
-	return rowFault{fmt.Errorf("%s takes more than %s, a sixteenth of the memory cap; raise -S", what, memlimit.FormatSize(int64(limit)))}
+	return rowFault{fmt.Errorf("%s takes more than %s, the limit under this memory cap; raise -S", what, memlimit.FormatSize(int64(limit)))}
 }
 
 // settleFault deals with an error that may be about row i: it diverts the row and returns nil, or says where it is.

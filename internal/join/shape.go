@@ -117,6 +117,11 @@ func (s *shape) describe(taken []table.Column, all bool) (err error) {
 			s.frame += len(column.Name) + len(`"":null`)
 		}
 	}
+	for part, place := range s.keyPlaces {
+		if column := &s.schema.Columns[place]; d.Format == table.Delimited && !s.keyFits(part, column.Type) {
+			column.Type = ""
+		}
+	}
 	nameColumns(taken, s.left.Names(), d.Format == table.Delimited && s.left.Header == nil)
 	for _, column := range taken {
 		column.Nulls = slices.Concat(lookup.Nulls, column.Nulls)
@@ -142,6 +147,18 @@ func (s *shape) describe(taken []table.Column, all bool) (err error) {
 		s.json = newJSONNames(s, original, taken, all && s.lookup.isJSON())
 	}
 	return nil
+}
+
+// keyFits reports whether a lookup key, which --full puts in a column of ROWS, is sure to have that column's type.
+func (s *shape) keyFits(part int, declared string) bool {
+	want, got := key.Spec{}.WithDefault(declared), s.lookup.keys[part]
+	switch want.Type {
+	case key.TypeNum:
+		return got.Type == key.TypeNum && sameNumbers(s.lookup.schema.Numbers, s.left.Numbers)
+	case key.TypeDate:
+		return got.Type == key.TypeDate && got.DateFormat == want.DateFormat
+	}
+	return true
 }
 
 // nameColumns gives _2 to each taken column whose name the output has already.
