@@ -39,6 +39,9 @@ type results struct {
 
 func (j *Job) planResults() (_ *results, err error) {
 	r := &results{Job: j, ops: slices.Clone(j.options.Ops), keyValue: -1}
+	if j.options.rowIsKey() {
+		j.options.By = j.storedColumnOrder()
+	}
 	if r.grouping, err = j.grouping(); err != nil {
 		return nil, err
 	}
@@ -75,6 +78,27 @@ func (j *Job) planResults() (_ *results, err error) {
 	}
 	r.gathering = r.planGathering()
 	return r, nil
+}
+
+// storedColumnOrder returns the key for whole rows if stored states have the same columns in another order.
+func (j *Job) storedColumnOrder() (specs []key.Spec) {
+	in, headers := j.in.Schema(), j.in.Opaque()
+	i := slices.IndexFunc(headers, func(h *rawfmt.Header) bool { return h != nil })
+	if i < 0 || in.Dialect.Format != table.Delimited || in.Ragged {
+		return nil
+	}
+	var ours, theirs []string
+	for _, spec := range allColumns(in) {
+		ours = append(ours, spec.Column)
+	}
+	for _, part := range headers[i].Order {
+		spec, _ := key.ParseSpec(part.Spec) // Accepts refuses a key that is not ours
+		specs, theirs = append(specs, key.Spec{Column: spec.Column}), append(theirs, spec.Column)
+	}
+	if slices.Equal(ours, theirs) || !slices.Equal(slices.Sorted(slices.Values(ours)), slices.Sorted(slices.Values(theirs))) {
+		return nil
+	}
+	return specs
 }
 
 func (r *results) resolveOp(op *state.Op) (err error) {
@@ -141,6 +165,11 @@ func (r *results) createOutput() (err error) {
 	}
 	for _, c := range schema.Columns {
 		r.style.Numeric = append(r.style.Numeric, c.Type == "num")
+	}
+	for _, op := range r.ops {
+		if op.Func == "list" && r.valuesOf(op.Columns[0]).Type == "num" {
+			r.style.NumericLists = append(r.style.NumericLists, op.Columns[0].Column)
+		}
 	}
 	if in.Header != nil || r.grouping.JSON {
 		if schema.Header, err = table.NewRowWriter(schema).Header(); err != nil {

@@ -19,6 +19,8 @@ type Style struct {
 	Round   int // decimals, or -1
 	// Numeric says for each column whether its values, which came as text, are known to be numbers.
 	Numeric []bool
+	// NumericLists names the listed columns that are declared as numbers.
+	NumericLists []string
 	// KeysLast puts the results before the keys.
 	KeysLast bool
 }

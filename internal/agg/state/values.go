@@ -174,7 +174,7 @@ func (f *Finisher) textRoom(n int) (err error) {
 
 func (f *Finisher) appendItem(b *bag, i int, item []byte) (err error) {
 	value, kind := valueOf(item)
-	if kind == key.Text && b.spec.Type == key.TypeNum {
+	if kind == key.Text && (b.spec.Type == key.TypeNum || b.kind == listBag && slices.Contains(f.style.NumericLists, b.spec.Column)) {
 		kind = key.Number
 	}
 	if err = f.textRoom(len(value) + len(value)/16 + len(f.style.ListSep) + 8); err == nil {
