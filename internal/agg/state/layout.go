@@ -142,7 +142,21 @@ func (l *Layout) Memory(stores, rows int) int64 {
 	const perOp, perPart, perAccumulator, perEncoder = 600, 400, 160, 5 << 10
 	const numbersInBatch = 32 << 10 // every value takes a byte of its batch
 	numbers := min(len(l.classes)*slab.MaxStep, numbersInBatch) * slab.SizeOf[decimal.Number]()
-	return int64(len(l.results)*perOp + len(l.parts)*(perPart+stores*perAccumulator) + stores*len(l.Keys)*perEncoder + rows*numbers)
+	return int64(len(l.results)*perOp+len(l.parts)*(perPart+stores*perAccumulator)+stores*len(l.Keys)*perEncoder+rows*numbers) +
+		l.collationMemory(stores)
+}
+
+// collationMemory returns what locales add to the encoders of so many stores, which take one value at a time.
+// The input has charged the tables, since it makes the same keys.
+func (l *Layout) collationMemory(stores int) int64 {
+	const usualValue = 1 << 10
+	encoders := 0
+	for _, spec := range l.Keys {
+		if spec.Locale != "" {
+			encoders += stores
+		}
+	}
+	return key.CollationMemory(encoders, usualValue) - key.CollationMemory(0, 0)
 }
 
 // MakesMarks reports whether a result may have decimals where no value has, or needs the mark for a bag.
