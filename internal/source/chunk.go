@@ -199,6 +199,8 @@ func (c *Chunk) explain(bad *table.RowError) error {
 	switch {
 	case schema.Header != nil && len(schema.Columns) == 1 && !bad.Fatal && len(c.in.named) == 0:
 		return fmt.Errorf("%w, or %s N drops a title above the header", bad, c.in.flag("skip"))
+	case schema.Header != nil && len(schema.Columns) == 1 && !bad.Fatal && schema.Dialect.Sep == ',':
+		return fmt.Errorf("%w, or -t ';' keeps commas inside the one column", bad)
 	case schema.Dialect.Format == table.JSONLines:
 		return fmt.Errorf("%w; %s", bad, c.jsonRemedy(bytes.TrimSpace(bad.Row)))
 	case bad.Column == 0:

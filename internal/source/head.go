@@ -192,6 +192,9 @@ func (f *feed) beginDelimited(shape shape) error {
 			head, err = other, nil
 		}
 	}
+	if err == nil && shape.sep == 0 && len(head.Names) == 1 && head.Dialect.Sep == ',' && head.Start == 0 && in.options.DecimalMark == ',' {
+		head.Dialect.Sep = ';' // nothing showed a separator, and the commas are the numbers'
+	}
 	hasHeader, headerErr := in.hasHeader(shape, head.Names)
 	switch {
 	case errors.Is(err, table.ErrShort):
