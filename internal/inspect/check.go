@@ -136,7 +136,7 @@ func (c *rowChecker) compareKeys(b *block, first, n int, err error) (int, error)
 }
 
 func (c *rowChecker) checkTable(b *block) (first int, err error) {
-	for c.scanner.Reset(b.Payloads()); first < b.Len(); first += len(c.batch.Rows) {
+	for c.scanner.ResetBlock(&b.Block); first < b.Len(); first += len(c.batch.Rows) {
 		if err := c.scanner.Next(&c.batch); err == io.EOF {
 			return first, errBadCut
 		} else if err != nil {

@@ -86,7 +86,7 @@ func (p *picker) decodeNext() error {
 		return c.input.where().wrap(err)
 	}
 	if p.scanner != nil {
-		p.scanner.Reset(p.block.Payloads())
+		p.scanner.ResetBlock(&p.block)
 	}
 	return nil
 }

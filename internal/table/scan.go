@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/rawfmt"
 )
 
 // ScanOptions say what a Scanner checks and picks.
@@ -57,6 +58,11 @@ type Scanner struct {
 	marks     []uint16 // marks[0] is 0, the start of the first row
 	delimited delimitedState
 	json      *picker
+
+	// Set if more rows of a raw block follow data.
+	block     *rawfmt.Block
+	blockRow  int
+	blockRest []byte
 }
 
 type repeat struct {
@@ -128,7 +134,30 @@ func (s *Scanner) MaxRows() int { return s.maxRows }
 // Reset starts on data, which must be whole rows: see Dialect.Cut. The last one may lack its line end.
 func (s *Scanner) Reset(data []byte) {
 	s.data, s.at, s.skipped, s.lastRow = data, 0, 0, nil
-	s.delimited.next, s.delimited.end = 0, 0
+	s.delimited.next, s.delimited.end, s.block = 0, 0, nil
+}
+
+// ResetBlock starts on the rows of a raw block.
+func (s *Scanner) ResetBlock(b *rawfmt.Block) {
+	if s.dialect.Format == Delimited && s.options.Width == 1 {
+		s.nextStretch(b, 0, b.Payloads())
+	} else {
+		s.Reset(b.Payloads())
+	}
+}
+
+// nextStretch starts on rest, the block's rows from the given one, and stops before a bare LF that follows a CR:
+// scanned together, they would be one line end.
+func (s *Scanner) nextStretch(b *rawfmt.Block, row int, rest []byte) {
+	for n := 0; row < b.Len(); row++ {
+		if n > 0 && n < len(rest) && rest[n-1] == '\r' && rest[n] == '\n' {
+			s.Reset(rest[:n])
+			s.block, s.blockRow, s.blockRest = b, row, rest[n:]
+			return
+		}
+		n += len(b.Payload(row))
+	}
+	s.Reset(rest)
 }
 
 // Next fills b with at least one row, or returns io.EOF after the last. A bad row is a *RowError, which comes
@@ -139,6 +168,8 @@ func (s *Scanner) Next(b *Batch) error {
 	var err error
 	for n == 0 && err == nil {
 		switch {
+		case s.at == len(s.data) && s.block != nil:
+			s.nextStretch(s.block, s.blockRow, s.blockRest)
 		case s.at == len(s.data):
 			err = io.EOF
 		case s.dialect.Format == Lines:
