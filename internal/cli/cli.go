@@ -149,6 +149,7 @@ func (c Command) run(args []string, console *console) error {
 	nowOrSoon(s.output.Path != "" || s.trace != "" || s.input.Reject != "" || s.checkpoint != "" || c.Takes&Lookup != 0,
 		func() { watchSignals(cleanUp) })
 	inv := &Invocation{Env: env, Args: flags.Args(), Input: s.input, Lookup: s.lookupOptions(flags), Output: s.output, Flags: flags}
+	inv.Output.Continues = s.input.Shard.J > 1 || s.input.Part.J > 1 || s.input.ByteRange.From > 0
 	inv.Input.ListFields = s.output.NeedsColumns()
 	if s.cuts > 0 {
 		return c.printCuts(inv, s.cuts)

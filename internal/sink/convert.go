@@ -12,6 +12,9 @@ import (
 // mostGrowth is the most bytes that any format makes of one: \u0000 in JSON.
 const mostGrowth = 6
 
+// leanShare is the fraction of the longest row that a lean output has room for. A longer one needs what is left of the arena.
+const leanShare = 8
+
 // A conversion rewrites rows for the output's format or columns.
 type conversion struct {
 	out      *Output
@@ -24,6 +27,7 @@ type conversion struct {
 	// For long rows, in turn.
 	long    *table.Converter
 	longBuf []byte
+	scratch int // charged for their unquoted values
 }
 
 // newConversion returns nil if the rows can be written as they are.
@@ -50,10 +54,14 @@ func newConversion(o *Output, options Options, from table.Schema) (*conversion, 
 		c.overhead += convertedSize([]byte(column.Name)) + 16
 	}
 	longest := o.env.MaxRow()
+	if o.lean {
+		longest /= leanShare
+	}
+	c.scratch = longest
 	if c.longBuf, err = o.alloc(longest + longest/4 + c.overhead); err != nil {
 		return nil, err
 	}
-	return c, o.charge(c.converterSize() + longest) // with scratch for a long row's unquoted values
+	return c, o.charge(c.converterSize() + c.scratch)
 }
 
 func sameDialect(a, b table.Dialect) bool {
@@ -130,14 +138,18 @@ func (c *conversion) append(converter *table.Converter, dst, row []byte) ([]byte
 	return appendCells(dst, cells), err
 }
 
-// makeRoom enlarges the buffer for a long row that escapes would make far longer.
+// makeRoom enlarges the buffer for a long row that escapes would make far longer, or that a lean output has no room for.
 func (c *conversion) makeRoom(row []byte) error {
 	need := convertedSize(row) + c.overhead
-	if need <= len(c.longBuf) {
-		return nil
+	var err error
+	if len(row) > c.scratch {
+		err = c.out.charge(len(row) - c.scratch)
+		c.scratch = len(row)
 	}
-	buf, err := c.out.realloc(c.longBuf, need)
-	if c.longBuf = buf; err != nil {
+	if err == nil && need > len(c.longBuf) {
+		c.longBuf, err = c.out.realloc(c.longBuf, need)
+	}
+	if err != nil {
 		return fmt.Errorf("a row of %s may take %s once converted, which is more than the memory left; raise -S",
 			memlimit.FormatSize(int64(len(row))), memlimit.FormatSize(int64(need)))
 	}

@@ -41,6 +41,11 @@ type Options struct {
 	Paths   []string
 	// Escape shows control characters escaped if the output is a terminal.
 	Escape bool
+	// Continues says that the rows follow those of another piece. Without a header, pieces are joined by cat,
+	// so only the first has a byte order mark.
+	Continues bool
+	// Leave is what the job needs of the arena. If converting would take that, the output is lean.
+	Leave int64
 
 	file *atomicfile.File
 }

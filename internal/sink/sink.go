@@ -6,12 +6,14 @@
 package sink
 
 import (
+	"errors"
 	"io"
 	"slices"
 	"sync"
 
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 )
 
@@ -40,6 +42,10 @@ type Output struct {
 	built    []byte // for Space, in turn
 	sideline bool   // its rows are not counted
 
+	delimited bool // the stream is delimited text
+	last      byte // of the header, or of the rows written so far
+	lean      bool // memory is short: small buffers, and none set aside for converting the longest rows
+
 	mu      sync.Mutex
 	spare   []*Writer
 	held    [][]byte
@@ -57,9 +63,10 @@ const (
 )
 
 // Create returns an output for rows of the given schema, and takes from the arena all the memory that
-// env.Workers+1 writers need. Raw output records schema.Order: the caller answers for it.
-func Create(env *job.Env, options Options, schema table.Schema) (*Output, error) {
+// env.Workers+1 writers need. Raw output records from.Order: the caller answers for it.
+func Create(env *job.Env, options Options, from table.Schema) (*Output, error) {
 	return create(env, options, func(o *Output) (err error) {
+		schema := from
 		if o.conversion, err = newConversion(o, options, schema); err != nil {
 			return err
 		}
@@ -82,7 +89,7 @@ func Create(env *job.Env, options Options, schema table.Schema) (*Output, error)
 			o.stream = o.aligner
 			return err
 		}
-		o.startText(schema, options.Escape)
+		o.startText(schema, options)
 		return nil
 	})
 }
@@ -95,13 +102,33 @@ func CreateRaw(env *job.Env, options Options, header rawfmt.Header) (*Output, er
 	})
 }
 
+// create may call start twice: if memory is short, it tries again with a lean output.
 func create(env *job.Env, options Options, start func(*Output) error) (*Output, error) {
 	dest, err := openDestination(env, options)
 	if err != nil {
 		return nil, err
 	}
 	o := &Output{env: env, dest: dest, stream: dest}
+	err = o.prepare(options, start)
+	if errors.Is(err, memlimit.ErrBudget) || err == nil && o.conversion != nil && env.Arena.Left() < options.Leave {
+		o.free()
+		o = &Output{env: env, dest: dest, stream: dest, lean: true}
+		err = o.prepare(options, start)
+	}
+	if err != nil {
+		o.Abort()
+		return nil, err
+	}
+	return o, nil
+}
+
+// prepare takes the output's memory. It writes nothing.
+func (o *Output) prepare(options Options, start func(*Output) error) (err error) {
+	env := o.env
 	size := min(max(int(env.Arena.Budget())/(bufferShare*env.Workers), smallBuffer), largestBuffer)
+	if o.lean {
+		size = smallBuffer
+	}
 	if _, compression := options.extensions(); compression != "" {
 		o.packer, err = newPacker(o, compression, size)
 		o.stream = o.packer
@@ -114,24 +141,23 @@ func create(env *job.Env, options Options, start func(*Output) error) (*Output, 
 		w, err = o.makeWriter(size)
 		o.spare = append(o.spare, w)
 	}
-	if err != nil {
-		o.Abort()
-		return nil, err
-	}
-	return o, nil
+	return err
 }
 
-func (o *Output) startText(schema table.Schema, escape bool) {
+func (o *Output) startText(schema table.Schema, options Options) {
 	d := schema.Dialect
 	if d.Format == table.Lines {
 		o.lineEnd = d.End()
 	}
-	if o.dest.terminal && escape && o.packer == nil {
+	if o.dest.terminal && options.Escape && o.packer == nil {
 		o.stream = &escaper{to: o.dest, lineEnd: d.End()}
-	} else if d.BOM {
+	} else if d.BOM && (len(schema.Header) > 0 || !options.Continues) {
 		o.header = []byte("\xef\xbb\xbf")
 	}
 	o.header = append(o.header, schema.Header...)
+	if o.delimited = d.Format == table.Delimited; len(o.header) > 0 {
+		o.last = o.header[len(o.header)-1]
+	}
 }
 
 func (o *Output) startRaw(header rawfmt.Header) error {
@@ -210,6 +236,10 @@ func (o *Output) Commit() error {
 // Abort leaves a file as it was, unless the output is committed, and frees the writers' memory.
 func (o *Output) Abort() {
 	o.dest.abort()
+	o.free()
+}
+
+func (o *Output) free() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, b := range o.held {

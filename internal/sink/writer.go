@@ -20,6 +20,9 @@ type Writer struct {
 	endByte byte // follows each row if endLen is 1
 	endLen  int
 	rows    int64
+	// blankLen is 1 for delimited text and otherwise -1. A row of that length may be a bare LF, which would
+	// read as one line end with a CR before it, and so gets a CR of its own there.
+	blankLen int
 
 	out       *Output
 	waiter    turn.Waiter
@@ -33,7 +36,10 @@ type Writer struct {
 }
 
 func (o *Output) makeWriter(size int) (*Writer, error) {
-	w := &Writer{out: o, limit: size - word.Slack - 1, endLen: len(o.lineEnd)}
+	w := &Writer{out: o, limit: size - word.Slack - 1, endLen: len(o.lineEnd), blankLen: -1}
+	if o.delimited {
+		w.blankLen = 1
+	}
 	if w.endLen > 0 {
 		w.endByte = o.lineEnd[0]
 	}
@@ -66,7 +72,7 @@ func (w *Writer) Begin(waiter turn.Waiter) { w.waiter = waiter }
 // Add adds a row. Only raw output uses the key.
 func (w *Writer) Add(key, row []byte) {
 	end := w.used + len(row)
-	if end >= w.direct {
+	if end >= w.direct || len(row) == w.blankLen {
 		w.addSlowly(key, row)
 		return
 	}
@@ -102,7 +108,7 @@ func (w *Writer) fill(rows [][]byte) int {
 	n := 0
 	for _, row := range rows {
 		end := used + len(row)
-		if end >= direct {
+		if end >= direct || len(row) == w.blankLen {
 			break
 		}
 		word.Copy(buf[used:], row)
@@ -136,7 +142,7 @@ func (w *Writer) Space(n int) []byte {
 // Commit adds a row that was appended to what Space returned, even if it outgrew that.
 func (w *Writer) Commit(key, row []byte) {
 	end := w.used + len(row)
-	if end >= w.direct || len(row) == 0 || &row[0] != &w.buf[w.used] {
+	if end >= w.direct || len(row) <= 1 || &row[0] != &w.buf[w.used] {
 		w.Add(key, row)
 		return
 	}
@@ -175,6 +181,9 @@ func (w *Writer) addSlowly(key, row []byte) {
 
 // store adds a finished row, which may lie in the free part of the buffer.
 func (w *Writer) store(row []byte) {
+	if len(row) == w.blankLen && row[0] == '\n' && w.followsCR() {
+		row = []byte("\r\n")
+	}
 	if w.used+len(row) >= w.limit && !w.flush() {
 		return
 	}
@@ -191,6 +200,14 @@ func (w *Writer) store(row []byte) {
 	w.used += len(row)
 	w.buf[w.used] = w.endByte
 	w.used += w.endLen
+}
+
+// followsCR reports whether the output so far ends in a CR. With an empty buffer it waits for the turn.
+func (w *Writer) followsCR() bool {
+	if w.used > 0 {
+		return w.buf[w.used-1] == '\r'
+	}
+	return w.wait() && w.out.last == '\r'
 }
 
 var errNoKeys = errors.New("internal error: rows for a sorted raw file came without their keys")
@@ -229,13 +246,18 @@ func (w *Writer) flush() bool {
 		return w.wait() && w.writeInTurn(rows)
 	}
 	member := w.out.packer.pack(w.packed, rows)
-	return w.wait() && !w.fail(w.out.writeHeader()) && !w.fail(w.out.packer.writeMember(member))
+	if !w.wait() || w.fail(w.out.writeHeader()) {
+		return false
+	}
+	w.out.last = rows[len(rows)-1]
+	return !w.fail(w.out.packer.writeMember(member))
 }
 
 func (w *Writer) writeInTurn(rows []byte) bool {
 	if w.fail(w.out.writeHeader()) {
 		return false
 	}
+	w.out.last = rows[len(rows)-1]
 	_, err := w.out.stream.Write(rows)
 	return !w.fail(err)
 }

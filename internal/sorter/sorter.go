@@ -143,6 +143,10 @@ func (j *Job) plan() (err error) {
 	schema := j.in.Schema()
 	schema.Order, schema.Unique = j.in.Order(), o.Order.Unique
 	o.Output.RowIsKey = j.layout.rowIsKey
+	if o.Mode == Merge { // its inputs stay open while it writes
+		const engine = 1 << 20
+		o.Output.Leave = engine + 2*j.in.CursorMemory()
+	}
 	if j.out, err = sink.Create(env, o.Output, schema); err != nil {
 		return err
 	}
