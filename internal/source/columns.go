@@ -124,6 +124,10 @@ func (in *Input) describe(schema table.Schema) error {
 	if schema.Dialect.Format != table.Lines {
 		schema.Nulls = addTokens(schema.Nulls, in.nulls)
 	}
+	// Stored states have shown a decimal point, as their rows would have. A comma is assumed anyway.
+	if schema.Numbers.Mark == 0 && schema.Dialect.Sep == ';' && slices.ContainsFunc(in.inputs, (*input).storesPoint) {
+		schema.Numbers.Mark = '.'
+	}
 	if in.numbers.Mark != 0 {
 		schema.Numbers.Mark = in.numbers.Mark
 	}

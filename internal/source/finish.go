@@ -81,7 +81,8 @@ func (in *Input) Finish() error {
 // checkFields refuses a field of JSON Lines that no row has, which is a mistake in its name.
 func (in *Input) checkFields() error {
 	missing := slices.Index(in.tally.seen, false)
-	if missing < 0 || in.tally.Rows == 0 {
+	// Stored states stand for rows that may have had the field.
+	if missing < 0 || in.tally.Rows == 0 || slices.ContainsFunc(in.inputs, (*input).opaque) {
 		return nil
 	}
 	if in.partial {

@@ -94,6 +94,14 @@ func (i *input) where() Where { return Where{Name: i.name} }
 
 func (i *input) opaque() bool { return i.header != nil && i.header.Payload != rawfmt.PayloadText }
 
+func (i *input) storesPoint() bool {
+	if !i.opaque() || i.header.Text == nil {
+		return false
+	}
+	stored, err := table.SchemaOf(*i.header)
+	return err == nil && stored.Numbers.Mark == '.'
+}
+
 func (i *input) open(env *job.Env) (*stream, error) {
 	if s := i.stream; s != nil {
 		i.stream = nil

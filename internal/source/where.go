@@ -61,7 +61,7 @@ func (in *Input) tooLong(maybeOpenQuote bool) error {
 	if maybeOpenQuote {
 		cause = "a quote is not closed, or the row"
 	}
-	return fmt.Errorf("%s with its key takes more than %s, a sixteenth of the memory cap; raise -S",
+	return fmt.Errorf("%s with its key takes more than %s, the limit under this memory cap; raise -S",
 		cause, memlimit.FormatSize(int64(in.env.MaxRow())))
 }
 
