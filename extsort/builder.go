@@ -254,7 +254,7 @@ func (b *Builder) prepare() (err error) {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	if size := s.runMemory(); size > len(b.buf) {
+	if size := s.runMemory(); size != len(b.buf) {
 		b.release()
 		if b.buf, err = s.allocateBuilder(size); err != nil {
 			return err

@@ -117,7 +117,7 @@ const (
 	minBlockSize = 6 << 10
 	// runOverhead is the heap that a run takes while it waits, and inputOverhead while it is merged.
 	runOverhead   = 256
-	inputOverhead = 768
+	inputOverhead = 1280
 	// memoryPerInputByte is typical of what a builder needs for a byte of rows, with keys and entries.
 	memoryPerInputByte = 1.6
 )

@@ -110,7 +110,7 @@ func (s *Sorter) limits(workers int, writesRun bool) mergeLimits {
 	const otherFiles = 12 // the standard streams, the runtime's own, and the caller's outputs
 	l := mergeLimits{
 		workers:  workers,
-		memory:   s.arena.Left(),
+		memory:   s.arena.Left() - s.listMemory(),
 		overhead: int64(workers)*s.plan.workerOverhead(s.config.Codec) + 2*builderPage,
 		spare:    s.plan.readAhead(workers),
 		runs:     maxFanIn,

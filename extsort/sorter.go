@@ -208,7 +208,15 @@ func (s *Sorter) runMemory() int {
 			s.builderAt.CompareAndSwap(size, wanted)
 		}
 	}
-	return int(s.builderAt.Load())
+	share := (s.plan.forRuns() - s.listMemory()) / int64(s.plan.Workers) &^ (builderPage - 1)
+	return int(max(minBuilder, min(s.builderAt.Load(), share)))
+}
+
+// listMemory returns the heap that the lists of where spilled runs lie may take. They grow with the
+// temporary space, up to a bound, and builders and merges leave that much unused.
+func (s *Sorter) listMemory() int64 {
+	const step, most = 128 << 10, 1 << 20
+	return min(s.config.Temp.Peak()>>11&^(step-1), most, s.plan.Memory/4)
 }
 
 func (s *Sorter) allocateBuilder(size int) (_ []byte, err error) {
@@ -244,7 +252,7 @@ func (s *Sorter) evictUntil(enough func() bool) error {
 // memoryForRun returns memory in which to keep a run, or nil if it must go to disk. s.room must be held.
 func (s *Sorter) memoryForRun(size runSize) []byte {
 	bound := size.plainBound(s.plan.BlockSize)
-	room := s.plan.forRuns() - int64(s.plan.Workers)*s.builderAt.Load() - s.inMemory.Load()
+	room := s.plan.forRuns() - s.listMemory() - int64(s.plan.Workers)*s.builderAt.Load() - s.inMemory.Load()
 	if s.config.Keep != nil || bound > room || s.config.RunLimit > 0 && s.seen.Load() >= s.config.RunLimit {
 		return nil
 	}
