@@ -213,10 +213,10 @@ func (s *Sorter) runMemory() int {
 }
 
 // listMemory returns the heap that the lists of where spilled runs lie may take. They grow with the
-// temporary space, up to a bound, and builders and merges leave that much unused.
+// runs and the temporary space, up to a bound, and builders and merges leave that much unused.
 func (s *Sorter) listMemory() int64 {
 	const step, most = 128 << 10, 1 << 20
-	return min(s.config.Temp.Peak()>>11&^(step-1), most, s.plan.Memory/4)
+	return min((s.config.Temp.Peak()>>11+s.made.Load()*runOverhead/2)&^(step-1), most, s.plan.Memory/4)
 }
 
 func (s *Sorter) allocateBuilder(size int) (_ []byte, err error) {

@@ -118,8 +118,7 @@ func readFileList(env *job.Env, list string, args []string) ([]string, error) {
 	if i := slices.IndexFunc(names, func(name string) bool { return name == "" || name == "-" && list == "-" }); i >= 0 {
 		return nil, fmt.Errorf("%s:%d: %q cannot name an input here", where, i+1, names[i])
 	}
-	const perName = 128 // its string, and what the input layer and the merge keep of it
-	_, err = env.Arena.Charge("names of inputs", int64(len(data)+perName*len(names)))
+	_, err = env.Arena.Charge("names of inputs", int64(len(data)))
 	return names, err
 }
 

@@ -4,6 +4,7 @@ package sorter
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/table"
 	"github.com/xsort/xsort/internal/turn"
+	"github.com/xsort/xsort/memlimit"
 )
 
 // A Mode is what to do with the input.
@@ -161,6 +163,9 @@ func (j *Job) plan() (err error) {
 		// The output touches its memory only once the input has given back its own.
 		j.config.Memory += min(j.in.Memory(), j.out.Memory())
 		j.config.MergeMemory = j.share + j.in.Memory()
+	}
+	if j.config.Memory < extsort.MinMemory {
+		return fmt.Errorf("%w: reading and writing leave %s for sorting", memlimit.ErrBudget, memlimit.FormatSize(j.config.Memory))
 	}
 	j.config.InputSize, j.config.Limit, j.config.Unique = j.in.TextSize(), max(o.Limit, 0), o.Order.Unique
 	if j.mergesDisorder() && o.Order.Unique { // the writer sees the true keys

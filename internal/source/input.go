@@ -128,6 +128,11 @@ func Open(env *job.Env, names []string, options Options) (*Input, error) {
 	if options.Workers > 0 {
 		in.workers = min(in.workers, options.Workers)
 	}
+	// What is known of each input stays to the end, so this is never given back.
+	const perInput, uncharged = 448, 64
+	if _, err := env.Arena.Charge("the list of inputs", int64(max(0, len(names)-uncharged))*perInput); err != nil {
+		return nil, err
+	}
 	for index, name := range names {
 		in.inputs = append(in.inputs, &input{index: index, name: name, size: -1})
 	}
