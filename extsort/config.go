@@ -99,10 +99,11 @@ type Plan struct {
 	FanIn     int
 	Codec     rawfmt.Codec
 
-	// The estimates are 0 if nothing is expected to spill. TempBytes is before compression.
-	Runs      int64
-	Passes    int
-	TempBytes int64
+	// The estimates are 0 if nothing is expected to spill. Until [Plan.Expect] knows better, they take it that rows do not shrink.
+	Runs         int64
+	Passes       int
+	TempBytes    int64
+	RawTempBytes int64 // before compression
 
 	mergeMemory  int64
 	spillBuffer  int   // of encoded blocks, for each worker
@@ -154,8 +155,7 @@ func NewPlan(c Config) Plan {
 		p.FanIn = clamp(c.FanIn, 2, p.FanIn)
 	}
 	p.RunMemory = p.runMemoryFor(c, c.InputSize)
-	p.estimate(c)
-	return p
+	return p.Expect(c, Load{Sorting: int64(float64(c.InputSize) * memoryPerInputByte), InRuns: c.InputSize, Spilled: c.InputSize})
 }
 
 func (p Plan) encoderBuffer() int { return max(p.spillBuffer, 2*p.BlockSize) }
@@ -174,27 +174,6 @@ func (p Plan) runMemoryFor(c Config, inputSize int64) int64 {
 	need := float64(inputSize) * memoryPerInputByte
 	size := int64(max(math.Sqrt(need*(192<<10)), 2*need/float64(p.FanIn), 512<<10))
 	return max(minBuilder, min(size, p.forRuns()/int64(p.Workers), maxBuilder)&^(builderPage-1))
-}
-
-func (p *Plan) estimate(c Config) {
-	inMemory := p.forRuns() - int64(p.Workers)*p.RunMemory
-	runSize := int64(float64(p.RunMemory) / memoryPerInputByte)
-	if c.RunLimit > 0 {
-		inMemory = min(inMemory, c.RunLimit)
-		runSize = min(runSize, max(c.RunLimit, int64(math.Sqrt(float64(c.InputSize)*runLimitGrowth/2))))
-	}
-	const typicalRow = 128
-	switch {
-	case c.Keep != nil:
-		inMemory = 0
-	case c.Limit > 0 && c.Limit < inMemory/(3*typicalRow):
-		return
-	}
-	if p.TempBytes = max(0, c.InputSize-max(0, inMemory)); p.TempBytes == 0 {
-		return
-	}
-	p.Runs = (p.TempBytes-1)/runSize + 1
-	p.Passes = max(1, int(math.Ceil(math.Log(float64(p.Runs))/math.Log(float64(p.FanIn)))))
 }
 
 func clamp[T int | int64](n, low, high T) T { return max(low, min(n, high)) }

@@ -188,7 +188,7 @@ func (s *Sorter) pass() error {
 // tidy merges runs while input still arrives: when there are too many to keep track of, and when
 // that would shed half of them under Config.Limit. It uses the memory of b, which is empty.
 func (s *Sorter) tidy(b *Builder) (err error) {
-	if s.checkOpen() != nil || !s.untidy(s.settled()) {
+	if s.weighing || s.checkOpen() != nil || !s.untidy(s.settled()) {
 		return nil
 	}
 	s.room.Lock()

@@ -113,6 +113,8 @@ func (s *Sorter) createRun(memory []byte, keep bool) (f *runFile, err error) {
 	switch {
 	case memory != nil:
 		f.out, f.codec = bytes.NewBuffer(memory[:0]), rawfmt.None // plainBound keeps it from growing
+	case s.weighing:
+		f.out = io.Discard
 	case keep:
 		if r.pending, err = s.keep().Create(); err != nil {
 			return nil, err

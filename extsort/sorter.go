@@ -34,6 +34,7 @@ type Sorter struct {
 	plan     Plan
 	arena    *memlimit.Arena
 	ownsTemp bool
+	weighing bool // runs are measured and dropped
 	// releaseWorkers ends the charge for the builders' codecs and buffers.
 	releaseWorkers func()
 	background     sync.WaitGroup
@@ -253,7 +254,7 @@ func (s *Sorter) evictUntil(enough func() bool) error {
 func (s *Sorter) memoryForRun(size runSize) []byte {
 	bound := size.plainBound(s.plan.BlockSize)
 	room := s.plan.forRuns() - s.listMemory() - int64(s.plan.Workers)*s.builderAt.Load() - s.inMemory.Load()
-	if s.config.Keep != nil || bound > room || s.config.RunLimit > 0 && s.seen.Load() >= s.config.RunLimit {
+	if s.config.Keep != nil || s.weighing || bound > room || s.config.RunLimit > 0 && s.seen.Load() >= s.config.RunLimit {
 		return nil
 	}
 	memory, err := s.arena.Alloc("runs", int(bound))

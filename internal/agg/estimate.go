@@ -73,19 +73,8 @@ func (s *sample) groups(rows float64) float64 {
 // planFor returns the plan of a sort that is given so many rows, of so many bytes in all.
 func planFor(config extsort.Config, rows, bytes float64) extsort.Plan {
 	const rowMemory = 40 // what a sort adds to a row while it is in a builder
-	plan := extsort.NewPlan(config)
-	held := float64(plan.Memory - int64(plan.Workers)*plan.RunMemory)
-	if config.Keep != nil {
-		held = 0
-	} else if config.RunLimit > 0 {
-		return plan
-	}
-	plan.Runs, plan.Passes, plan.TempBytes = 0, 0, int64(max(bytes-max(held, 0), 0))
-	if plan.TempBytes > 0 {
-		plan.Runs = int64(math.Ceil(float64(plan.TempBytes) * (1 + rows*rowMemory/bytes) / float64(plan.RunMemory)))
-		plan.Passes = max(1, int(math.Ceil(math.Log(float64(plan.Runs))/math.Log(float64(plan.FanIn)))))
-	}
-	return plan
+	load := extsort.Load{Sorting: int64(bytes + rows*rowMemory), InRuns: int64(bytes), Spilled: int64(bytes)}
+	return extsort.NewPlan(config).Expect(config, load)
 }
 
 func (r *results) expectedPlan() extsort.Plan {

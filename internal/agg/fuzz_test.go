@@ -33,7 +33,8 @@ func FuzzStoredStates(f *testing.F) {
 		}
 		jobs = append(jobs, j)
 	}
-	f.Add(uint8(0), []byte("\x00\x000000\x02000"), uint8(0)) // a mean with very many zeros
+	f.Add(uint8(0), []byte("\x00\x000000\x02000"), uint8(0))  // a mean with very many zeros
+	f.Add(uint8(0), []byte("\x0007002000\xea200"), uint8(13)) // counts whose sum does not fit a record
 	f.Fuzz(func(t *testing.T, which uint8, record []byte, how uint8) {
 		j := jobs[int(which)%len(jobs)]
 		d := must(state.NewDescriber(j.header, 1<<20))

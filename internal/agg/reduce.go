@@ -21,6 +21,7 @@ type combiner struct {
 	out      *sink.Writer
 	format   decimal.Format
 	distrust bool
+	damaged  bool // the open group has part of a record that was refused
 
 	groups, zeros [slab.MaxStep]uint32
 	buffer        slab.Buffer
@@ -95,7 +96,9 @@ func (c *combiner) add(b *batch, from int, groups []uint32) error {
 	case b.stored == nil && !c.distrust:
 		return c.store.Merge(b.records[from:from+len(groups)], groups)
 	}
-	return mergeStored(c.store, b, from, groups)
+	err := mergeStored(c.store, b, from, groups)
+	c.damaged = c.damaged || err != nil
+	return err
 }
 
 // mergeStored adds records that have been in a file. Those of an input take its place in the order.
@@ -134,6 +137,9 @@ func (c *combiner) relieve() error {
 }
 
 func (c *combiner) moveTo(carry reducer, _ []byte) error {
+	if c.damaged { // the job is failing, and Merge would trust the state
+		return nil
+	}
 	to := carry.(*combiner)
 	to.slab.Extend(1)
 	to.follow(c.format)

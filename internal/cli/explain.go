@@ -21,7 +21,7 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	row := func(cells ...string) { _, _ = io.WriteString(t, strings.Join(cells, "\t")+"\n") }
 	row("stage", "kind", "memory", "work")
 	var sorts []job.Stage
-	temp, unknown := int64(0), false
+	temp, saved, unknown := int64(0), int64(0), false
 	for _, stage := range stages {
 		row(stage.Name, string(stage.Kind), memlimit.FormatSize(stage.Memory), escape.String(stage.Detail))
 		temp += max(stage.Temp, 0)
@@ -41,9 +41,9 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	}
 	for _, stage := range sorts {
 		row(stage.Name+":", describeSort(*stage.Sort, inputSize > 0))
-		temp += stage.Sort.TempBytes
+		temp, saved = temp+stage.Sort.TempBytes, saved+stage.Sort.RawTempBytes-stage.Sort.TempBytes
 	}
-	row("temp:", describeTemp(env, temp, unknown))
+	row("temp:", describeTemp(env, temp, saved, unknown))
 	_ = t.Flush()
 	_, err := io.WriteString(env.Stdout, b.String())
 	return err
@@ -70,11 +70,14 @@ func describeSort(plan extsort.Plan, sizeKnown bool) string {
 	return "runs and merge passes depend on the input; " + shape
 }
 
-func describeTemp(env *job.Env, expected int64, unknown bool) string {
+// describeTemp is given the space expected, and what compression is known to save beyond it.
+func describeTemp(env *job.Env, expected, saved int64, unknown bool) string {
 	text := "none expected"
 	switch {
 	case unknown:
 		text = "up to about the input's size"
+	case saved > expected/10:
+		text = fmt.Sprintf("about %s with %s, or %s before compression", memlimit.FormatSize(expected), env.Codec, memlimit.FormatSize(expected+saved))
 	case expected > 0:
 		text = fmt.Sprintf("about %s before compression (%s)", memlimit.FormatSize(expected), env.Codec)
 	}

@@ -2,13 +2,11 @@
 package sorter
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/internal/checkpoint"
@@ -189,26 +187,6 @@ func (j *Job) Close() {
 
 // InputSize returns the bytes of the input, or 0 if that is unknown.
 func (j *Job) InputSize() int64 { return j.in.Size() }
-
-// Stages returns the plan.
-func (j *Job) Stages() []job.Stage {
-	var keys []string
-	for _, part := range j.in.Order() {
-		keys = append(keys, part.Spec)
-	}
-	by := "by " + cmp.Or(strings.Join(keys, ","), "whole lines")
-	read := job.Stage{Name: "read", Kind: job.Streaming, Detail: "cut into rows, make keys", Memory: j.in.Memory()}
-	if j.options.Mode == Check {
-		return []job.Stage{read, {Name: "check", Kind: job.Streaming, Detail: by}}
-	}
-	work := job.Stage{Name: "sort", Kind: job.FullBlocking, Detail: by, Memory: j.share}
-	if j.options.Mode == Merge {
-		work.Name, work.Kind = "merge", job.Streaming
-	} else {
-		work.Sort = new(extsort.NewPlan(j.config))
-	}
-	return []job.Stage{read, work, {Name: "write", Kind: job.Streaming, Detail: "rows in order", Memory: j.out.Memory()}}
-}
 
 // Run does the job.
 func (j *Job) Run() error {

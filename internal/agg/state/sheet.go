@@ -26,7 +26,9 @@ type sheet struct {
 	numbers [slab.MaxStep]decimal.Number
 }
 
+// putUint writes a whole number whatever v is, since Merge trusts the shape of a record. Only sums of forged counts are too large.
 func putUint(buf []byte, at int, v uint64) int {
+	v = min(v, maxUint)
 	more := (bits.Len64(v) + 2) >> 3
 	binary.LittleEndian.PutUint64(buf[at:at+8], v<<3|uint64(more))
 	return at + more + 1
@@ -163,14 +165,16 @@ func (c *counter) mergeAll(s *Store, groups []uint32) {
 		s.mergeEach(c, groups)
 		return
 	}
-	cells, at := c.cells, s.sheet.at[:len(groups)]
+	cells, at, all := c.cells, s.sheet.at[:len(groups)], uint64(0)
 	for i, record := range s.sheet.records[:len(groups)] {
 		if at[i] < len(record) {
 			var n uint64
 			n, at[i] = takeUint(record, at[i])
-			*cells.At(groups[i]) += n
+			n += *cells.At(groups[i])
+			*cells.At(groups[i]), all = n, all|n
 		}
 	}
+	s.reader.failed = s.reader.failed || all > maxUint
 }
 
 func (a *adder) mergeAll(s *Store, groups []uint32) {
