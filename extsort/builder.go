@@ -50,6 +50,7 @@ type Builder struct {
 
 	keys, payloads [][]byte // a batch on its way in or out
 	shortKeys      [batchRows*8 + word.Slack]byte
+	counters       counters
 }
 
 // NewBuilder returns a builder, of which Plan.Workers may be open at once. Close all of them before merging.
@@ -291,7 +292,7 @@ func (b *Builder) makeRun() error {
 		return err
 	}
 	b.used += len(b.buf) - len(b.input) - b.free()
-	sortRun(b.buf, entries, entries[len(entries):2*len(entries)])
+	sortRun(b.buf, entries, entries[len(entries):2*len(entries)], &b.counters)
 	size := runSize{rows: int64(len(entries)), rowBytes: b.rowBytes}
 	s.seen.Add(b.rowBytes)
 	var cutoff []byte
@@ -366,6 +367,5 @@ func (b *Builder) fetch(entries []entry, batch *rowBatch) (keys, payloads [][]by
 			payloads[i] = nil
 		}
 	}
-	word.Prefetch(payloads)
 	return keys, payloads
 }

@@ -43,33 +43,45 @@ const (
 	fewTies = 4
 	// The keys of up to this many entries are still in the cache after their prefixes were loaded.
 	cachedEntries = 2048
-	// sortScratch covers the stack that the passes' counters take, and a gathered batch.
+	// counterStep is how many counters are summed at a time.
+	counterStep = 8
+	// sortScratch covers the passes' counters, their stack, and a gathered batch.
 	sortScratch = 96 << 10
 )
 
+// counters serve the passes under way, whose digits together have no more bits than a prefix.
+type counters [(64/maxDigitBits+1)<<maxDigitBits + counterStep]uint32
+
+// A radix sorts entries whose keys lie in buf.
+type radix struct {
+	buf      []byte
+	counters *counters
+}
+
 // sortRun sorts stably by key. If all keys start alike, it first moves their prefixes past that,
 // which is cheap while the entries are in the order of their memory, and saves a round of ties.
-func sortRun(buf []byte, entries, scratch []entry) {
+func sortRun(buf []byte, entries, scratch []entry, counters *counters) {
+	r := &radix{buf, counters}
 	var differ uint64
 	for _, e := range entries {
 		if differ |= e.prefix ^ entries[0].prefix; differ>>56 != 0 || !e.keyGoesOn() {
-			sortEntries(buf, entries, scratch, 0)
+			r.sortEntries(entries, scratch, 0)
 			return
 		}
 	}
 	depth := min(bits.LeadingZeros64(differ)/8, prefixBytes)
 	if depth == prefixBytes {
-		sortTies(buf, entries, scratch, depth)
+		r.sortTies(entries, scratch, depth)
 	} else {
-		sortFrom(buf, entries, scratch, depth)
+		r.sortFrom(entries, scratch, depth)
 	}
 }
 
 // sortEntries sorts stably by key, given that all keys agree before depth and that the prefixes
 // start there. scratch is as long as entries.
-func sortEntries(buf []byte, entries, scratch []entry, depth int) {
+func (r *radix) sortEntries(entries, scratch []entry, depth int) {
 	if !inOrder(entries) {
-		sortByPrefix(entries, scratch, false)
+		sortByPrefix(entries, scratch, r.counters[:], false)
 	}
 	fetched := cachedEntries // the keys of ties before this are in the cache, or on their way
 	if len(entries) > cachedEntries {
@@ -84,9 +96,9 @@ func sortEntries(buf []byte, entries, scratch []entry, depth int) {
 		}
 		if entries[start].keyGoesOn() {
 			if start >= fetched {
-				fetched = start + prefetchTies(buf, entries[start:], depth+prefixBytes)
+				fetched = start + prefetchTies(r.buf, entries[start:], depth+prefixBytes)
 			}
-			sortTies(buf, entries[start:i], scratch[:i-start], depth+prefixBytes)
+			r.sortTies(entries[start:i], scratch[:i-start], depth+prefixBytes)
 		}
 	}
 }
@@ -114,26 +126,26 @@ func inOrder(entries []entry) bool {
 }
 
 // sortTies sorts entries whose keys agree before depth.
-func sortTies(buf []byte, entries, scratch []entry, depth int) {
+func (r *radix) sortTies(entries, scratch []entry, depth int) {
 	if len(entries) <= fewTies {
 		for i := 1; i < len(entries); i++ {
 			e, j := entries[i], i
-			for ; j > 0 && bytes.Compare(entries[j-1].bytes(buf)[depth:], e.bytes(buf)[depth:]) > 0; j-- {
+			for ; j > 0 && bytes.Compare(entries[j-1].bytes(r.buf)[depth:], e.bytes(r.buf)[depth:]) > 0; j-- {
 				entries[j] = entries[j-1]
 			}
 			entries[j] = e
 		}
 		return
 	}
-	sortFrom(buf, entries, scratch, depth+sharedByAll(buf, entries, depth))
+	r.sortFrom(entries, scratch, depth+sharedByAll(r.buf, entries, depth))
 }
 
 // sortFrom loads the prefixes at depth, before which the keys agree, and sorts by them.
-func sortFrom(buf []byte, entries, scratch []entry, depth int) {
+func (r *radix) sortFrom(entries, scratch []entry, depth int) {
 	for i, e := range entries {
-		entries[i].prefix = prefixOf(e.bytes(buf)[depth:])
+		entries[i].prefix = prefixOf(e.bytes(r.buf)[depth:])
 	}
-	sortEntries(buf, entries, scratch, depth)
+	r.sortEntries(entries, scratch, depth)
 }
 
 // sharedByAll returns how many bytes from depth on are the same in all keys. It gives up with 0
@@ -150,7 +162,7 @@ func sharedByAll(buf []byte, entries []entry, depth int) int {
 
 // sortByPrefix sorts entries stably by prefix, into other if move is set and in place otherwise.
 // Either may be overwritten.
-func sortByPrefix(entries, other []entry, move bool) {
+func sortByPrefix(entries, other []entry, counters []uint32, move bool) {
 	result := entries
 	if move {
 		result = other
@@ -159,10 +171,7 @@ func sortByPrefix(entries, other []entry, move bool) {
 		insertInto(result, entries)
 		return
 	}
-	low, high := entries[0].prefix, entries[0].prefix
-	for _, e := range entries {
-		low, high = min(low, e.prefix), max(high, e.prefix)
-	}
+	mask, low, high := survey(entries)
 	if low == high {
 		if move {
 			copy(result, entries)
@@ -172,9 +181,10 @@ func sortByPrefix(entries, other []entry, move bool) {
 	// The digit is scaled to the range that is there, so bits that all entries share cost nothing.
 	digitBits := min(bits.Len(uint(len(entries)))+1, maxDigitBits)
 	shift := max(0, bits.Len64(high-low)-digitBits)
-	var counters [1 << maxDigitBits]uint32
-	ends := counters[:(high-low)>>shift+1]
-	largest := distribute(other, entries, &counters, len(ends), low, uint(shift))
+	buckets := int((high-low)>>shift + 1)
+	ends := counters[:buckets]
+	clear(counters[:buckets+counterStep])
+	largest := distribute(other, entries, ends, digit{mask, low, uint(shift)})
 
 	// Stretches of small buckets are finished by one insertion sort, in which no entry moves far.
 	done := uint32(0)
@@ -183,33 +193,13 @@ func sortByPrefix(entries, other []entry, move bool) {
 		for _, end := range ends {
 			if end-start > fewEntries {
 				insertInto(result[done:start], other[done:start])
-				sortByPrefix(other[start:end], entries[start:end], !move)
+				sortByPrefix(other[start:end], entries[start:end], counters[buckets:], !move)
 				done = end
 			}
 			start = end
 		}
 	}
 	insertInto(result[done:], other[done:])
-}
-
-// distribute copies src to dst in order of digit, leaves the end of each bucket in ends, and
-// returns the size of the largest.
-func distribute(dst, src []entry, ends *[1 << maxDigitBits]uint32, buckets int, low uint64, shift uint) (largest uint32) {
-	const mask = 1<<maxDigitBits - 1
-	shift &= 63
-	for _, e := range src {
-		ends[(e.prefix-low)>>shift&mask]++
-	}
-	total := uint32(0)
-	for digit, count := range ends[:buckets] {
-		ends[digit], total, largest = total, total+count, max(largest, count)
-	}
-	for _, e := range src {
-		next := &ends[(e.prefix-low)>>shift&mask]
-		dst[*next] = e
-		*next++
-	}
-	return largest
 }
 
 // insertInto is an insertion sort of src into dst, which may be the same slice.

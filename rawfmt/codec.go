@@ -75,7 +75,7 @@ func (c *compressor) compress(dst, plain []byte) (Codec, int) {
 		c.rest = c.pause - 1
 		return None, copy(dst, plain)
 	}
-	c.pause = 0
+	c.pause /= 2 // one block that just made it says little
 	return min(c.codec, Zstd), len(packed)
 }
 

@@ -164,14 +164,12 @@ func (e *Encoder) addKeys(keys [][]byte, shareds, lengths []uint16) {
 }
 
 func (e *Encoder) addPayloads(payloads [][]byte, lengths []uint16) {
-	buf, at := e.plain[:cap(e.plain)], len(e.plain)
-	lengths = lengths[:len(payloads)]
+	free := e.plain[len(e.plain):cap(e.plain)]
+	_, size := word.Join(free, payloads, word.Joint{Limit: len(free) - word.Slack, StopLen: -1})
+	e.plain, lengths = e.plain[:len(e.plain)+size], lengths[:len(payloads)]
 	for i, payload := range payloads {
-		word.Copy(buf[at:], payload)
-		at += len(payload)
 		lengths[i] = uint16(len(payload))
 	}
-	e.plain = buf[:at]
 }
 
 func (e *Encoder) endBlock() error {

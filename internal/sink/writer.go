@@ -104,19 +104,8 @@ func (w *Writer) AddAll(keys, rows [][]byte) {
 
 // fill stores the rows that fit as they are, and returns their number.
 func (w *Writer) fill(rows [][]byte) int {
-	buf, used, direct, endByte, endLen := w.buf, w.used, w.direct, w.endByte, w.endLen
-	n := 0
-	for _, row := range rows {
-		end := used + len(row)
-		if end >= direct || len(row) == w.blankLen {
-			break
-		}
-		word.Copy(buf[used:], row)
-		buf[end] = endByte
-		used = end + endLen
-		n++
-	}
-	w.used, w.rows = used, w.rows+int64(n)
+	n, size := word.Join(w.buf[w.used:], rows, word.Joint{Limit: w.direct - w.used, StopLen: w.blankLen, EndLen: w.endLen, End: w.endByte})
+	w.used, w.rows = w.used+size, w.rows+int64(n)
 	return n
 }
 

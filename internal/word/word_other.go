@@ -36,3 +36,7 @@ func CommonPrefix(a, b []byte) int {
 	}
 	return n
 }
+
+// Join copies slices that may be far apart in memory to dst, which has Slack bytes past j.Limit and overlaps none of
+// them. It returns how many it took, and the bytes written.
+func Join(dst []byte, list [][]byte, j Joint) (n, size int) { return joinPortable(dst, list, j) }

@@ -3,6 +3,7 @@ package word
 import (
 	"bytes"
 	"encoding/binary"
+	"math/rand/v2"
 	"testing"
 )
 
@@ -32,6 +33,30 @@ func TestAgainstPlainLoops(t *testing.T) {
 					}
 				}
 			}
+		}
+	}
+}
+
+func TestJoin(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		j := Joint{Limit: random.IntN(3000), StopLen: random.IntN(200) - 1, EndLen: random.IntN(2), End: '|'}
+		list := make([][]byte, random.IntN(30))
+		var want []byte
+		taken := 0
+		for i := range list {
+			text := make([]byte, random.IntN(1<<random.IntN(10)))
+			for k := range text {
+				text[k] = byte(random.Uint32())
+			}
+			if list[i] = within(text, random.IntN(40), '#'); taken == i && len(want)+len(text) < j.Limit && len(text) != j.StopLen {
+				want, taken = append(append(want, text...), "|"[:j.EndLen]...), taken+1
+			}
+		}
+		dst := bytes.Repeat([]byte{'?'}, j.Limit+2*Slack)
+		n, size := Join(dst[:j.Limit+Slack], list, j)
+		if n != taken || !bytes.Equal(dst[:size], want) || bytes.Count(dst[j.Limit+Slack:], []byte{'?'}) != Slack {
+			t.Fatalf("%+v: took %d slices of %d, as %q", j, n, taken, dst[:size])
 		}
 	}
 }
