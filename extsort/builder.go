@@ -27,6 +27,8 @@ const (
 	batchRows = 64
 
 	unordered = -1
+	// elsewhere is the offset of bytes that have yet to be copied into a builder.
+	elsewhere = 1<<32 - 1
 )
 
 // A Builder turns rows into runs. It serves one goroutine.
@@ -161,40 +163,57 @@ func (b *Builder) holds(rows, size int) bool {
 
 // place adds rows that fit.
 func (b *Builder) place(keys, payloads [][]byte, size int) {
-	first := len(b.entries)
-	b.entries = b.entries[:first+len(keys)]
-	entries := b.entries[first:]
+	buf, input, first := b.buf, b.input, len(b.entries)
+	b.entries, b.rowBytes = b.entries[:first+len(keys)], b.rowBytes+int64(size)
+	entries, copies := b.entries[first:], 0
 	for i, key := range keys {
 		payload := element(payloads, i)
-		e := entry{prefix: prefixOf(key), length: uint32(len(key))}
+		e, data := entry{prefix: prefixOf(key), length: uint32(len(key))}, payload
 		switch {
 		case len(key) <= prefixBytes:
-			e.offset, e.length = b.store(payload), uint32(len(payload))|keyInPrefix
+			e.length = uint32(len(payload)) | keyInPrefix
 		case len(payload) == 0:
-			e.offset = b.store(key)
+			data = key
 		default:
-			ref := uint64(b.store(payload)) | uint64(len(payload))<<32
-			b.copied -= payloadRefSize + len(key)
-			binary.LittleEndian.PutUint64(b.buf[b.copied:], ref)
-			copy(b.buf[b.copied+payloadRefSize:], key)
-			e.offset, e.length = uint32(b.copied+payloadRefSize), e.length|hasPayload
+			e.length, copies = e.length|hasPayload, copies+payloadRefSize+len(key)
+		}
+		if at := uint(len(input) - cap(data)); len(data) > 0 {
+			if e.offset = uint32(at); at >= uint(len(input)) || &input[at] != &data[0] {
+				e.offset, copies = elsewhere, copies+len(data)
+			}
 		}
 		entries[i] = e
 	}
-	b.rowBytes += int64(size)
+	if copies == 0 {
+		return
+	}
+	// Copies are made upwards, so that each may run over into the room of the next. What the last spoils is put back.
+	spoiled := (*[word.Slack]byte)(buf[b.copied:])
+	saved := *spoiled
+	b.copied -= copies
+	copyRows(buf, b.copied, entries, keys, payloads)
+	*spoiled = saved
 }
 
-// store returns where data lies in the builder's memory, after copying it there if need be.
-func (b *Builder) store(data []byte) uint32 {
-	if len(data) == 0 {
-		return 0
+// copyRows copies to buf, from at on, the keys that have payloads, and whatever entries say is elsewhere.
+func copyRows(buf []byte, at int, entries []entry, keys, payloads [][]byte) {
+	for i, key := range keys[:len(entries)] {
+		e := &entries[i]
+		if e.offset == elsewhere {
+			data := key
+			if e.length&(keyInPrefix|hasPayload) != 0 {
+				data = payloads[i]
+			}
+			word.Copy(buf[at:], data)
+			e.offset, at = uint32(at), at+len(data)
+		}
+		if e.length&hasPayload != 0 {
+			binary.LittleEndian.PutUint64(buf[at:], uint64(e.offset)|uint64(len(payloads[i]))<<32)
+			at += payloadRefSize
+			word.Copy(buf[at:], key)
+			e.offset, at = uint32(at), at+len(key)
+		}
 	}
-	if at := uint(len(b.input) - cap(data)); at < uint(len(b.input)) && &b.input[at] == &data[0] {
-		return uint32(at)
-	}
-	b.copied -= len(data)
-	copy(b.buf[b.copied:], data)
-	return uint32(b.copied)
 }
 
 // Flush makes a run of the rows added so far, and ends the stretch and the life of Input.
@@ -268,7 +287,7 @@ func (b *Builder) prepare() (err error) {
 }
 
 func (b *Builder) clear() {
-	b.entries, b.copied, b.rowBytes = memlimit.View[entry](b.buf[len(b.input):])[:0], len(b.buf), 0
+	b.entries, b.copied, b.rowBytes = memlimit.View[entry](b.buf[len(b.input):])[:0], max(0, len(b.buf)-word.Slack), 0
 }
 
 // addAlone makes a run of one row that is too long to be copied.

@@ -2,8 +2,7 @@ package extsort
 
 // One pass of the radix sort. The loops here have twins in digit_amd64.s.
 //
-// They load four entries before they store for any: where loads may not overtake stores, as in many
-// virtual machines, each load would otherwise wait for the address of the store before it.
+// They load four entries before they store for any, since a store whose address is known late holds up the loads after it.
 
 // A digit chooses an entry's bucket: the bits of its prefix under mask, packed together, less low, and shifted right.
 // Text uses few of a byte's bits, so leaving out those that never change makes a digit cover more of it.

@@ -5,7 +5,7 @@
 // It may have any length. NaN, infinities, hexadecimal and currency signs are
 // not numbers, and leading zeros do not make one octal.
 //
-// Functions may read, but never write, a slice's capacity beyond its length.
+// Functions may read the capacity of a text beyond its length, and write that of a destination.
 // Nothing keeps a reference to its input, and all is safe for concurrent use.
 package decimal
 

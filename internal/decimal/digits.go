@@ -81,21 +81,16 @@ func LeadingDigits(text []byte) (value uint64, n int) {
 
 // AppendUint appends v in decimal, eight digits a step.
 func AppendUint(dst []byte, v uint64) []byte {
-	if v < 1e8 {
-		word := SplitDigits(v)
-		var digits [8]byte
-		binary.LittleEndian.PutUint64(digits[:], word|EightZeros)
-		return append(dst, digits[bits.TrailingZeros64(word|1<<56)>>3:]...)
+	if v >= 1e8 {
+		high := v / 1e8
+		return binary.LittleEndian.AppendUint64(AppendUint(dst, high), SplitDigits(v-high*1e8)|EightZeros)
 	}
-	high := v / 1e8
-	if at := len(dst); high < 1e8 && cap(dst)-at >= 16 {
-		// The low digits overwrite the spare bytes of this store.
-		word := SplitDigits(high)
-		zeros := bits.TrailingZeros64(word) >> 3
-		binary.LittleEndian.PutUint64(dst[at:at+8], (word|EightZeros)>>(8*zeros&63))
-		dst = dst[:at+8-zeros]
-	} else {
-		dst = AppendUint(dst, high)
-	}
-	return binary.LittleEndian.AppendUint64(dst, SplitDigits(v-high*1e8)|EightZeros)
+	word := SplitDigits(v)
+	zeros := bits.TrailingZeros64(word|1<<56) >> 3
+	return appendFront(dst, (word|EightZeros)>>(8*zeros&63), 8-zeros)
+}
+
+// appendFront appends the first n bytes of a word.
+func appendFront(dst []byte, word uint64, n int) []byte {
+	return binary.LittleEndian.AppendUint64(dst, word)[:len(dst)+n]
 }

@@ -2,7 +2,6 @@ package decimal
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"math/big"
@@ -21,29 +20,12 @@ func (f Format) Parse(text []byte) (Number, error) {
 // first text that is not a number, with the error.
 func (f Format) ParseAll(texts [][]byte, out []Number) (int, error) {
 	mark := f.DecimalMark()
-	out = out[:len(texts)]
-	for i, text := range texts {
-		if size := uint(len(text)); size-1 < 8 && cap(text) >= 8 {
-			// The text as one word of digits, with zeros shifted in before it.
-			word := binary.LittleEndian.Uint64(text[:8]) ^ EightZeros
-			negative := MinusMask(text[0]) & 1
-			word = word &^ (negative * 0xff) << ((64 - 8*size) & 63)
-			digits := size - uint(negative)
-			others := NonDigits(word)
-			if others == 0 && digits > 0 {
-				out[i] = Number{Coef: signed(JoinDigits(word), negative), State: Small}
-				continue
-			}
-			at := uint(bits.TrailingZeros64(others)) & 56
-			if others&(others-1) == 0 && byte(word>>at) == mark^'0' && digits > 1 {
-				before := uint64(1)<<at - 1
-				word = word&before<<8 | word&(^before<<8)
-				out[i] = Number{Coef: signed(JoinDigits(word), negative), Scale: int32(7 - at/8), State: Small}
-				continue
-			}
+	for i := 0; i < len(texts); i++ {
+		if i += parseShort(texts[i:], out[i:], mark); i == len(texts) {
+			break
 		}
 		var err error
-		if out[i], err = f.parseLong(text); err != nil {
+		if out[i], err = f.parseLong(texts[i]); err != nil {
 			return i, err
 		}
 	}
@@ -53,7 +35,7 @@ func (f Format) ParseAll(texts [][]byte, out []Number) (int, error) {
 // signed negates v if negative is 1, without a branch to mispredict.
 func signed(v, negative uint64) int64 { return int64(v ^ -negative + negative) }
 
-// parseLong reads what does not fit a word.
+// parseLong reads what parseShort leaves.
 func (f Format) parseLong(text []byte) (Number, error) {
 	if text == nil {
 		return Number{}, nil

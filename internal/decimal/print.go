@@ -14,7 +14,12 @@ func (f Format) Append(dst []byte, coef int64, scale int) []byte {
 	if coef < 0 {
 		dst, magnitude = append(dst, '-'), -magnitude
 	}
-	return f.placeMark(AppendUint(dst, magnitude), len(dst), scale)
+	if uint(scale-1) >= 8 {
+		return f.placeMark(AppendUint(dst, magnitude), len(dst), scale)
+	}
+	whole := magnitude / Pow10[scale]
+	fraction := SplitDigits(magnitude-whole*Pow10[scale]) | EightZeros
+	return appendFront(append(AppendUint(dst, whole), f.DecimalMark()), fraction>>((64-8*scale)&63), scale)
 }
 
 // AppendBig is Append for a coefficient of any size.

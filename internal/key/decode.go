@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"math/bits"
 	"slices"
 	"time"
 
 	"github.com/xsort/xsort/extsort/sortkey"
+	"github.com/xsort/xsort/internal/decimal"
 )
 
 // ErrDamaged says that bytes read as a key were not made by this encoder.
@@ -90,6 +92,12 @@ func (s Spec) Restores() bool {
 func (e *Encoder) Decode(key []byte, values [][]byte, kinds []Kind) error {
 	e.decoded = e.decoded[:0]
 	for i := range e.parts {
+		if p := &e.parts[i]; p.simple && !p.Desc && kinds == nil {
+			if value, n := e.decodeShort(key); n > 0 {
+				values[i], key = value, key[n:]
+				continue
+			}
+		}
 		n := e.PartLen(i, key)
 		if n == 0 {
 			return ErrDamaged
@@ -108,6 +116,26 @@ func (e *Encoder) Decode(key []byte, values [][]byte, kinds []Kind) error {
 	}
 	return nil
 }
+
+// decodeShort returns the value and the length of an ascending part that is a positive integer, or text
+// that is its own key and ends within two words. For any other it returns 0.
+func (e *Encoder) decodeShort(key []byte) (value []byte, n int) {
+	if len(key) < 2 || cap(key) < 16 {
+		return nil, 0
+	}
+	first, second := binary.LittleEndian.Uint64(key[:8]), binary.LittleEndian.Uint64(key[8:16])
+	if size := uint(key[0] - headWhole); size-1 < 7 && size+1 < uint(len(key)) && spelling(key[size+1]) == plain {
+		return e.keep(decimal.AppendUint(e.decoded, bits.ReverseBytes64(first>>8)>>((64-8*size)&63))), int(size) + 2
+	}
+	low := bits.TrailingZeros64(belowTwo(first)) >> 3
+	if low += bits.TrailingZeros64(belowTwo(second)) >> 3 & -(low >> 3); isOwnHead(key[0]) && low < len(key) && key[low] == 0 {
+		return key[:low], low + 1
+	}
+	return nil, 0
+}
+
+// belowTwo sets the top bit of the first byte of a word that ends or escapes a text, and perhaps of later ones.
+func belowTwo(word uint64) uint64 { return (word - 0x0202020202020202) &^ word & 0x8080808080808080 }
 
 func (e *Encoder) decodePart(p *part, key []byte, json bool) ([]byte, Kind) {
 	if p.Desc {

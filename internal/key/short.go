@@ -134,7 +134,6 @@ func (c *column) putNumber(out *slot, in *window, n int, kind Kind) int {
 // putShortText writes what part.putText would and returns its length, or 0 for
 // text that needs an escape.
 func putShortText(out *slot, in *window, n int, desc uint64) int {
-	const twos, tops = 0x0202020202020202, 0x8080808080808080
 	head := 0
 	if in[0] <= headLowText {
 		out[0], head = headLowText^byte(desc), 1
@@ -143,12 +142,12 @@ func putShortText(out *slot, in *window, n int, desc uint64) int {
 	i := 0
 	for ; i+8 <= n; i += 8 {
 		word := binary.LittleEndian.Uint64(in[i&31:])
-		low |= (word - twos) &^ word
+		low |= belowTwo(word)
 		binary.LittleEndian.PutUint64(out[head+i&31:], word^desc)
 	}
 	word, mask := binary.LittleEndian.Uint64(in[i:]), lowBytes[n&7]
 	binary.LittleEndian.PutUint64(out[head+i:], word&mask^desc)
-	if (low|(word-twos)&^word&mask)&tops != 0 || in[0] >= headHiText {
+	if low|belowTwo(word)&mask != 0 || in[0] >= headHiText {
 		return 0
 	}
 	return head + n + 1

@@ -264,12 +264,17 @@ func (w *RowWriter) End(dst []byte, start int) []byte {
 	return append(dst, w.end...)
 }
 
+// Start opens a row with as many of its first values as it can append at once, and returns their number.
+func (w *RowWriter) Start(dst []byte, values [][]byte) (row []byte, done int) {
+	if len(w.sep) != 1 || w.dialect.Format != Delimited {
+		return dst, 0
+	}
+	return w.sieve.join(dst, values)
+}
+
 // AppendRow appends a whole row. If kinds is nil, all values are Text. After an error dst is as it was.
 func (w *RowWriter) AppendRow(dst []byte, values [][]byte, kinds []key.Kind) ([]byte, error) {
-	row, done := dst, 0
-	if len(w.sep) == 1 && w.dialect.Format == Delimited {
-		row, done = w.sieve.join(dst, values)
-	}
+	row, done := w.Start(dst, values)
 	for c := done; c < len(values); c++ {
 		value := values[c]
 		var kind key.Kind

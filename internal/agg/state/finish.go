@@ -124,7 +124,11 @@ func (f *Finisher) Row(s *Store, group uint32, keys [][]byte, kinds []key.Kind) 
 			return nil, err
 		}
 	}
-	for column := range len(keys) + len(results) {
+	column := 0
+	if keysAt == 0 {
+		row, column = f.writer.Start(row, keys)
+	}
+	for ; column < len(keys)+len(results); column++ {
 		if i := column - keysAt; uint(i) < uint(len(keys)) {
 			row, err = f.appendValue(row, column, keys[i], kinds[i])
 		} else {
