@@ -158,5 +158,25 @@ func (d *Decoder) expand(f Frame, b *Block) bool {
 	}
 	t.stored = d.room()
 	copy(t.stored, plain[t.payloadBytes:])
+	if t.columns[sharedColumn] == (column{}) && t.columns[keyColumn] == (column{}) {
+		return placePayloads(b.rows, &t) && t.payloadBytes == f.RowBytes && t.suffixBytes == 0
+	}
 	return expandKeys(b, &t, f.RowBytes)
+}
+
+// placePayloads fills the places of a block that has no keys, and reports whether the lengths add up.
+func placePayloads(places []Place, t *trailer) bool {
+	rows, keys := places[:len(places)-1], uint32(t.payloadBytes)
+	lengths, stored, at := t.readers(len(rows))[payloadColumn], t.stored, 0
+	if lengths.width == 1 { // as nearly always, and twice as fast
+		for i, excess := range stored[lengths.at:][:len(rows)] {
+			rows[i], at = Place{Key: keys, Payload: uint32(at)}, at+lengths.base+int(excess)
+		}
+	} else {
+		for i := range rows {
+			rows[i], at = Place{Key: keys, Payload: uint32(at)}, at+lengths.get(stored, i)
+		}
+	}
+	places[len(rows)] = Place{Key: keys, Payload: keys}
+	return at == t.payloadBytes
 }

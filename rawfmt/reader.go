@@ -158,6 +158,32 @@ func (r *Reader) ReadBody(buf []byte) ([]byte, error) {
 	return buf, r.fill(buf)
 }
 
+// SeekPastBody moves past the current frame's body, so that another goroutine can read it with [Frame.ReadBodyAt].
+// It reports whether it could: the underlying reader must be an io.Seeker.
+func (r *Reader) SeekPastBody() bool {
+	seeker, ok := r.in.(io.Seeker)
+	if !ok {
+		return false
+	}
+	if _, err := seeker.Seek(int64(r.unread), io.SeekCurrent); err != nil {
+		return false
+	}
+	r.offset, r.unread = r.offset+int64(r.unread), 0
+	return true
+}
+
+// ReadBodyAt reads the frame's body from its file into buf, which has room for Stored bytes.
+func (f Frame) ReadBodyAt(file io.ReaderAt, buf []byte) ([]byte, error) {
+	n, err := file.ReadAt(buf[:f.Stored], f.Offset+headSize)
+	if n == f.Stored {
+		return buf[:n], nil
+	}
+	if errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w at byte %d", ErrTruncated, f.Offset+headSize+int64(n))
+	}
+	return nil, err
+}
+
 var skipBuffers = sync.Pool{New: func() any { return new([8 << 10]byte) }}
 
 func (r *Reader) skipBody() (sum uint32, err error) {

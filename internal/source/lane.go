@@ -215,6 +215,11 @@ func (l *lane) leave() error {
 		return err
 	}
 	f := l.feed
+	if f.raw != nil && f.raw.shared && l.turn != nil {
+		if err := l.turn.Wait(); err != nil {
+			return err
+		}
+	}
 	l.in.count(Counts{Skipped: int64(f.skipped)})
 	if l.base += uint64(f.offset); f.raw != nil {
 		l.base += rawPos(0, f.raw.blocks)

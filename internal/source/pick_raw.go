@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"sort"
 
 	"github.com/xsort/xsort/internal/table"
@@ -76,17 +77,35 @@ func (p *picker) decodeNext() error {
 		p.rows, p.stored = make([][]byte, table.BatchRows), make([][]byte, table.BatchRows)
 	}
 	p.frame, p.nextFrame, p.blockNext = c.frames[p.nextFrame], p.nextFrame+1, 0
-	body := p.frame.room[:p.frame.Stored]
-	if p.frame.Codec != rawfmt.None {
-		p.packed = append(p.packed[:0], body...)
-		body = p.packed
+	body, err := p.body()
+	if p.block.SetBuffer(p.frame.room); err == nil {
+		err = p.decoder.Decode(p.frame.Frame, body, &p.block)
 	}
-	p.block.SetBuffer(p.frame.room)
-	if err := p.decoder.Decode(p.frame.Frame, body, &p.block); err != nil {
+	if err != nil {
 		return c.input.where().wrap(err)
 	}
 	if p.scanner != nil {
 		p.scanner.ResetBlock(&p.block)
 	}
 	return nil
+}
+
+// body returns the stored bytes of the frame, out of its room if they are compressed.
+func (p *picker) body() ([]byte, error) {
+	f := &p.frame
+	body := f.room[:f.Stored]
+	if f.Codec != rawfmt.None {
+		p.packed = slices.Grow(p.packed[:0], f.Stored)[:f.Stored]
+		if body = p.packed; f.file == nil {
+			copy(body, f.room)
+		}
+	}
+	if f.file == nil {
+		return body, nil
+	}
+	body, err := f.ReadBodyAt(f.file, body)
+	if err != nil && !errors.Is(err, rawfmt.ErrTruncated) {
+		err = cannotRead(err)
+	}
+	return body, err
 }

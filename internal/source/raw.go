@@ -20,6 +20,8 @@ type rawFeed struct {
 	hasNext bool   // its head has been read
 	body    []byte // and so has its body, for the sample
 
+	shared bool // chunks read from the file themselves
+
 	entered bool      // reading goes by the index
 	rest    []rawSpan // what follows the reader's segment then
 	stop    int64     // the offset at which this segment's wanted frames end
@@ -37,7 +39,8 @@ type rawSpan struct {
 type frame struct {
 	rawfmt.Frame
 	room []byte
-	row  int64 // rows before it in its file
+	file io.ReaderAt // set if the body is yet to be read from there
+	row  int64       // rows before it in its file
 	pos  uint64
 }
 
@@ -87,7 +90,11 @@ func (in *Input) rawLayout(h *rawfmt.Header) (l *layout, err error) {
 }
 
 func (f *feed) beginRaw() error {
-	reader, err := rawfmt.NewReader(f.r)
+	var in io.Reader = f.r
+	if f.seekable() {
+		in = f.stream.skipper()
+	}
+	reader, err := rawfmt.NewReader(in)
 	if err == nil {
 		f.raw = &rawFeed{stop: noStop}
 		err = f.enterSegment(reader)
@@ -111,7 +118,7 @@ func (f *feed) enterSegment(reader *rawfmt.Reader) error {
 
 // follow has the feed read only the given spans.
 func (f *feed) follow(spans []rawSpan) {
-	*f.raw = rawFeed{entered: true, rest: spans}
+	*f.raw = rawFeed{entered: true, rest: spans, shared: f.raw.shared}
 	f.eof, f.err = false, nil
 }
 
@@ -187,15 +194,16 @@ func (f *feed) nextFrames(p *piece, buf []byte, fill bool, frames []frame) error
 			err = f.holdLong()
 			buf, p.lent = f.long, true
 		}
+		var file io.ReaderAt
 		if err == nil {
-			err = f.takeBody(buf)
+			file, err = f.takeBody(buf)
 		}
 		if r.hasNext = false; err != nil {
 			f.err, p.lent = err, false
 			break
 		}
 		size := min(len(buf), (r.next.Memory()+7)&^7)
-		frames = append(frames, frame{r.next, buf[:size], f.line, rawPos(r.next.Offset, r.blocks)})
+		frames = append(frames, frame{r.next, buf[:size], file, f.line, rawPos(r.next.Offset, r.blocks)})
 		buf = buf[size:]
 		f.passFrame()
 	}
@@ -208,14 +216,19 @@ func (f *feed) nextFrames(p *piece, buf []byte, fill bool, frames []frame) error
 	return f.failure()
 }
 
-func (f *feed) takeBody(buf []byte) (err error) {
-	if r := f.raw; r.body != nil {
+// takeBody reads the next frame's body into buf, or returns the file from which its worker is to, outside the lane's lock.
+func (f *feed) takeBody(buf []byte) (file io.ReaderAt, err error) {
+	const worthwhile = 4 << 20 // a smaller file would not repay the wait for its last chunks
+	switch r := f.raw; {
+	case r.body != nil:
 		copy(buf, r.body)
 		r.body = nil
-	} else {
+	case f.in.workers > 1 && f.seekable() && f.stream.size >= worthwhile && r.reader.SeekPastBody():
+		file, r.shared = f.stream.random, true
+	default:
 		_, err = r.reader.ReadBody(buf)
 	}
-	return err
+	return file, err
 }
 
 // passFrame counts the frame that has been peeked as read.

@@ -102,6 +102,31 @@ func (s *stream) jump(offset int64) {
 	}
 }
 
+// A skipper reads a regular file's stream from its start, and seeks without a system call.
+type skipper struct {
+	*io.SectionReader
+	stream *stream
+}
+
+func (s *stream) skipper() skipper {
+	s.fetched = 0
+	return skipper{io.NewSectionReader(s.random, 0, s.size), s}
+}
+
+func (s skipper) Read(p []byte) (int, error) {
+	n, err := s.SectionReader.Read(p)
+	if s.stream.fetched += int64(n); err != nil && err != io.EOF {
+		err = readError{cannotRead(err)}
+	}
+	return n, err
+}
+
+// Seek is only used to go forward from where the reader stands.
+func (s skipper) Seek(n int64, whence int) (int64, error) {
+	s.stream.fetched += n
+	return s.SectionReader.Seek(n, whence)
+}
+
 func (s *stream) close() {
 	if s.file != nil {
 		_ = s.file.Close() // it was only read

@@ -35,6 +35,7 @@ type Job struct {
 	Repeat   int     // runs in each round, for a job too short to time once
 	KillAt   float64 // share of the input after which an untimed first try is killed
 	DiskRate int64   // bytes a second to which the disk is slowed
+	Cold     bool    // the input is not in the page cache
 	Explain  bool    // compare --explain with --stats
 }
 
@@ -46,7 +47,7 @@ type Suite struct {
 }
 
 // Suites is every suite, in the order of a report.
-var Suites = []Suite{core, orders, h2o, joins, keys, aggregates, formats, shapes, library, small, caps, threads, paging, explain, slowDisk}
+var Suites = []Suite{core, orders, h2o, joins, keys, aggregates, formats, staging, shapes, library, small, caps, threads, paging, explain, slowDisk}
 
 // Select returns the suites with only those jobs that a pattern names: by suite, by job, or as suite/job.
 func Select(patterns []string) (selected []Suite, err error) {
@@ -96,6 +97,8 @@ func (j Job) Extension() string { return cmp.Or(j.Output, data.Format(j.Inputs()
 // Staged are inputs that our own commands make, each with its command line.
 var Staged = map[string]string{
 	"sales-4m.raw":            "rawcat sales-4m.csv --types qty:num,amount:num",
+	"sales-4m.zstd.raw":       "rawcat sales-4m.csv --types qty:num,amount:num --compress zstd",
+	"h2o.raw":                 "rawcat h2o.csv",
 	"sales-4m-by-product.csv": "xsort --by product sales-4m.csv",
 	"sales-4m-by-product.raw": "xsort --by product sales-4m.csv",
 }
@@ -149,7 +152,7 @@ func (j Job) with(more Job) Job {
 		ClickHouse: cmp.Or(more.ClickHouse, j.ClickHouse), Polars: cmp.Or(more.Polars, j.Polars),
 		Miller: cmp.Or(more.Miller, j.Miller), Lanrat: cmp.Or(more.Lanrat, j.Lanrat), Want: cmp.Or(more.Want, j.Want),
 		Repeat: cmp.Or(more.Repeat, j.Repeat), KillAt: cmp.Or(more.KillAt, j.KillAt),
-		DiskRate: cmp.Or(more.DiskRate, j.DiskRate), Explain: more.Explain || j.Explain,
+		DiskRate: cmp.Or(more.DiskRate, j.DiskRate), Cold: more.Cold || j.Cold, Explain: more.Explain || j.Explain,
 	}
 }
 

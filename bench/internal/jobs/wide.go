@@ -1,6 +1,9 @@
 package jobs
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 var keys = Suite{"keys", "Types of key, on 3M rows", duckdb, []Job{
 	sortTable("untyped", "--by name keys.csv", "name"),
@@ -75,11 +78,29 @@ var formats = Suite{"formats", "Formats, compression and pipes, on 4M sales; the
 	convert("to-table", "--to table sales-4m.csv", "table"),
 	convert("to-raw", "sales-4m.csv", "raw"),
 	convert("from-jsonl", "sales-2m.jsonl", "csv"),
-	byCustomer("raw-sort", "sales-4m.raw").with(Job{Baseline: csvSort.Ours}),
-	sums.with(Job{Name: "raw-group", Ours: "xagg --by product -a count,sum:amount sales-4m.raw", Baseline: sums.Ours}),
-	sums.with(Job{Name: "raw-sorted-group", Ours: "xagg --by product -a count,sum:amount sales-4m-by-product.raw", Baseline: sums.Ours}),
-	csvJoin.with(Job{Name: "raw-join", Ours: "xjoin --on product sales-4m.raw products.csv", Baseline: csvJoin.Ours}),
 }}
+
+// staged is a job on the raw file that its first input was stored as, beside the job as it was.
+func staged(j Job, name, raw string) Job {
+	return j.with(Job{Name: name, Ours: strings.Replace(j.Ours, j.Inputs()[0].Name, raw, 1), Baseline: j.Ours})
+}
+
+func fromDisk(j Job) Job {
+	return j.with(Job{Name: j.Name + "-from-disk", Cold: true, DiskRate: 200e6})
+}
+
+var rawJobs = []Job{
+	staged(csvSort, "sort", "sales-4m.raw"),
+	staged(sums, "group", "sales-4m.raw"),
+	staged(csvJoin, "join", "sales-4m.raw"),
+	staged(h2o.Jobs[0], "snappy-group", "h2o.raw"),
+	staged(csvSort, "zstd-sort", "sales-4m.zstd.raw"),
+	staged(sums, "zstd-group", "sales-4m.zstd.raw"),
+	staged(csvJoin, "zstd-join", "sales-4m.zstd.raw"),
+}
+
+var staging = Suite{"staging", "Raw input, in the page cache and from a disk of 200 MB/s; the baseline reads the CSV file", baseline,
+	slices.Concat(rawJobs, each(rawJobs, fromDisk))}
 
 var shapes = Suite{"shapes", "Shapes of input, about 300 MB each", duckdb, []Job{
 	sortTable("sorted", "--by id keys.csv", "id"),
@@ -129,17 +150,24 @@ var threads = Suite{"threads", "One thread; the baseline has them all", baseline
 
 const observe = "--progress --stats --trace TMP/trace.json"
 
-var paging = Suite{"paging", "Checkpoints and reporting; the baseline has neither", baseline, []Job{
+// resumed goes on from a kill, beside the same command from its start.
+func resumed(j Job) Job {
+	j = j.vary("-resumed-at-90%", "--checkpoint TMP/checkpoint")
+	return j.with(Job{KillAt: 0.9, Baseline: j.Ours})
+}
+
+var paging = Suite{"paging", "Checkpoints and reporting; the baseline has neither, or for a resumed job starts again", baseline, []Job{
 	records.vary("-checkpoint", "--checkpoint TMP/checkpoint"),
 	manyGroups.vary("-checkpoint", "--checkpoint TMP/checkpoint"),
-	records.vary("-resumed-at-90%", "--checkpoint TMP/checkpoint").with(Job{KillAt: 0.9}),
-	table.vary("-resumed-at-90%", "--checkpoint TMP/checkpoint").with(Job{KillAt: 0.9}),
-	records.vary("-observed", observe),
-	fewGroups.vary("-observed", observe),
+	resumed(records),
+	resumed(table),
+	resumed(manyGroups),
+	records.vary("-observed", observe).with(Job{Repeat: 3}),
+	fewGroups.vary("-observed", observe).with(Job{Repeat: 10}),
 }}
 
 var explain = Suite{"explain", "--explain beside --stats", nil, each(
-	slices.Concat(spilling, []Job{ints, jsonl}, varied([]Job{records, table, manyGroups}, "-16m", "-S 16M")),
+	slices.Concat(spilling, []Job{ints, jsonl, top, count, fewGroups}, varied([]Job{records, urls, ints, table, manyGroups, median}, "-16m", "-S 16M")),
 	func(j Job) Job { return j.with(Job{Explain: true}) })}
 
 func codecs(j Job, rate int64, suffix string) (jobs []Job) {

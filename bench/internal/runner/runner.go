@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/xsort/xsort/bench/internal/data"
 	"github.com/xsort/xsort/bench/internal/jobs"
 	"github.com/xsort/xsort/bench/internal/proc"
@@ -198,6 +200,11 @@ func (t *trial) measure(ctx context.Context, peer jobs.Peer) (usage proc.Usage, 
 			return usage, err
 		}
 	}
+	if t.job.Cold {
+		if err := t.uncache(p.Stages[0]); err != nil {
+			return usage, err
+		}
+	}
 	if t.job.DiskRate > 0 {
 		remove, slowErr := t.slowDown(&p)
 		defer func() { err = errors.Join(err, remove()) }()
@@ -233,6 +240,16 @@ func (t *trial) interrupt(ctx context.Context, p proc.Pipeline) error {
 	}
 	if err == nil {
 		return fmt.Errorf("%w: it ended before it could be killed", ErrNotJudged)
+	}
+	return err
+}
+
+// uncache drops the files that a command names from the page cache.
+func (t *trial) uncache(argv []string) (err error) {
+	for _, word := range argv {
+		if f, notFile := os.Open(filepath.Join(t.Store.Dir(), word)); notFile == nil {
+			err = errors.Join(err, unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED), f.Close())
+		}
 	}
 	return err
 }
