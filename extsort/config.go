@@ -28,8 +28,8 @@ type Config struct {
 	// Workers is the number of builders, and of goroutines that merge; 0 means as many as the
 	// processors and the memory allow.
 	Workers int
-	// InputSize is roughly the bytes to be sorted, if known. It only makes the plan better.
-	InputSize int64
+	// InputSize and InputRows are roughly the bytes and the rows to be sorted, if known. They only make the plan better.
+	InputSize, InputRows int64
 	// Codec compresses spilled runs. Snappy stands in for zstd where its encoders would take over a third of Memory.
 	Codec rawfmt.Codec
 	// Temp is where runs spill; the sort does not close it. nil means a space of its own in spill.DefaultDir.
@@ -62,6 +62,12 @@ func (c Config) check() error {
 		return fmt.Errorf("extsort: there is no %v", c.Codec)
 	}
 	return nil
+}
+
+// memoryFor returns what builders need for so many bytes of the input, with keys and entries.
+func (c Config) memoryFor(size int64) float64 {
+	const typical = 1.6
+	return float64(size) * max(typical, 1+float64(c.InputRows)*(rowMemory+payloadRefSize)/float64(max(c.InputSize, c.InputRows, 1)))
 }
 
 // An Event reports progress.
@@ -119,8 +125,6 @@ const (
 	// runOverhead is the heap that a run takes while it waits, and inputOverhead while it is merged.
 	runOverhead   = 256
 	inputOverhead = 1280
-	// memoryPerInputByte is typical of what a builder needs for a byte of rows, with keys and entries.
-	memoryPerInputByte = 1.6
 )
 
 // NewPlan returns the plan that a sort with these settings follows. It depends on nothing else.
@@ -145,7 +149,7 @@ func NewPlan(c Config) Plan {
 	// Blocks are as large as lets one pass merge all the runs.
 	expectedRuns := int64(512)
 	if c.InputSize > 0 {
-		expectedRuns = int64(float64(c.InputSize)*memoryPerInputByte)/(share*3/4) + 1
+		expectedRuns = int64(c.memoryFor(c.InputSize))/(share*3/4) + 1
 	}
 	p.BlockSize = int(clamp(p.mergeMemory*5/8/expectedRuns-inputOverhead, minBlockSize, min(share/64, rawfmt.MaxBlockSize))) &^ 255
 	p.workerMemory = int64(rawfmt.EncoderMemory(c.Codec, p.BlockSize) + p.encoderBuffer() + sortScratch)
@@ -155,7 +159,7 @@ func NewPlan(c Config) Plan {
 		p.FanIn = clamp(c.FanIn, 2, p.FanIn)
 	}
 	p.RunMemory = p.runMemoryFor(c, c.InputSize)
-	return p.Expect(c, Load{Sorting: int64(float64(c.InputSize) * memoryPerInputByte), InRuns: c.InputSize, Spilled: c.InputSize})
+	return p.Expect(c, Load{Sorting: int64(c.memoryFor(c.InputSize)), InRuns: c.InputSize, Spilled: c.InputSize})
 }
 
 func (p Plan) encoderBuffer() int { return max(p.spillBuffer, 2*p.BlockSize) }
@@ -171,7 +175,7 @@ func (p Plan) runMemoryFor(c Config, inputSize int64) int64 {
 	if c.Limit > 0 && c.Keep == nil { // most rows will not get past the cut-off
 		inputSize = min(inputSize, min(c.Limit, 1<<40)<<10)
 	}
-	need := float64(inputSize) * memoryPerInputByte
+	need := c.memoryFor(inputSize)
 	size := int64(max(math.Sqrt(need*(192<<10)), 2*need/float64(p.FanIn), 512<<10))
 	return max(minBuilder, min(size, p.forRuns()/int64(p.Workers), maxBuilder)&^(builderPage-1))
 }

@@ -81,8 +81,45 @@ far:
 	XORL BX, BX
 	JMP  rank
 
+// KEY sets from and end to the start and the length of what follows the base in the key that a code's leaf has in the tree at R8.
+#define KEY(code, from, end) \
+	MOVL    code, end;                             \
+	ANDL    $(const_maxLeaves-1), end;             \
+	IMUL3Q  $piece__size, end, from;               \
+	ADDQ    tree_pieces(R8), from;                 \
+	SHLQ    $4, end;                               \
+	MOVWLZX cursor_ref(R9)(end*1), end;            \
+	LEAQ    (end)(end*2), end;                     \
+	MOVQ    piece_places(from), DX;                \
+	LEAQ    (DX)(end*4), end;                      \
+	MOVQ    piece_buf(from), DX;                   \
+	MOVL    PLACE_KEY(end), from;                  \
+	MOVL    (PLACE_SIZE+PLACE_KEY)(end), end;      \
+	ADDQ    tree_base(R8), from;                   \
+	SUBQ    from, end;                             \
+	ADDQ    DX, from
+
+// COLUMN turns from, a key of the given length, into its code at the column that starts at R12, whose rank is in R8, with the leaf of old.
+#define COLUMN(from, length, old) \
+	SUBQ    R12, length;               \
+	MOVL    $const_columnBytes, DX;    \
+	CMPQ    length, DX;                \
+	CMOVQHI DX, length;                \
+	MOVQ    (from)(R12*1), from;       \
+	BSWAPQ  from;                      \
+	SHRQ    $8, from;                  \
+	ANDQ    (DI)(length*8), from;      \
+	SHLQ    $const_leafBits, length;   \
+	ORQ     length, from;              \
+	ORQ     R8, from;                  \
+	MOVL    old, DX;                   \
+	ANDL    $(const_maxLeaves-1), DX;  \
+	ORQ     DX, from
+
+// Unlike its twin, it stops only at ties that lie too far in for codes to tell.
+//
 // func runTree(t *tree, order []rowRef, done, node int, winner code) (doneNow, tieAt int, winnerNow code)
-TEXT ·runTree(SB), NOSPLIT, $0-80
+TEXT ·runTree(SB), NOSPLIT, $8-80
 	MOVQ  t+0(FP), AX
 	MOVQ  tree_losers(AX), SI
 	MOVQ  (tree_losers+8)(AX), R8
@@ -104,13 +141,15 @@ match:
 	MOVQ    BX, DX
 	XORQ    AX, DX
 	CMPQ    DX, $const_maxLeaves
-	JCS     done
+	JCS     tie
 	MOVQ    AX, DX
 	CMPQ    BX, AX
 	CMOVQCS BX, AX
 	CMOVQCS DX, BX
-	MOVQ    BX, (SI)(CX*8)
-	SHRQ    $1, CX
+
+played:
+	MOVQ BX, (SI)(CX*8)
+	SHRQ $1, CX
 	JNZ     match
 
 emit:
@@ -144,3 +183,80 @@ done:
 	MOVQ CX, tieAt+64(FP)
 	MOVQ AX, winnerNow+72(FP)
 	RET
+
+tie:
+	// As in breakTie. AX and BX: the codes in order. R14, R10 and R15, R11: their keys. R12: where those are compared.
+	MOVQ    R12, rows-8(SP)
+	MOVQ    t+0(FP), R8
+	MOVQ    AX, DX
+	CMPQ    BX, AX
+	CMOVQCS BX, AX
+	CMOVQCS DX, BX
+	KEY(AX, R14, R10)
+	KEY(BX, R15, R11)
+	MOVQ    AX, DX
+	SHRQ    $const_rankShift, DX
+	MOVL    $const_firstRank, R12
+	SUBQ    DX, R12
+	LEAQ    (R12)(R12*4), R12
+	MOVQ    R10, DI
+	CMPQ    R11, DI
+	CMOVQCS R11, DI                     // the shorter length
+
+compare:
+	MOVOU    (R14)(R12*1), X0
+	MOVOU    (R15)(R12*1), X1
+	MOVOU    16(R14)(R12*1), X2
+	MOVOU    16(R15)(R12*1), X3
+	PCMPEQB  X1, X0
+	PCMPEQB  X3, X2
+	PMOVMSKB X0, DX
+	PMOVMSKB X2, R8
+	SHLL     $16, R8
+	ORL      R8, DX
+	INCQ     DX                         // the lowest zero becomes the lowest one
+	BSFQ     DX, DX
+	ADDQ     DX, R12
+	CMPQ     R12, DI
+	JCC      ended
+	CMPL     DX, $32
+	JEQ      compare
+
+differ:
+	CMPQ    R12, $const_farOffset
+	JCC     far
+	IMUL3L  $13108, R12, R12
+	SHRL    $16, R12
+	MOVL    $const_firstRank, R8
+	SUBL    R12, R8
+	SHLQ    $const_rankShift, R8
+	LEAQ    (R12)(R12*4), R12
+	LEAQ    columnBits<>(SB), DI
+	COLUMN(R14, R10, AX)
+	COLUMN(R15, R11, BX)
+	CMPQ    R15, R14
+	CMOVQCS BX, AX
+	CMOVQCS R14, R15
+	MOVQ    R15, BX
+
+resume:
+	MOVQ t+0(FP), R8
+	MOVQ tree_codes(R8), R10
+	MOVQ (tree_losers+8)(R8), R8
+	MOVQ order_base+8(FP), DI
+	MOVQ order_len+16(FP), R11
+	MOVQ rows-8(SP), R12
+	JMP  played
+
+ended:
+	MOVQ DI, R12
+	CMPQ R10, R11
+	JNE  differ
+	ANDL $(const_maxLeaves-1), BX
+	IMUL3Q $(const_maxLeaves+1), BX, BX // the code of a repeat
+	JMP  resume
+
+far:
+	MOVQ BX, (SI)(CX*8)
+	MOVQ rows-8(SP), R12
+	JMP  done

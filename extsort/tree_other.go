@@ -17,7 +17,7 @@ func encodeRows(codes []code, buf []byte, places []rawfmt.Place, base, leaf int)
 }
 
 // runTree takes winner up from node, and then fills order from done on. It stops at the end with node
-// 0, or at a node that has a tie. It makes no calls, so all it needs stays in registers.
+// 0, or at a node that has a tie for breakTie. It makes no calls, so all it needs stays in registers.
 func runTree(t *tree, order []rowRef, done, node int, winner code) (int, int, code) {
 	losers := t.losers
 	for {

@@ -32,7 +32,7 @@ func (r *rows) filters() bool {
 
 func (r *rows) sortConfig(m rowMemory) extsort.Config {
 	config := r.env.SortConfig(m.sort)
-	config.InputSize, config.Unique = r.in.TextSize(), r.choice == Head && r.n == 1
+	config.InputSize, config.InputRows, config.Unique = r.in.TextSize(), r.in.Rows(), r.choice == Head && r.n == 1
 	config.OnEvent = r.runs.Watch(config.OnEvent)
 	config.MergeMemory = m.merge
 	schema := r.in.Schema()

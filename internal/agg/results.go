@@ -307,7 +307,7 @@ func (r *results) sortConfig() extsort.Config {
 	config.Keep, config.Header = r.runs.Kept(), r.layout.Header(r.in.Schema(), r.grouping, true)
 	// A record has about the columns that are in use.
 	used, all := len(r.layout.Values)+len(r.layout.Numbers)+len(r.grouping.Specs)+1, len(r.in.Schema().Columns)
-	config.InputSize = r.in.TextSize() / int64(max(all, used)) * int64(used)
+	config.InputSize, config.InputRows = r.in.TextSize()/int64(max(all, used))*int64(used), r.in.Rows()
 	return config
 }
 

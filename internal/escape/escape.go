@@ -2,6 +2,7 @@
 package escape
 
 import (
+	"encoding/binary"
 	"strconv"
 	"unicode"
 	"unicode/utf8"
@@ -15,10 +16,7 @@ const MaxGrowth = 4
 func Append(dst, text []byte) []byte {
 	const hex = "0123456789abcdef"
 	for {
-		plain := 0
-		for plain < len(text) && text[plain]-' ' < 0x7f-' ' {
-			plain++
-		}
+		plain := Plain(text)
 		dst, text = append(dst, text[:plain]...), text[plain:]
 		if len(text) == 0 {
 			return dst
@@ -36,6 +34,20 @@ func Append(dst, text []byte) []byte {
 		}
 		text = text[size:]
 	}
+}
+
+// Plain returns how many bytes at the front of text are printable ASCII, which Append leaves as they are.
+func Plain(text []byte) (n int) {
+	const ones = 0x0101010101010101
+	for ; n+8 <= len(text); n += 8 {
+		if w := binary.LittleEndian.Uint64(text[n:]); (w|(w+ones)|(w-' '*ones))&(0x80*ones) != 0 {
+			break
+		}
+	}
+	for n < len(text) && text[n]-' ' < 0x7f-' ' {
+		n++
+	}
+	return n
 }
 
 // String returns text as Append writes it.

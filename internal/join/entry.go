@@ -42,30 +42,49 @@ func (e *entry) endRecord(dst []byte, keyValues int) []byte {
 
 // decode points e into the record at the front of b, and returns that record's size.
 func (e *entry) decode(b []byte) int {
-	rest := b
-	e.text, rest = cutField(rest)
+	var rest []byte
+	e.text, rest = cutField(b)
 	e.key, rest = cutField(rest)
 	e.from, rest = cutField(rest)
 	e.limit, rest = cutField(rest)
 	e.keyValues, rest = cutField(rest)
 	e.inert = rest[0] != 0
-	return (len(b) - len(rest) + recordAlign) &^ (recordAlign - 1)
+	return recordSize(b, rest)
 }
+
+// skim is decode for those who want only the key and the flag.
+func skim(b []byte) (key []byte, inert bool, size int) {
+	_, rest := cutField(b)
+	if key, rest = cutField(rest); binary.LittleEndian.Uint32(rest) == 0 { // no bounds, as in a plain join
+		return key, false, recordSize(b, rest[3:])
+	}
+	for range 3 {
+		_, rest = cutField(rest)
+	}
+	return key, rest[0] != 0, recordSize(b, rest)
+}
+
+// recordSize is given a record and what follows its fields.
+func recordSize(b, flag []byte) int { return (len(b) - len(flag) + recordAlign) &^ (recordAlign - 1) }
 
 func appendField(dst, field []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
 }
 
+// cutField is small enough to be inlined, which binary.Uvarint would prevent.
 func cutField(b []byte) (field, rest []byte) {
-	if n := int(b[0]) + 1; n <= 0x80 {
-		return b[1:n], b[n:]
+	for n, i := 0, 0; ; i++ {
+		if n |= int(b[i]&0x7f) << (7 * i); b[i] < 0x80 {
+			return b[i+1:][:n], b[i+1+n:]
+		}
 	}
-	n, width := binary.Uvarint(b)
-	return b[width:][:n], b[width:][n:]
 }
 
 // prefixLength makes a field of dst[start:].
 func prefixLength(dst []byte, start int) []byte {
+	if start == len(dst) {
+		return append(dst, 0)
+	}
 	var length [binary.MaxVarintLen64]byte
 	return slices.Insert(dst, start, length[:binary.PutUvarint(length[:], uint64(len(dst)-start))]...)
 }

@@ -183,13 +183,14 @@ func (x *index) build() bool {
 	if free.exhausted {
 		return false
 	}
-	var e entry
-	for r := range x.entries(&e) {
-		if !e.inert {
-			hash, _ := x.identify(e.key)
-			x.shortKeys = x.shortKeys || len(e.key) < 8
-			x.members = append(x.members, uint64(hash)<<32|uint64(r))
+	for at := recordAlign; at < x.used; {
+		key, inert, size := skim(x.mem[at:])
+		if !inert {
+			hash, _ := x.identify(key)
+			x.shortKeys = x.shortKeys || len(key) < 8
+			x.members = append(x.members, uint64(hash)<<32|uint64(at/recordAlign))
 		}
+		at += size
 	}
 	sortByHash(x.members, spare[:len(x.members)], 32)
 	free.used = afterMembers

@@ -228,7 +228,7 @@ func (l *loader) store(t turn.Waiter, records []byte, rows int) error {
 		return err
 	}
 	if j.index != nil {
-		if j.index.add(records, rows) {
+		if !j.outgrowsIndex(l.read) && j.index.add(records, rows) {
 			return nil
 		}
 		if err := j.spill(l.read); err != nil {
@@ -236,4 +236,13 @@ func (l *loader) store(t turn.Waiter, records []byte, rows int) error {
 		}
 	}
 	return j.spiller.addLookup(records)
+}
+
+// outgrowsIndex reports whether, by what so many bytes of the lookup have taken, the whole is far from fitting.
+// Parting a full index is slow, and leaves the other workers waiting.
+func (j *joiner) outgrowsIndex(read int64) bool {
+	const enoughToTell = 2 << 20
+	x, size := j.index, j.lookup.in.TextSize()
+	least := float64(x.used + x.rows*(buildBytesPerRow+8))
+	return x.used >= enoughToTell && size == j.lookup.in.Size() && least*float64(size) > 1.25*float64(len(x.mem))*float64(max(read, 1))
 }

@@ -149,9 +149,9 @@ func (s *spiller) close() {
 
 // addLookup adds the lookup's next records.
 func (s *spiller) addLookup(records []byte) error {
-	for e := (entry{}); len(records) > 0; {
-		size := e.decode(records)
-		part := &s.parts[s.partOf(e.key)]
+	for len(records) > 0 {
+		key, _, size := skim(records)
+		part := &s.parts[s.partOf(key)]
 		if part.add(records[:size], nil); part.err != nil {
 			return part.err
 		}

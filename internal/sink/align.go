@@ -3,6 +3,7 @@ package sink
 import (
 	"bufio"
 	"bytes"
+	"unicode/utf8"
 
 	"github.com/mattn/go-runewidth"
 
@@ -49,15 +50,20 @@ func titleRow(schema table.Schema) []byte {
 	for i, column := range schema.Columns {
 		cells[i] = []byte(column.Name)
 	}
-	return appendCells(nil, cells)
+	return appendCells(nil, cells, false)
 }
 
-func appendCells(dst []byte, cells [][]byte) []byte {
+// appendCells is told whether the cells are known to need no escapes.
+func appendCells(dst []byte, cells [][]byte, plain bool) []byte {
 	for i, cell := range cells {
 		if i > 0 {
 			dst = append(dst, '\t')
 		}
-		dst = escape.Append(dst, cell)
+		if plain {
+			dst = append(dst, cell...)
+		} else {
+			dst = escape.Append(dst, cell)
+		}
 	}
 	return append(dst, '\n')
 }
@@ -134,6 +140,9 @@ func looksNumeric(cell []byte) bool {
 
 // print writes a row. Padding is put off until text follows it, so that no line ends in spaces.
 func (a *aligner) print(row []byte) {
+	if a.printShort(row) {
+		return
+	}
 	i, owed := 0, 0
 	for cell := range bytes.SplitSeq(row[:len(row)-1], []byte{'\t'}) {
 		c, width := a.column(i, cell)
@@ -152,3 +161,29 @@ func (a *aligner) print(row []byte) {
 	}
 	_ = a.to.WriteByte('\n')
 }
+
+// printShort is print for a row of ASCII that widens no column and fits the writer's buffer, as nearly all do.
+func (a *aligner) printShort(row []byte) bool {
+	out := a.to.AvailableBuffer()
+	out = out[:cap(out)]
+	end, at := 0, 0 // of the text so far, and of the next column
+	for i := 0; len(row) > 0; i++ {
+		n := escape.Plain(row)
+		if i == len(a.columns) || row[n] >= utf8.RuneSelf || n > a.columns[i].width || at+len(blanks) > len(out) {
+			return false
+		}
+		c := &a.columns[i]
+		if *(*[len(blanks)]byte)(out[at:]) = blanks; n > 0 {
+			if end = at + n; c.numbers && !c.text {
+				end = at + c.width
+			}
+			copy(out[end-n:], row[:n])
+		}
+		at, row = at+c.width+columnGap, row[n+1:]
+	}
+	out[end] = '\n'
+	_, _ = a.to.Write(out[:end+1]) // Flush reports errors
+	return true
+}
+
+var blanks = [widestPad + columnGap]byte(bytes.Repeat([]byte{' '}, widestPad+columnGap))

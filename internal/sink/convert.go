@@ -135,7 +135,9 @@ func (c *conversion) append(converter *table.Converter, dst, row []byte) ([]byte
 		return converter.Append(dst, row)
 	}
 	cells, _, err := converter.Cells(row)
-	return appendCells(dst, cells), err
+	d := &c.from.Dialect
+	body := d.Body(row)
+	return appendCells(dst, cells, d.Format != table.JSONLines && escape.Plain(body) == len(body)), err
 }
 
 // makeRoom enlarges the buffer for a long row that escapes would make far longer, or that a lean output has no room for.

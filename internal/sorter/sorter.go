@@ -165,7 +165,8 @@ func (j *Job) plan() (err error) {
 	if j.config.Memory < extsort.MinMemory {
 		return fmt.Errorf("%w: reading and writing leave %s for sorting", memlimit.ErrBudget, memlimit.FormatSize(j.config.Memory))
 	}
-	j.config.InputSize, j.config.Limit, j.config.Unique = j.in.TextSize(), max(o.Limit, 0), o.Order.Unique
+	j.config.InputSize, j.config.InputRows = j.in.TextSize(), j.in.Rows()
+	j.config.Limit, j.config.Unique = max(o.Limit, 0), o.Order.Unique
 	if j.mergesDisorder() && o.Order.Unique { // the writer sees the true keys
 		j.config.Unique, j.config.Limit = false, 0
 	}

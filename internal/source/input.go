@@ -350,6 +350,21 @@ func (in *Input) TextSize() int64 {
 	})
 }
 
+// Rows estimates the number of rows from a look into the first input, or returns 0 if that is unknown or they are few.
+func (in *Input) Rows() int64 {
+	const worthALook, look = 8 << 20, 16 << 10
+	lead, rowsPerByte := in.lead, 0.0
+	switch f := lead.feed; {
+	case lead.totals.Rows > 0:
+		rowsPerByte = float64(lead.totals.Rows) / float64(max(lead.totals.RowBytes, lead.totals.Rows))
+	case f != nil && f.raw == nil && f.seekable() && lead.size >= worthALook:
+		middle := make([]byte, look)
+		n, _ := f.stream.random.ReadAt(middle, lead.size/2) // reading the rows reports it
+		rowsPerByte = float64(f.dialect().CountLines(middle[:n])) / look
+	}
+	return int64(rowsPerByte * float64(in.TextSize()))
+}
+
 func (in *Input) sum(factor func(*input) float64) (total int64) {
 	for _, i := range in.inputs {
 		size := i.size

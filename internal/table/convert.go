@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/xsort/xsort/internal/key"
 )
@@ -28,8 +29,9 @@ type Converter struct {
 	from, to Schema
 	columns  []int // nil keeps all
 	rules    []columnRule
-	verbatim bool // fields are copied raw
-	whole    bool // JSON objects stay whole
+	nullable []int // the rules that have null tokens
+	verbatim bool  // fields are copied raw
+	whole    bool  // JSON objects stay whole
 
 	json   *picker
 	slots  []int
@@ -77,6 +79,9 @@ func NewConverter(from Schema, options ConvertOptions) (*Converter, error) {
 		rule := columnRule{number: key.Spec{}.WithDefault(column.Type).Type == key.TypeNum}
 		if out.Format == JSONLines {
 			rule.nulls = slices.Concat(from.Nulls, column.Nulls)
+		}
+		if len(rule.nulls) > 0 {
+			c.nullable = append(c.nullable, len(c.rules))
 		}
 		c.rules = append(c.rules, rule)
 	}
@@ -168,7 +173,7 @@ func (c *Converter) Append(dst, row []byte) ([]byte, error) {
 	case err != nil:
 		return dst, err
 	case c.packer != nil:
-		return c.packer.appendRow(dst, values, kinds)
+		return c.packer.appendRow(dst, values, kinds, c.json == nil && c.from.Dialect.Sep < utf8.RuneSelf && utf8.Valid(row))
 	}
 	return c.writer.AppendRow(dst, values, kinds)
 }
@@ -214,27 +219,40 @@ func (c *Converter) Cells(row []byte) (values [][]byte, kinds []key.Kind, err er
 		}
 		c.values = append(c.values[:0], row)
 	case Delimited:
-		raws := c.rawFields(row)
-		c.values = c.values[:0]
-		for _, raw := range raws {
+		values := c.rawFields(row)
+		for i, raw := range values {
 			if len(raw) == 0 || raw[0] == '"' {
-				raw, c.scratch = d.value(raw, c.scratch)
+				values[i], c.scratch = d.value(raw, c.scratch)
 			}
-			c.values = append(c.values, raw)
 		}
-		for len(c.values) < len(c.rules) {
-			c.values = append(c.values, nil)
+		for len(values) < len(c.rules) {
+			values = append(values, nil)
 		}
+		c.values = values
 	}
 	if c.json == nil {
-		c.kinds = append(c.kinds[:0], make([]key.Kind, len(c.values))...)
-	} else if err := c.pickJSON(row); err != nil {
+		return c.values, c.applyTextRules(), nil
+	}
+	if err := c.pickJSON(row); err != nil {
 		return nil, nil, err
 	}
 	for i := range c.rules {
 		c.values[i], c.kinds[i] = c.rules[i].apply(c.values[i], c.kinds[i])
 	}
 	return c.values, c.kinds, nil
+}
+
+// applyTextRules applies the rules to values that are all text, and returns their kinds, which depend on the column alone.
+func (c *Converter) applyTextRules() []key.Kind {
+	for i := len(c.kinds); i < len(c.values); i++ {
+		if c.kinds = append(c.kinds, key.Text); i < len(c.rules) && c.rules[i].number {
+			c.kinds[i] = key.Number
+		}
+	}
+	for _, i := range c.nullable {
+		c.values[i], _ = c.rules[i].apply(c.values[i], key.Text)
+	}
+	return c.kinds[:len(c.values)]
 }
 
 func (c *Converter) pickJSON(row []byte) error {

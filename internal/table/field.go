@@ -3,6 +3,8 @@ package table
 import (
 	"bytes"
 	"fmt"
+	"math/bits"
+	"slices"
 )
 
 // The plain parser of delimited text, a field at a time. It defines the grammar that the bit masks of
@@ -90,6 +92,9 @@ func (d Dialect) split(b []byte, visit func(column int, raw []byte)) (fields, en
 // RawFields appends to dst the fields of a good row of delimited text as they are written: with their quotes,
 // but without padding.
 func (d Dialect) RawFields(dst [][]byte, row []byte) [][]byte {
+	if fields, ok := d.markedFields(dst, row); ok {
+		return fields
+	}
 	for row = trimLast(trimLast(row, '\n'), '\r'); ; {
 		var end int
 		if len(row) > 0 && row[0] == '"' {
@@ -104,6 +109,30 @@ func (d Dialect) RawFields(dst [][]byte, row []byte) [][]byte {
 			row = row[1:]
 		}
 	}
+}
+
+// markedFields is RawFields by marks, for a row that has its line end and the capacity for a last step.
+func (d Dialect) markedFields(dst [][]byte, row []byte) (_ [][]byte, ok bool) {
+	const most = 256
+	size := (len(row)+step-1)&^(step-1) + 1
+	if d.Padded || size > min(cap(row), BatchBytes) {
+		return nil, false
+	}
+	var marks [1 + most + markSlack]uint16
+	m := marking{limit: most, sep: d.Sep, quoted: d.Quoted}
+	markFields(row[:size], marks[1:], &m)
+	n := 0
+	for _, mark := range marks[1:][:m.marks] { // the last few lie in the rows that follow
+		n += int(uint(int(mark)-len(row)-1) >> (bits.UintSize - 1))
+	}
+	if n == 0 || int(marks[n]) != len(row) || row[len(row)-1] != '\n' {
+		return nil, false
+	}
+	at := len(dst)
+	dst = slices.Grow(dst, n)[:at+n]
+	sliceLines(dst[at:], row, marks[:])
+	dst[at+n-1] = trimLast(dst[at+n-1], '\r')
+	return dst, true
 }
 
 // Values returns the unquoted fields of one row of delimited text, such as a header. An error is a *RowError.

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"github.com/xsort/xsort/internal/key"
 )
@@ -50,14 +51,20 @@ func (p *packer) finish(dst []byte, err error) ([]byte, error) {
 	return dst, err
 }
 
-func (p *packer) appendRow(dst []byte, values [][]byte, kinds []key.Kind) ([]byte, error) {
+// appendRow is told whether all the values are known to be UTF-8.
+func (p *packer) appendRow(dst []byte, values [][]byte, kinds []key.Kind, valid bool) ([]byte, error) {
 	p.out = dst
 	_ = p.encoder.EncodeMapLen(len(values))
 	for c, value := range values {
-		if c < len(p.names) {
-			p.out = append(p.out, p.names[c]...)
-		} else {
+		switch {
+		case c >= len(p.names):
 			p.text([]byte(p.columns.name(c)))
+		case valid && kinds[c] == key.Text && value != nil && len(value) <= int(msgpcode.FixedStrMask):
+			// The usual value, without the encoder's three calls.
+			p.out = append(append(append(p.out, p.names[c]...), msgpcode.FixedStrLow|byte(len(value))), value...)
+			continue
+		default:
+			p.out = append(p.out, p.names[c]...)
 		}
 		if err := p.cell(value, kinds[c]); err != nil {
 			return p.finish(dst, fmt.Errorf("column %s: %w", show([]byte(p.columns.name(c))), err))
