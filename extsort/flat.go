@@ -3,8 +3,9 @@ package extsort
 import (
 	"encoding"
 	"encoding/binary"
-	"math"
 	"reflect"
+	"slices"
+	"unsafe"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -14,9 +15,10 @@ import (
 // back to back, which gives the same values much faster.
 type flatStruct []flatField
 
+// A flatField is a string, or else size bytes that hold no pointer.
 type flatField struct {
-	index int
-	kind  reflect.Kind // String, Int64, Uint64, Float64 or Bool, for all of their sizes
+	offset, size uintptr
+	isString     bool
 }
 
 // flatten returns nil unless t is such a struct.
@@ -24,24 +26,17 @@ func flatten(t reflect.Type) (flat flatStruct) {
 	if t.Kind() != reflect.Struct || encodesItself(t) {
 		return nil
 	}
-	for i := range t.NumField() {
-		field := t.Field(i)
+	for field := range t.Fields() {
 		kind := field.Type.Kind()
 		switch value := reflect.Zero(field.Type); {
 		case field.Anonymous, field.Tag.Get("msgpack") != "", encodesItself(field.Type):
 			return nil
 		case !field.IsExported():
-			continue
-		case value.CanInt():
-			kind = reflect.Int64
-		case value.CanUint():
-			kind = reflect.Uint64
-		case value.CanFloat():
-			kind = reflect.Float64
-		case kind != reflect.String && kind != reflect.Bool:
+		case kind == reflect.String, kind == reflect.Bool, value.CanInt(), value.CanUint(), value.CanFloat():
+			flat = append(flat, flatField{field.Offset, field.Type.Size(), kind == reflect.String})
+		default:
 			return nil
 		}
-		flat = append(flat, flatField{i, kind})
 	}
 	return flat
 }
@@ -54,54 +49,55 @@ func encodesItself(t reflect.Type) bool {
 	return false
 }
 
-func (flat flatStruct) append(dst []byte, value reflect.Value) []byte {
+// append appends the struct that value points to.
+func (flat flatStruct) append(dst []byte, value unsafe.Pointer) []byte {
 	for _, f := range flat {
-		switch field := value.Field(f.index); f.kind {
-		case reflect.String:
-			text := field.String()
+		switch field := unsafe.Add(value, f.offset); {
+		case f.isString:
+			text := *(*string)(field)
 			dst = append(binary.AppendUvarint(dst, uint64(len(text))), text...)
-		case reflect.Int64:
-			dst = binary.AppendVarint(dst, field.Int())
-		case reflect.Uint64:
-			dst = binary.AppendUvarint(dst, field.Uint())
-		case reflect.Float64:
-			dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(field.Float()))
+		case f.size == 8:
+			dst = binary.NativeEndian.AppendUint64(dst, binary.NativeEndian.Uint64((*[8]byte)(field)[:]))
 		default:
-			if dst = append(dst, 0); field.Bool() {
-				dst[len(dst)-1] = 1
-			}
+			dst = append(dst, unsafe.Slice((*byte)(field), f.size)...)
 		}
 	}
 	return dst
 }
 
-// fill sets value from what append made. Its strings share one allocation.
-func (flat flatStruct) fill(value reflect.Value, data []byte) {
-	var text string
+// fill sets the struct that value points to from what append made. Its strings are parts of data.
+func (flat flatStruct) fill(value unsafe.Pointer, data string) {
 	for _, f := range flat {
-		width := 1
-		switch field := value.Field(f.index); f.kind {
-		case reflect.String:
-			if text == "" {
-				text = string(data)
-			}
-			length, start := binary.Uvarint(data)
-			width = start + int(length)
-			field.SetString(text[len(text)-len(data):][start:width])
-		case reflect.Int64:
-			var n int64
-			n, width = binary.Varint(data)
-			field.SetInt(n)
-		case reflect.Uint64:
-			var n uint64
-			n, width = binary.Uvarint(data)
-			field.SetUint(n)
-		case reflect.Float64:
-			field.SetFloat(math.Float64frombits(binary.LittleEndian.Uint64(data)))
-			width = 8
+		size := int(f.size)
+		switch field := unsafe.Add(value, f.offset); {
+		case f.isString:
+			length, start := binary.Uvarint(unsafe.Slice(unsafe.StringData(data), len(data)))
+			size = start + int(length)
+			*(*string)(field) = data[start:size]
+		case size == 8:
+			copy((*[8]byte)(field)[:], data[:8])
 		default:
-			field.SetBool(data[0] == 1)
+			copy(unsafe.Slice((*byte)(field), size), data)
 		}
-		data = data[width:]
+		data = data[size:]
+	}
+}
+
+// sharedText is the most that neighbouring values share in one allocation: keeping one of them keeps that much.
+const sharedText = 512
+
+// fillFlat sets values from their payloads.
+func fillFlat[T any](flat flatStruct, values []T, payloads [][]byte) {
+	hasStrings := slices.ContainsFunc(flat, func(f flatField) bool { return f.isString })
+	var free []byte
+	for i, payload := range payloads {
+		if hasStrings {
+			if len(payload) > len(free) {
+				free = make([]byte, max(len(payload), sharedText))
+			}
+			n := copy(free, payload)
+			payload, free = free[:n], free[n:]
+		}
+		flat.fill(unsafe.Pointer(&values[i]), unsafe.String(unsafe.SliceData(payload), len(payload)))
 	}
 }

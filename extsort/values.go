@@ -8,6 +8,7 @@ import (
 	"iter"
 	"reflect"
 	"slices"
+	"unsafe"
 
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -27,6 +28,7 @@ type Values[T any] struct {
 	payload   bytes.Buffer
 	encoder   *msgpack.Encoder
 	flat      flatStruct // nil if values travel as msgpack
+	fields    []byte
 }
 
 // NewValues starts a sort by the key that appendKey appends to dst, usually with package sortkey.
@@ -65,14 +67,15 @@ func losesAll(t reflect.Type) bool {
 
 // Add adds a copy of value.
 func (v *Values[T]) Add(value T) error {
-	v.payload.Reset()
-	v.value = value
+	v.value, v.key = value, v.appendKey(v.key[:0], value)
 	if v.flat != nil {
-		v.payload.Write(v.flat.append(v.payload.AvailableBuffer(), reflect.ValueOf(&v.value).Elem()))
-	} else if err := v.encoder.Encode(&v.value); err != nil {
+		v.fields = v.flat.append(v.fields[:0], unsafe.Pointer(&v.value))
+		return v.sorter.Add(v.key, v.fields)
+	}
+	v.payload.Reset()
+	if err := v.encoder.Encode(&v.value); err != nil {
 		return err
 	}
-	v.key = v.appendKey(v.key[:0], value)
 	return v.sorter.Add(v.key, v.payload.Bytes())
 }
 
@@ -108,12 +111,11 @@ func (v *Values[T]) decodeAll(r *Range, values []T) ([]T, error) {
 	decoder := msgpack.NewDecoder(&reader)
 	for at := 0; at < len(values); at += batchRows {
 		payloads := batch.payloads[:r.Rows(at, nil, batch.payloads[:])]
-		word.Prefetch(payloads)
+		if word.Prefetch(payloads); v.flat != nil {
+			fillFlat(v.flat, values[at:], payloads)
+			continue
+		}
 		for i, payload := range payloads {
-			if v.flat != nil {
-				v.flat.fill(reflect.ValueOf(&values[at+i]).Elem(), payload)
-				continue
-			}
 			reader.Reset(payload)
 			if err := decoder.Decode(&values[at+i]); err != nil {
 				return nil, err
