@@ -39,14 +39,11 @@ type lane struct {
 	early    map[int64]Counts
 }
 
-// A pace says how a reader wants its chunks.
-type pace uint8
-
-const (
-	filling     pace = iota // as large as the buffer allows
-	streaming               // with what a pipe has
-	prefetching             // streaming, and a file is read outside the lock
-)
+// A pace says how a reader wants its chunks. The zero value takes what a pipe has.
+type pace struct {
+	fills      bool // as large as the buffer allows
+	prefetches bool // a file is read outside the lock
+}
 
 // read fills in a chunk.
 func (l *lane) read(c *Chunk, buf []byte, pace pace) error {
@@ -54,7 +51,7 @@ func (l *lane) read(c *Chunk, buf []byte, pace pace) error {
 	var err error
 	for t == nil {
 		var ahead claim
-		if pace == prefetching {
+		if pace.prefetches {
 			ahead = l.prefetcher.claim(buf)
 		}
 		t, err = l.readLocked(c, buf, pace, ahead)
@@ -79,7 +76,7 @@ func (l *lane) readLocked(c *Chunk, buf []byte, pace pace, ahead claim) (*turn.T
 		l.mu.Lock()
 	}
 	defer l.mu.Unlock()
-	if pace == prefetching && ahead.round != l.prefetcher.round {
+	if pace.prefetches && ahead.round != l.prefetcher.round {
 		return nil, nil
 	}
 	l.turn = l.queue.Take()
@@ -91,8 +88,8 @@ func (l *lane) readLocked(c *Chunk, buf []byte, pace pace, ahead claim) (*turn.T
 			return l.turn, nil
 		}
 	}
-	err := l.readPlainly(c, buf, pace == filling)
-	if pace == prefetching {
+	err := l.readPlainly(c, buf, pace.fills)
+	if pace.prefetches {
 		l.prefetcher.restart(l.feed, buf)
 	}
 	return l.turn, err

@@ -33,7 +33,9 @@ func (l *lane) newReader() *Reader {
 
 // Read returns the next chunk, or io.EOF. It fills buf as far as the current input allows, and the
 // rows stay there, unless they are long or have to be rewritten. The chunk must be Done before the next call.
-func (r *Reader) Read(buf []byte) (*Chunk, error) { return r.read(buf, filling) }
+func (r *Reader) Read(buf []byte) (*Chunk, error) {
+	return r.read(buf, pace{fills: true, prefetches: r.lane.in.workers > 1})
+}
 
 func (r *Reader) read(buf []byte, pace pace) (*Chunk, error) {
 	if !r.lane.in.selected || len(buf) <= lineEndRoom {
@@ -49,10 +51,7 @@ func (r *Reader) read(buf []byte, pace pace) (*Chunk, error) {
 // Each calls work for every chunk, on all workers, and then Done. A chunk fits the cache, and has
 // what a pipe had to give.
 func (in *Input) Each(work func(worker int, c *Chunk) error) error {
-	pace := streaming
-	if in.workers > 1 {
-		pace = prefetching
-	}
+	pace := pace{prefetches: in.workers > 1}
 	err := in.main.queue.Run(in.workers, func(worker int) error {
 		for r := in.NewReader(); ; {
 			c, err := r.read(in.buffers[worker], pace)
@@ -193,7 +192,7 @@ func (c *Cursor) Next() (*Batch, error) {
 	for {
 		if c.chunk == nil {
 			var err error
-			if c.chunk, err = c.reader.read(c.buf, streaming); err == io.EOF {
+			if c.chunk, err = c.reader.read(c.buf, pace{}); err == io.EOF {
 				return nil, nil
 			} else if err != nil {
 				return nil, err
