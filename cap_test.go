@@ -10,7 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -89,6 +91,33 @@ func TestMainJobStaysWithinTheCap(t *testing.T) {
 			if got, runs := runWithinCap(t, dir, pipeline); got != want || runs == 0 {
 				t.Errorf("%s: %d runs, and %d bytes of output for %d: %.200q", pipeline, runs, len(got), len(want), got)
 			}
+		}
+	}
+}
+
+func TestExplainExpectsTheRunsThatAreMade(t *testing.T) {
+	r, dir := rand.New(rand.NewPCG(2, 2)), t.TempDir()
+	var addresses, numbers, sales bytes.Buffer
+	sales.WriteString("customer,amount\n")
+	for range 600_000 {
+		fmt.Fprintf(&addresses, "https://example.org/a/path/that/every/row/shares/until/here/%d\n", r.IntN(1e6))
+		fmt.Fprintf(&numbers, "%d\n%d\n%d\n", r.IntN(1e9), r.IntN(1e9), r.IntN(1e9))
+		fmt.Fprintf(&sales, "customer-%d,%d\n", r.IntN(1e9), r.IntN(1e9))
+	}
+	for name, text := range map[string]bytes.Buffer{"addresses": addresses, "numbers": numbers, "sales.csv": sales} {
+		if err := os.WriteFile(filepath.Join(dir, name), text.Bytes(), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, command := range []string{
+		"xsort -S 16M addresses", "xsort -S 40M addresses", "xsort -S 16M -n numbers", "xsort -S 16M --by amount sales.csv",
+		"xagg -S 16M --by customer -a sum:amount sales.csv",
+	} {
+		plan, _ := runWithinCap(t, dir, command+" --parallel 2 --explain")
+		_, made := runWithinCap(t, dir, command+" --parallel 2 --stats=json -o out")
+		expected, _ := strconv.ParseInt(regexp.MustCompile(`(\d+) runs? and`).FindStringSubmatch(plan)[1], 10, 64)
+		if made > 2*expected || expected > 2*made {
+			t.Errorf("%s made %d runs, and had expected:\n%s", command, made, plan)
 		}
 	}
 }

@@ -76,6 +76,8 @@ func (o *Options) check() error {
 		return errors.New("--count does not go with --distinct, --head or --tail; alone, it lists each key once")
 	case o.Partial && o.Choice != NoRows:
 		return errors.New("--partial stores the states of -a and --count, and cannot choose rows or groups; choose in the last step")
+	case o.Partial && o.Output.To == "" && o.Output.NamesText():
+		return errors.New("--partial writes a raw file, and the name after -o is that of a text file; end it in .raw")
 	case o.Partial && o.Output.To != "" && o.Output.To != sink.Raw:
 		return fmt.Errorf("--partial writes a raw file, not %s; leave out --to, and see the states with rawcat", o.Output.To)
 	case !o.wantsRows() && len(o.OrderBy) > 0:

@@ -34,3 +34,17 @@ func FuzzEscape(f *testing.F) {
 		}
 	})
 }
+
+func TestPlainStopsAtTheFirstOtherByte(t *testing.T) {
+	for c := range 256 {
+		for at := range 20 {
+			text, want := []byte(" ~ ~ ~ ~ ~ ~ ~ ~ ~ ~"), at
+			if text[at] = byte(c); ' ' <= c && c <= '~' {
+				want = len(text)
+			}
+			if got := Plain(text); got != want {
+				t.Fatalf("%q is plain for %d bytes, not %d", text, want, got)
+			}
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/table"
 	"github.com/xsort/xsort/rawfmt"
 )
@@ -70,7 +71,7 @@ func newRowChecker(s *segment, maxRow int) (*rowChecker, error) {
 	for _, spec := range c.order.specs {
 		column := slices.Index(names, spec.Column)
 		if schema.Dialect.Format == table.Delimited {
-			if column, err = findColumn(names, spec.Column); err != nil {
+			if column, err = source.FindColumn(schema, spec.Column); err != nil {
 				return nil, fmt.Errorf("%w: its order: %w", rawfmt.ErrDamaged, err)
 			}
 		}

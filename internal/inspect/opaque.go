@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/xsort/xsort/internal/agg/state"
 	"github.com/xsort/xsort/internal/escape"
@@ -78,20 +76,10 @@ func (c *copier) createOutput(first *source.Batch) error {
 		}
 		o.shows = append(o.shows, show)
 	}
-	if err := c.choose(schema, func(name string) (int, error) { return findColumn(schema.Names(), name) }); err != nil {
+	if err := c.choose(schema, func(name string) (int, error) { return source.FindColumn(schema, name) }); err != nil {
 		return err
 	}
 	return c.start(sink.Create(c.env, c.options.Output, schema))
-}
-
-func findColumn(names []string, name string) (int, error) {
-	if i := slices.Index(names, name); i >= 0 {
-		return i, nil
-	}
-	if n, err := strconv.Atoi(name); err == nil && n >= 1 && n <= len(names) {
-		return n - 1, nil
-	}
-	return 0, fmt.Errorf("there is no column %.60q; the columns are %s", name, strings.Join(names, ", "))
 }
 
 func (o *opaque) newShow(first *source.Batch) (table.Schema, show, error) {

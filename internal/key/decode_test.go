@@ -33,7 +33,7 @@ func TestDamagedKeysDoNotPanic(t *testing.T) {
 		lineEncoders = append(lineEncoders, NewLineEncoder(mustOrder(t, options), 0))
 	}
 	for range 30000 {
-		key := make([]byte, r.IntN(12), 12)
+		key := make([]byte, r.IntN(12), 12+r.IntN(8))
 		for i := range key {
 			key[i] = []byte{0, 1, 2, pairZero, headZero - 13 + byte(r.IntN(27)), byte(r.IntN(256))}[r.IntN(6)] ^ byte(-r.IntN(2))
 		}

@@ -153,6 +153,11 @@ func checkDecode(t testing.TB, e *Encoder, text string, kind Kind) {
 	if err := e.Decode(mustKey(t, e, text, kind), value, kinds); err != nil || string(value[0]) != text || kinds[0] != kind {
 		t.Fatalf("%q of kind %d decodes as %q of kind %d, %v", text, kind, value[0], kinds[0], err)
 	}
+	// Without kinds, and with bytes to spare, short parts take a path of their own.
+	key := mustKey(t, e, text, Text)
+	if err := e.Decode(append(slices.Clone(key), make([]byte, 16)...)[:len(key)], value, nil); err != nil || string(value[0]) != text {
+		t.Fatalf("%q decodes as %q, %v", text, value[0], err)
+	}
 }
 
 // A batch takes the short path where it can, and a single value never does.

@@ -90,6 +90,9 @@ func (o Options) format() Format {
 // Raw reports whether the output is a raw file, the only kind that stores keys.
 func (o Options) Raw() bool { return o.format() == Raw }
 
+// NamesText reports whether a format other than raw is asked for.
+func (o Options) NamesText() bool { return o.format() != "" && !o.Raw() }
+
 // NeedsColumns reports whether the output has a fixed list of columns, which JSON Lines input must then supply.
 func (o Options) NeedsColumns() bool { return slices.Contains([]Format{CSV, TSV, Table}, o.format()) }
 

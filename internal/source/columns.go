@@ -28,14 +28,15 @@ type layout struct {
 // Column returns the index in Schema().Columns of a column given by name or number. JSON Lines may
 // have any field: for one that is not among its known columns the index is -1.
 func (in *Input) Column(name string) (int, error) {
-	i, err := findColumn(in.schema, name)
+	i, err := FindColumn(in.schema, name)
 	if err != nil {
 		return 0, in.lead.where().wrap(err)
 	}
 	return i, nil
 }
 
-func findColumn(schema table.Schema, name string) (int, error) {
+// FindColumn is Input.Column for any schema.
+func FindColumn(schema table.Schema, name string) (int, error) {
 	columns := schema.Columns
 	switch schema.Dialect.Format {
 	case table.Lines:
@@ -135,7 +136,7 @@ func (in *Input) describe(schema table.Schema) error {
 		schema.Numbers.Thousands = in.numbers.Thousands
 	}
 	for _, declared := range in.declared {
-		i, err := findColumn(schema, declared.Name)
+		i, err := FindColumn(schema, declared.Name)
 		if err != nil && in.options.OptionalColumns {
 			in.unused = append(in.unused, declared.Name)
 			continue
@@ -249,27 +250,42 @@ func (l *layout) place(column int) int {
 
 // checkMeaning refuses a raw segment whose values would change their meaning under the Input's schema.
 func (in *Input) checkMeaning(l *layout) error {
-	missing := func(tokens []string, column table.Column) error {
-		for _, token := range tokens {
-			if !slices.Contains(in.schema.Nulls, token) && !slices.Contains(column.Nulls, token) {
-				return fmt.Errorf("it was written with the null token %s, and %s was not; give that to %s", quote(token), in.lead.where(), in.flag("null"))
+	err := in.checkNulls(l.schema.Nulls, in.schema.Nulls, in.nulls)
+	for i, column := range in.schema.Columns {
+		var theirs, given []string
+		place := l.place(i)
+		if l.schema.Dialect.Format == table.JSONLines {
+			place, _ = FindColumn(l.schema, column.Name)
+		}
+		if place >= 0 && place < len(l.schema.Columns) {
+			theirs = l.schema.Columns[place].Nulls
+		}
+		if err != nil || len(theirs)+len(column.Nulls) == 0 {
+			continue
+		}
+		for _, declared := range in.declared {
+			if found, err := FindColumn(in.schema, declared.Name); err == nil && found == i {
+				given = append(given, declared.Nulls...)
 			}
 		}
-		return nil
-	}
-	err := missing(l.schema.Nulls, table.Column{})
-	for i, column := range in.schema.Columns {
-		theirs := l.place(i)
-		if l.schema.Dialect.Format == table.JSONLines {
-			theirs, _ = findColumn(l.schema, column.Name)
-		}
-		if err == nil && theirs >= 0 && theirs < len(l.schema.Columns) {
-			err = missing(l.schema.Columns[theirs].Nulls, column)
-		}
+		err = in.checkNulls(slices.Concat(l.schema.Nulls, theirs), slices.Concat(in.schema.Nulls, column.Nulls), slices.Concat(in.nulls, given))
 	}
 	mark := l.schema.Numbers.Mark
 	if err == nil && in.numbers.Mark == 0 && mark != 0 && in.schema.Numbers.Mark != 0 && mark != in.schema.Numbers.Mark {
 		return errors.New("it was written with another decimal mark than " + in.lead.where().String() + "; say which holds with --decimal-comma or --decimal-point")
 	}
 	return err
+}
+
+// checkNulls refuses a null token that only a raw segment has, or only the Input, unless the options give it to all.
+func (in *Input) checkNulls(theirs, ours, given []string) error {
+	for _, token := range slices.Concat(theirs, ours) {
+		switch {
+		case !slices.Contains(ours, token):
+			return fmt.Errorf("it was written with the null token %s, and %s was not; give that to %s", quote(token), in.lead.where(), in.flag("null"))
+		case !slices.Contains(theirs, token) && !slices.Contains(given, token):
+			return fmt.Errorf("it was written without the null token %s, which %s has; give that to %s if it holds for both", quote(token), in.lead.where(), in.flag("null"))
+		}
+	}
+	return nil
 }

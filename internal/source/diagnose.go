@@ -22,7 +22,7 @@ func (f *feed) checkHeader(head table.Head) error {
 		return err
 	}
 	for _, name := range in.named {
-		if _, err := findColumn(schema, name); err != nil {
+		if _, err := FindColumn(schema, name); err != nil {
 			return err
 		}
 	}

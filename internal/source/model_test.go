@@ -190,6 +190,29 @@ func TestWorkersReadAFileSideBySide(t *testing.T) {
 	}
 }
 
+func TestWorkersReadARawFileSideBySide(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	var text strings.Builder
+	for range 150_000 { // large enough for that once stored, with plain blocks and compressed ones
+		fmt.Fprintf(&text, "%x%x%x,%s\n", random.Uint64(), random.Uint64(), random.Uint64(), strings.Repeat("z", text.Len()>>22*40))
+	}
+	whole := staged(t, "k,v\n"+text.String(), "", Options{})
+	flipped := []byte(whole)
+	flipped[len(whole)/2] ^= 1
+	names := files(t, "whole.raw", whole, "flipped.raw", string(flipped), "shrinks.raw", whole)
+	for _, way := range []way{byEach, byReaders(1 << 20)} {
+		rows := reading{env: newEnv(2), names: []string{names[0], names[0]}, way: way}.good(t)
+		if strings.Join(rowsOf(rows), "") != text.String()+text.String() {
+			t.Errorf("%d rows that are not those of the file, twice", len(rows))
+		}
+		reading{env: newEnv(2), names: names[1:2], way: way}.fails(t, "flipped.raw", "damaged")
+	}
+	reading{env: newEnv(2), names: names[2:], way: func(in *Input) ([]record, error) {
+		must(t, os.Truncate(names[2], int64(len(whole)/2)))
+		return byEach(in)
+	}}.fails(t, "shrinks.raw", "cut short")
+}
+
 func TestTheFirstErrorWins(t *testing.T) {
 	text := "n,v\n" + numberedRows(12000, "%d,1\n") + "x,1\n" + numberedRows(12000, "%d,1,too many\n")
 	names := files(t, "f.csv", text)
@@ -273,7 +296,9 @@ func TestSeekGoesOnAfterAnyChunk(t *testing.T) {
 		whole := reading{env: newEnv(1), request: Request{Keys: by(t, "n:num")}, options: Options{Reject: "bad"}}
 		for i := range 3 {
 			text := pack(random, newModel(random, 300, seed%2 == 0).text)
-			if random.IntN(3) == 0 {
+			if seed < 2 && i == 0 { // many buffers of a plain file, which readers fetch ahead
+				text = newModel(random, 40_000, true).text
+			} else if random.IntN(3) == 0 {
 				text = staged(t, newModel(random, 900, false).text, "", Options{})
 			}
 			whole.names = append(whole.names, files(t, fmt.Sprint("f", i), text)...)

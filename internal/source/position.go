@@ -71,7 +71,7 @@ func (in *Input) replay(p Position) error {
 	l := in.main
 	l.until = &p
 	for r := in.NewReader(); ; {
-		c, err := r.Read(in.buffers[0])
+		c, err := r.read(in.buffers[0], pace{fills: true}) // fetching ahead would pass the position
 		if err == io.EOF {
 			break
 		} else if err != nil {

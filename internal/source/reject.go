@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/xsort/xsort/internal/atomicfile"
@@ -32,6 +35,9 @@ func (in *Input) createRejects() (err error) {
 	path := in.options.Reject
 	if path == "" {
 		return nil
+	}
+	if slices.Contains([]string{".gz", ".zst", ".raw"}, strings.ToLower(filepath.Ext(path))) {
+		return fmt.Errorf("%s writes bad rows as plain text, unchanged; name a file that does not end in %s", in.flag("reject"), filepath.Ext(path))
 	}
 	if target, err := in.env.FS.Stat(path); err == nil && target.Mode().IsRegular() {
 		for _, i := range in.inputs {

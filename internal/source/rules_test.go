@@ -97,10 +97,12 @@ func TestFormatsAndHeaders(t *testing.T) {
 
 func TestInputsMustAgree(t *testing.T) {
 	files(t, "a.csv", "k,v\n1,2\n", "less.csv", "k\n1\n", "more.csv", "k,v,w\n", "j.jsonl", "{}\n", "empty.csv", "",
-		"null.raw", staged(t, "k,v\n1,NA\n", "", Options{Nulls: []string{"NA"}}), "tab.csv", "k,v\n\"\t\",1\n", "t.tsv", "k\tv\n")
+		"null.raw", staged(t, "k,v\n1,NA\n", "", Options{Nulls: []string{"NA"}}), "plain.raw", staged(t, "k,v\n1,NA\n", "", Options{}),
+		"tab.csv", "k,v\n\"\t\",1\n", "t.tsv", "k\tv\n")
 	for names, want := range map[string]string{
 		"a.csv less.csv": `less.csv:1: it lacks the column "v"`, "a.csv more.csv": `column "w"`, "a.csv j.jsonl": "JSON Lines",
-		"a.csv empty.csv": "empty.csv: the input is empty", "a.csv null.raw": `null token "NA"`, "t.tsv tab.csv": "tab.csv:2",
+		"a.csv empty.csv": "empty.csv: the input is empty", "a.csv null.raw": `null token "NA"`,
+		"null.raw plain.raw": `without the null token "NA"`, "t.tsv tab.csv": "tab.csv:2",
 	} {
 		reading{names: strings.Fields(names)}.fails(t, want)
 	}

@@ -138,7 +138,7 @@ func (in *Input) resolve(r Request) (marks, guarded []int, err error) {
 		slots *[]int
 	}{{r.Values, &in.values}, {r.Numbers, &in.numerals}, {r.Numeric, &numeric}} {
 		for _, name := range list.names {
-			column, err := findColumn(in.schema, name)
+			column, err := FindColumn(in.schema, name)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -252,11 +252,11 @@ func (in *Input) resolveSpecs(specs []key.Spec) (list keyList, err error) {
 
 // canonical returns a spec with its column's own name, or its number if the name is no use, and its declared type.
 func (in *Input) canonical(spec key.Spec) (_ key.Spec, column int, err error) {
-	if column, err = findColumn(in.schema, spec.Column); err != nil || column < 0 {
+	if column, err = FindColumn(in.schema, spec.Column); err != nil || column < 0 {
 		return spec, column, err
 	}
 	c := in.schema.Columns[column]
-	if again, err := findColumn(in.schema, c.Name); err == nil && again == column && c.Name != "" {
+	if again, err := FindColumn(in.schema, c.Name); err == nil && again == column && c.Name != "" {
 		spec.Column = c.Name
 	} else {
 		spec.Column = strconv.Itoa(column + 1)
