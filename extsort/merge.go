@@ -10,6 +10,7 @@ import (
 
 	"github.com/xsort/xsort/internal/turn"
 	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 )
 
@@ -113,9 +114,12 @@ func (s *Sorter) merge(runs []*run, limits mergeLimits, consume func(*Range) err
 	m := &merger{sorter: s, consume: consume, visible: visible, remaining: s.config.Limit}
 	m.changed.L = &m.mu
 	var total int64
+	onDisk := 0
 	for i, r := range runs {
 		m.inputs = append(m.inputs, &input{run: r, index: i})
-		total += r.decoded()
+		if total += r.decoded(); r.file != nil {
+			onDisk++
+		}
 	}
 	defer m.close()
 	if len(runs) == 0 {
@@ -131,6 +135,9 @@ func (s *Sorter) merge(runs []*run, limits mergeLimits, consume func(*Range) err
 		return err
 	}
 	defer release()
+	if onDisk > 2 {
+		defer s.config.Temp.ShareCache(onDisk, s.pageCache())()
+	}
 	if visible {
 		s.report(Event{Kind: MergeStarted, RawBytes: total})
 	}
@@ -153,6 +160,14 @@ func (s *Sorter) merge(runs []*run, limits mergeLimits, consume func(*Range) err
 	}
 	return err
 }
+
+// pageCache returns the most that the machine or the container has left for caching files.
+func (s *Sorter) pageCache() int64 {
+	const restOfProcess = 10 << 20
+	return available() - (s.arena.Budget() - s.arena.Left()) - restOfProcess
+}
+
+var available = sync.OnceValue(memlimit.Available)
 
 // takeMemory makes the slots and the workers. It takes fewer workers if that is what makes room for long rows.
 func (m *merger) takeMemory(need demand, limits mergeLimits) (workers []*Range, release func(), err error) {

@@ -168,9 +168,11 @@ func (f *File) Drain() io.Reader {
 type drain struct {
 	file        *File
 	offset, due int64
+	ahead       int64 // how far the file has been read ahead
 }
 
 func (d *drain) Read(p []byte) (int, error) {
+	d.readAhead()
 	n, err := d.file.ReadAt(p, d.offset)
 	if d.offset += int64(n); d.offset >= d.due {
 		d.due = d.offset + d.file.discard(d.offset)

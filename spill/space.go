@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/xsort/xsort/internal/vfs"
 	"github.com/xsort/xsort/memlimit"
@@ -47,6 +48,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // A Space is temporary storage. It is safe for concurrent use.
 type Space struct {
 	options Options
+	window  atomic.Int64 // by which files read ahead, or 0
 
 	mu      sync.Mutex
 	stripes []*stripe
