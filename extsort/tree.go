@@ -128,6 +128,7 @@ func (t *tree) key(leaf int) []byte {
 }
 
 // breakTie decides between codes that differ only in their leaves, and describes the loser against the winner.
+// The assembly of runTree has its twin.
 func (t *tree) breakTie(a, b code) (winner, loser code) {
 	a, b = min(a, b), max(a, b)
 	x, y := t.key(a.leaf()), t.key(b.leaf())

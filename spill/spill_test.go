@@ -139,3 +139,27 @@ func Example() {
 	fmt.Println(string(text), err)
 	// Output: gone with the process <nil>
 }
+
+func TestRationedReadingAheadCoversEachFileOnce(t *testing.T) {
+	const window = 64 << 10
+	space := newSpace(t, Options{})
+	text := bytes.Repeat([]byte("0123456789"), 100_000)
+	first, second := space.Create(), space.Create()
+	for piece := range slices.Chunk(text, 30_000) {
+		_, errFirst := first.Write(piece)
+		_, errSecond := second.Write(piece)
+		must(t, errors.Join(errFirst, errSecond))
+	}
+	done := space.ShareCache(2, 2*3*window)
+	reader := first.Drain().(*drain)
+	var got []byte
+	for piece := make([]byte, 5000); len(got) < len(text); {
+		n, _ := reader.Read(piece)
+		if got = append(got, piece[:n]...); reader.ahead < reader.offset || reader.ahead > reader.offset+window*5/4 {
+			t.Fatalf("at %d the file is read ahead to %d", reader.offset, reader.ahead)
+		}
+	}
+	if done(); !bytes.Equal(got, text) || space.window.Load() != 0 {
+		t.Errorf("%d bytes of %d, and a window of %d afterwards", len(got), len(text), space.window.Load())
+	}
+}
