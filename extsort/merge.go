@@ -186,8 +186,8 @@ func (m *merger) takeMemory(need demand, limits mergeLimits) (workers []*Range, 
 		largest        = 1 << 20
 	)
 	copies := int64(3*limits.workers + 1) // of a range's size, in codes and in blocks read ahead
-	growth := min(int64(min(need.runs*need.blockSize/blocksPerRange, largest)-s.plan.RangeSize), (spare-limits.spare)/copies)
-	m.rangeSize, m.slotSize = s.plan.RangeSize+int(max(0, growth)), need.blockSize
+	growth := min(int64(min(need.runs*need.slots().size/blocksPerRange, largest)-s.plan.RangeSize), (spare-limits.spare)/copies)
+	m.rangeSize, m.slotSize = s.plan.RangeSize+int(max(0, growth)), need.slots().size
 	rows := rangeRows(m.rangeSize)
 	scratch, planned := limits.workers*rows*rangeRowMemory, limits.workers*rangeRows(s.plan.RangeSize)*rangeRowMemory
 

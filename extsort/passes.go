@@ -36,47 +36,6 @@ func (s *Sorter) mergeAll(consume func(*Range) error) error {
 	return nil
 }
 
-// A demand is what merging some runs at once takes.
-type demand struct {
-	runs, files int
-	blockSize   int
-	long        int64 // the largest block of each run that has long rows
-	longest     int64
-	sources     int64
-}
-
-func (d *demand) add(r *run) {
-	d.runs++
-	d.blockSize = max(d.blockSize, r.blockSize)
-	if r.largest > int64(r.blockSize) {
-		d.long += r.largest + builderPage
-		d.longest = max(d.longest, r.largest+builderPage)
-	}
-	if r.sorted != nil {
-		d.files += r.sorted.Files
-		d.sources += r.sorted.Memory
-	}
-}
-
-func (d demand) plus(other demand) demand {
-	return demand{
-		d.runs + other.runs, d.files + other.files, max(d.blockSize, other.blockSize),
-		d.long + other.long, max(d.longest, other.longest), d.sources + other.sources,
-	}
-}
-
-func demandOf(runs []*run) (d demand) {
-	for _, r := range runs {
-		d.add(r)
-	}
-	return d
-}
-
-// memory allows a block for each run, and one more for the last row of the range before.
-func (d demand) memory() int64 {
-	return int64(d.runs+1)*int64(d.blockSize+inputOverhead) + d.long + d.longest + d.sources
-}
-
 // mergeLimits are what one merge may use.
 type mergeLimits struct {
 	workers  int
@@ -115,6 +74,9 @@ func (s *Sorter) limits(workers int, writesRun bool) mergeLimits {
 		spare:    s.plan.readAhead(workers),
 		runs:     maxFanIn,
 		files:    max(2, vfs.MaxOpenFiles()-otherFiles-s.config.Temp.MaxDescriptors()),
+	}
+	if s.inPasses { // the heap does not shrink back from one wide merge before the next
+		l.memory -= min(s.listMemory()*3/4, l.memory/6)
 	}
 	if s.config.FanIn > 0 {
 		l.runs = clamp(s.config.FanIn, 2, maxFanIn)
@@ -155,6 +117,7 @@ func (s *Sorter) reduceRuns() error {
 
 // pass merges groups of neighbouring runs, from the front, and stops as soon as the rest can stay as they are.
 func (s *Sorter) pass() error {
+	s.inPasses = true
 	rest := make([]demand, len(s.runs)+1)
 	for i, r := range slices.Backward(s.runs) {
 		rest[i] = rest[i+1]
@@ -168,7 +131,7 @@ func (s *Sorter) pass() error {
 		}
 		group := demandOf(s.runs[at : at+2])
 		for at+group.runs < len(s.runs) {
-			result := demand{runs: 1, blockSize: s.plan.BlockSize, long: group.longest, longest: group.longest}
+			result := group.merged(s.plan.BlockSize)
 			larger := group
 			larger.add(s.runs[at+group.runs])
 			if final.allow(merged.plus(result).plus(rest[group.runs])) || !limits.allow(larger) {

@@ -49,7 +49,8 @@ type Sorter struct {
 	builderAt atomic.Int64 // the memory of a builder
 
 	// room is held to take memory, and to move or merge runs. It comes before mu.
-	room sync.Mutex
+	room     sync.Mutex
+	inPasses bool // the result takes more than one merge
 
 	mu                     sync.Mutex
 	runs                   []*run // in input order, up to the first stretch that is not done

@@ -45,7 +45,7 @@ type Blocks struct {
 	frames    []Frame
 	firstKeys []byte // one for each frame, as the index stores them
 	lastKey   []byte // cut for the index
-	// long is the body of the last frame if that is one long row, which is never copied.
+	// long is the body of the last frame if that is one long row for which buf has no room.
 	long [3][]byte
 }
 
@@ -191,9 +191,12 @@ func (e *Encoder) endBlock() error {
 	done.buf = done.buf[:start+f.Stored]
 	done.note(f, firstKey, e.lastKey)
 	e.plain, e.suffixes, e.lastKey, e.rowBytes = e.plain[:0], e.suffixes[:0], e.lastKey[:0], 0
+	return e.handOnIfFull()
+}
 
+func (e *Encoder) handOnIfFull() error {
 	const mostFrames = 256 // bounds the heap that the notes take
-	if cap(done.buf)-len(done.buf) < e.frameRoom() || len(done.frames) == mostFrames {
+	if done := &e.done; cap(done.buf)-len(done.buf) < e.frameRoom() || len(done.frames) == mostFrames {
 		return e.handOn()
 	}
 	return nil
@@ -205,13 +208,18 @@ func (e *Encoder) addLong(key, payload []byte) error {
 		return fmt.Errorf("%w: a raw file holds at most %d bytes in a row, and this one has %d", ErrTooLong, MaxRowSize, size)
 	}
 	done := &e.done
-	done.long = [...][]byte{payload, key, trailer{columns: single(len(key), len(payload)), payloadBytes: len(payload)}.append(nil)}
+	parts := [...][]byte{payload, key, trailer{columns: single(len(key), len(payload)), payloadBytes: len(payload)}.append(e.plain)}
 	done.buf = done.buf[:len(done.buf)+headSize]
 	done.note(Frame{
 		kind: dataFrame, Codec: None, Stored: size + trailerSize, Plain: size + trailerSize, Rows: 1, RowBytes: size,
-		checksum: checksum(done.long[:]...),
+		checksum: checksum(parts[:]...),
 	}, key, key)
-	return e.handOn()
+	if len(done.buf)+size+trailerSize > cap(done.buf) {
+		done.long = parts
+		return e.handOn()
+	}
+	done.buf = append(append(append(done.buf, parts[0]...), parts[1]...), parts[2]...) // cheaper than three more writes
+	return e.handOnIfFull()
 }
 
 // Flush ends the open block, and hands on all that the encoder holds.

@@ -141,7 +141,7 @@ func (f *File) Close() error {
 }
 
 // discard gives back all that lies before end, and returns how much more is worth another call.
-func (f *File) discard(end int64) (grain int64) {
+func (f *File) discard(end int64) (step int64) {
 	s := f.space
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -155,7 +155,7 @@ func (f *File) discard(end int64) (grain int64) {
 			f.pieces = f.pieces[1:]
 		}
 	}
-	return s.grain()
+	return s.grain() * 9 / 16 // just enough to be reused, also once the grain has grown
 }
 
 // Drain returns a reader of the whole file that gives back space as it goes, so that a merge
