@@ -143,7 +143,7 @@ func varied(jobs []Job, suffix, options string) []Job {
 }
 
 var caps = Suite{"caps", "Other caps; the baseline has the default", baseline, slices.Concat(
-	varied(spilling, "-16m", "-S 16M"), varied(spilling, "-64m", "-S 64M"), varied(spilling, "-4g", "-S 4G"))}
+	varied(slices.Concat(spilling, []Job{count}), "-16m", "-S 16M"), varied(spilling, "-64m", "-S 64M"), varied(spilling, "-4g", "-S 4G"))}
 
 var threads = Suite{"threads", "One thread; the baseline has them all", baseline,
 	varied([]Job{records, urls, ints, table, jsonl, top, count, fewGroups, manyGroups, median, priceRange}, "", "--parallel 1")}
