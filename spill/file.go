@@ -155,7 +155,7 @@ func (f *File) discard(end int64) (step int64) {
 			f.pieces = f.pieces[1:]
 		}
 	}
-	return s.grain() * 9 / 16 // just enough to be reused, also once the grain has grown
+	return s.grain()
 }
 
 // Drain returns a reader of the whole file that gives back space as it goes, so that a merge
