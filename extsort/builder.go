@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 )
@@ -48,7 +48,7 @@ type Builder struct {
 	perInputByte float64
 
 	keys, payloads [][]byte // a batch on its way in or out
-	shortKeys      [batchRows*8 + word.Slack]byte
+	shortKeys      [batchRows*8 + swar.Slack]byte
 	counters       counters
 }
 
@@ -137,9 +137,9 @@ func element(list [][]byte, i int) []byte {
 
 func (b *Builder) beforeCutoff(keys, payloads [][]byte) (keptKeys, keptPayloads [][]byte) {
 	keptKeys, keptPayloads = b.keys[:0], b.payloads[:0]
-	front := word.Load(b.cutoff)
+	front := swar.Load(b.cutoff)
 	for i, key := range keys {
-		if word.Load(key) <= front && bytes.Compare(key, b.cutoff) < 0 {
+		if swar.Load(key) <= front && bytes.Compare(key, b.cutoff) < 0 {
 			keptKeys, keptPayloads = append(keptKeys, key), append(keptPayloads, element(payloads, i))
 		}
 	}
@@ -229,7 +229,7 @@ func (b *Builder) prepare() (err error) {
 }
 
 func (b *Builder) clear() {
-	b.entries, b.copied, b.rowBytes = memlimit.View[entry](b.buf[len(b.input):])[:0], max(0, len(b.buf)-word.Slack), 0
+	b.entries, b.copied, b.rowBytes = memlimit.View[entry](b.buf[len(b.input):])[:0], max(0, len(b.buf)-swar.Slack), 0
 }
 
 // addAlone makes a run of one row that is too long to be copied.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/rawfmt"
 )
 
@@ -46,7 +46,7 @@ func (b *Builder) place(keys, payloads [][]byte, size int) {
 		return
 	}
 	// Copies are made upwards, so that each may run over into the room of the next. What the last spoils is put back.
-	spoiled := (*[word.Slack]byte)(buf[b.copied:])
+	spoiled := (*[swar.Slack]byte)(buf[b.copied:])
 	saved := *spoiled
 	b.copied -= copies
 	copyRows(buf, b.copied, entries, keys, payloads)
@@ -62,13 +62,13 @@ func copyRows(buf []byte, at int, entries []entry, keys, payloads [][]byte) {
 			if e.length&(keyInPrefix|hasPayload) != 0 {
 				data = payloads[i]
 			}
-			word.Copy(buf[at:], data)
+			swar.Copy(buf[at:], data)
 			e.offset, at = uint32(at), at+len(data)
 		}
 		if e.length&hasPayload != 0 {
 			binary.LittleEndian.PutUint64(buf[at:], uint64(e.offset)|uint64(len(payloads[i]))<<32)
 			at += payloadRefSize
-			word.Copy(buf[at:], key)
+			swar.Copy(buf[at:], key)
 			e.offset, at = uint32(at), at+len(key)
 		}
 	}
@@ -100,7 +100,7 @@ func (b *Builder) fetch(entries []entry, batch *rowBatch) (keys, payloads [][]by
 		}
 	}
 	if long {
-		word.Prefetch(keys)
+		swar.Prefetch(keys)
 	}
 	if payloadBits == 0 {
 		return keys, nil

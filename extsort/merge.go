@@ -8,8 +8,8 @@ import (
 	"math/rand/v2"
 	"sync"
 
+	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/internal/turn"
-	"github.com/xsort/xsort/internal/word"
 	"github.com/xsort/xsort/memlimit"
 	"github.com/xsort/xsort/rawfmt"
 )
@@ -381,7 +381,7 @@ func (m *merger) loaded(in *input, block *slot, ended bool) {
 	}
 	in.queue = append(in.queue, block)
 	in.lastKey = in.end().key()
-	in.front = word.Load(in.lastKey)
+	in.front = swar.Load(in.lastKey)
 	m.fresh += block.Size(0, block.Len())
 	heap.Push(&m.idle, in)
 }

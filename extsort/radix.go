@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"math/bits"
 
-	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // An entry stands for a row while a run is sorted.
@@ -27,7 +27,7 @@ const (
 )
 
 func prefixOf(key []byte) uint64 {
-	return word.Load(key)&^0xff | uint64(min(len(key), prefixBytes+1))
+	return swar.Load(key)&^0xff | uint64(min(len(key), prefixBytes+1))
 }
 
 func (e entry) keyGoesOn() bool { return byte(e.prefix) > prefixBytes }
@@ -112,7 +112,7 @@ func prefetchTies(buf []byte, entries []entry, depth int) int {
 			keys[n], keys[n+1], n = entries[i-1].bytes(buf)[depth:][:1], e.bytes(buf)[depth:][:1], n+2
 		}
 	}
-	word.Prefetch(keys[:n])
+	swar.Prefetch(keys[:n])
 	return i - 1
 }
 
@@ -153,7 +153,7 @@ func (r *radix) sortFrom(entries, scratch []entry, depth int) {
 func sharedByAll(buf []byte, entries []entry, depth int) int {
 	shared := entries[len(entries)-1].bytes(buf)[depth:]
 	for _, e := range entries[:len(entries)-1] {
-		if shared = shared[:word.CommonPrefix(shared, e.bytes(buf)[depth:])]; len(shared) < prefixBytes/2 {
+		if shared = shared[:swar.CommonPrefix(shared, e.bytes(buf)[depth:])]; len(shared) < prefixBytes/2 {
 			return 0
 		}
 	}

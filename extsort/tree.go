@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // A code is an offset-value code (Conner 1977): it describes a key by the first column, of five
@@ -92,7 +92,7 @@ func (t *tree) encode() (rows int) {
 	shared := t.pieces[0].key(t.pieces[0].from)
 	for i := range t.pieces {
 		p := &t.pieces[i]
-		shared = shared[:min(word.CommonPrefix(shared, p.key(p.from)), word.CommonPrefix(shared, p.key(p.to-1)))]
+		shared = shared[:min(swar.CommonPrefix(shared, p.key(p.from)), swar.CommonPrefix(shared, p.key(p.to-1)))]
 	}
 	t.base, t.leaves = len(shared), t.leaves[:0]
 	for leaf := range t.pieces {
@@ -133,7 +133,7 @@ func (t *tree) breakTie(a, b code) (winner, loser code) {
 	a, b = min(a, b), max(a, b)
 	x, y := t.key(a.leaf()), t.key(b.leaf())
 	from := (firstRank - int(a>>rankShift)) * columnBytes
-	at := from + word.CommonPrefix(x[from:], y[from:])
+	at := from + swar.CommonPrefix(x[from:], y[from:])
 	if at == len(x) && at == len(y) {
 		return a, special(repeatRank, b.leaf())
 	}

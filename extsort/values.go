@@ -12,7 +12,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/rawfmt"
 )
 
@@ -111,7 +111,7 @@ func (v *Values[T]) decodeAll(r *Range, values []T) ([]T, error) {
 	decoder := msgpack.NewDecoder(&reader)
 	for at := 0; at < len(values); at += batchRows {
 		payloads := batch.payloads[:r.Rows(at, nil, batch.payloads[:])]
-		if word.Prefetch(payloads); v.flat != nil {
+		if swar.Prefetch(payloads); v.flat != nil {
 			fillFlat(v.flat, values[at:], payloads)
 			continue
 		}

@@ -1,7 +1,7 @@
 package rawfmt
 
 import (
-	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/memlimit"
 )
 
@@ -51,13 +51,13 @@ func (b *Block) Fill(keys, payloads [][]byte) {
 	for i := range keys {
 		payload := element(payloads, i)
 		b.rows[i].Payload = uint32(at)
-		word.Copy(b.buf[at:], payload)
+		swar.Copy(b.buf[at:], payload)
 		at += len(payload)
 	}
 	var previous []byte
 	for i, key := range keys {
-		b.rows[i].Key, b.rows[i].Shared = uint32(at), uint32(word.CommonPrefix(previous, key))
-		word.Copy(b.buf[at:], key)
+		b.rows[i].Key, b.rows[i].Shared = uint32(at), uint32(swar.CommonPrefix(previous, key))
+		swar.Copy(b.buf[at:], key)
 		at, previous = at+len(key), key
 	}
 	b.rows[len(keys)] = Place{Key: uint32(at), Payload: uint32(payloadBytes)}

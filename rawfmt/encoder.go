@@ -3,7 +3,7 @@ package rawfmt
 import (
 	"fmt"
 
-	"github.com/xsort/xsort/internal/word"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 const minBlockSize = 256
@@ -165,7 +165,7 @@ func (e *Encoder) addKeys(keys [][]byte, shareds, lengths []uint16) {
 
 func (e *Encoder) addPayloads(payloads [][]byte, lengths []uint16) {
 	free := e.plain[len(e.plain):cap(e.plain)]
-	_, size := word.Join(free, payloads, word.Joint{Limit: len(free) - word.Slack, StopLen: -1})
+	_, size := swar.Join(free, payloads, swar.Joint{Limit: len(free) - swar.Slack, StopLen: -1})
 	e.plain, lengths = e.plain[:len(e.plain)+size], lengths[:len(payloads)]
 	for i, payload := range payloads {
 		lengths[i] = uint16(len(payload))

@@ -1,6 +1,6 @@
 package rawfmt
 
-import "github.com/xsort/xsort/internal/word"
+import "github.com/xsort/xsort/internal/swar"
 
 // The loops that take the shared front off each key of a block, and put it back. Each has a twin in assembly.
 
@@ -9,8 +9,8 @@ import "github.com/xsort/xsort/internal/word"
 func shortenKeysPortable(suffixes []byte, shareds, lengths []uint16, previous []byte, keys [][]byte) (at int) {
 	shareds, lengths = shareds[:len(keys)], lengths[:len(keys)]
 	for i, key := range keys {
-		shared := word.CommonPrefix(previous, key)
-		word.Copy(suffixes[at:], key[shared:])
+		shared := swar.CommonPrefix(previous, key)
+		swar.Copy(suffixes[at:], key[shared:])
 		at += len(key) - shared
 		shareds[i], lengths[i], previous = uint16(shared), uint16(len(key)), key
 	}
@@ -36,8 +36,8 @@ func expandKeysPortable(b *Block, t *trailer, rowBytes int) bool {
 			le.PutUint64(to, front)
 			le.PutUint64(to[8:], next)
 		} else {
-			word.Copy(to, buf[previous:previous+shared])
-			word.Copy(to[shared:], from[shared:length])
+			swar.Copy(to, buf[previous:previous+shared])
+			swar.Copy(to[shared:], from[shared:length])
 			front, next = le.Uint64(to), le.Uint64(to[8:])
 		}
 		previous, at, taken, payload = at, at+length, taken+length-shared, payload+columns[payloadColumn].get(stored, i)

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xsort/xsort/internal/cli"
-	"github.com/xsort/xsort/internal/inspect"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/op/inspect"
 )
 
 func main() {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xsort/xsort/internal/cli"
-	"github.com/xsort/xsort/internal/join"
+	"github.com/xsort/xsort/internal/op/join"
 )
 
 func main() {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/xsort/xsort/internal/cli"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/sorter"
+	"github.com/xsort/xsort/internal/op/sort"
 )
 
 type flags struct {
-	sorter.Options
+	sort.Options
 	merge, check, quiet bool
 	fileList            string
 	randomSource        string
@@ -45,7 +45,7 @@ func orderings() []ordering {
 }
 
 func (f *flags) define(fs *pflag.FlagSet) {
-	f.Limit = sorter.NoLimit
+	f.Limit = sort.NoLimit
 	fs.Func("by", "sort a table by `KEYS`, as in region,amount:desc; repeatable", func(list string) error {
 		specs, err := key.ParseSpecs(list)
 		f.By = append(f.By, specs...)

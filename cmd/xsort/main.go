@@ -6,7 +6,7 @@ import (
 
 	"github.com/xsort/xsort/internal/cli"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/sorter"
+	"github.com/xsort/xsort/internal/op/sort"
 )
 
 func main() {
@@ -39,7 +39,7 @@ func (f *flags) run(inv *cli.Invocation) error {
 	if err != nil {
 		return err
 	}
-	j, err := sorter.Open(inv.Env, options)
+	j, err := sort.Open(inv.Env, options)
 	if err != nil {
 		return err
 	}

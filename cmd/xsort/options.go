@@ -13,13 +13,13 @@ import (
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/sorter"
+	"github.com/xsort/xsort/internal/op/sort"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
 // options checks the flags against each other, and reads the files that they name.
-func (f *flags) options(inv *cli.Invocation) (o sorter.Options, err error) {
+func (f *flags) options(inv *cli.Invocation) (o sort.Options, err error) {
 	o = f.Options
 	o.Files, o.Input, o.Output = inv.Args, inv.Input, inv.Output
 	o.Input.LineOrder = len(o.Order.Keys) > 0 || o.Order.Options != 0
@@ -48,23 +48,23 @@ func (f *flags) options(inv *cli.Invocation) (o sorter.Options, err error) {
 	return o, err
 }
 
-func (f *flags) mode(env *job.Env, o sorter.Options) (sorter.Mode, error) {
+func (f *flags) mode(env *job.Env, o sort.Options) (sort.Mode, error) {
 	switch {
 	case (f.check || f.merge) && (env.KeepRuns != "" || env.Checkpoint != ""):
 		return 0, errors.New("-c and -m make no runs for --keep-runs or --checkpoint")
 	case f.check && len(o.Files) > 1:
 		return 0, errors.New("-c checks one input at a time")
-	case f.check && (o.Output.Path != "" || o.Limit != sorter.NoLimit):
+	case f.check && (o.Output.Path != "" || o.Limit != sort.NoLimit):
 		return 0, errors.New("-c writes no rows, so -o and --limit do not go with it")
 	case f.check:
-		return sorter.Check, nil
+		return sort.Check, nil
 	case f.merge:
-		return sorter.Merge, nil
+		return sort.Merge, nil
 	}
-	return sorter.Sort, nil
+	return sort.Sort, nil
 }
 
-func refuseLineOrderOnTable(o sorter.Options) error {
+func refuseLineOrderOnTable(o sort.Options) error {
 	isTable := len(o.By) > 0 || o.Input.Format != source.Detect && o.Input.Format != source.Lines || o.Input.Header == source.WithHeader
 	if !isTable || !o.Input.LineOrder {
 		return nil
@@ -118,7 +118,7 @@ func readFileList(env *job.Env, list string, args []string) ([]string, error) {
 	if i := slices.IndexFunc(names, func(name string) bool { return name == "" || name == "-" && list == "-" }); i >= 0 {
 		return nil, fmt.Errorf("%s:%d: %q cannot name an input here", where, i+1, names[i])
 	}
-	_, err = env.Arena.Charge("names of inputs", int64(len(data)))
+	_, err = env.Memory.Charge("names of inputs", int64(len(data)))
 	return names, err
 }
 

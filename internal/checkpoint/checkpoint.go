@@ -14,13 +14,13 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/rundir"
 	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/internal/vfs"
-	"github.com/xsort/xsort/spill"
 )
 
 const (
@@ -131,7 +131,7 @@ func (r *Runs) takeLock() error {
 }
 
 // Kept returns where the sort keeps its runs, or nil.
-func (r *Runs) Kept() *spill.Kept { return (*spill.Kept)(r.kept) }
+func (r *Runs) Kept() *tempspace.Kept { return (*tempspace.Kept)(r.kept) }
 
 // Salt returns the random number that the job had the first time, which is fresh if this is the first.
 func (r *Runs) Salt(fresh uint64) uint64 {
@@ -173,12 +173,12 @@ func (r *Runs) Note(c *source.Chunk) {
 }
 
 // Watch returns a handler of a sort's events that marks each noted chunk once it is in kept runs, and then calls next.
-func (r *Runs) Watch(next func(extsort.Event)) func(extsort.Event) {
+func (r *Runs) Watch(next func(mergesort.Event)) func(mergesort.Event) {
 	if r.lock == nil {
 		return next
 	}
-	return func(event extsort.Event) {
-		if event.Kind == extsort.SequenceDone {
+	return func(event mergesort.Event) {
+		if event.Kind == mergesort.SequenceDone {
 			r.mu.Lock()
 			end, noted := r.ends[event.Sequence]
 			delete(r.ends, event.Sequence)

@@ -15,10 +15,10 @@ import (
 
 	"github.com/xsort/xsort/internal/atomicfile"
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/rundir"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/vfs"
-	"github.com/xsort/xsort/rawfmt"
 )
 
 // manifestVersion changes with the manifest's meaning, and with the layout of any job's runs.
@@ -196,5 +196,5 @@ func verify(kept *rundir.Dir, n int) error {
 	if err != nil {
 		return err
 	}
-	return rawfmt.CheckSums(bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 128<<10))
+	return rawfile.CheckSums(bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 128<<10))
 }

@@ -18,11 +18,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
-	"github.com/xsort/xsort/memlimit"
-	"github.com/xsort/xsort/rawfmt"
-	"github.com/xsort/xsort/spill"
+	"github.com/xsort/xsort/internal/tempspace"
 )
 
 // A Command describes one program. Its help, manual page and completions all come from this.
@@ -94,12 +94,12 @@ func Main(c Command) {
 
 // remedy names the option that helps with an error from the libraries, which know of no options.
 func remedy(err error) string {
-	_, inTemp := errors.AsType[*spill.Error](err)
+	_, inTemp := errors.AsType[*tempspace.Error](err)
 	var option, advice string
 	switch {
-	case errors.Is(err, spill.ErrLimit):
+	case errors.Is(err, tempspace.ErrLimit):
 		option, advice = "--temp-limit", "raise --temp-limit or -S, or try --compress zstd"
-	case errors.Is(err, memlimit.ErrBudget), errors.Is(err, rawfmt.ErrTooLong):
+	case errors.Is(err, mem.ErrBudget), errors.Is(err, rawfile.ErrTooLong):
 		option, advice = "-S", "raise -S"
 	case inTemp:
 		option, advice = " -T", "name another directory with -T"
@@ -206,7 +206,7 @@ func (s *settings) newEnv(name string) (*job.Env, error) {
 	}
 	memory, cpus, threads := s.memory, runtime.GOMAXPROCS(0), s.threads
 	if memory < 0 {
-		memory = memlimit.DefaultCap()
+		memory = mem.DefaultCap()
 	}
 	if threads == 0 {
 		threads = cpus
@@ -220,18 +220,18 @@ func (s *settings) newEnv(name string) (*job.Env, error) {
 	nowOrSoon(env.Cap < roomyCap, func() {
 		// Data lives in the arena, so the heap is small and collecting it is cheap. This keeps its garbage under 1 MiB.
 		garbagePercent := 25
-		if env.Cap < memlimit.RoomyCap {
+		if env.Cap < mem.RoomyCap {
 			garbagePercent = 15
 		}
 		debug.SetGCPercent(garbagePercent)
 		debug.SetMemoryLimit(env.Cap)
 	})
-	if env.Cap < memlimit.RoomyCap && !injectsFaults {
+	if env.Cap < mem.RoomyCap && !injectsFaults {
 		trimCode()
 	}
 
 	var err error
-	env.Temp, err = spill.New(spill.Options{Dirs: s.tempDirs, Limit: s.tempLimit, FS: env.FS})
+	env.Temp, err = tempspace.New(tempspace.Options{Dirs: s.tempDirs, Limit: s.tempLimit, FS: env.FS})
 	return env, err
 }
 

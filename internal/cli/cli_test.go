@@ -14,8 +14,8 @@ import (
 
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/internal/vfs"
-	"github.com/xsort/xsort/spill"
 )
 
 var everything = Command{
@@ -109,7 +109,7 @@ func TestBarFitsItsLine(t *testing.T) {
 }
 
 func TestAFailedJobLeavesItsTrace(t *testing.T) {
-	temp, err := spill.New(spill.Options{})
+	temp, err := tempspace.New(tempspace.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

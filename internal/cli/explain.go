@@ -7,11 +7,11 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/vfs"
-	"github.com/xsort/xsort/memlimit"
 )
 
 // Explain prints the plan of a job whose input has the given size, or 0 if that is unknown.
@@ -23,7 +23,7 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	var sorts []job.Stage
 	temp, saved, unknown := int64(0), int64(0), false
 	for _, stage := range stages {
-		row(stage.Name, string(stage.Kind), memlimit.FormatSize(stage.Memory), escape.String(stage.Detail))
+		row(stage.Name, string(stage.Kind), mem.FormatSize(stage.Memory), escape.String(stage.Detail))
 		temp += max(stage.Temp, 0)
 		unknown = unknown || stage.Temp < 0 || stage.Sort != nil && inputSize == 0
 		if stage.Sort != nil {
@@ -35,7 +35,7 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	row("cap:", describeCap(env))
 	row("threads:", fmt.Sprint(env.Workers))
 	if inputSize > 0 {
-		row("input:", memlimit.FormatSize(inputSize))
+		row("input:", mem.FormatSize(inputSize))
 	} else {
 		row("input:", "size unknown")
 	}
@@ -50,17 +50,17 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 }
 
 func describeCap(env *job.Env) string {
-	budget := env.Arena.Budget()
+	budget := env.Memory.Budget()
 	text := fmt.Sprintf("%s = %s for the program + %s for data",
-		memlimit.FormatSize(env.Cap), memlimit.FormatSize(env.Cap-budget), memlimit.FormatSize(budget))
+		mem.FormatSize(env.Cap), mem.FormatSize(env.Cap-budget), mem.FormatSize(budget))
 	if env.RunLimit > 0 {
-		text += "; runs shrink to " + memlimit.FormatSize(env.RunLimit)
+		text += "; runs shrink to " + mem.FormatSize(env.RunLimit)
 	}
 	return text
 }
 
-func describeSort(plan extsort.Plan, sizeKnown bool) string {
-	shape := fmt.Sprintf("each thread sorts in %s, and up to %d runs merge at once", memlimit.FormatSize(plan.RunMemory), plan.FanIn)
+func describeSort(plan mergesort.Plan, sizeKnown bool) string {
+	shape := fmt.Sprintf("each thread sorts in %s, and up to %d runs merge at once", mem.FormatSize(plan.RunMemory), plan.FanIn)
 	switch {
 	case plan.Runs > 0:
 		return fmt.Sprintf("about %s and %s; %s", job.Plural(plan.Runs, "run"), job.Plural(int64(plan.Passes), "merge pass"), shape)
@@ -77,9 +77,9 @@ func describeTemp(env *job.Env, expected, saved int64, unknown bool) string {
 	case unknown:
 		text = "up to about the input's size"
 	case saved > expected/10:
-		text = fmt.Sprintf("about %s with %s, or %s before compression", memlimit.FormatSize(expected), env.Codec, memlimit.FormatSize(expected+saved))
+		text = fmt.Sprintf("about %s with %s, or %s before compression", mem.FormatSize(expected), env.Codec, mem.FormatSize(expected+saved))
 	case expected > 0:
-		text = fmt.Sprintf("about %s before compression (%s)", memlimit.FormatSize(expected), env.Codec)
+		text = fmt.Sprintf("about %s before compression (%s)", mem.FormatSize(expected), env.Codec)
 	}
 	dirs := env.Temp.Dirs()
 	for _, kept := range []string{env.KeepRuns, env.Checkpoint} {
@@ -94,7 +94,7 @@ func describeTemp(env *job.Env, expected, saved int64, unknown bool) string {
 			return text
 		}
 		total += free
-		text += fmt.Sprintf("; %s free in %s", memlimit.FormatSize(free), escape.String(dir))
+		text += fmt.Sprintf("; %s free in %s", mem.FormatSize(free), escape.String(dir))
 		if vfs.InMemory(dir) {
 			text += ", which is held in RAM"
 		}

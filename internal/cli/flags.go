@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/internal/mem"
 )
 
 // Annotations of flags.
@@ -103,7 +103,7 @@ func Count[T int | int64](least T, set func(T)) func(string) error {
 
 func size(set func(int64)) func(string) error {
 	return func(value string) error {
-		n, err := memlimit.ParseSize(value)
+		n, err := mem.ParseSize(value)
 		set(n)
 		return err
 	}

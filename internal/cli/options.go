@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
-	"github.com/xsort/xsort/rawfmt"
 )
 
 const lookupPrefix = "lookup-"
@@ -23,7 +23,7 @@ type settings struct {
 	memory               int64 // -1 if not given
 	tempLimit            int64 // 0 if not given
 	tempDirs             []string
-	codec                rawfmt.Codec
+	codec                rawfile.Codec
 	threads, fanIn, cuts int
 	keepRuns, checkpoint string
 
@@ -138,10 +138,10 @@ func (s *settings) defineResources(flags *pflag.FlagSet, takes Shared) {
 	alias(flags, "temp-dir", "temporary-directory")
 	flags.Func("temp-limit", "fail before temporary files hold more than `SIZE`", size(func(n int64) { s.tempLimit = max(n, 1) }))
 	flags.Func("compress", "compress runs and raw output with `CODEC`: snappy (default), zstd or none", func(name string) (err error) {
-		s.codec, err = rawfmt.ParseCodec(name)
+		s.codec, err = rawfile.ParseCodec(name)
 		return err
 	})
-	Choices(flags, "compress", rawfmt.Snappy.String(), rawfmt.Zstd.String(), rawfmt.None.String())
+	Choices(flags, "compress", rawfile.Snappy.String(), rawfile.Zstd.String(), rawfile.None.String())
 	flags.Func("parallel", "use at most `N` threads (default: the CPUs allowed)", Count(1, func(n int) { s.threads = n }))
 	if takes&Spilling != 0 {
 		flags.Func("batch-size", "merge at most `N` runs at once (default: what memory allows)", Count(2, func(n int) { s.fanIn = n }))

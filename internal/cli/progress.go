@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/internal/mem"
 )
 
 // startProgress shows progress as the options ask: a bar on a terminal, and plain lines anywhere else.
@@ -76,11 +76,11 @@ func measureProgress(meter *job.Meter, now time.Time) (p progress, started bool)
 
 func (p progress) figures() string {
 	rate := float64(p.done) / max(p.elapsed, time.Millisecond).Seconds()
-	text := memlimit.FormatSize(p.done)
+	text := mem.FormatSize(p.done)
 	if p.total > 0 {
-		text = fmt.Sprintf("%d%% of %s", int(100*float64(p.done)/float64(p.total)), memlimit.FormatSize(p.total))
+		text = fmt.Sprintf("%d%% of %s", int(100*float64(p.done)/float64(p.total)), mem.FormatSize(p.total))
 	}
-	text += ", " + memlimit.FormatSize(int64(rate)) + "/s"
+	text += ", " + mem.FormatSize(int64(rate)) + "/s"
 	const longestGuess = 1000 * 3600
 	if left := float64(p.total-p.done) / rate; p.total > 0 && left < longestGuess {
 		text += fmt.Sprintf(", %s left", time.Duration(left+0.999)*time.Second)

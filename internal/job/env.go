@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/xsort/xsort/extsort"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/internal/vfs"
-	"github.com/xsort/xsort/memlimit"
-	"github.com/xsort/xsort/rawfmt"
-	"github.com/xsort/xsort/spill"
 )
 
 // ErrDisorder is wrapped by the error for input that is out of order, which is exit status 1.
@@ -30,11 +30,11 @@ type Env struct {
 	Cap int64
 	// RunLimit is a -S below the smallest cap, or 0. Runs, tables and indexes count as full at this size.
 	RunLimit int64
-	Arena    *memlimit.Arena
+	Memory   *mem.Scope
 	Workers  int
 
-	Temp       *spill.Space
-	Codec      rawfmt.Codec
+	Temp       *tempspace.Space
+	Codec      rawfile.Codec
 	FanIn      int // 0: what memory allows
 	KeepRuns   string
 	Checkpoint string
@@ -47,16 +47,16 @@ type Env struct {
 func (e *Env) SetLimits(memory int64, threads int) {
 	// Below this a further thread costs more in short runs and small buffers than it brings.
 	const memoryPerWorker = 4 << 20
-	e.Cap, e.RunLimit = max(memory, memlimit.MinCap), 0
-	if memory < memlimit.MinCap {
+	e.Cap, e.RunLimit = max(memory, mem.MinCap), 0
+	if memory < mem.MinCap {
 		e.RunLimit = max(memory, 1)
 	}
-	e.Workers = max(1, min(threads, int(memlimit.Budget(e.Cap, 0)/memoryPerWorker)))
-	e.Arena = memlimit.NewArena(memlimit.Budget(e.Cap, e.Workers))
+	e.Workers = max(1, min(threads, int(mem.Budget(e.Cap, 0)/memoryPerWorker)))
+	e.Memory = mem.NewRoot(mem.Budget(e.Cap, e.Workers))
 }
 
 // MaxRow returns the most that a row may take together with its key.
-func (e *Env) MaxRow() int { return int(min(e.Cap/16, rawfmt.MaxRowSize)) }
+func (e *Env) MaxRow() int { return int(min(e.Cap/16, rawfile.MaxRowSize)) }
 
 // Notice tells the user something in one line on stderr.
 func (e *Env) Notice(format string, args ...any) {
@@ -64,8 +64,8 @@ func (e *Env) Notice(format string, args ...any) {
 }
 
 // SortConfig returns the settings for a sort that may use the given memory, which the caller charges to Arena.
-func (e *Env) SortConfig(memory int64) extsort.Config {
-	return extsort.Config{
+func (e *Env) SortConfig(memory int64) mergesort.Config {
+	return mergesort.Config{
 		Memory:   memory,
 		Workers:  e.Workers,
 		RunLimit: e.RunLimit,
@@ -92,6 +92,6 @@ type Stage struct {
 	Kind   Blocking
 	Detail string
 	Memory int64
-	Sort   *extsort.Plan // set if the stage may spill
-	Temp   int64         // what it is expected to spill without a sort; negative if that depends on an unknown size
+	Sort   *mergesort.Plan // set if the stage may spill
+	Temp   int64           // what it is expected to spill without a sort; negative if that depends on an unknown size
 }

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/xsort/xsort/extsort"
+	"github.com/xsort/xsort/internal/mergesort"
 )
 
 // A Meter counts a job's work. The zero value is ready, and all of it is safe for concurrent use.
@@ -51,19 +51,19 @@ func (m *Meter) Phases() []Phase {
 	return slices.Clone(m.phases)
 }
 
-func (m *Meter) observe(event extsort.Event) {
+func (m *Meter) observe(event mergesort.Event) {
 	switch event.Kind {
-	case extsort.RunSpilled:
+	case mergesort.RunSpilled:
 		if event.Pass == 0 {
 			m.Runs.Add(1)
 		}
 		m.SpilledBytes.Add(event.Bytes)
 		m.SpilledRawBytes.Add(event.RawBytes)
-	case extsort.MergeStarted:
+	case mergesort.MergeStarted:
 		m.Begin("merge", event.RawBytes)
-	case extsort.MergeAdvanced:
+	case mergesort.MergeAdvanced:
 		m.Done.Add(event.RawBytes)
-	case extsort.MergeFinished:
+	case mergesort.MergeFinished:
 		m.MergePasses.Add(int64(event.Pass))
 	}
 }

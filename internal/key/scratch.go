@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/xsort/xsort/extsort/sortkey"
-	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/internal/mem"
 )
 
 // ErrTooLong says that a key would be longer than the encoder's maxKey.
@@ -34,8 +34,8 @@ type scratch struct {
 	limit   int  // on one key's length
 	tooLong bool // room refused; the key being built is incomplete
 
-	long  *memlimit.Arena // nil until there is a long key
-	short []byte          // buf before that
+	long  *mem.Scope // nil until there is a long key
+	short []byte     // buf before that
 }
 
 func (s *scratch) begin() { s.start, s.tooLong = len(s.buf), false }
@@ -85,7 +85,7 @@ func (s *scratch) grow(n int) bool {
 // allocLong is generous, since only the pages that are touched take memory.
 func (s *scratch) allocLong(need int) []byte {
 	if s.long == nil {
-		s.long, s.short = memlimit.NewArena(math.MaxInt64), s.buf
+		s.long, s.short = mem.NewRoot(math.MaxInt64), s.buf
 	}
 	buf, _ := s.long.Alloc("a long key", min(64*need, s.limit)+2*slack)
 	return buf[:0]

@@ -8,7 +8,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/xsort/xsort/internal/escape"
-	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/format/text"
 )
 
 // None of these depends on the cap, so that the output does not either.
@@ -42,7 +42,7 @@ func newAligner(o *Output, titled bool) (*aligner, error) {
 }
 
 // titleRow returns the names of the columns as the aligner takes them, or nil if the rows have no header.
-func titleRow(schema table.Schema) []byte {
+func titleRow(schema text.Schema) []byte {
 	if len(schema.Columns) == 0 || schema.Header == nil {
 		return nil
 	}

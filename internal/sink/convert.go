@@ -5,8 +5,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/xsort/xsort/internal/escape"
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/mem"
 )
 
 // mostGrowth is the most bytes that any format makes of one: \u0000 in JSON.
@@ -18,34 +18,34 @@ const leanShare = 8
 // A conversion rewrites rows for the output's format or columns.
 type conversion struct {
 	out      *Output
-	from     table.Schema
-	options  table.ConvertOptions
-	schema   table.Schema // of the result
-	cells    bool         // the result is for the aligner
-	overhead int          // the most that names and punctuation add to a row
+	from     text.Schema
+	options  text.ConvertOptions
+	schema   text.Schema // of the result
+	cells    bool        // the result is for the aligner
+	overhead int         // the most that names and punctuation add to a row
 
 	// For long rows, in turn.
-	long    *table.Converter
+	long    *text.Converter
 	longBuf []byte
 	scratch int // charged for their unquoted values
 }
 
 // newConversion returns nil if the rows can be written as they are.
-func newConversion(o *Output, options Options, from table.Schema) (*conversion, error) {
+func newConversion(o *Output, options Options, from text.Schema) (*conversion, error) {
 	format, to := options.format(), options.Dialect(from.Dialect)
 	selects := options.Columns != nil || options.Paths != nil
 	if format != Table && format != Msgpack && !selects && sameDialect(to, from.Dialect) {
 		return nil, nil
 	}
 	if format == Table { // which only takes cells, in a dialect that can hold any
-		to = table.CSV()
+		to = text.CSV()
 	}
 	c := &conversion{
 		out: o, from: from, cells: format == Table, overhead: 16,
-		options: table.ConvertOptions{To: to, Msgpack: format == Msgpack, Columns: options.Columns, Paths: options.Paths},
+		options: text.ConvertOptions{To: to, Msgpack: format == Msgpack, Columns: options.Columns, Paths: options.Paths},
 	}
 	var err error
-	if c.long, err = table.NewConverter(from, c.options); err != nil {
+	if c.long, err = text.NewConverter(from, c.options); err != nil {
 		return nil, err
 	}
 	c.schema = c.long.Schema()
@@ -64,7 +64,7 @@ func newConversion(o *Output, options Options, from table.Schema) (*conversion, 
 	return c, o.charge(c.converterSize() + c.scratch)
 }
 
-func sameDialect(a, b table.Dialect) bool {
+func sameDialect(a, b text.Dialect) bool {
 	a.LineEnd, b.LineEnd = a.End(), b.End()
 	return a == b
 }
@@ -74,14 +74,14 @@ func (c *conversion) converterSize() int { return 200 * len(c.from.Columns) }
 
 // newConverter returns a converter for a writer whose buffer has the given size. Where the columns are
 // too many for each writer to have its own, that is the long one, which is used in turn.
-func (c *conversion) newConverter(buffer int) (*table.Converter, error) {
+func (c *conversion) newConverter(buffer int) (*text.Converter, error) {
 	if c.converterSize() > buffer {
 		return c.long, nil
 	}
 	if err := c.out.charge(c.converterSize() + buffer/mostGrowth); err != nil {
 		return nil, err
 	}
-	return table.NewConverter(c.from, c.options)
+	return text.NewConverter(c.from, c.options)
 }
 
 // convertedSize bounds what any format makes of the text.
@@ -130,14 +130,14 @@ func (w *Writer) convert(row []byte) []byte {
 	return converted
 }
 
-func (c *conversion) append(converter *table.Converter, dst, row []byte) ([]byte, error) {
+func (c *conversion) append(converter *text.Converter, dst, row []byte) ([]byte, error) {
 	if !c.cells {
 		return converter.Append(dst, row)
 	}
 	cells, _, err := converter.Cells(row)
 	d := &c.from.Dialect
 	body := d.Body(row)
-	return appendCells(dst, cells, d.Format != table.JSONLines && escape.Plain(body) == len(body)), err
+	return appendCells(dst, cells, d.Format != text.JSONLines && escape.Plain(body) == len(body)), err
 }
 
 // makeRoom enlarges the buffer for a long row that escapes would make far longer, or that a lean output has no room for.
@@ -153,7 +153,7 @@ func (c *conversion) makeRoom(row []byte) error {
 	}
 	if err != nil {
 		return fmt.Errorf("a row of %s may take %s once converted, which is more than the memory left; raise -S",
-			memlimit.FormatSize(int64(len(row))), memlimit.FormatSize(int64(need)))
+			mem.FormatSize(int64(len(row))), mem.FormatSize(int64(need)))
 	}
 	return nil
 }

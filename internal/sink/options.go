@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/atomicfile"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/table"
 )
 
 // A Format is what --to names. The zero value leaves the choice to the file's extension and the input.
@@ -97,22 +97,22 @@ func (o Options) NamesText() bool { return o.format() != "" && !o.Raw() }
 func (o Options) NeedsColumns() bool { return slices.Contains([]Format{CSV, TSV, Table}, o.format()) }
 
 // Dialect returns the dialect in which a job whose input is in should build rows, so that they need no conversion.
-func (o Options) Dialect(in table.Dialect) table.Dialect {
-	var want table.Dialect
+func (o Options) Dialect(in text.Dialect) text.Dialect {
+	var want text.Dialect
 	switch o.format() {
 	case CSV:
-		want = table.CSV()
+		want = text.CSV()
 	case TSV:
-		want = table.TSV()
+		want = text.TSV()
 	case JSONL:
-		want = table.JSONL()
+		want = text.JSONL()
 	default:
 		return in
 	}
-	if o.To == "" && fitsExtension(in, want) || in.Format == table.JSONLines && want.Format == table.JSONLines {
+	if o.To == "" && fitsExtension(in, want) || in.Format == text.JSONLines && want.Format == text.JSONLines {
 		return in
 	}
-	if in.Format == table.Delimited && want.Format == table.Delimited {
+	if in.Format == text.Delimited && want.Format == text.Delimited {
 		want.LineEnd, want.BOM = in.LineEnd, in.BOM
 	}
 	return want
@@ -120,11 +120,11 @@ func (o Options) Dialect(in table.Dialect) table.Dialect {
 
 // fitsExtension reports whether rows may go unchanged to a file whose extension names the given dialect. People
 // call files with any separator .csv, and sorting one in place must not rewrite it.
-func fitsExtension(in, named table.Dialect) bool {
+func fitsExtension(in, named text.Dialect) bool {
 	switch {
-	case in.Format == table.Lines:
+	case in.Format == text.Lines:
 		return true
-	case in.Format != table.Delimited || named.Format != table.Delimited:
+	case in.Format != text.Delimited || named.Format != text.Delimited:
 		return false
 	case named.Quoted:
 		return in.Quoted

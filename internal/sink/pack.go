@@ -33,7 +33,7 @@ func newPacker(o *Output, extension string, piece int) (*packer, error) {
 		share = 6        // compressors take at most this fraction of the budget, unless one alone takes more
 		roomy = 48 << 20 // the budget from which zstd gets its usual level
 	)
-	budget := int(o.env.Arena.Budget())
+	budget := int(o.env.Memory.Budget())
 	// The sizes are what the libraries were measured to allocate.
 	size, build := 1100<<10, newGzip
 	switch {

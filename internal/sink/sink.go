@@ -11,10 +11,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/memlimit"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 const (
@@ -31,7 +31,7 @@ type Output struct {
 
 	// Rows pass through those of these that are set.
 	conversion *conversion
-	raw        *rawfmt.Writer
+	raw        *rawfile.Writer
 	aligner    *aligner
 	packer     *packer
 
@@ -64,7 +64,7 @@ const (
 
 // Create returns an output for rows of the given schema, and takes from the arena all the memory that
 // env.Workers+1 writers need. Raw output records from.Order: the caller answers for it.
-func Create(env *job.Env, options Options, from table.Schema) (*Output, error) {
+func Create(env *job.Env, options Options, from text.Schema) (*Output, error) {
 	return create(env, options, func(o *Output) (err error) {
 		schema := from
 		if o.conversion, err = newConversion(o, options, schema); err != nil {
@@ -95,7 +95,7 @@ func Create(env *job.Env, options Options, from table.Schema) (*Output, error) {
 }
 
 // CreateRaw returns an output for keys and payloads that are not text, whatever format the options name.
-func CreateRaw(env *job.Env, options Options, header rawfmt.Header) (*Output, error) {
+func CreateRaw(env *job.Env, options Options, header rawfile.Header) (*Output, error) {
 	return create(env, options, func(o *Output) error {
 		o.keys = storeKeys
 		return o.startRaw(header)
@@ -110,7 +110,7 @@ func create(env *job.Env, options Options, start func(*Output) error) (*Output, 
 	}
 	o := &Output{env: env, dest: dest, stream: dest}
 	err = o.prepare(options, start)
-	if errors.Is(err, memlimit.ErrBudget) || err == nil && o.conversion != nil && env.Arena.Left() < options.Leave {
+	if errors.Is(err, mem.ErrBudget) || err == nil && o.conversion != nil && env.Memory.Left() < options.Leave {
 		o.free()
 		o = &Output{env: env, dest: dest, stream: dest, lean: true}
 		err = o.prepare(options, start)
@@ -125,7 +125,7 @@ func create(env *job.Env, options Options, start func(*Output) error) (*Output, 
 // prepare takes the output's memory. It writes nothing.
 func (o *Output) prepare(options Options, start func(*Output) error) (err error) {
 	env := o.env
-	size := min(max(int(env.Arena.Budget())/(bufferShare*env.Workers), smallBuffer), largestBuffer)
+	size := min(max(int(env.Memory.Budget())/(bufferShare*env.Workers), smallBuffer), largestBuffer)
 	if o.lean {
 		size = smallBuffer
 	}
@@ -144,9 +144,9 @@ func (o *Output) prepare(options Options, start func(*Output) error) (err error)
 	return err
 }
 
-func (o *Output) startText(schema table.Schema, options Options) {
+func (o *Output) startText(schema text.Schema, options Options) {
 	d := schema.Dialect
-	if d.Format == table.Lines {
+	if d.Format == text.Lines {
 		o.lineEnd = d.End()
 	}
 	if o.dest.terminal && options.Escape && o.packer == nil {
@@ -155,16 +155,16 @@ func (o *Output) startText(schema table.Schema, options Options) {
 		o.header = []byte("\xef\xbb\xbf")
 	}
 	o.header = append(o.header, schema.Header...)
-	if o.delimited = d.Format == table.Delimited; len(o.header) > 0 {
+	if o.delimited = d.Format == text.Delimited; len(o.header) > 0 {
 		o.last = o.header[len(o.header)-1]
 	}
 }
 
-func (o *Output) startRaw(header rawfmt.Header) error {
+func (o *Output) startRaw(header rawfile.Header) error {
 	if header.RowIsKey {
 		o.keys = onlyKeys
 	}
-	o.raw = rawfmt.NewWriter(o.stream, header, o.env.Codec)
+	o.raw = rawfile.NewWriter(o.stream, header, o.env.Codec)
 	return o.dest.refuseTerminal()
 }
 
@@ -198,7 +198,7 @@ func (o *Output) Reserve(n int) (err error) {
 // roomInTurn returns the reserved buffer, which grows to n bytes if the arena has that left.
 func (o *Output) roomInTurn(n int) []byte {
 	const step = 256 << 10
-	if size := (n + step - 1) &^ (step - 1); n > len(o.built) && int64(size-len(o.built)) <= o.env.Arena.Left() {
+	if size := (n + step - 1) &^ (step - 1); n > len(o.built) && int64(size-len(o.built)) <= o.env.Memory.Left() {
 		_ = o.Reserve(size) // n is only a bound, and append finds room for the row itself
 	}
 	return o.built[:0]
@@ -243,7 +243,7 @@ func (o *Output) free() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, b := range o.held {
-		o.env.Arena.Free(b)
+		o.env.Memory.Free(b)
 	}
 	for _, release := range o.charges {
 		release()
@@ -262,7 +262,7 @@ func (o *Output) writeHeader() error {
 }
 
 func (o *Output) alloc(n int) ([]byte, error) {
-	b, err := o.env.Arena.Alloc(purpose, n)
+	b, err := o.env.Memory.Alloc(purpose, n)
 	if err != nil {
 		return nil, err
 	}
@@ -279,13 +279,13 @@ func (o *Output) realloc(old []byte, n int) ([]byte, error) {
 		o.held = slices.DeleteFunc(o.held, func(b []byte) bool { return &b[0] == &old[0] })
 		o.memory -= int64(len(old))
 		o.mu.Unlock()
-		o.env.Arena.Free(old)
+		o.env.Memory.Free(old)
 	}
 	return o.alloc(n)
 }
 
 func (o *Output) charge(n int) error {
-	release, err := o.env.Arena.Charge(purpose, int64(n))
+	release, err := o.env.Memory.Charge(purpose, int64(n))
 	if err != nil {
 		return err
 	}

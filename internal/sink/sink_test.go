@@ -18,18 +18,18 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/turn"
 	"github.com/xsort/xsort/internal/vfs"
-	"github.com/xsort/xsort/rawfmt"
 )
 
 func newEnv(t testing.TB, workers int) (*job.Env, *bytes.Buffer) {
 	stdout := new(bytes.Buffer)
 	env := &job.Env{FS: vfs.OS{}, Stdout: stdout, Meter: new(job.Meter)}
 	env.SetLimits(16<<20, workers)
-	t.Cleanup(env.Arena.Close)
+	t.Cleanup(env.Memory.Close)
 	return env, stdout
 }
 
@@ -40,10 +40,10 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func csvSchema(names ...string) table.Schema {
-	schema := table.Schema{Dialect: table.CSV(), Header: []byte(strings.Join(names, ",") + "\n")}
+func csvSchema(names ...string) text.Schema {
+	schema := text.Schema{Dialect: text.CSV(), Header: []byte(strings.Join(names, ",") + "\n")}
 	for _, name := range names {
-		schema.Columns = append(schema.Columns, table.Column{Name: name})
+		schema.Columns = append(schema.Columns, text.Column{Name: name})
 	}
 	return schema
 }
@@ -117,7 +117,7 @@ func readBack(t *testing.T, name string, data []byte) (values [][]string) {
 		}
 		return values
 	case strings.Contains(name, ".raw"):
-		r, err := rawfmt.NewReader(bytes.NewReader(data))
+		r, err := rawfile.NewReader(bytes.NewReader(data))
 		must(t, err)
 		for data = r.Header().Text.Header; r.Next(); data = append(data, r.Payload()...) {
 			if !bytes.Equal(r.Key(), r.Payload()) {
@@ -144,7 +144,7 @@ func TestEveryFormatKeepsRowsAndOrder(t *testing.T) {
 			}
 			env, _ := newEnv(t, 2)
 			path, schema := filepath.Join(t.TempDir(), name), csvSchema("k", "v")
-			schema.Order = []rawfmt.SortKey{{Spec: "k"}}
+			schema.Order = []rawfile.SortKey{{Spec: "k"}}
 			out, err := Create(env, Options{Path: path}, schema)
 			must(t, err)
 			must(t, out.Reserve(env.MaxRow()))
@@ -153,8 +153,8 @@ func TestEveryFormatKeepsRowsAndOrder(t *testing.T) {
 			if got := readBack(t, name, decompress(t, path)); !slices.EqualFunc(got, values, slices.Equal) {
 				t.Errorf("the %d rows read back differ from the %d written", len(got), len(values))
 			}
-			if env.Meter.RowsOut.Load() != int64(len(rows)) || env.Arena.Left() != env.Arena.Budget() {
-				t.Errorf("counted %d rows, and still holds %v", env.Meter.RowsOut.Load(), env.Arena.Uses())
+			if env.Meter.RowsOut.Load() != int64(len(rows)) || env.Memory.Left() != env.Memory.Budget() {
+				t.Errorf("counted %d rows, and still holds %v", env.Meter.RowsOut.Load(), env.Memory.Uses())
 			}
 		})
 	}
@@ -162,7 +162,7 @@ func TestEveryFormatKeepsRowsAndOrder(t *testing.T) {
 
 func TestLinesOfEveryLengthGetTheirEnd(t *testing.T) {
 	env, stdout := newEnv(t, 2)
-	out, err := Create(env, Options{}, table.Schema{Dialect: table.Dialect{LineEnd: "\x00"}})
+	out, err := Create(env, Options{}, text.Schema{Dialect: text.Dialect{LineEnd: "\x00"}})
 	must(t, err)
 	limit, text := out.spare[0].limit, bytes.Repeat([]byte("0123456789"), 50000)
 	var lines [][]byte
@@ -215,20 +215,20 @@ func TestNothingIsWrittenAfterAnEarlierError(t *testing.T) {
 }
 
 func TestDialect(t *testing.T) {
-	semicolons := table.Dialect{Format: table.Delimited, Sep: ';', Quoted: true, LineEnd: "\r\n"}
-	commas, tabs := table.CSV(), table.TSV()
+	semicolons := text.Dialect{Format: text.Delimited, Sep: ';', Quoted: true, LineEnd: "\r\n"}
+	commas, tabs := text.CSV(), text.TSV()
 	commas.LineEnd, tabs.LineEnd = "\r\n", "\r\n"
 	for _, c := range []struct {
 		options  Options
-		in, want table.Dialect
+		in, want text.Dialect
 	}{
 		{Options{Path: "a.CSV.gz"}, semicolons, semicolons},
 		{Options{Path: "a.csv", To: CSV}, semicolons, commas},
 		{Options{Path: "a.tsv"}, semicolons, tabs},
 		{Options{Path: "a.csv"}, tabs, commas},
-		{Options{Path: "a.ndjson"}, tabs, table.JSONL()},
+		{Options{Path: "a.ndjson"}, tabs, text.JSONL()},
 		{Options{Path: "a.jsonl", To: Raw}, tabs, tabs},
-		{Options{Path: "a.csv"}, table.Dialect{}, table.Dialect{}},
+		{Options{Path: "a.csv"}, text.Dialect{}, text.Dialect{}},
 	} {
 		if got := c.options.Dialect(c.in); got != c.want {
 			t.Errorf("%+v of %+v: got %+v, want %+v", c.options, c.in, got, c.want)
@@ -268,7 +268,7 @@ func TestEscaperKeepsOnlyLineEndsAndTabs(t *testing.T) {
 func BenchmarkAdd(b *testing.B) {
 	env, _ := newEnv(b, 1)
 	env.Stdout = io.Discard
-	out, err := Create(env, Options{}, table.Schema{})
+	out, err := Create(env, Options{}, text.Schema{})
 	must(b, err)
 	w, row := out.NewWriter(), make([]byte, 13, 64)
 	for b.Loop() {

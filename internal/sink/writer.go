@@ -3,10 +3,10 @@ package sink
 import (
 	"errors"
 
-	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/internal/turn"
-	"github.com/xsort/xsort/internal/word"
-	"github.com/xsort/xsort/rawfmt"
 )
 
 // A Writer gathers one goroutine's rows between Begin and End. When it is full it waits for the turn and writes.
@@ -29,14 +29,14 @@ type Writer struct {
 	err       error
 	scratch   []byte // for Space, unless it can hand out buf
 	packed    []byte // for buf, compressed
-	converter *table.Converter
-	encoder   *rawfmt.Encoder
+	converter *text.Converter
+	encoder   *rawfile.Encoder
 
 	_ [64]byte // keeps the next writer off this one's cache lines
 }
 
 func (o *Output) makeWriter(size int) (*Writer, error) {
-	w := &Writer{out: o, limit: size - word.Slack - 1, endLen: len(o.lineEnd), blankLen: -1}
+	w := &Writer{out: o, limit: size - swar.Slack - 1, endLen: len(o.lineEnd), blankLen: -1}
 	if o.delimited {
 		w.blankLen = 1
 	}
@@ -59,7 +59,7 @@ func (o *Output) makeWriter(size int) (*Writer, error) {
 	}
 	switch {
 	case o.raw != nil:
-		err = o.charge(rawfmt.EncoderMemory(o.env.Codec, 0))
+		err = o.charge(rawfile.EncoderMemory(o.env.Codec, 0))
 	case o.packer != nil && o.aligner == nil:
 		w.packed, err = o.alloc(packedSize(size))
 	}
@@ -76,7 +76,7 @@ func (w *Writer) Add(key, row []byte) {
 		w.addSlowly(key, row)
 		return
 	}
-	word.Copy(w.buf[w.used:], row)
+	swar.Copy(w.buf[w.used:], row)
 	w.buf[end] = w.endByte
 	w.used = end + w.endLen
 	w.rows++
@@ -104,7 +104,7 @@ func (w *Writer) AddAll(keys, rows [][]byte) {
 
 // fill stores the rows that fit as they are, and returns their number.
 func (w *Writer) fill(rows [][]byte) int {
-	n, size := word.Join(w.buf[w.used:], rows, word.Joint{Limit: w.direct - w.used, StopLen: w.blankLen, EndLen: w.endLen, End: w.endByte})
+	n, size := swar.Join(w.buf[w.used:], rows, swar.Joint{Limit: w.direct - w.used, StopLen: w.blankLen, EndLen: w.endLen, End: w.endByte})
 	w.used, w.rows = w.used+size, w.rows+int64(n)
 	return n
 }
@@ -204,7 +204,7 @@ var errNoKeys = errors.New("internal error: rows for a sorted raw file came with
 func (w *Writer) encode(keys, rows [][]byte) {
 	o := w.out
 	if w.encoder == nil {
-		w.encoder = rawfmt.NewEncoder(rawfmt.EncoderOptions{Codec: o.env.Codec, Buffer: w.buf}, func(b *rawfmt.Blocks) error {
+		w.encoder = rawfile.NewEncoder(rawfile.EncoderOptions{Codec: o.env.Codec, Buffer: w.buf}, func(b *rawfile.Blocks) error {
 			if !w.wait() {
 				return w.err
 			}

@@ -7,10 +7,10 @@ import (
 	"io"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/turn"
-	"github.com/xsort/xsort/rawfmt"
 )
 
 // A Chunk is a contiguous stretch of one input, and a turn among the chunks.
@@ -47,7 +47,7 @@ type Batch struct {
 	NumberText [][][]byte
 	Format     decimal.Format // of the numbers
 	// Opaque is the header of a raw file that holds no text. Then Rows are its payloads, Keys[0] its keys, and there is nothing else.
-	Opaque *rawfmt.Header
+	Opaque *rawfile.Header
 
 	chunk *Chunk
 	first int // its first row among those scanned
@@ -175,7 +175,7 @@ func (c *Chunk) scan() error {
 		return c.prepare()
 	}
 	c.wanted = 0
-	bad, ok := errors.AsType[*table.RowError](err)
+	bad, ok := errors.AsType[*text.RowError](err)
 	if !ok {
 		return err
 	}
@@ -194,14 +194,14 @@ func (c *Chunk) scan() error {
 }
 
 // explain adds the column to an error of the scanner.
-func (c *Chunk) explain(bad *table.RowError) error {
+func (c *Chunk) explain(bad *text.RowError) error {
 	schema := c.layout.schema
 	switch {
 	case schema.Header != nil && len(schema.Columns) == 1 && !bad.Fatal && len(c.in.named) == 0:
 		return fmt.Errorf("%w, or %s N drops a title above the header", bad, c.in.flag("skip"))
 	case schema.Header != nil && len(schema.Columns) == 1 && !bad.Fatal && schema.Dialect.Sep == ',':
 		return fmt.Errorf("%w, or -t ';' keeps commas inside the one column", bad)
-	case schema.Dialect.Format == table.JSONLines:
+	case schema.Dialect.Format == text.JSONLines:
 		return fmt.Errorf("%w; %s", bad, c.jsonRemedy(bytes.TrimSpace(bad.Row)))
 	case bad.Column == 0:
 		return bad

@@ -8,18 +8,18 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/suggest"
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/rawfmt"
 )
 
 // A layout says how the rows of one input, or of one segment of a raw file, are written.
 type layout struct {
-	schema table.Schema
-	header *rawfmt.Header // of a raw segment
-	opaque bool           // the rows are not text
-	empty  bool           // there is no row to learn the columns from
+	schema text.Schema
+	header *rawfile.Header // of a raw segment
+	opaque bool            // the rows are not text
+	empty  bool            // there is no row to learn the columns from
 
 	converted bool  // the rows have to be rewritten to fit the Input's schema
 	columns   []int // where they have each of its columns; nil if in the same order
@@ -36,13 +36,13 @@ func (in *Input) Column(name string) (int, error) {
 }
 
 // FindColumn is Input.Column for any schema.
-func FindColumn(schema table.Schema, name string) (int, error) {
+func FindColumn(schema text.Schema, name string) (int, error) {
 	columns := schema.Columns
 	switch schema.Dialect.Format {
-	case table.Lines:
+	case text.Lines:
 		return 0, fmt.Errorf("no column %s: the input is lines, which have none", quote(name))
-	case table.JSONLines:
-		return slices.IndexFunc(columns, func(c table.Column) bool { return c.Name == name }), nil
+	case text.JSONLines:
+		return slices.IndexFunc(columns, func(c text.Column) bool { return c.Name == name }), nil
 	}
 	for _, matches := range []func(string) bool{func(other string) bool { return other == name }, sameName(name)} {
 		found := -1
@@ -65,7 +65,7 @@ func FindColumn(schema table.Schema, name string) (int, error) {
 	return 0, unknownColumn(schema, name)
 }
 
-func unknownColumn(schema table.Schema, name string) error {
+func unknownColumn(schema text.Schema, name string) error {
 	names := schema.Names()
 	if schema.Header == nil {
 		return fmt.Errorf("no column %s; the input has no header, and %s: give a number from 1",
@@ -113,16 +113,16 @@ func sameName(name string) func(string) bool {
 }
 
 // describe makes the first input's schema the Input's, with what the options add to it.
-func (in *Input) describe(schema table.Schema) error {
-	if in.options.LineOrder && schema.Dialect.Format != table.Lines {
+func (in *Input) describe(schema text.Schema) error {
+	if in.options.LineOrder && schema.Dialect.Format != text.Lines {
 		return errLineOrder
 	}
 	schema.Columns = slices.Clone(schema.Columns)
-	schema.Ragged = schema.Ragged || in.options.Ragged && schema.Dialect.Format == table.Delimited
+	schema.Ragged = schema.Ragged || in.options.Ragged && schema.Dialect.Format == text.Delimited
 	for _, i := range in.inputs {
 		schema.Ragged = schema.Ragged || i.header != nil && i.header.Text != nil && i.header.Text.Ragged
 	}
-	if schema.Dialect.Format != table.Lines {
+	if schema.Dialect.Format != text.Lines {
 		schema.Nulls = addTokens(schema.Nulls, in.nulls)
 	}
 	// Stored states have shown a decimal point, as their rows would have. A comma is assumed anyway.
@@ -144,7 +144,7 @@ func (in *Input) describe(schema table.Schema) error {
 			return err
 		}
 		if i < 0 {
-			i, schema.Columns = len(schema.Columns), append(schema.Columns, table.Column{Name: declared.Name})
+			i, schema.Columns = len(schema.Columns), append(schema.Columns, text.Column{Name: declared.Name})
 		}
 		column := &schema.Columns[i]
 		if column.Nulls = addTokens(column.Nulls, declared.Nulls); declared.Type != "" {
@@ -182,10 +182,10 @@ func (in *Input) fit(l *layout) (err error) {
 	switch {
 	case l.opaque:
 		return nil
-	case from.Format != to.Format, from.Format == table.Lines && from.End() != to.End():
+	case from.Format != to.Format, from.Format == text.Lines && from.End() != to.End():
 		return fmt.Errorf("it holds %s, and %s holds %s; give inputs of one format, which rawcat --to can make",
 			describeFormat(from), in.lead.where(), describeFormat(to))
-	case from.Format == table.Delimited:
+	case from.Format == text.Delimited:
 		if l.columns, err = in.matchColumns(l.schema); err != nil {
 			return err
 		}
@@ -197,15 +197,15 @@ func (in *Input) fit(l *layout) (err error) {
 	return nil
 }
 
-func describeFormat(d table.Dialect) string {
-	if d.Format == table.Lines && d.End() == "\x00" {
+func describeFormat(d text.Dialect) string {
+	if d.Format == text.Lines && d.End() == "\x00" {
 		return "NUL-terminated lines"
 	}
-	return [...]string{table.Lines: "lines", table.Delimited: "delimited text", table.JSONLines: "JSON Lines"}[d.Format]
+	return [...]string{text.Lines: "lines", text.Delimited: "delimited text", text.JSONLines: "JSON Lines"}[d.Format]
 }
 
 // matchColumns returns where another input has each of the Input's columns, or nil if the order is the same.
-func (in *Input) matchColumns(other table.Schema) ([]int, error) {
+func (in *Input) matchColumns(other text.Schema) ([]int, error) {
 	ours, theirs := in.schema.Names(), other.Names()
 	switch {
 	case (other.Header == nil) != (in.schema.Header == nil):
@@ -254,7 +254,7 @@ func (in *Input) checkMeaning(l *layout) error {
 	for i, column := range in.schema.Columns {
 		var theirs, given []string
 		place := l.place(i)
-		if l.schema.Dialect.Format == table.JSONLines {
+		if l.schema.Dialect.Format == text.JSONLines {
 			place, _ = FindColumn(l.schema, column.Name)
 		}
 		if place >= 0 && place < len(l.schema.Columns) {

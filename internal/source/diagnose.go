@@ -10,11 +10,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/format/text"
 )
 
 // checkHeader finds what is wrong with a header while the lines after it can still explain it.
-func (f *feed) checkHeader(head table.Head) error {
+func (f *feed) checkHeader(head text.Head) error {
 	in, schema := f.in, f.layout.schema
 	schema.Dialect = head.Dialect
 	if in.described {
@@ -34,7 +34,7 @@ func (f *feed) checkHeader(head table.Head) error {
 
 // checkTitle refuses a first line that a spreadsheet has filled up with separators, if a line soon
 // after it has a word in most columns. No name is asked for that would show the mistake.
-func (f *feed) checkTitle(head table.Head) error {
+func (f *feed) checkTitle(head text.Head) error {
 	const linesAhead = 10
 	words := func(values []string) (n int) {
 		for _, value := range values {
@@ -64,7 +64,7 @@ func (f *feed) checkTitle(head table.Head) error {
 }
 
 // headerError locates err, and adds the remedy if a later line is the header.
-func (f *feed) headerError(head table.Head, shape shape, err error) error {
+func (f *feed) headerError(head text.Head, shape shape, err error) error {
 	where := f.here()
 	where.Line += int64(head.Skipped + f.dialect().CountLines(f.pending[:head.Start]))
 	wanted := slices.DeleteFunc(slices.Clone(f.in.named), func(name string) bool {
@@ -124,7 +124,7 @@ func (f *feed) findHeader(names []string, shape shape) int64 {
 	lines := f.peekRows(sampleRows)
 	for line := f.line + 1; len(lines) > 0 && len(names) > 0; line++ {
 		n := f.dialect().FirstRow(lines, true)
-		head, err := table.ReadHead(lines[:n], true, shape.sep, shape.quoting)
+		head, err := text.ReadHead(lines[:n], true, shape.sep, shape.quoting)
 		lacks := func(name string) bool { return !slices.ContainsFunc(head.Names, sameName(name)) }
 		if err == nil && !slices.ContainsFunc(names, lacks) {
 			return line

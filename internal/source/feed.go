@@ -4,7 +4,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/format/text"
 )
 
 const (
@@ -61,7 +61,7 @@ type piece struct {
 	offset, line, origin int64 // as in the feed, before the piece
 }
 
-func (f *feed) dialect() table.Dialect { return f.layout.schema.Dialect }
+func (f *feed) dialect() text.Dialect { return f.layout.schema.Dialect }
 
 // seekable reports whether the offsets of rows are those of a file.
 func (f *feed) seekable() bool { return f.r == &f.stream.lookahead && f.stream.random != nil }
@@ -107,7 +107,7 @@ func (f *feed) nextText(p *piece, buf []byte, fill bool) error {
 
 // cutInto moves whole rows into buf, and leaves the rest pending.
 func (f *feed) cutInto(buf []byte, fill bool) (n, lines int) {
-	cutter := table.Cutter{Dialect: f.dialect()}
+	cutter := text.Cutter{Dialect: f.dialect()}
 	filled := copy(buf, f.pending)
 	drained, copied := filled == len(f.pending), filled
 	for {
@@ -131,7 +131,7 @@ func (f *feed) cutInto(buf []byte, fill bool) (n, lines int) {
 }
 
 // rowsBefore measures those of some whole rows that start before an offset.
-func rowsBefore(d table.Dialect, rows []byte, offset int) (n, lines int) {
+func rowsBefore(d text.Dialect, rows []byte, offset int) (n, lines int) {
 	if n, _ = d.Cut(rows[:offset], false); n < offset {
 		n += d.FirstRow(rows[n:], true)
 	}
@@ -140,7 +140,7 @@ func rowsBefore(d table.Dialect, rows []byte, offset int) (n, lines int) {
 
 // longRow reads until pending lies in the large buffer and starts with a whole row, and returns its length.
 func (f *feed) longRow() (int, error) {
-	cutter := table.Cutter{Dialect: f.dialect()}
+	cutter := text.Cutter{Dialect: f.dialect()}
 	for {
 		if n, _ := cutter.Cut(f.pending, f.eof); n > 0 {
 			if !f.cloned && !f.keep(f.pending, math.MaxInt) {

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/internal/mem"
 )
 
 // A tally is what all chunks have found.
@@ -32,7 +32,7 @@ func (in *Input) count(c Counts) {
 }
 
 // see notes the fields that a scanner has met. Rows that needed none were checked when their keys were made.
-func (t *tally) see(scanner *table.Scanner, slots int) {
+func (t *tally) see(scanner *text.Scanner, slots int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.seen == nil {
@@ -101,8 +101,8 @@ func (in *Input) checkFields() error {
 // searchFields looks in the whole input for the fields that the piece which was read lacks.
 func (in *Input) searchFields() error {
 	env := *in.env
-	env.Meter, env.Arena = new(job.Meter), memlimit.NewArena(in.env.Arena.Budget()) // this Input's buffers are idle now
-	defer env.Arena.Close()
+	env.Meter, env.Memory = new(job.Meter), mem.NewRoot(in.env.Memory.Budget()) // this Input's buffers are idle now
+	defer env.Memory.Close()
 	options := in.options
 	options.Shard, options.ByteRange, options.Part = Fraction{}, ByteRange{}, Fraction{}
 	options.Reject, options.MaxRejects, options.Workers = "", nil, 1
@@ -153,7 +153,7 @@ func (in *Input) scanFor(t *tally) error {
 func (t *tally) noteFields(row []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.fields == nil && len(row) <= table.BatchBytes {
-		t.fields = table.JSONNames(row)
+	if t.fields == nil && len(row) <= text.BatchBytes {
+		t.fields = text.JSONNames(row)
 	}
 }

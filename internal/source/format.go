@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/table"
 )
 
 // settings are the options, checked and parsed.
@@ -21,9 +21,9 @@ type settings struct {
 	sep      byte
 	encoding encoding.Encoding // nil: bytes pass unchanged
 	numbers  decimal.Format
-	nulls    []string       // for every column
-	declared []table.Column // from --types and --null COLUMN=TOKEN
-	named    []string       // every column that an option names
+	nulls    []string      // for every column
+	declared []text.Column // from --types and --null COLUMN=TOKEN
+	named    []string      // every column that an option names
 }
 
 func (in *Input) parseOptions() (err error) {
@@ -92,18 +92,18 @@ func (in *Input) parseDeclarations() error {
 			if !spec.Typed() || spec.Desc || spec.NullsFirst {
 				return fmt.Errorf("%s: %s needs a type and no direction, as in qty:num, day:date or zip:text", in.flag("types"), quote(spec.String()))
 			}
-			s.declared = append(s.declared, table.Column{Name: spec.Column, Type: spec.Modifiers()})
+			s.declared = append(s.declared, text.Column{Name: spec.Column, Type: spec.Modifiers()})
 		}
 	}
-	for _, text := range in.options.Nulls {
-		column, token, found := key.Cut(text, '=')
+	for _, given := range in.options.Nulls {
+		column, token, found := key.Cut(given, '=')
 		if !found {
-			column, token = "", strings.ReplaceAll(text, `\=`, "=")
+			column, token = "", strings.ReplaceAll(given, `\=`, "=")
 		}
 		if column == "" {
 			s.nulls = append(s.nulls, token)
 		} else {
-			s.declared = append(s.declared, table.Column{Name: key.Unescape(column), Nulls: []string{token}})
+			s.declared = append(s.declared, text.Column{Name: key.Unescape(column), Nulls: []string{token}})
 		}
 	}
 	return nil
@@ -154,38 +154,38 @@ func (in *Input) formatOf(name string) Format {
 
 // A shape is what is known of an input's format before any of its text is read.
 type shape struct {
-	format  table.Format
+	format  text.Format
 	unsure  bool // a table, whose first byte says of which format
 	known   bool // said to be CSV or TSV
 	sep     byte
-	quoting table.Quoting
+	quoting text.Quoting
 }
 
 // shapeOf applies the rules of docs/input.md. An input that says nothing of itself is like the others.
 func (in *Input) shapeOf(name string) (shape, error) {
-	s := shape{format: table.Delimited, sep: in.sep}
+	s := shape{format: text.Delimited, sep: in.sep}
 	switch in.formatOf(name) {
 	case Lines:
-		return shape{format: table.Lines}, nil
+		return shape{format: text.Lines}, nil
 	case JSONLines:
-		return shape{format: table.JSONLines}, nil
+		return shape{format: text.JSONLines}, nil
 	case CSV:
-		s.known, s.quoting = true, table.Quoted
+		s.known, s.quoting = true, text.Quoted
 	case TSV:
-		s.known, s.quoting = true, table.Unquoted
+		s.known, s.quoting = true, text.Unquoted
 		if s.sep == 0 {
 			s.sep = '\t'
 		}
 	case Detect:
 		switch {
-		case in.described && in.schema.Dialect.Format == table.Lines:
-			s.format = table.Lines
+		case in.described && in.schema.Dialect.Format == text.Lines:
+			s.format = text.Lines
 		case in.described || len(in.named) > 0 || in.options.Header != HeaderIfNamed || slices.ContainsFunc(in.inputs, in.isTable):
 			s.unsure = true
 		case in.options.NeedFormat:
 			return s, fmt.Errorf("its first line may be a header or a row; say which with %s or %s", in.flag("csv"), in.flag("lines"))
 		default:
-			s.format = table.Lines
+			s.format = text.Lines
 		}
 	}
 	return s, nil
@@ -194,7 +194,7 @@ func (in *Input) shapeOf(name string) (shape, error) {
 // isTable reports whether an input is a table by its raw header or its name.
 func (in *Input) isTable(i *input) bool {
 	if i.header != nil {
-		return i.header.Text != nil && i.header.Text.Format != table.Lines.String()
+		return i.header.Text != nil && i.header.Text.Format != text.Lines.String()
 	}
 	return in.formatOf(i.name) > Lines
 }

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 const (
@@ -43,7 +43,7 @@ func (f *feed) begin() error {
 			f.reset(f.stream, p)
 			f.r = &lookahead{read: f.unpacker.Read}
 		}
-		if f.r.startsWith(rawfmt.Magic) {
+		if f.r.startsWith(rawfile.Magic) {
 			return f.beginRaw()
 		}
 	}
@@ -52,20 +52,20 @@ func (f *feed) begin() error {
 		return f.input.where().wrap(err)
 	}
 	d := &f.layout.schema.Dialect
-	*d = table.JSONL() // until the format is known: lines with any line end
-	if shape.format == table.Lines {
-		*d = table.Dialect{LineEnd: "\n"}
+	*d = text.JSONL() // until the format is known: lines with any line end
+	if shape.format == text.Lines {
+		*d = text.Dialect{LineEnd: "\n"}
 		if f.in.options.Zero {
 			d.LineEnd = "\x00"
 		}
 	}
-	d.BOM = f.decode(shape.format != table.Lines)
+	d.BOM = f.decode(shape.format != text.Lines)
 	if err := f.skipLines(f.in.options.Skip); err != nil {
 		return err
 	}
 	switch {
-	case shape.format == table.Lines:
-	case shape.format == table.JSONLines, shape.unsure && f.startsWithBrace():
+	case shape.format == text.Lines:
+	case shape.format == text.JSONLines, shape.unsure && f.startsWithBrace():
 		if row := f.peekRows(1); bytes.HasSuffix(row, []byte("\r\n")) {
 			d.LineEnd = "\r\n"
 		}
@@ -119,9 +119,9 @@ func (f *feed) stuck() error {
 // peekRows returns up to n whole rows from the front of pending: as many as start the input's rest and fit the large buffer.
 func (f *feed) peekRows(n int) []byte {
 	end := 0
-	for cutter := (table.Cutter{Dialect: f.dialect()}); n > 0; {
+	for cutter := (text.Cutter{Dialect: f.dialect()}); n > 0; {
 		if length := f.dialect().FirstRow(f.pending[end:], f.eof); length > 0 {
-			end, n, cutter = end+length, n-1, table.Cutter{Dialect: f.dialect()}
+			end, n, cutter = end+length, n-1, text.Cutter{Dialect: f.dialect()}
 			continue
 		}
 		for whole := 0; whole == 0; whole, _ = cutter.Cut(f.pending[end:], f.eof) {
@@ -140,7 +140,7 @@ func (f *feed) startsWithBrace() bool {
 			return text[0] == '{'
 		}
 		if f.ended() || len(f.pending) > sampleBytes {
-			return f.in.described && f.in.schema.Dialect.Format == table.JSONLines
+			return f.in.described && f.in.schema.Dialect.Format == text.JSONLines
 		}
 		f.more()
 	}
@@ -160,16 +160,16 @@ func (f *feed) mostColumns(sep byte) (n int) {
 const mostBlanks = 100_000
 
 // readHead reads the first row of delimited text.
-func (f *feed) readHead(sep byte, quoting table.Quoting) (table.Head, error) {
+func (f *feed) readHead(sep byte, quoting text.Quoting) (text.Head, error) {
 	for {
-		if n := f.mostColumns(sep); int64(n)*columnMemory > f.in.env.Arena.Budget()/3 {
-			return table.Head{}, tooWide(n)
+		if n := f.mostColumns(sep); int64(n)*columnMemory > f.in.env.Memory.Budget()/3 {
+			return text.Head{}, tooWide(n)
 		}
-		head, err := table.ReadHead(f.pending, f.eof, sep, quoting)
-		if head.Skipped > mostBlanks || errors.Is(err, table.ErrShort) && head.Skipped > 0 && head.End > sampleBytes/2 {
-			return head, table.ErrNoRows
+		head, err := text.ReadHead(f.pending, f.eof, sep, quoting)
+		if head.Skipped > mostBlanks || errors.Is(err, text.ErrShort) && head.Skipped > 0 && head.End > sampleBytes/2 {
+			return head, text.ErrNoRows
 		}
-		if !errors.Is(err, table.ErrShort) || f.ended() || len(f.pending) > f.in.env.MaxRow() {
+		if !errors.Is(err, text.ErrShort) || f.ended() || len(f.pending) > f.in.env.MaxRow() {
 			return head, err
 		}
 		// A file's header is parsed again only when it has doubled, so that a wide one is not quadratic.
@@ -186,7 +186,7 @@ func (f *feed) beginDelimited(shape shape) error {
 		return fmt.Errorf("%q cannot separate the fields of a table; give -t another byte", in.sep)
 	}
 	head, err := f.readHead(shape.sep, shape.quoting)
-	if in.described && shape.sep == 0 && !errors.Is(err, table.ErrShort) && (err != nil || len(head.Names) != len(in.schema.Columns)) {
+	if in.described && shape.sep == 0 && !errors.Is(err, text.ErrShort) && (err != nil || len(head.Names) != len(in.schema.Columns)) {
 		// Where this input's own first row is unclear, the first input's separator may explain it.
 		if other, otherErr := f.readHead(in.schema.Dialect.Sep, shape.quoting); otherErr == nil && len(other.Names) > 1 {
 			head, err = other, nil
@@ -197,21 +197,21 @@ func (f *feed) beginDelimited(shape shape) error {
 	}
 	hasHeader, headerErr := in.hasHeader(shape, head.Names)
 	switch {
-	case errors.Is(err, table.ErrShort):
-		f.layout.schema.Dialect.Quoted = shape.quoting != table.Unquoted
+	case errors.Is(err, text.ErrShort):
+		f.layout.schema.Dialect.Quoted = shape.quoting != text.Unquoted
 		return f.stuck()
 	case headerErr != nil:
 		return f.input.where().wrap(headerErr)
-	case errors.Is(err, table.ErrNoRows) && hasHeader:
+	case errors.Is(err, text.ErrNoRows) && hasHeader:
 		return f.input.where().wrap(f.noHeader())
-	case errors.Is(err, table.ErrNoRows):
+	case errors.Is(err, text.ErrNoRows):
 		return f.beginEmpty(shape)
 	case err != nil:
 		return f.headerError(head, shape, err)
 	}
 	schema := &f.layout.schema
 	head.Dialect.BOM = schema.Dialect.BOM
-	schema.Columns = make([]table.Column, len(head.Names))
+	schema.Columns = make([]text.Column, len(head.Names))
 	for i, name := range head.Names {
 		schema.Columns[i].Name = name
 	}
@@ -256,15 +256,15 @@ func (f *feed) beginEmpty(shape shape) error {
 		n, _ := columnNumber(name)
 		width = max(width, min(n, widest))
 	}
-	schema.Dialect, schema.Columns = table.CSV(), numbered(width)
+	schema.Dialect, schema.Columns = text.CSV(), numbered(width)
 	if shape.sep != 0 {
 		schema.Dialect.Sep = shape.sep
 	}
 	return nil
 }
 
-func numbered(n int) []table.Column {
-	columns := make([]table.Column, n)
+func numbered(n int) []text.Column {
+	columns := make([]text.Column, n)
 	for i := range columns {
 		columns[i].Name = strconv.Itoa(i + 1)
 	}

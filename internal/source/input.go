@@ -17,10 +17,10 @@ import (
 	"sync/atomic"
 	"unique"
 
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/memlimit"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 const (
@@ -42,11 +42,11 @@ type Input struct {
 	lead    *input // gave the schema
 	workers int
 
-	schema    table.Schema
+	schema    text.Schema
 	described bool
-	unused    []string         // declared columns that are absent
-	order     []rawfmt.SortKey // that the lead claims, if it is the only input
-	relied    bool             // the job counts on that order
+	unused    []string          // declared columns that are absent
+	order     []rawfile.SortKey // that the lead claims, if it is the only input
+	relied    bool              // the job counts on that order
 	selection
 	part *keyRange
 
@@ -78,10 +78,10 @@ type input struct {
 	firstLine unique.Handle[string] // of a plain file among several, if it is short
 
 	// Of a raw file. Only a regular one has more than its header.
-	header   *rawfmt.Header
+	header   *rawfile.Header
 	segments int
-	totals   rawfmt.Totals
-	codec    rawfmt.Codec
+	totals   rawfile.Totals
+	codec    rawfile.Codec
 
 	// What has been opened ahead, and is not opened again.
 	stream *stream
@@ -92,13 +92,13 @@ type input struct {
 
 func (i *input) where() Where { return Where{Name: i.name} }
 
-func (i *input) opaque() bool { return i.header != nil && i.header.Payload != rawfmt.PayloadText }
+func (i *input) opaque() bool { return i.header != nil && i.header.Payload != rawfile.PayloadText }
 
 func (i *input) storesPoint() bool {
 	if !i.opaque() || i.header.Text == nil {
 		return false
 	}
-	stored, err := table.SchemaOf(*i.header)
+	stored, err := text.SchemaOf(*i.header)
 	return err == nil && stored.Numbers.Mark == '.'
 }
 
@@ -130,7 +130,7 @@ func Open(env *job.Env, names []string, options Options) (*Input, error) {
 	}
 	// What is known of each input stays to the end, so this is never given back.
 	const perInput, uncharged = 448, 64
-	if _, err := env.Arena.Charge("the list of inputs", int64(max(0, len(names)-uncharged))*perInput); err != nil {
+	if _, err := env.Memory.Charge("the list of inputs", int64(max(0, len(names)-uncharged))*perInput); err != nil {
 		return nil, err
 	}
 	for index, name := range names {
@@ -148,7 +148,7 @@ func Open(env *job.Env, names []string, options Options) (*Input, error) {
 
 // findSchema opens inputs until one has rows to learn the columns from.
 func (in *Input) findSchema() error {
-	var fallback table.Schema
+	var fallback text.Schema
 	for _, i := range in.inputs {
 		if !i.opaque() {
 			if err := in.openAhead(i); err != nil {
@@ -206,20 +206,20 @@ func (in *Input) openAhead(i *input) (err error) {
 	}
 	if f := i.feed; f.raw != nil {
 		i.header = f.layout.header
-	} else if f.dialect().Format == table.JSONLines {
+	} else if f.dialect().Format == text.JSONLines {
 		f.layout.empty = f.eof && len(f.pending) == 0
 	}
 	return nil
 }
 
-func (i *input) schemaWithoutRows() (table.Schema, error) {
+func (i *input) schemaWithoutRows() (text.Schema, error) {
 	switch {
 	case i.header == nil:
 		return i.feed.layout.schema, nil
 	case i.header.Text == nil:
-		return table.Schema{Columns: i.header.Columns, Order: i.header.Order, Unique: i.header.Unique}, nil
+		return text.Schema{Columns: i.header.Columns, Order: i.header.Order, Unique: i.header.Unique}, nil
 	}
-	return table.SchemaOf(*i.header)
+	return text.SchemaOf(*i.header)
 }
 
 // fitKnown checks against the schema what was opened before there was one, and the headers of raw files.
@@ -252,7 +252,7 @@ func (in *Input) newGear(inputs []*input) (*gear, error) {
 }
 
 func (in *Input) charge(n int64) error {
-	release, err := in.env.Arena.Charge(purpose, n)
+	release, err := in.env.Memory.Charge(purpose, n)
 	if err == nil {
 		in.hold(n, release)
 	}
@@ -260,9 +260,9 @@ func (in *Input) charge(n int64) error {
 }
 
 func (in *Input) allocate(n int) ([]byte, error) {
-	buf, err := in.env.Arena.Alloc(purpose, n)
+	buf, err := in.env.Memory.Alloc(purpose, n)
 	if err == nil {
-		in.hold(int64(n), func() { in.env.Arena.Free(buf) })
+		in.hold(int64(n), func() { in.env.Memory.Free(buf) })
 	}
 	return buf, err
 }
@@ -275,13 +275,13 @@ func (in *Input) hold(n int64, release func()) {
 
 // A longBuffer is the one buffer for rows that fit no other.
 type longBuffer struct {
-	arena *memlimit.Arena
+	arena *mem.Scope
 	buf   []byte
 	taken atomic.Bool
 }
 
 func (in *Input) allocateLong() (err error) {
-	in.long.arena = in.env.Arena
+	in.long.arena = in.env.Memory
 	in.long.buf, err = in.allocate(in.env.MaxRow() + readStep + lineEndRoom)
 	return err
 }
@@ -308,7 +308,7 @@ func (l *longBuffer) put(buf []byte) {
 
 // Schema describes the rows of every batch. Select settles its Numbers, and sets its Order if the
 // request has Stored.
-func (in *Input) Schema() table.Schema { return in.schema }
+func (in *Input) Schema() text.Schema { return in.schema }
 
 // LimitWorkers lowers the number of readers. Call it before Select.
 func (in *Input) LimitWorkers(n int) { in.workers = max(1, min(in.workers, n)) }
@@ -321,8 +321,8 @@ func (in *Input) Name(i int) string { return in.inputs[i].name }
 
 // Opaque returns the header of each input that holds no text rows, and nil for the others. Pipes and
 // compressed files after the first input of rows are not open yet, and count among the others.
-func (in *Input) Opaque() []*rawfmt.Header {
-	headers := make([]*rawfmt.Header, len(in.inputs))
+func (in *Input) Opaque() []*rawfile.Header {
+	headers := make([]*rawfile.Header, len(in.inputs))
 	for index, i := range in.inputs {
 		if i.opaque() {
 			headers[index] = i.header

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // A keyRange is the stored keys from low up to, but without, high.
@@ -62,12 +62,12 @@ func (in *Input) groupOfKeys() func([]byte) []byte {
 }
 
 // checkPart refuses a segment whose key ranges would not be those of the others, or would split the job's groups.
-func (in *Input) checkPart(h *rawfmt.Header) error {
+func (in *Input) checkPart(h *rawfile.Header) error {
 	first := in.inputs[0].header
 	switch {
 	case !slices.Equal(h.Order, first.Order):
 		return errors.New("--part needs files in one order, and it has another than " + in.inputs[0].where().String())
-	case h.Payload != rawfmt.PayloadText: // the job knows what its states are keyed by
+	case h.Payload != rawfile.PayloadText: // the job knows what its states are keyed by
 		return nil
 	case len(in.keyOrder) > 0 && !startsWith(h.Order, in.keyOrder) || !in.meansTheSame(h):
 		return errors.New("--part needs files in the order of the job's keys, and it records " + quote(h.Order[0].Spec) +
@@ -107,7 +107,7 @@ func (in *Input) sampleIndexes(rows int64, parts int) ([]mark, error) {
 		}
 		const batch = 256
 		if len(marks)%batch == 0 {
-			release, err := in.env.Arena.Charge(purpose, int64(batch*(len(key)+64)))
+			release, err := in.env.Memory.Charge(purpose, int64(batch*(len(key)+64)))
 			if err != nil {
 				return err
 			}
@@ -134,7 +134,7 @@ func (in *Input) eachIndexKey(i *input, before *int64, add func(key []byte, belo
 		return err
 	}
 	defer s.close()
-	segments, err := rawfmt.ReadSegments(s.random, s.size)
+	segments, err := rawfile.ReadSegments(s.random, s.size)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (in *Input) eachIndexKey(i *input, before *int64, add func(key []byte, belo
 		if err := in.checkPart(&segment.Header); err != nil {
 			return err
 		}
-		var last rawfmt.IndexEntry
+		var last rawfile.IndexEntry
 		for entry, err := range segment.Index() {
 			if err == nil && entry.Row > 0 {
 				err = add(last.Key, *before+(last.Row+entry.Row+1)/2)
@@ -175,7 +175,7 @@ func quantile(marks []mark, j, n int) []byte {
 }
 
 // frames returns the first frame of a segment that may hold keys of the range, and the offset where the last ends.
-func (r *keyRange) frames(segment rawfmt.Segment) (first rawfmt.IndexEntry, stop int64, found bool, err error) {
+func (r *keyRange) frames(segment rawfile.Segment) (first rawfile.IndexEntry, stop int64, found bool, err error) {
 	for entry, err := range segment.Index() {
 		if err != nil {
 			return first, 0, false, err

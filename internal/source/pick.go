@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // A picker turns the bytes of a reader's chunks into rows, keys and numbers.
@@ -18,14 +18,14 @@ type picker struct {
 
 	// For the layout of the chunk.
 	fitted    *layout
-	scanner   *table.Scanner
-	converter *table.Converter
+	scanner   *text.Scanner
+	converter *text.Converter
 	keyed     bool // Keys[0] is stored with the rows
 	noted     bool // the tally has the fields of the first row
 	bare      bool // the rows of a raw file need no scanning
 
 	// Of the scanned rows, those from done to wanted are still to come, and bad is what is wrong with the first of them.
-	scanned      table.Batch
+	scanned      text.Batch
 	done, wanted int
 	bad          error
 	long         bool // they are one long row
@@ -44,10 +44,10 @@ type picker struct {
 	// For raw input.
 	frame     frame
 	nextFrame int
-	block     rawfmt.Block
+	block     rawfile.Block
 	blockRow  int // the first of the scanned rows
 	blockNext int
-	decoder   rawfmt.Decoder
+	decoder   rawfile.Decoder
 	packed    []byte
 	rows      [][]byte
 	stored    [][]byte
@@ -83,10 +83,10 @@ func newPicker(in *Input, c *Chunk) *picker {
 }
 
 func (in *Input) newEncoder(list keyList) encoder {
-	e := encoder{slots: list.slots, keys: make([][]byte, table.BatchRows)}
+	e := encoder{slots: list.slots, keys: make([][]byte, text.BatchRows)}
 	if len(list.specs) > 0 {
 		e.Encoder = key.NewEncoder(list.specs, in.schema.Numbers, in.env.MaxRow())
-		if e.cols = make([][][]byte, len(list.slots)); in.schema.Dialect.Format == table.JSONLines {
+		if e.cols = make([][][]byte, len(list.slots)); in.schema.Dialect.Format == text.JSONLines {
 			e.kinds = make([][]key.Kind, len(list.slots))
 		}
 	}
@@ -101,40 +101,40 @@ func (in *Input) makesKeys() bool {
 }
 
 // pickerMemory returns the heap that one reader holds, apart from the scratch of a long row.
-func (in *Input) pickerMemory(scanner *table.Scanner) int64 {
+func (in *Input) pickerMemory(scanner *text.Scanner) int64 {
 	const slice = 24
-	memory := scanner.Memory() + table.BatchRows*slice*(1+len(in.keys)) + (3*slice+16*scanner.MaxRows())*len(in.numerals)
+	memory := scanner.Memory() + text.BatchRows*slice*(1+len(in.keys)) + (3*slice+16*scanner.MaxRows())*len(in.numerals)
 	if in.makesKeys() {
-		memory += len(in.keys) * table.BatchBytes
+		memory += len(in.keys) * text.BatchBytes
 	}
 	for _, list := range in.keys {
 		memory += len(list.specs) * keyPartMemory
 	}
 	if in.mayConvert() {
-		memory += table.BatchBytes
+		memory += text.BatchBytes
 	}
 	if in.rejects.file != nil {
 		memory += rejectBufferSize
 	}
 	if codec := in.rawCodec(); codec >= 0 {
-		memory += rawfmt.DecoderMemory(rawfmt.Codec(codec)) + rawfmt.MaxBlockSize + 2*slice*table.BatchRows
+		memory += rawfile.DecoderMemory(rawfile.Codec(codec)) + rawfile.MaxBlockSize + 2*slice*text.BatchRows
 	}
 	return int64(memory)
 }
 
-func (in *Input) newScanner(l *layout, grow func(int) ([]byte, error)) *table.Scanner {
-	options := table.ScanOptions{
+func (in *Input) newScanner(l *layout, grow func(int) ([]byte, error)) *text.Scanner {
+	options := text.ScanOptions{
 		Width: len(in.schema.Columns), Ragged: in.schema.Ragged, KeepEmpty: in.options.KeepEmpty,
 		Raw: l.header != nil, Grow: grow,
 	}
 	for _, s := range in.slots {
-		if in.schema.Dialect.Format == table.JSONLines {
+		if in.schema.Dialect.Format == text.JSONLines {
 			options.Paths = append(options.Paths, s.name)
 		} else {
 			options.Columns = append(options.Columns, l.place(s.column))
 		}
 	}
-	return table.NewScanner(l.schema.Dialect, options)
+	return text.NewScanner(l.schema.Dialect, options)
 }
 
 // begin gets ready for the reader's new chunk.
@@ -165,7 +165,7 @@ func (p *picker) fit(l *layout) (err error) {
 	for k, list := range in.keys {
 		scans = scans || len(list.slots) > 0 && (k > 0 || !p.keyed)
 	}
-	ragged := l.schema.Header == nil && len(l.schema.Columns) != len(in.schema.Columns) && l.schema.Dialect.Format == table.Delimited
+	ragged := l.schema.Header == nil && len(l.schema.Columns) != len(in.schema.Columns) && l.schema.Dialect.Format == text.Delimited
 	p.bare = l.opaque || l.header != nil && !scans && !ragged
 	switch {
 	case p.bare:
@@ -177,8 +177,8 @@ func (p *picker) fit(l *layout) (err error) {
 		p.eachEncoder((*key.Encoder).RefuseOtherMark)
 	}
 	if l.converted {
-		from := table.Schema{Dialect: l.schema.Dialect, Columns: make([]table.Column, len(in.schema.Columns))}
-		p.converter, err = table.NewConverter(from, table.ConvertOptions{To: in.schema.Dialect, Columns: l.columns})
+		from := text.Schema{Dialect: l.schema.Dialect, Columns: make([]text.Column, len(in.schema.Columns))}
+		p.converter, err = text.NewConverter(from, text.ConvertOptions{To: in.schema.Dialect, Columns: l.columns})
 	}
 	return err
 }
@@ -238,7 +238,7 @@ func (p *picker) reset() {
 	if p.lines != nil {
 		p.lines.Reset()
 	}
-	if p.text = p.text[:0]; cap(p.text) > 4*table.BatchBytes {
+	if p.text = p.text[:0]; cap(p.text) > 4*text.BatchBytes {
 		p.text = nil
 	}
 }
@@ -247,7 +247,7 @@ func (p *picker) reset() {
 func (p *picker) end() {
 	in := p.chunk.in
 	p.reset()
-	if in.schema.Dialect.Format == table.JSONLines && len(in.slots) > 0 && !p.fitted.opaque {
+	if in.schema.Dialect.Format == text.JSONLines && len(in.slots) > 0 && !p.fitted.opaque {
 		in.tally.see(p.scanner, len(in.slots))
 	}
 }
@@ -369,7 +369,7 @@ func (p *picker) bodies(dst [][]byte) [][]byte {
 
 func (p *picker) convert(from, to int) int {
 	if p.converted == nil {
-		p.converted = make([][]byte, table.BatchRows)
+		p.converted = make([][]byte, text.BatchRows)
 	}
 	for i := from; i < to; i++ {
 		start := len(p.text)

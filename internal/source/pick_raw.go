@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // scanRaw gets the next rows of a raw chunk. Those of another --part are left out of done to wanted.
@@ -19,12 +19,12 @@ func (p *picker) scanRaw() error {
 		}
 	}
 	p.blockRow = p.blockNext
-	n := min(table.BatchRows, p.block.Len()-p.blockRow)
+	n := min(text.BatchRows, p.block.Len()-p.blockRow)
 	if p.bare {
-		p.scanned = table.Batch{Rows: p.list(p.rows[:n], p.fitted.header.RowIsKey)}
+		p.scanned = text.Batch{Rows: p.list(p.rows[:n], p.fitted.header.RowIsKey)}
 	} else {
 		err := p.scanner.Next(&p.scanned)
-		if _, ok := errors.AsType[*table.RowError](err); ok {
+		if _, ok := errors.AsType[*text.RowError](err); ok {
 			p.blockNext++
 			return err
 		}
@@ -32,7 +32,7 @@ func (p *picker) scanRaw() error {
 			return err
 		}
 		if n = len(p.scanned.Rows); n == 0 || n > p.block.Len()-p.blockRow || len(p.scanned.Rows[n-1]) != len(p.block.Payload(p.blockRow+n-1)) {
-			return p.chunk.input.where().errorf("%w: the rows in the block at byte %d do not fit their header", rawfmt.ErrDamaged, p.frame.Offset)
+			return p.chunk.input.where().errorf("%w: the rows in the block at byte %d do not fit their header", rawfile.ErrDamaged, p.frame.Offset)
 		}
 	}
 	p.blockNext, p.wanted = p.blockRow+n, n
@@ -74,7 +74,7 @@ func (p *picker) decodeNext() error {
 		return io.EOF
 	}
 	if p.rows == nil {
-		p.rows, p.stored = make([][]byte, table.BatchRows), make([][]byte, table.BatchRows)
+		p.rows, p.stored = make([][]byte, text.BatchRows), make([][]byte, text.BatchRows)
 	}
 	p.frame, p.nextFrame, p.blockNext = c.frames[p.nextFrame], p.nextFrame+1, 0
 	body, err := p.body()
@@ -94,7 +94,7 @@ func (p *picker) decodeNext() error {
 func (p *picker) body() ([]byte, error) {
 	f := &p.frame
 	body := f.room[:f.Stored]
-	if f.Codec != rawfmt.None {
+	if f.Codec != rawfile.None {
 		p.packed = slices.Grow(p.packed[:0], f.Stored)[:f.Stored]
 		if body = p.packed; f.file == nil {
 			copy(body, f.room)
@@ -104,7 +104,7 @@ func (p *picker) body() ([]byte, error) {
 		return body, nil
 	}
 	body, err := f.ReadBodyAt(f.file, body)
-	if err != nil && !errors.Is(err, rawfmt.ErrTruncated) {
+	if err != nil && !errors.Is(err, rawfile.ErrTruncated) {
 		err = cannotRead(err)
 	}
 	return body, err

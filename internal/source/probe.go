@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"unique"
 
-	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
@@ -82,5 +82,5 @@ func (in *Input) probe(i *input) error {
 func firstLine(s *stream) unique.Handle[string] {
 	var buf [2 << 10]byte
 	n, _ := s.random.ReadAt(buf[:], 0) // reading the rows reports it
-	return unique.Make(string(buf[:table.JSONL().FirstRow(buf[:n], false)]))
+	return unique.Make(string(buf[:text.JSONL().FirstRow(buf[:n], false)]))
 }

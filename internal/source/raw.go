@@ -5,18 +5,18 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // A rawFeed is the state of a feed that reads a raw file. The feed's offset lies after the last frame's
 // start and not after the next's, and its line counts rows.
 type rawFeed struct {
-	reader  *rawfmt.Reader
+	reader  *rawfile.Reader
 	segment int
 	blocks  int64 // before the next frame
 
-	next    rawfmt.Frame
+	next    rawfile.Frame
 	hasNext bool   // its head has been read
 	body    []byte // and so has its body, for the sample
 
@@ -29,15 +29,15 @@ type rawFeed struct {
 
 // A rawSpan is some frames of one segment.
 type rawSpan struct {
-	segment      rawfmt.Segment
-	first        rawfmt.IndexEntry
+	segment      rawfile.Segment
+	first        rawfile.IndexEntry
 	stop         int64
 	rows, blocks int64 // in earlier segments
 }
 
 // A frame is a stored block, at the front of the room that it needs once decoded.
 type frame struct {
-	rawfmt.Frame
+	rawfile.Frame
 	room []byte
 	file io.ReaderAt // set if the body is yet to be read from there
 	row  int64       // rows before it in its file
@@ -46,10 +46,10 @@ type frame struct {
 
 // rawPos gives each frame of a file a range of positions as large as its rows: a block holds at most
 // MaxBlockSize more than it takes in the file.
-func rawPos(offset, blocks int64) uint64 { return uint64(offset + blocks*rawfmt.MaxBlockSize) }
+func rawPos(offset, blocks int64) uint64 { return uint64(offset + blocks*rawfile.MaxBlockSize) }
 
 func (in *Input) probeRaw(i *input, s *stream) error {
-	segments, err := rawfmt.ReadSegments(s.random, s.size)
+	segments, err := rawfile.ReadSegments(s.random, s.size)
 	if err != nil {
 		return err
 	}
@@ -67,23 +67,23 @@ func (in *Input) probeRaw(i *input, s *stream) error {
 	return nil
 }
 
-func notRows(h *rawfmt.Header) error {
-	if h.Payload == rawfmt.PayloadStates {
+func notRows(h *rawfile.Header) error {
+	if h.Payload == rawfile.PayloadStates {
 		return errors.New("it holds the states of aggregates, not rows; xagg with the same keys and operations turns them into rows")
 	}
 	return fmt.Errorf("it holds a program's own values (%s), not rows of text; rawcat shows them", quote(string(h.Payload)))
 }
 
 // rawLayout returns the layout of a segment, fitted to the schema if there is one yet.
-func (in *Input) rawLayout(h *rawfmt.Header) (l *layout, err error) {
-	l = &layout{header: h, opaque: h.Payload != rawfmt.PayloadText}
+func (in *Input) rawLayout(h *rawfile.Header) (l *layout, err error) {
+	l = &layout{header: h, opaque: h.Payload != rawfile.PayloadText}
 	switch {
 	case l.opaque && !in.options.Opaque:
 		return nil, notRows(h)
 	case l.opaque:
 		return l, nil
 	}
-	if l.schema, err = table.SchemaOf(*h); err == nil && in.described {
+	if l.schema, err = text.SchemaOf(*h); err == nil && in.described {
 		err = in.fit(l)
 	}
 	return l, err
@@ -94,7 +94,7 @@ func (f *feed) beginRaw() error {
 	if f.seekable() {
 		in = f.stream.skipper()
 	}
-	reader, err := rawfmt.NewReader(in)
+	reader, err := rawfile.NewReader(in)
 	if err == nil {
 		f.raw = &rawFeed{stop: noStop}
 		err = f.enterSegment(reader)
@@ -105,7 +105,7 @@ func (f *feed) beginRaw() error {
 	return nil
 }
 
-func (f *feed) enterSegment(reader *rawfmt.Reader) error {
+func (f *feed) enterSegment(reader *rawfile.Reader) error {
 	header := reader.Header()
 	l, err := f.in.rawLayout(&header)
 	if err != nil {
@@ -210,7 +210,7 @@ func (f *feed) nextFrames(p *piece, buf []byte, fill bool, frames []frame) error
 	if p.frames = frames; len(frames) > 0 {
 		return nil
 	}
-	if errors.Is(f.err, rawfmt.ErrTooLong) {
+	if errors.Is(f.err, rawfile.ErrTooLong) {
 		return f.here().wrap(f.in.tooLong(false))
 	}
 	return f.failure()
@@ -239,9 +239,9 @@ func (f *feed) passFrame() {
 }
 
 // peekBlock decodes a copy of the next frame. It returns nil if there is none, or if it is one long row.
-func (f *feed) peekBlock() *rawfmt.Block {
+func (f *feed) peekBlock() *rawfile.Block {
 	r := f.raw
-	if !f.peekFrame() || r.next.Memory() > rawfmt.MaxBlockSize || r.reader.Segment() != r.segment {
+	if !f.peekFrame() || r.next.Memory() > rawfile.MaxBlockSize || r.reader.Segment() != r.segment {
 		return nil
 	}
 	if r.body == nil {
@@ -250,8 +250,8 @@ func (f *feed) peekBlock() *rawfmt.Block {
 			return nil
 		}
 	}
-	block := new(rawfmt.Block)
-	if new(rawfmt.Decoder).Decode(r.next, r.body, block) != nil {
+	block := new(rawfile.Block)
+	if new(rawfile.Decoder).Decode(r.next, r.body, block) != nil {
 		return nil // the worker that gets it reports that, in its turn
 	}
 	return block

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"unique"
 
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/memlimit"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // ErrStop ends Each early, without an error, when a job returns it.
@@ -75,7 +75,7 @@ func (in *Input) Each(work func(worker int, c *Chunk) error) error {
 // reserveReaders charges what the workers will need.
 func (in *Input) reserveReaders() error {
 	// Two blocks of a raw file at least, and no more than stays in a core's cache beside the job's own data.
-	size := int(min(max(in.env.Cap/512, 2*rawfmt.MaxBlockSize), 256<<10))
+	size := int(min(max(in.env.Cap/512, 2*rawfile.MaxBlockSize), 256<<10))
 	all, err := in.allocate(size * in.workers)
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func (in *Input) reserveReaders() error {
 		memory += int64(in.env.MaxRow()) // the key and the values of a long row
 	}
 	if in.collates() {
-		memory += key.CollationMemory(in.workers, table.BatchBytes)
+		memory += key.CollationMemory(in.workers, text.BatchBytes)
 	}
 	if in.mayConvert() {
 		memory += int64(in.env.MaxRow())
@@ -119,7 +119,7 @@ func (in *Input) mayConvert() bool {
 		sameText := len(in.schema.Header) > 0 && i.firstLine == header && in.options.Skip == 0 && in.formatOf(i.name) == format
 		return i != in.lead && !i.opaque() && !sameText && (i.header == nil || i.header != in.lead.header)
 	}
-	return in.schema.Dialect.Format == table.Delimited && slices.ContainsFunc(in.inputs, differs)
+	return in.schema.Dialect.Format == text.Delimited && slices.ContainsFunc(in.inputs, differs)
 }
 
 // A Cursor pulls batches on one goroutine.
@@ -146,7 +146,7 @@ func (in *Input) cursorSizes() (buf, small int) {
 		}
 	}
 	if in.rawCodec() >= 0 {
-		buf = max(buf, rawfmt.MaxBlockSize)
+		buf = max(buf, rawfile.MaxBlockSize)
 	}
 	return buf, small
 }
@@ -164,7 +164,7 @@ func (in *Input) OpenInput(i int) (*Cursor, error) {
 	in.merging.Do(in.freeLong)
 	bufSize, smallSize := in.cursorBuffer, in.cursorSmall
 	u, _ := in.cursorUnpacker(in.inputs[i : i+1])
-	own := memlimit.NewArena(in.CursorMemory()) // off the heap, so that a closed cursor leaves no garbage
+	own := mem.NewRoot(in.CursorMemory()) // off the heap, so that a closed cursor leaves no garbage
 	memory, err := own.Alloc(purpose, bufSize+smallSize)
 	if err != nil {
 		return nil, err
@@ -259,7 +259,7 @@ func (in *Input) rawCodec() int {
 		case i.segments > 0:
 			codec = max(codec, int(i.codec))
 		case i.header != nil || i.packing == rawFile || i.packing == unseen:
-			codec = int(rawfmt.Zstd)
+			codec = int(rawfile.Zstd)
 		}
 	}
 	return codec

@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/xsort/xsort/internal/atomicfile"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/table"
 )
 
 const rejectBufferSize = 16 << 10
@@ -89,7 +89,7 @@ func (c *Chunk) reject(row []byte, at int64, cause error) error {
 	} else {
 		held.rows = append(held.rows, row...)
 	}
-	if d := in.schema.Dialect; d.Format == table.Lines {
+	if d := in.schema.Dialect; d.Format == text.Lines {
 		held.rows = append(held.rows, d.End()...)
 	}
 	return nil

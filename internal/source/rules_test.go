@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 func TestFormatsAndHeaders(t *testing.T) {
@@ -198,7 +198,7 @@ func TestCutStreamsAreErrors(t *testing.T) {
 	text := numberedRows(40, "%d\n")
 	for _, member := range []string{gzipOf(text), zstdOf(text, 1<<10), staged(t, text, "", Options{})} {
 		whole := member + member
-		for n := len(rawfmt.Magic); n < len(whole); n++ {
+		for n := len(rawfile.Magic); n < len(whole); n++ {
 			if _, err := (&reading{env: piped(whole[:n], 64), way: byCursor}).run(t); (err == nil) != (n == len(member)) {
 				t.Fatalf("%.4q cut at %d of %d: %v", member, n, len(whole), err)
 			}
@@ -252,7 +252,7 @@ func TestTheInputsOfAMergeShareTheRoomForLongRows(t *testing.T) {
 	for _, release := range []bool{true, false} {
 		r := reading{names: slices.Repeat(names, 3), request: Request{Keys: by(t, "k"), OrderedKey: true}}
 		r.way = func(in *Input) (all []record, err error) {
-			giveBack, err := in.env.Arena.Charge("merge", in.env.Arena.Left())
+			giveBack, err := in.env.Memory.Charge("merge", in.env.Memory.Left())
 			must(t, err)
 			defer giveBack()
 			var open []*Cursor
@@ -342,7 +342,7 @@ func TestStoredKeysOfAnotherVersionAreMadeAgain(t *testing.T) {
 	want, err := r.run(t)
 	must(t, err)
 	for version, key := range map[string]string{"0": want[0].Key, key.Spec{}.Version(): "stored"} {
-		r.schema.Order = []rawfmt.SortKey{{Spec: "k", Version: version}}
+		r.schema.Order = []rawfile.SortKey{{Spec: "k", Version: version}}
 		r.names = files(t, "r", rawOf(t, r.schema.RawHeader(), []record{{Key: "stored", Row: "a\n"}}))
 		if got := r.good(t); got[0].Key != key {
 			t.Errorf("version %s: key %q, want %q", version, got[0].Key, key)
@@ -355,7 +355,7 @@ func TestStatesGoOnlyToAJobThatAsks(t *testing.T) {
 	_, err := r.run(t)
 	must(t, err)
 	header := r.schema.RawHeader()
-	header.Payload = rawfmt.PayloadStates
+	header.Payload = rawfile.PayloadStates
 	states := rawOf(t, header, []record{{Key: "key", Row: "state"}})
 	files(t, "s", states, "s.gz", gzipOf(states))
 	for names, want := range map[string]string{

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/table"
 )
 
 // The sample is the first rows, within limits that depend on no setting.
@@ -37,7 +37,7 @@ type sample struct {
 	places []samplePlace
 
 	feed    *feed
-	scanner *table.Scanner
+	scanner *text.Scanner
 	layout  *layout
 	scanned int64 // the offset up to which the feed's rows are in the sample
 	limit   int64
@@ -77,7 +77,7 @@ func (s *sample) add(f *feed, rows []byte, first samplePlace) {
 	if s.layout != f.layout {
 		s.layout, s.scanner = f.layout, s.in.newScanner(f.layout, nil)
 	}
-	var batch table.Batch
+	var batch text.Batch
 	counted := 0
 	for s.scanner.Reset(rows); s.left > 0; {
 		if errors.Is(s.scanner.Next(&batch), io.EOF) {
@@ -165,7 +165,7 @@ func (f *feed) sampleText(more func() bool) {
 		s.feed, s.scanned, s.limit = f, f.offset, f.offset+sampleBytes
 	}
 	d := f.dialect()
-	for cutter := (table.Cutter{Dialect: d}); ; f.more() {
+	for cutter := (text.Cutter{Dialect: d}); ; f.more() {
 		start, end := min(int(s.scanned-f.offset), len(f.pending)), int(s.limit-f.offset)
 		full := len(f.pending) > end
 		window := f.pending[start:min(end, len(f.pending))]
@@ -252,11 +252,11 @@ func (in *Input) firstFields() (names []string) {
 	}
 	known := map[string]bool{}
 	for count, seen := 0, 0; count < sampleRows && len(rows) > 0; count++ {
-		n := table.JSONL().FirstRow(rows, true)
+		n := text.JSONL().FirstRow(rows, true)
 		if seen += n; count > 0 && seen > sampleBytes {
 			break
 		}
-		for _, name := range table.JSONNames(rows[:n]) {
+		for _, name := range text.JSONNames(rows[:n]) {
 			if !known[name] && len(names) < sampleCells {
 				known[name], names = true, append(names, name)
 			}
@@ -267,15 +267,15 @@ func (in *Input) firstFields() (names []string) {
 }
 
 // withFields puts the fields of the first rows before the columns that JSON Lines has already, if they are wanted.
-func (in *Input) withFields(schema table.Schema) table.Schema {
-	if !in.options.ListFields || schema.Dialect.Format != table.JSONLines {
+func (in *Input) withFields(schema text.Schema) text.Schema {
+	if !in.options.ListFields || schema.Dialect.Format != text.JSONLines {
 		return schema
 	}
-	var columns []table.Column
+	var columns []text.Column
 	declared := slices.Clone(schema.Columns)
 	for _, name := range in.firstFields() {
-		column := table.Column{Name: name}
-		if i := slices.IndexFunc(declared, func(c table.Column) bool { return c.Name == name }); i >= 0 {
+		column := text.Column{Name: name}
+		if i := slices.IndexFunc(declared, func(c text.Column) bool { return c.Name == name }); i >= 0 {
 			column = declared[i]
 			declared = slices.Delete(declared, i, i+1)
 		}
@@ -288,7 +288,7 @@ func (in *Input) withFields(schema table.Schema) table.Schema {
 // columnError names the column of a slot in an error about one of its values.
 func (in *Input) columnError(slot int, err error) error {
 	s := in.slots[slot]
-	if in.schema.Dialect.Format == table.Delimited && in.schema.Header == nil {
+	if in.schema.Dialect.Format == text.Delimited && in.schema.Header == nil {
 		return fmt.Errorf("column %d: %w", s.column+1, err)
 	}
 	return fmt.Errorf("column %s: %w", quote(s.name), err)

@@ -7,9 +7,9 @@ import (
 	"strconv"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/table"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // An Order is what the keys of consecutive rows are checked for.
@@ -67,7 +67,7 @@ type selection struct {
 	values   []int
 	numerals []int
 	check    Order
-	keyOrder []rawfmt.SortKey // of Keys[0]
+	keyOrder []rawfile.SortKey // of Keys[0]
 
 	batchRows  int // the most that the scanner gives
 	nullSlots  []int
@@ -92,7 +92,7 @@ func (in *Input) Select(r Request) error {
 		return errors.New("the columns of an input are selected twice")
 	}
 	in.selected, in.check, in.slotOf = true, r.Check, map[string]int{}
-	in.longRow = max(table.BatchBytes, in.env.MaxRow()/(16*in.workers))
+	in.longRow = max(text.BatchBytes, in.env.MaxRow()/(16*in.workers))
 	marks, guarded, err := in.resolve(r)
 	if err != nil {
 		return in.lead.where().wrap(err)
@@ -172,7 +172,7 @@ func inOrder(slots []int) []int { return slices.Compact(slices.Sorted(slices.Val
 // markSlots returns those of the numeric slots that the decimal mark is settled from.
 func (in *Input) markSlots(numeric []int) []int {
 	d := in.schema.Dialect
-	if in.strictMark = d.Format == table.Delimited && d.Sep == ';' && in.numbers.Mark == 0; !in.strictMark {
+	if in.strictMark = d.Format == text.Delimited && d.Sep == ';' && in.numbers.Mark == 0; !in.strictMark {
 		return nil
 	}
 	if in.schema.Numbers.Mark == 0 {
@@ -184,7 +184,7 @@ func (in *Input) markSlots(numeric []int) []int {
 	}
 	return slices.DeleteFunc(numeric, func(slot int) bool {
 		s := in.slots[slot]
-		return in.lead.header.Columns[s.column].Type == "num" || slices.ContainsFunc(in.lead.header.Order, func(k rawfmt.SortKey) bool {
+		return in.lead.header.Columns[s.column].Type == "num" || slices.ContainsFunc(in.lead.header.Order, func(k rawfile.SortKey) bool {
 			spec, err := key.ParseSpec(k.Spec)
 			return err == nil && spec.Column == s.name
 		})
@@ -193,8 +193,8 @@ func (in *Input) markSlots(numeric []int) []int {
 
 func (in *Input) resolveKeys(r Request) error {
 	format := in.schema.Dialect.Format
-	if r.Line != nil || format == table.Lines && len(r.Keys) == 1 && len(r.Keys[0]) == 0 {
-		if format != table.Lines {
+	if r.Line != nil || format == text.Lines && len(r.Keys) == 1 && len(r.Keys[0]) == 0 {
+		if format != text.Lines {
 			return errLineOrder
 		}
 		if in.line = r.Line; r.Line == nil {
@@ -208,12 +208,12 @@ func (in *Input) resolveKeys(r Request) error {
 		if err != nil {
 			return err
 		}
-		if len(specs) == 0 && format == table.Delimited {
+		if len(specs) == 0 && format == text.Delimited {
 			if in.charge(int64(slotMemory*len(in.schema.Columns))) != nil {
 				return tooWide(len(in.schema.Columns))
 			}
 			list = in.allColumns(r.Default)
-		} else if len(specs) == 0 && format == table.JSONLines {
+		} else if len(specs) == 0 && format == text.JSONLines {
 			list = in.wholeObject(r.Default, r.OrderedKey)
 		}
 		in.keys = append(in.keys, list)
@@ -224,14 +224,14 @@ func (in *Input) resolveKeys(r Request) error {
 	return nil
 }
 
-func lineOrder(order *key.LineOrder) []rawfmt.SortKey {
-	return []rawfmt.SortKey{{Spec: order.String(), Version: order.Version()}}
+func lineOrder(order *key.LineOrder) []rawfile.SortKey {
+	return []rawfile.SortKey{{Spec: order.String(), Version: order.Version()}}
 }
 
-func orderOf(specs []key.Spec) (order []rawfmt.SortKey) {
+func orderOf(specs []key.Spec) (order []rawfile.SortKey) {
 	order = slices.Grow(order, len(specs))
 	for _, spec := range specs {
-		order = append(order, rawfmt.SortKey{Spec: spec.String(), Version: spec.Version()})
+		order = append(order, rawfile.SortKey{Spec: spec.String(), Version: spec.Version()})
 	}
 	return order
 }
@@ -307,7 +307,7 @@ func (in *Input) slotFor(column int, name string) int {
 		c := in.schema.Columns[column]
 		s.name, s.nulls = c.Name, addTokens(s.nulls, c.Nulls)
 	}
-	if in.schema.Dialect.Format == table.Delimited {
+	if in.schema.Dialect.Format == text.Delimited {
 		id = strconv.Itoa(column)
 	}
 	if _, known := in.slotOf[id]; !known {
@@ -320,7 +320,7 @@ func (in *Input) slotFor(column int, name string) int {
 func (in *Input) resolveChecks() {
 	staged := len(in.declared) == 0 && in.numbers == (decimal.Format{}) &&
 		!slices.ContainsFunc(in.inputs, func(i *input) bool { return i.segments != 1 || i.header != in.lead.header })
-	if staged || in.schema.Dialect.Format == table.Lines { // lines have no columns, whatever a header says
+	if staged || in.schema.Dialect.Format == text.Lines { // lines have no columns, whatever a header says
 		return
 	}
 	for column, c := range in.schema.Columns {
@@ -351,7 +351,7 @@ func (in *Input) Specs(k int) []key.Spec {
 }
 
 // Order returns what a raw file records for rows in the order of Batch.Keys[0].
-func (in *Input) Order() []rawfmt.SortKey { return in.keyOrder }
+func (in *Input) Order() []rawfile.SortKey { return in.keyOrder }
 
 // SortedBy reports whether the input is one raw file that records an order which starts with these
 // keys; with none, the order of Batch.Keys[0]. Call it after Select, and only to rely on it: a pipe
@@ -373,18 +373,18 @@ func (in *Input) SortedBy(specs []key.Spec) bool {
 	return sorted
 }
 
-func startsWith(order, prefix []rawfmt.SortKey) bool {
+func startsWith(order, prefix []rawfile.SortKey) bool {
 	return len(prefix) > 0 && len(prefix) <= len(order) && slices.Equal(order[:len(prefix)], prefix)
 }
 
 func (in *Input) orderHolds() bool { return len(in.order) > 0 && in.meansTheSame(in.lead.header) }
 
 // meansTheSame reports whether values give the keys that they gave when a raw file was written.
-func (in *Input) meansTheSame(h *rawfmt.Header) bool {
-	if h.Text == nil || h.Text.Format == table.Lines.String() {
+func (in *Input) meansTheSame(h *rawfile.Header) bool {
+	if h.Text == nil || h.Text.Format == text.Lines.String() {
 		return true
 	}
-	then, err := table.SchemaOf(*h)
+	then, err := text.SchemaOf(*h)
 	now := in.schema
 	if err != nil || then.Numbers.Thousands != now.Numbers.Thousands || !slices.Equal(then.Nulls, now.Nulls) {
 		return false
@@ -393,7 +393,7 @@ func (in *Input) meansTheSame(h *rawfmt.Header) bool {
 	if then.Numbers.DecimalMark() != now.Numbers.DecimalMark() && (then.Numbers.Mark != 0 || then.Dialect.Sep != ';') {
 		return false
 	}
-	tokens := func(columns []table.Column) (list []table.Column) {
+	tokens := func(columns []text.Column) (list []text.Column) {
 		for _, c := range columns {
 			if len(c.Nulls) > 0 {
 				list = append(list, c)
@@ -401,7 +401,7 @@ func (in *Input) meansTheSame(h *rawfmt.Header) bool {
 		}
 		return list
 	}
-	return slices.EqualFunc(tokens(then.Columns), tokens(now.Columns), func(a, b table.Column) bool {
+	return slices.EqualFunc(tokens(then.Columns), tokens(now.Columns), func(a, b text.Column) bool {
 		return a.Name == b.Name && slices.Equal(a.Nulls, b.Nulls)
 	})
 }

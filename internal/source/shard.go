@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // A span is the rows of an input that start within some of its bytes.
@@ -125,7 +125,7 @@ func (f *feed) advance(offset int64, exact bool) error {
 }
 
 func (f *feed) narrowRaw(s *span) error {
-	segments, err := rawfmt.ReadSegments(f.stream.random, f.stream.size)
+	segments, err := rawfile.ReadSegments(f.stream.random, f.stream.size)
 	var spans []rawSpan
 	var rows, blocks int64
 	for _, segment := range segments {
@@ -150,7 +150,7 @@ func (f *feed) narrowRaw(s *span) error {
 	return nil
 }
 
-func firstFrame(segment rawfmt.Segment, offset int64) (entry rawfmt.IndexEntry, found bool, err error) {
+func firstFrame(segment rawfile.Segment, offset int64) (entry rawfile.IndexEntry, found bool, err error) {
 	for entry, err = range segment.Index() {
 		if err != nil || entry.Offset >= offset {
 			return entry, err == nil, err

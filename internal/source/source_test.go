@@ -16,11 +16,11 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/table"
+	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/vfs"
-	"github.com/xsort/xsort/rawfmt"
 )
 
 func newEnv(workers int) *job.Env {
@@ -187,7 +187,7 @@ type reading struct {
 	options Options
 	request Request
 	way     way
-	schema  table.Schema // once it has run
+	schema  text.Schema // once it has run
 }
 
 func (r *reading) run(t testing.TB) ([]record, error) {
@@ -199,7 +199,7 @@ func (r *reading) run(t testing.TB) ([]record, error) {
 		r.way = byEach
 	}
 	defer func() {
-		if left := r.env.Arena.Uses(); len(left) > 0 {
+		if left := r.env.Memory.Uses(); len(left) > 0 {
 			t.Errorf("memory is left after Close: %v", left)
 		}
 	}()
@@ -277,10 +277,10 @@ func zstdOf(text string, window int) string {
 	return out.String()
 }
 
-func rawOf(t testing.TB, header rawfmt.Header, rows []record) string {
+func rawOf(t testing.TB, header rawfile.Header, rows []record) string {
 	var out bytes.Buffer
-	w := rawfmt.NewWriter(&out, header, rawfmt.Snappy)
-	e := rawfmt.NewEncoder(rawfmt.EncoderOptions{BlockSize: 2 << 10}, w.WriteBlocks)
+	w := rawfile.NewWriter(&out, header, rawfile.Snappy)
+	e := rawfile.NewEncoder(rawfile.EncoderOptions{BlockSize: 2 << 10}, w.WriteBlocks)
 	for _, r := range rows {
 		must(t, e.Add([]byte(r.Key), []byte(r.Row)))
 	}
@@ -294,7 +294,7 @@ func staged(t testing.TB, text, keys string, options Options) string {
 	if r.options.Format = CSV; keys != "" {
 		r.request.Keys = by(t, keys)
 	}
-	var order []rawfmt.SortKey
+	var order []rawfile.SortKey
 	r.way = func(in *Input) ([]record, error) {
 		order = in.Order()
 		return byEach(in)

@@ -11,8 +11,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/memlimit"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // A packing is what the first bytes of an input say about it.
@@ -42,7 +42,7 @@ const (
 // sniff returns the packing of a stream and, for zstd, the window of its first frame.
 func sniff(s *stream) (p packing, window int64) {
 	switch {
-	case s.startsWith(rawfmt.Magic):
+	case s.startsWith(rawfile.Magic):
 		return rawFile, 0
 	case s.startsWith(gzipMagic):
 		return gzipped, 0
@@ -89,12 +89,12 @@ func unpackerFor(env *job.Env, inputs []*input, share int64) (u unpacker, memory
 // checkWindow refuses a zstd window that would take more than half of the budget.
 func checkWindow(env *job.Env, window int64) error {
 	fits := func(budget int64) bool { return zstdMemory+window <= budget/2 }
-	if fits(env.Arena.Budget()) {
+	if fits(env.Memory.Budget()) {
 		return nil
 	}
 	const step = 16 << 20
 	size := 2 * window / step * step
-	for size <= env.Cap || !fits(memlimit.Budget(size, max(env.Workers, int(size/step)))) {
+	for size <= env.Cap || !fits(mem.Budget(size, max(env.Workers, int(size/step)))) {
 		size += max(step, size/8/step*step)
 	}
 	return windowError(env, window, size)
@@ -102,7 +102,7 @@ func checkWindow(env *job.Env, window int64) error {
 
 func windowError(env *job.Env, window, enough int64) error {
 	return fmt.Errorf("its zstd window of %s does not fit the memory cap of %s; use -S %dM",
-		memlimit.FormatSize(window), memlimit.FormatSize(env.Cap), (enough+1<<20-1)>>20)
+		mem.FormatSize(window), mem.FormatSize(env.Cap), (enough+1<<20-1)>>20)
 }
 
 // An unpacker decompresses one input after another in the same memory.

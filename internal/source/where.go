@@ -6,7 +6,7 @@ import (
 
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/internal/mem"
 )
 
 // Where is a place in the input.
@@ -62,7 +62,7 @@ func (in *Input) tooLong(maybeOpenQuote bool) error {
 		cause = "a quote is not closed, or the row"
 	}
 	return fmt.Errorf("%s with its key takes more than %s, the limit under this memory cap; raise -S",
-		cause, memlimit.FormatSize(int64(in.env.MaxRow())))
+		cause, mem.FormatSize(int64(in.env.MaxRow())))
 }
 
 func tooWide(columns int) error {

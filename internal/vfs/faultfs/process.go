@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/xsort/xsort/internal/mapped"
-	"github.com/xsort/xsort/memlimit"
+	"github.com/xsort/xsort/internal/mem"
 )
 
 const variable = "XSORT_FAULT"
@@ -61,7 +61,7 @@ func FromEnvironment() *FS {
 }
 
 // Audit reports what a job that has ended still holds, and whether the fault missed it.
-func (f *FS) Audit(w io.Writer, arena *memlimit.Arena) {
+func (f *FS) Audit(w io.Writer, arena *mem.Scope) {
 	var report strings.Builder
 	if stack := strayGoroutine(); stack != "" {
 		fmt.Fprintf(&report, "%s%s\n", Leak, stack)

@@ -1,0 +1,171 @@
+// Package text turns bytes into rows and fields, and back: lines, delimited text and JSON Lines.
+//
+// A Dialect says how rows are written, and a Schema adds what the columns are. Reading has two steps.
+// Dialect.Cut finds where the whole rows of a buffer end, which is cheap enough to do under a lock; a Scanner
+// then checks those rows and picks the wanted columns, a Batch at a time. A RowWriter builds rows from values,
+// and a Converter rewrites rows for another format.
+//
+// The package does no I/O. The slices that it hands out are borrowed: they point into the caller's buffer or
+// into scratch that the next call reuses. Functions may read the spare capacity of a value, and those that append
+// may write to the spare capacity of dst. A Cutter, Scanner or Converter serves one goroutine.
+package text
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/rawfile"
+)
+
+// A Format is a way to write rows.
+type Format uint8
+
+// The formats.
+const (
+	Lines     Format = iota // bytes up to the line end, with no fields
+	Delimited               // CSV, TSV and the like
+	JSONLines               // one JSON object a line
+)
+
+var formatNames = [...]string{Lines: "lines", Delimited: "delimited", JSONLines: "jsonl"}
+
+// String returns the name that raw files record.
+func (f Format) String() string { return formatNames[f] }
+
+// A Dialect says how rows and fields are written. The zero value is lines that end in LF.
+type Dialect struct {
+	Format Format
+	Sep    byte // between the fields of delimited text; not a line end, nor a quote if Quoted
+	Quoted bool // fields may be quoted as in RFC 4180
+	Padded bool // one space after a separator is no part of the value
+	// LineEnd ends the rows that are written; empty means "\n". Lines are also read by it, and there it is one
+	// byte ("\x00" under -z). The other formats are read with LF, CRLF and CR alike.
+	LineEnd string
+	BOM     bool // the text began with a byte order mark
+}
+
+// CSV returns the dialect of RFC 4180, with LF line ends.
+func CSV() Dialect { return Dialect{Format: Delimited, Sep: ',', Quoted: true, LineEnd: "\n"} }
+
+// TSV returns the dialect of tab-separated text without quoting.
+func TSV() Dialect { return Dialect{Format: Delimited, Sep: '\t', LineEnd: "\n"} }
+
+// JSONL returns the dialect of JSON Lines.
+func JSONL() Dialect { return Dialect{Format: JSONLines, LineEnd: "\n"} }
+
+// End returns the line end to write.
+func (d Dialect) End() string {
+	if d.LineEnd == "" {
+		return "\n"
+	}
+	return d.LineEnd
+}
+
+// A Column is one column of a table: its name, its declared type if any, and its own null tokens.
+type Column = rawfile.Column
+
+// A Schema describes rows.
+type Schema struct {
+	Dialect Dialect
+	// Columns are all the columns of delimited text (named "1", "2", ... if it has no header), and those fields
+	// of JSON Lines that are known or declared.
+	Columns []Column
+	// Header is the header line as it was read, with its line end and any `sep=` line before it, but without
+	// a byte order mark. It is nil if there is none.
+	Header  []byte
+	Ragged  bool     // rows may have more or fewer fields than there are columns
+	Nulls   []string // tokens that mean null in every column
+	Numbers decimal.Format
+	Order   []rawfile.SortKey // the order that the rows are in, if any
+	Unique  bool              // no two rows have the same key
+}
+
+// Names returns the names of the columns.
+func (s Schema) Names() []string {
+	names := make([]string, len(s.Columns))
+	for i, c := range s.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// RawHeader returns the header of a raw file that holds such rows as its payloads.
+func (s Schema) RawHeader() rawfile.Header {
+	d := s.Dialect
+	h := rawfile.Header{
+		Payload: rawfile.PayloadText, Columns: s.Columns, Nulls: s.Nulls, Order: s.Order, Unique: s.Unique,
+		Text: &rawfile.Text{
+			Format: d.Format.String(), Quoted: d.Quoted, Padded: d.Padded, Ragged: s.Ragged,
+			LineEnd: d.End(), BOM: d.BOM, Header: s.Header,
+		},
+	}
+	if d.Format == Delimited {
+		h.Text.Separator = string([]byte{d.Sep})
+	}
+	if s.Numbers.Mark != 0 {
+		h.DecimalMark = string([]byte{s.Numbers.Mark})
+	}
+	if s.Numbers.Thousands != 0 {
+		h.Thousands = string(s.Numbers.Thousands)
+	}
+	return h
+}
+
+// SchemaOf returns the schema that the header of a raw file records. It is an error if the header has no text
+// dialect, or one that this release cannot read.
+func SchemaOf(h rawfile.Header) (Schema, error) {
+	if h.Text == nil {
+		return Schema{}, fmt.Errorf("the raw file holds %.20q rows, not text", h.Payload)
+	}
+	d, err := dialectOf(h.Text)
+	if err != nil {
+		return Schema{}, err
+	}
+	s := Schema{
+		Dialect: d, Columns: h.Columns, Header: h.Text.Header, Ragged: h.Text.Ragged,
+		Nulls: h.Nulls, Order: h.Order, Unique: h.Unique,
+	}
+	switch h.DecimalMark {
+	case "":
+	case ".", ",":
+		s.Numbers.Mark = h.DecimalMark[0]
+	default:
+		return Schema{}, unreadable("decimal mark", h.DecimalMark)
+	}
+	if h.Thousands != "" {
+		if utf8.RuneCountInString(h.Thousands) != 1 {
+			return Schema{}, unreadable("thousands separator", h.Thousands)
+		}
+		s.Numbers.Thousands, _ = utf8.DecodeRuneInString(h.Thousands)
+	}
+	return s, nil
+}
+
+func dialectOf(t *rawfile.Text) (Dialect, error) {
+	d := Dialect{Quoted: t.Quoted, Padded: t.Padded, LineEnd: t.LineEnd, BOM: t.BOM}
+	knownEnd := d.End() == "\n" || d.End() == "\r\n" || d.End() == "\r"
+	switch t.Format {
+	case Lines.String():
+		knownEnd = len(d.End()) == 1
+	case JSONLines.String():
+		d.Format = JSONLines
+	case Delimited.String():
+		if len(t.Separator) != 1 || isLineEnd(t.Separator[0]) || t.Separator == `"` && t.Quoted {
+			return d, unreadable("separator", t.Separator)
+		}
+		d.Format, d.Sep = Delimited, t.Separator[0]
+	default:
+		return d, unreadable("text format", t.Format)
+	}
+	if !knownEnd {
+		return d, unreadable("line end", t.LineEnd)
+	}
+	return d, nil
+}
+
+func unreadable(what, value string) error {
+	return fmt.Errorf("the raw file has the %s %.20q, which this release cannot read", what, value)
+}
+
+func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }

@@ -1,0 +1,203 @@
+// Package slab holds groups outside the Go heap: fixed-width records, the bytes that they refer to,
+// and a hash table over them.
+//
+// A slab never refuses a request. It reports Full once it is past its size, and its owner then empties
+// it; what one step of work adds beyond that comes from the arena for the while. Nothing here is safe
+// for concurrent use.
+package slab
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/xsort/xsort/internal/mem"
+)
+
+const (
+	// unit is the alignment of all that a slab hands out, and so what a Ref counts.
+	unit = 8
+	// MaxSize leaves half of what a Ref can address to the annexes.
+	MaxSize = 1 << 30
+
+	minAnnex = 32 << 10
+	// stepBytes keeps the records of one step in cache, however wide they are.
+	stepBytes = 32 << 10
+	// MaxStep is the most records that one step adds.
+	MaxStep = 256
+)
+
+// A Ref names bytes that Alloc returned. No allocation has the Ref 0.
+type Ref uint32
+
+// A Slab holds records, numbered from 0, and bytes of any length.
+type Slab struct {
+	arena   *mem.Scope
+	purpose string
+	mem     []byte // records from the front, other bytes from the back
+	stride  int
+	step    int
+	records int
+	top     int // where the bytes at the back begin
+	limit   int
+
+	annexes   []annex
+	annexFree int // in the last annex
+	err       error
+}
+
+// An annex is memory past the slab's own, at the offsets from start.
+type annex struct {
+	start, end int
+	mem        []byte
+}
+
+// Step returns how many records may be added between two calls of Full.
+func (s *Slab) Step() int { return s.step }
+
+// New returns a slab of about size bytes, for records of stride bytes, a multiple of 8.
+func New(arena *mem.Scope, purpose string, size, stride int) (*Slab, error) {
+	s := &Slab{arena: arena, purpose: purpose, stride: stride, step: min(max(stepBytes/max(stride, 1), 1), MaxStep)}
+	size = max(min(size, MaxSize), 2*(s.step+1)*stride, 2*unit) &^ (unit - 1)
+	mem, err := arena.Alloc(purpose, size)
+	s.mem, s.top, s.limit = mem, size, size
+	return s, err
+}
+
+// SetLimit makes the slab count as full at n bytes, if that is less than its size.
+func (s *Slab) SetLimit(n int) { s.limit = min(n, len(s.mem)) }
+
+// Len returns the number of records.
+func (s *Slab) Len() int { return s.records }
+
+// Size returns the bytes that the slab has of its own.
+func (s *Slab) Size() int { return len(s.mem) }
+
+// Used returns how many of the slab's own bytes are in use.
+func (s *Slab) Used() int { return s.records*s.stride + len(s.mem) - s.top }
+
+// Full reports whether the slab must be emptied before the next step.
+func (s *Slab) Full() bool {
+	return s.Used() > s.limit || s.top < s.floor() || len(s.annexes) > 0
+}
+
+// OnlyRecords reports whether Alloc has handed out nothing.
+func (s *Slab) OnlyRecords() bool { return s.top == len(s.mem) && len(s.annexes) == 0 }
+
+// floor is where the records would end after one more step.
+func (s *Slab) floor() int { return (s.records+s.step+1)*s.stride + unit }
+
+// Err reports that the arena could not hold a request. The job must stop, since the bytes came from the heap.
+func (s *Slab) Err() error { return s.err }
+
+// Extend adds zeroed records until there are n.
+func (s *Slab) Extend(n int) {
+	if n > s.records {
+		clear(s.mem[s.records*s.stride : n*s.stride : s.top])
+		s.records = n
+	}
+}
+
+// Alloc returns room for n bytes, which are not zeroed.
+func (s *Slab) Alloc(n int) Ref {
+	n = (n + unit - 1) &^ (unit - 1)
+	if s.top-n < s.floor() {
+		return s.allocInAnnex(n)
+	}
+	s.top -= n
+	return Ref(s.top / unit)
+}
+
+func (s *Slab) allocInAnnex(n int) Ref {
+	if len(s.annexes) == 0 || n > s.annexFree {
+		start := len(s.mem)
+		if k := len(s.annexes); k > 0 {
+			start = s.annexes[k-1].end
+		}
+		size := max(n, minAnnex)
+		mem, err := s.arena.Alloc(s.purpose, size)
+		if err != nil {
+			s.err, mem = err, make([]byte, size)
+		}
+		s.annexes, s.annexFree = append(s.annexes, annex{start, start + size, mem}), size
+	}
+	last := s.annexes[len(s.annexes)-1]
+	s.annexFree -= n
+	return Ref((last.end - s.annexFree - n) / unit)
+}
+
+// Free gives back an allocation of n bytes if it has an annex to itself. Others stay until Reset.
+func (s *Slab) Free(ref Ref, n int) {
+	for i := range s.annexes {
+		if a := &s.annexes[i]; n >= minAnnex && a.start == int(ref)*unit {
+			s.arena.Free(a.mem)
+			a.mem = nil
+		}
+	}
+}
+
+// At returns the bytes from ref on. They reach at least to the end of its allocation.
+func (s *Slab) At(ref Ref) []byte {
+	at := int(ref) * unit
+	if at < len(s.mem) {
+		return s.mem[at:]
+	}
+	return s.inAnnex(at)
+}
+
+func (s *Slab) inAnnex(at int) []byte {
+	i, exact := slices.BinarySearchFunc(s.annexes, at, func(a annex, at int) int { return a.start - at })
+	if !exact {
+		i--
+	}
+	return s.annexes[i].mem[at-s.annexes[i].start:]
+}
+
+// Scratch returns the slab's own memory, records first. That of an empty slab is free for any use until something is added.
+func (s *Slab) Scratch() []byte { return s.mem }
+
+// Reset empties the slab.
+func (s *Slab) Reset() {
+	s.records, s.top = 0, len(s.mem)
+	if len(s.annexes) == 0 {
+		return
+	}
+	for _, a := range s.annexes {
+		s.arena.Free(a.mem)
+	}
+	clear(s.annexes)
+	s.annexes = s.annexes[:0]
+}
+
+// Close gives the memory back. It does nothing to a nil slab.
+func (s *Slab) Close() {
+	if s != nil {
+		s.Reset()
+		s.arena.Free(s.mem)
+		s.mem = nil
+	}
+}
+
+// A Field is the same place in every record of a slab.
+type Field[T any] struct {
+	first  unsafe.Pointer
+	stride uintptr
+}
+
+// FieldOf returns the field at an offset in the records. T must hold no pointer.
+func FieldOf[T any](s *Slab, offset int) Field[T] {
+	return Field[T]{unsafe.Pointer(&s.mem[offset]), uintptr(s.stride)}
+}
+
+// At returns the field of a record, which must exist.
+func (f Field[T]) At(record uint32) *T {
+	return (*T)(unsafe.Add(f.first, uintptr(record)*f.stride))
+}
+
+// Run returns the field of a record with the n-1 like it that follow in that record.
+func (f Field[T]) Run(record uint32, n int) []T { return unsafe.Slice(f.At(record), n) }
+
+// SizeOf returns the room that a T takes in a record.
+func SizeOf[T any]() int {
+	var field T
+	return (int(unsafe.Sizeof(field)) + unit - 1) &^ (unit - 1)
+}

@@ -1,0 +1,191 @@
+package inspect
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/source"
+)
+
+// checkerMemory covers a rowChecker's scanner and the keys of one batch.
+const checkerMemory = 768 << 10
+
+// wholeObject is the column that an order of JSON Lines ends with if the row's own text breaks ties.
+const wholeObject = "{}"
+
+var (
+	errWrongKey = errors.New("the stored key is not that of its row")
+	errBadCut   = errors.New("the stored row is not one whole row")
+)
+
+// A rowChecker holds the rows of one segment against its header. It makes keys by itself, since
+// the commands' own input layer trusts the stored ones.
+type rowChecker struct {
+	segment *segment
+	order   order
+	keys    [][]byte
+
+	scanner *text.Scanner // for tables
+	batch   text.Batch
+	nulls   [][]string // for each column that is picked
+	encoder *key.Encoder
+	types   *key.Encoder // of the declared columns, which are picked after those of the key
+
+	lines *key.LineEncoder
+}
+
+func newRowChecker(s *segment, maxRow int) (*rowChecker, error) {
+	c := &rowChecker{segment: s, order: orderOf(&s.header), keys: make([][]byte, text.BatchRows)}
+	if s.header.Payload != rawfile.PayloadText {
+		return c, nil
+	}
+	schema, err := text.SchemaOf(s.header)
+	if err != nil {
+		return nil, err
+	}
+	if schema.Dialect.Format == text.Lines {
+		if line := c.order.line; line != nil {
+			c.lines = key.NewLineEncoder(*line, maxRow)
+		}
+		return c, nil
+	}
+	options := text.ScanOptions{Width: len(schema.Columns), Ragged: schema.Ragged, Raw: true}
+	pick := func(name string, column int) {
+		nulls := schema.Nulls
+		if column >= 0 {
+			nulls = slices.Concat(nulls, schema.Columns[column].Nulls)
+		}
+		if c.nulls = append(c.nulls, nulls); schema.Dialect.Format == text.JSONLines {
+			options.Paths = append(options.Paths, name)
+		} else {
+			options.Columns = append(options.Columns, column)
+		}
+	}
+	names := schema.Names()
+	for _, spec := range c.order.specs {
+		column := slices.Index(names, spec.Column)
+		if schema.Dialect.Format == text.Delimited {
+			if column, err = source.FindColumn(schema, spec.Column); err != nil {
+				return nil, fmt.Errorf("%w: its order: %w", rawfile.ErrDamaged, err)
+			}
+		}
+		pick(spec.Column, column)
+	}
+	var declared []key.Spec
+	for i, column := range schema.Columns {
+		if spec := (key.Spec{Column: column.Name}).WithDefault(column.Type); spec.Type == key.TypeNum || spec.Type == key.TypeDate {
+			declared = append(declared, spec)
+			pick(column.Name, i)
+		}
+	}
+	if len(c.order.specs) > 0 {
+		c.encoder = key.NewEncoder(c.order.specs, schema.Numbers, maxRow)
+	}
+	if len(declared) > 0 {
+		c.types = key.NewEncoder(declared, schema.Numbers, maxRow)
+	}
+	c.scanner = text.NewScanner(schema.Dialect, options)
+	return c, nil
+}
+
+// check returns how many rows at the front of the block are good, and what is wrong with the next.
+func (c *rowChecker) check(b *block) (good int, err error) {
+	switch {
+	case c.scanner != nil:
+		return c.checkTable(b)
+	case c.lines != nil:
+		return c.checkLines(b)
+	case c.segment.header.Payload == rawfile.PayloadMsgpack:
+		for i := range b.Len() {
+			if err := rawfile.CheckMsgpack(b.Payload(i)); err != nil {
+				return i, err
+			}
+		}
+	}
+	return b.Len(), nil
+}
+
+func (c *rowChecker) checkLines(b *block) (int, error) {
+	for first := 0; first < b.Len(); first += len(c.batch.Rows) {
+		c.batch.Rows = c.batch.Rows[:0]
+		for i := first; i < min(first+text.BatchRows, b.Len()); i++ {
+			c.batch.Rows = append(c.batch.Rows, rowAt(&b.Block, &c.segment.header, i))
+		}
+		c.lines.Reset()
+		n, err := c.lines.Encode(c.batch.Rows, 0, len(c.batch.Rows), c.keys)
+		if good, err := c.compareKeys(b, first, n, err); err != nil {
+			return good, err
+		}
+	}
+	return b.Len(), nil
+}
+
+// compareKeys holds the n keys that were made, before any error, against those stored from the given row on.
+func (c *rowChecker) compareKeys(b *block, first, n int, err error) (int, error) {
+	for i, made := range c.keys[:n] {
+		if !bytes.Equal(made, b.Key(first+i)) {
+			return first + i, errWrongKey
+		}
+	}
+	return first + n, err
+}
+
+func (c *rowChecker) checkTable(b *block) (first int, err error) {
+	for c.scanner.ResetBlock(&b.Block); first < b.Len(); first += len(c.batch.Rows) {
+		if err := c.scanner.Next(&c.batch); err == io.EOF {
+			return first, errBadCut
+		} else if err != nil {
+			return first, err
+		}
+		for i, row := range c.batch.Rows {
+			if first+i == b.Len() || len(row) != len(b.Payload(first+i)) {
+				return min(first+i, b.Len()-1), errBadCut
+			}
+		}
+		if good, err := c.checkValues(b, first); err != nil {
+			return good, err
+		}
+	}
+	return first, nil
+}
+
+func (c *rowChecker) checkValues(b *block, first int) (int, error) {
+	cols, parts, rows := c.batch.Cols, len(c.order.specs), len(c.batch.Rows)
+	for column, tokens := range c.nulls {
+		for _, token := range tokens {
+			for i, value := range cols[column] {
+				if string(value) == token {
+					cols[column][i] = nil
+				}
+			}
+		}
+	}
+	var keyKinds, typeKinds [][]key.Kind
+	if kinds := c.batch.Kinds; len(kinds) > 0 {
+		keyKinds, typeKinds = kinds[:parts], kinds[parts:]
+	}
+	if c.encoder != nil {
+		if d := c.order.schema.Dialect; d.Format == text.JSONLines && c.order.specs[parts-1].Column == wholeObject {
+			for i, row := range c.batch.Rows {
+				cols[parts-1][i] = d.Body(row)
+			}
+		}
+		c.encoder.Reset()
+		n, err := c.encoder.Encode(cols[:parts], keyKinds, 0, rows, c.keys)
+		if good, err := c.compareKeys(b, first, n, err); err != nil {
+			return good, err
+		}
+	}
+	if c.types == nil {
+		return first + rows, nil
+	}
+	c.types.Reset()
+	n, err := c.types.Encode(cols[parts:], typeKinds, 0, rows, c.keys)
+	return first + n, err
+}

@@ -1,0 +1,159 @@
+package join
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/source"
+)
+
+// A side is one input with the columns that the join compares. A batch's Values are its keys, then its bounds.
+type side struct {
+	in     *source.Input
+	name   string
+	schema text.Schema
+
+	keys   []key.Spec
+	bounds []key.Spec // the point of ROWS; FROM and TO of LOOKUP
+	places []int      // of the keys in schema.Columns, or -1
+
+	keyFormat decimal.Format
+	keyKinds  bool // JSON values of different kinds differ
+	bareKey   bool // the one key's value serves as it is, without encoding
+}
+
+func openSide(env *job.Env, input Input, columns []string) (*side, error) {
+	input.Options.Columns = columns
+	in, err := source.Open(env, []string{input.Name}, input.Options)
+	if err != nil {
+		return nil, err
+	}
+	return &side{in: in, name: source.Where{Name: in.Name(0)}.String(), schema: in.Schema()}, nil
+}
+
+func (s *side) isJSON() bool { return s.schema.Dialect.Format == text.JSONLines }
+
+// resolve finds the columns of specs, and gives them their declared types.
+func (s *side) resolve(specs []key.Spec) (resolved []key.Spec, places []int, err error) {
+	for _, spec := range specs {
+		place, err := s.in.Column(spec.Column)
+		if err != nil {
+			return nil, nil, err
+		}
+		if place >= 0 {
+			spec = spec.WithDefault(s.schema.Columns[place].Type)
+		}
+		resolved, places = append(resolved, spec), append(places, place)
+	}
+	return resolved, places, nil
+}
+
+// pairSides settles how the values of both inputs compare.
+func pairSides(c condition, rows, lookup *side, sorted bool) (err error) {
+	if rows.keys, rows.places, err = rows.resolve(c.rowKeys); err != nil {
+		return err
+	}
+	if lookup.keys, lookup.places, err = lookup.resolve(c.lookupKeys); err != nil {
+		return err
+	}
+	kinds := rows.isJSON() && lookup.isJSON()
+	for i := range rows.keys {
+		left, right := &rows.keys[i], &lookup.keys[i]
+		if err := shareType(c.rowKeys[i], left, right); err != nil {
+			return err
+		}
+		// Values with no type are equal if their bytes are. Only their order needs to know about numbers.
+		if !left.Typed() && !sorted && !kinds {
+			left.Type, right.Type = key.TypeText, key.TypeText
+		}
+	}
+	bare := !sorted && len(rows.keys) == 1 && rows.keys[0].Modifiers() == "text"
+	rows.keyKinds, rows.bareKey = kinds, bare && !kinds
+	lookup.keyKinds, lookup.bareKey = rows.keyKinds, rows.bareKey
+	if c.ranges == noRanges {
+		return nil
+	}
+	if rows.bounds, _, err = rows.resolve([]key.Spec{c.point}); err != nil {
+		return err
+	}
+	var bounds []key.Spec
+	for _, name := range c.bounds {
+		bounds = append(bounds, renamed(c.point, name))
+	}
+	if lookup.bounds, _, err = lookup.resolve(bounds); err != nil {
+		return err
+	}
+	all := []*key.Spec{&rows.bounds[0], &lookup.bounds[0], &lookup.bounds[len(bounds)-1]}
+	if err := shareType(c.point, all...); err != nil {
+		return err
+	}
+	for _, spec := range all {
+		if !spec.Typed() && (spec.NoCase || spec.Locale != "") {
+			spec.Type = key.TypeText
+		}
+	}
+	return nil
+}
+
+// shareType gives the type declared for any of some columns to those that still have only the given modifiers.
+func shareType(given key.Spec, specs ...*key.Spec) error {
+	declared := func(s *key.Spec) bool { return !compatible(*s, given) }
+	i := slices.IndexFunc(specs, declared)
+	if i < 0 {
+		return nil
+	}
+	model := *specs[i]
+	for _, spec := range specs {
+		if !declared(spec) {
+			*spec = renamed(model, spec.Column)
+		} else if !compatible(*spec, model) {
+			return fmt.Errorf("column %.60q is declared %s, and %.60q %s; say how they compare with a modifier, such as :text",
+				model.Column, model.Modifiers(), spec.Column, spec.Modifiers())
+		}
+	}
+	return nil
+}
+
+// start selects the columns to read, which settles the decimal mark.
+func (s *side) start(taken []string) error {
+	var request source.Request
+	for _, spec := range slices.Concat(s.keys, s.bounds) {
+		request.Values = append(request.Values, spec.Column)
+		if spec.Type == key.TypeNum || !spec.Typed() {
+			request.Numeric = append(request.Numeric, spec.Column)
+		}
+	}
+	if s.isJSON() { // so that a field that no row has is an error
+		request.Values = append(request.Values, taken...)
+	}
+	if err := s.in.Select(request); err != nil {
+		return err
+	}
+	s.schema = s.in.Schema()
+	s.keyFormat = s.schema.Numbers
+	return nil
+}
+
+// shareKeyFormat has both sides read keys with no type alike, or the same bytes could be a number to one and
+// text to the other.
+func shareKeyFormat(rows, lookup *side) error {
+	untyped := slices.ContainsFunc(rows.keys, func(s key.Spec) bool { return !s.Typed() })
+	numeric := slices.ContainsFunc(rows.keys, func(s key.Spec) bool { return s.Type == key.TypeNum })
+	switch {
+	case !untyped || sameNumbers(rows.keyFormat, lookup.keyFormat):
+	case numeric:
+		return errors.New("the inputs write numbers differently, so every key of --on needs a type; add :num or :text")
+	default:
+		lookup.keyFormat = rows.keyFormat
+	}
+	return nil
+}
+
+func sameNumbers(a, b decimal.Format) bool {
+	return a.DecimalMark() == b.DecimalMark() && a.Thousands == b.Thousands
+}

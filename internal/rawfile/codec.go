@@ -1,0 +1,116 @@
+package rawfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+)
+
+// A Codec compresses blocks. The zero value is Snappy.
+type Codec uint8
+
+// The codecs. The numbers are stored in files.
+const (
+	Snappy Codec = iota
+	None
+	Zstd
+)
+
+var codecNames = []string{Snappy: "snappy", None: "none", Zstd: "zstd"}
+
+// ParseCodec returns the codec called snappy, zstd or none.
+func ParseCodec(name string) (Codec, error) {
+	i := slices.Index(codecNames, name)
+	if i < 0 {
+		return 0, fmt.Errorf("%q is not a codec; use snappy, zstd or none", name)
+	}
+	return Codec(i), nil
+}
+
+func (c Codec) String() string {
+	if c > Zstd {
+		return fmt.Sprintf("codec %d", uint8(c))
+	}
+	return codecNames[c]
+}
+
+// A compressor stops trying for a while when blocks hardly shrink, since the codec is the largest
+// cost of a spill.
+type compressor struct {
+	codec Codec
+	zstd  *zstd.Encoder
+	rest  int // blocks to store plain before the next try
+	pause int // the rest that followed the last failure
+}
+
+const longestPause = 64
+
+// maxCompressed is the room that compress needs for n bytes.
+func maxCompressed(n int) int { return n + n/6 + 64 }
+
+// compress stores plain in dst, and returns the codec it used and the bytes it took.
+func (c *compressor) compress(dst, plain []byte) (Codec, int) {
+	if c.codec == None || c.rest > 0 {
+		c.rest = max(0, c.rest-1)
+		return None, copy(dst, plain)
+	}
+	var packed []byte
+	worthwhile := len(plain) / 4
+	if c.codec == Snappy {
+		packed = s2.EncodeSnappy(dst, plain)
+	} else {
+		if c.zstd == nil {
+			// It fails only for invalid options.
+			c.zstd, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+				zstd.WithWindowSize(MaxBlockSize), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
+		}
+		packed = c.zstd.EncodeAll(plain, dst[:0])
+		worthwhile /= 4 // whoever picks zstd wants space more than time
+	}
+	if len(plain)-len(packed) <= worthwhile {
+		c.pause = min(2*c.pause+1, longestPause)
+		c.rest = c.pause - 1
+		return None, copy(dst, plain)
+	}
+	c.pause /= 2 // one block that just made it says little
+	return min(c.codec, Zstd), len(packed)
+}
+
+type decompressor struct{ zstd *zstd.Decoder }
+
+var errWrongLength = errors.New("wrong length")
+
+// decompress fills exactly dst, and allocates nothing for what body claims.
+func (d *decompressor) decompress(codec Codec, dst, body []byte) error {
+	if codec == Snappy {
+		if n, err := s2.DecodedLen(body); err != nil || n != len(dst) {
+			return errWrongLength
+		}
+		_, err := s2.Decode(dst, body)
+		return err
+	}
+	if d.zstd == nil {
+		// It fails only for invalid options.
+		d.zstd, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
+			zstd.WithDecoderMaxMemory(2*MaxBlockSize), zstd.WithDecodeAllCapLimit(true))
+	}
+	plain, err := d.zstd.DecodeAll(body, dst[:0])
+	if err == nil && len(plain) != len(dst) {
+		return errWrongLength
+	}
+	copy(dst, plain) // it moves to a buffer of its own when it wants room to spare
+	return err
+}
+
+// EncoderMemory returns the heap that an [Encoder] takes besides its buffer. A blockSize of 0 is the largest.
+func EncoderMemory(codec Codec, blockSize int) int {
+	return 4*blockSizeOr(blockSize) + [...]int{Snappy: 64 << 10, None: 0, Zstd: 768 << 10}[min(codec, Zstd)]
+}
+
+// DecoderMemory returns the heap that a [Decoder] takes for blocks of the codec.
+func DecoderMemory(codec Codec) int {
+	return MaxBlockSize + [...]int{Snappy: 0, None: 0, Zstd: 384 << 10}[min(codec, Zstd)]
+}

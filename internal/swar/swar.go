@@ -1,0 +1,36 @@
+// Package swar reads and copies short byte strings a machine word at a time.
+//
+// Its functions may load bytes between a slice's length and its capacity. They never use them.
+package swar
+
+import "encoding/binary"
+
+// Slack is the room that a destination of [Copy] needs past the bytes copied.
+const Slack = 32
+
+// Load returns the first 8 bytes of b as a big-endian number, with zeros for those it lacks.
+func Load(b []byte) uint64 {
+	if cap(b) < 8 {
+		return loadShort(b)
+	}
+	return binary.BigEndian.Uint64(b[:8]) &^ (^uint64(0) >> (uint(len(b)) * 8))
+}
+
+func loadShort(b []byte) (w uint64) {
+	for i, c := range b {
+		w |= uint64(c) << (56 - 8*i)
+	}
+	return w
+}
+
+// Copy is copy for a dst whose first len(src)+Slack bytes may be overwritten. A short src takes no
+// call and no branch on its length.
+func Copy(dst, src []byte) {
+	if len(src) <= Slack && cap(src) >= Slack {
+		to, from := (*[Slack]byte)(dst), (*[Slack]byte)(src[:Slack])
+		*(*[16]byte)(to[:]) = [16]byte(from[:])
+		*(*[16]byte)(to[16:]) = [16]byte(from[16:])
+		return
+	}
+	copy(dst, src)
+}

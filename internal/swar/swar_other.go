@@ -1,0 +1,42 @@
+//go:build !amd64 || purego
+
+package swar
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"runtime"
+)
+
+// Prefetch brings the start, middle and end of each slice into the cache, so that their misses overlap.
+func Prefetch(list [][]byte) {
+	var sum byte
+	for _, b := range list {
+		if len(b) > 0 {
+			sum += b[0] + b[len(b)/2] + b[len(b)-1]
+		}
+	}
+	runtime.KeepAlive(sum)
+}
+
+// CommonPrefix returns how many leading bytes a and b share.
+func CommonPrefix(a, b []byte) int {
+	n := min(len(a), len(b))
+	words := min(n+7, cap(a), cap(b)) &^ 7
+	x, y := a[:words], b[:words]
+	for i := 0; i < words; i += 8 {
+		if diff := binary.LittleEndian.Uint64(x[i:]) ^ binary.LittleEndian.Uint64(y[i:]); diff != 0 {
+			return min(n, i+bits.TrailingZeros64(diff)>>3)
+		}
+	}
+	for i := words; i < n; i++ {
+		if a[i] != b[i] {
+			return i
+		}
+	}
+	return n
+}
+
+// Join copies slices that may be far apart in memory to dst, which has Slack bytes past j.Limit and overlaps none of
+// them. It returns how many it took, and the bytes written.
+func Join(dst []byte, list [][]byte, j Joint) (n, size int) { return joinPortable(dst, list, j) }
