@@ -1,7 +1,9 @@
 package turn
 
 import (
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -9,11 +11,17 @@ import (
 // longer than the usual wait for a read or a write of one buffer.
 const spinFor = 150 * time.Microsecond
 
-// Spin polls ready for a moment, and reports whether it came true.
-func Spin(ready func() bool) bool {
-	if ready() {
-		return true
-	}
+// workers counts the goroutines of every [Queue.Run] in the process.
+var workers atomic.Int64
+
+// cores is how many goroutines can really run at once. GOMAXPROCS alone may be set above that.
+var cores = sync.OnceValue(func() int64 { return int64(min(runtime.NumCPU(), runtime.GOMAXPROCS(0))) })
+
+// spinningPays reports whether every worker has a core. If not, a spinner takes time from the one that it waits for.
+func spinningPays() bool { return cores() > 1 && workers.Load() <= cores() }
+
+// spin polls ready for a moment, and reports whether it came true.
+func spin(ready func() bool) bool {
 	for start := time.Now(); time.Since(start) < spinFor; {
 		if ready() {
 			return true
@@ -22,12 +30,23 @@ func Spin(ready func() bool) bool {
 	return false
 }
 
-// A Mutex is a sync.Mutex that spins for a moment before it sleeps.
-type Mutex struct{ sync.Mutex }
+// A Mutex is a sync.Mutex for which one waiter at a time spins for a moment before it sleeps.
+type Mutex struct {
+	sync.Mutex
+	spinner atomic.Bool
+}
 
 // Lock takes the mutex.
 func (m *Mutex) Lock() {
-	if !Spin(m.TryLock) {
+	if !m.TryLock() && !m.spinToLock() {
 		m.Mutex.Lock()
 	}
+}
+
+func (m *Mutex) spinToLock() bool {
+	if !spinningPays() || !m.spinner.CompareAndSwap(false, true) {
+		return false
+	}
+	defer m.spinner.Store(false)
+	return spin(m.TryLock)
 }

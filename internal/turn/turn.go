@@ -3,6 +3,8 @@
 // Each piece of work takes a [Turn] from a [Queue]. It runs beside the others until it calls Wait,
 // and from then until Done it is alone and all earlier pieces are done: it may write output or
 // touch shared state. Of several errors the queue keeps that of the earliest piece.
+//
+// Only the waiter that is next in line spins, and only while every worker has a core. The others sleep.
 package turn
 
 import (
@@ -74,6 +76,8 @@ var errPanic = errors.New("a worker panicked")
 func (q *Queue) Run(n int, work func(worker int) error) error {
 	var panicked atomic.Pointer[any]
 	guarded := func(worker int) {
+		workers.Add(1)
+		defer workers.Add(-1)
 		defer func() {
 			if value := recover(); value != nil {
 				if os.Getenv("GOTRACEBACK") != "" { // the caller's own stack would not show where it happened
@@ -101,15 +105,26 @@ func (q *Queue) Run(n int, work func(worker int) error) error {
 
 // Wait implements [Waiter]. It is cheap once the turn has come.
 func (t *Turn) Wait() error {
-	q := t.queue
-	ready := func() bool { return q.current.Load() >= t.place || q.failed.Load() }
-	if Spin(ready) {
-		return q.Err()
+	for !t.hasCome() {
+		if t.isNext() && spinningPays() && spin(t.hasCome) {
+			break
+		}
+		t.sleep()
 	}
+	return t.queue.Err()
+}
+
+func (t *Turn) hasCome() bool { return t.queue.current.Load() >= t.place || t.queue.failed.Load() }
+
+func (t *Turn) isNext() bool { return t.queue.current.Load()+1 == t.place }
+
+// sleep blocks until the turn has come, or until it is next and may spin.
+func (t *Turn) sleep() {
+	q := t.queue
 	q.mu.Lock()
-	if ready() {
+	if t.hasCome() {
 		q.mu.Unlock()
-		return q.Err()
+		return
 	}
 	if q.sleeper == nil {
 		q.sleeper = map[int64]chan struct{}{}
@@ -118,7 +133,6 @@ func (t *Turn) Wait() error {
 	q.sleeper[t.place] = wake
 	q.mu.Unlock()
 	<-wake
-	return q.Err()
 }
 
 // Done ends the turn. With no error it does not block. With one it waits for the turn, so that an
@@ -145,8 +159,15 @@ func (t *Turn) Done(err error) {
 		delete(q.early, next)
 	}
 	q.current.Store(next)
-	if wake, asleep := q.sleeper[next]; asleep {
-		delete(q.sleeper, next)
+	q.wake(next)
+	if spinningPays() {
+		q.wake(next + 1) // so that it is on a core by the time its turn comes
+	}
+}
+
+func (q *Queue) wake(place int64) {
+	if wake, asleep := q.sleeper[place]; asleep {
+		delete(q.sleeper, place)
 		close(wake)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 )
 
@@ -76,4 +77,25 @@ func TestPanicReachesTheCallerAndFreesWaiters(t *testing.T) {
 		}
 		return turn.Wait()
 	})
+}
+
+func TestNobodySpinsWithMoreWorkersThanCores(t *testing.T) {
+	n := runtime.NumCPU() + 1
+	var started, checked sync.WaitGroup
+	started.Add(n)
+	checked.Add(n)
+	err := new(Queue).Run(n, func(int) error {
+		started.Done()
+		started.Wait()
+		pays := spinningPays()
+		checked.Done()
+		checked.Wait()
+		if pays {
+			return errors.New("a worker would spin")
+		}
+		return nil
+	})
+	if err != nil || workers.Load() != 0 {
+		t.Errorf("%v, and %d workers are still counted", err, workers.Load())
+	}
 }
