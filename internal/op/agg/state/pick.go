@@ -75,8 +75,8 @@ type picker struct {
 	store   *Store
 	choices slab.Field[choice]
 	numbers slab.Field[decimal.Number] // byValue: by, if it is a number
-	keys    slab.Field[heldText]           // byKey: the key of by
-	values  slab.Field[heldText]           // the second column's, if there is one
+	keys    slab.Field[heldText]       // byKey: the key of by
+	values  slab.Field[heldText]       // the second column's, if there is one
 
 	numberChoices slab.Field[numberChoice]
 	encoder       *key.Encoder
