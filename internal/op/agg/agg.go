@@ -2,7 +2,7 @@
 //
 // Both kinds end in the same stream of groups in key order (see stream.go). Sorted input is that
 // stream already. Other input is first reduced in a hash table on each worker, and what is left of it,
-// states or rows, is put in order by extsort.
+// states or rows, is put in order by mergesort.
 package agg
 
 import (

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/op/agg/pile"
+	"github.com/xsort/xsort/internal/op/agg/groupsort"
 )
 
 // A chooser is the reducer of whole rows. It writes a row as soon as it knows that the row is chosen,
@@ -18,14 +18,14 @@ type chooser struct {
 	out    *rowOutlet
 
 	seen        int64 // rows of the open group
-	held, spare *pile.Pile
+	held, spare *groupsort.Sorter
 	place       [posSize]byte
 }
 
-func (r *rows) newChooser(role role, out *rowOutlet, config pile.Config) *chooser {
+func (r *rows) newChooser(role role, out *rowOutlet, config groupsort.Config) *chooser {
 	c := &chooser{choice: r.choice, n: r.n, sorts: r.streams && len(r.orderBy) > 0, out: out}
 	c.eager = role != firstGroup && !c.sorts
-	c.held, c.spare = pile.New(config), pile.New(config)
+	c.held, c.spare = groupsort.New(config), groupsort.New(config)
 	return c
 }
 

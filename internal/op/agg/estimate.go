@@ -106,7 +106,7 @@ func (r *results) expectedPlan() mergesort.Plan {
 	if s.rows == 0 {
 		return mergesort.NewPlan(config)
 	}
-	workers, table := float64(r.env.Workers), float64(r.gathering.table)
+	workers, table := float64(r.env.Workers), float64(r.hashing.table)
 	rows, size := float64(r.in.TextSize())*s.rows/s.rowBytes, (recordBytes+keyBytes)/measured
 	groups := s.groups(rows / workers)
 	room := table - groups*float64(slab.Wide+8+r.layout.Width())
@@ -115,7 +115,7 @@ func (r *results) expectedPlan() mergesort.Plan {
 		return planFor(config, records, records*size)
 	}
 	values := 0.0
-	if r.layout.Bags() > 0 {
+	if r.layout.ValueSets() > 0 {
 		values = rows * recordBytes / measured
 	}
 	records := min(groups*max(workers, values/room), rows)

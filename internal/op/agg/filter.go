@@ -67,7 +67,7 @@ type filter struct {
 	chunk   *source.Chunk
 	size    int
 	table   *slab.Table
-	gauge   gauge
+	bypass  hashBypass
 
 	groups             [slab.MaxStep]uint32
 	passed             [slab.MaxStep]int
@@ -143,7 +143,7 @@ func (f *filter) add(b *source.Batch) error {
 
 // pass returns the rows of a batch that may be chosen.
 func (f *filter) pass(b *source.Batch, keys [][]byte) (passed []int, err error) {
-	if !f.filters() || isLong(b) || f.gauge.skips(len(keys)) {
+	if !f.filters() || isLong(b) || f.bypass.skips(len(keys)) {
 		for i := range keys {
 			f.passed[i] = i
 		}
@@ -158,7 +158,7 @@ func (f *filter) pass(b *source.Batch, keys [][]byte) (passed []int, err error) 
 		if f.table, err = newTable(f.env, f.size, groupKeys, width); err != nil {
 			return nil, err
 		}
-		f.gauge = newGauge(f.Job, f.table, b)
+		f.bypass = newHashBypass(f.Job, f.table, b)
 	}
 	passed = f.passed[:0]
 	for at := 0; at < len(keys); {
@@ -170,7 +170,7 @@ func (f *filter) pass(b *source.Batch, keys [][]byte) (passed []int, err error) 
 		} else {
 			passed = f.passFirst(passed, at, groups)
 		}
-		f.gauge.note(groups, before, f.table.Len())
+		f.bypass.note(groups, before, f.table.Len())
 		if at += len(groups); f.table.Full() {
 			f.table.Reset(f.table.Len())
 		}

@@ -18,8 +18,8 @@ const (
 	largestLane = 1 << 20
 )
 
-// gatherMemory is how the first phase of a job on unsorted input divides its memory.
-type gatherMemory struct {
+// hashMemory is how the first phase of a job on unsorted input divides its memory.
+type hashMemory struct {
 	table int // for each worker
 	sort  int64
 	spare int64 // for a long row
@@ -37,10 +37,10 @@ func (r *results) limitWorkers() {
 
 // stepSlack is what one step may take beyond a slab: every part that holds text may copy the whole batch.
 func (r *results) stepSlack() int64 {
-	return int64(min(1+r.layout.Texts()+r.layout.Bags(), 8)*text.BatchBytes + 2*r.layout.Width())
+	return int64(min(1+r.layout.Texts()+r.layout.ValueSets(), 8)*text.BatchBytes + 2*r.layout.Width())
 }
 
-func (r *results) planGathering() gatherMemory {
+func (r *results) planHashing() hashMemory {
 	workers := int64(r.env.Workers)
 	free := r.env.Memory.Left() + r.loan() - workers*(workerHeap+smallLane+4*int64(r.layout.Width())+r.stepSlack()+2*pageSize)
 	if r.env.Checkpoint != "" {
@@ -48,12 +48,12 @@ func (r *results) planGathering() gatherMemory {
 	}
 	// Values fill a table whatever their keys. Otherwise a table is either large enough or of little use.
 	tables := free * 3 / 10
-	if r.layout.Bags() > 0 {
+	if r.layout.ValueSets() > 0 {
 		tables = free * 2 / 5
 	}
 	long := r.longRow(r.env.MaxRow())
 	table := clamp(min(tables, free-long-mergesort.MinMemory)/workers, smallLane, slab.MaxSize) &^ (pageSize - 1)
-	m := gatherMemory{table: int(table)}
+	m := hashMemory{table: int(table)}
 	// A worker that meets a long row gives up its table if need be.
 	m.spare = max(long-table, 0)
 	m.sort = max(min(free-workers*table-m.spare, r.env.Memory.Left()), mergesort.MinMemory)
@@ -63,9 +63,9 @@ func (r *results) planGathering() gatherMemory {
 	return m
 }
 
-// longRow is what gathering takes for a row of that length: its key or the record of one of its values, and that value in a state.
+// longRow is what hashing takes for a row of that length: its key or the record of one of its values, and that value in a state.
 func (r *results) longRow(length int) int64 {
-	return int64(length+2*pageSize) * int64(1+min(r.layout.Texts()+r.layout.Bags(), 1))
+	return int64(length+2*pageSize) * int64(1+min(r.layout.Texts()+r.layout.ValueSets(), 1))
 }
 
 // pageSize is the largest in use.
@@ -83,36 +83,36 @@ type reduceMemory struct {
 
 // longSlack is what the carry needs for a group with values of that length: its key, its values, and its row.
 func (r *results) longSlack(longest int) int64 {
-	slack := int64(longest) * int64(2+2*min(r.layout.Texts()+r.layout.Bags(), 2))
+	slack := int64(longest) * int64(2+2*min(r.layout.Texts()+r.layout.ValueSets(), 2))
 	if r.layout.Lists() && !r.options.Partial {
 		slack = max(slack, int64(r.env.MaxRow())*5/2)
 	}
 	return slack
 }
 
-// mergeNeeds is the least memory in which extsort merges rows of that length.
+// mergeNeeds is the least memory in which mergesort merges rows of that length.
 func mergeNeeds(longest int) int64 {
 	return max(3*int64(longest), mergesort.MinMemory) + mergesort.MinMemory
 }
 
 // planReducing divides at most free bytes. It leaves long of them for long rows.
 func (r *results) planReducing(free, long int64) reduceMemory {
-	workers, bags := int64(r.env.Workers), r.layout.Bags() > 0
+	workers, valueSets := int64(r.env.Workers), r.layout.ValueSets() > 0
 	m := reduceMemory{lane: smallLane + 4*r.layout.Width()}
-	if bags {
+	if valueSets {
 		m.lane += int(clamp((free-long)/(64*workers)-smallLane, 0, largestLane-smallLane))
 		// An entry of a few bytes takes 8 as a number, and more as a different value.
-		m.inner = state.Room{Scratch: 2 * m.lane, Pile: m.lane / 2}
+		m.inner = state.Room{Scratch: 2 * m.lane, GroupSort: m.lane / 2}
 	}
-	m.total = workers*(workerHeap+int64(2*m.lane+m.inner.Scratch+2*m.inner.Pile)) + int64(m.lane) + 2*r.stepSlack()
-	if !bags {
+	m.total = workers*(workerHeap+int64(2*m.lane+m.inner.Scratch+2*m.inner.GroupSort)) + int64(m.lane) + 2*r.stepSlack()
+	if !valueSets {
 		m.total = min(m.total+long, max(free, m.total))
 		return m
 	}
 	sorts, rest := int64(r.layout.Sorts(r.options.Partial)), free-m.total-long
 	rest -= max(rest, 0) / 12 // for the garbage of two sorts at once
-	m.carry = state.Room{Pile: int(clamp(rest/32, smallLane/2, 4<<20)), Sort: max(rest*2/5/sorts, mergesort.MinMemory)}
-	rest -= 2*int64(m.carry.Pile) + sorts*m.carry.Sort
+	m.carry = state.Room{GroupSort: int(clamp(rest/32, smallLane/2, 4<<20)), Sort: max(rest*2/5/sorts, mergesort.MinMemory)}
+	rest -= 2*int64(m.carry.GroupSort) + sorts*m.carry.Sort
 	m.carryValues, m.carry.Scratch = int(clamp(rest*2/5, smallLane, slab.MaxSize)), int(clamp(rest*3/5-4*pageSize, smallLane, slab.MaxSize))
 	m.inner.Sort, m.total = m.carry.Sort, max(free, m.total)
 	return m
@@ -121,7 +121,7 @@ func (r *results) planReducing(free, long int64) reduceMemory {
 // planStreaming is planReducing for sorted input. A sort leaves its share to long rows until a group needs it.
 func (r *results) planStreaming() reduceMemory {
 	free := r.env.Memory.Left()
-	if r.layout.Bags() > 0 {
+	if r.layout.ValueSets() > 0 {
 		return r.planReducing(free, min(r.longSlack(r.env.MaxRow()), free/4))
 	}
 	return r.planReducing(free, r.longSlack(r.env.MaxRow()))
@@ -144,8 +144,8 @@ type rowMemory struct {
 	sort  int64
 
 	// While it chooses.
-	lane, carry int   // piles
-	group       int64 // for a group that outgrows the carry's pile
+	lane, carry int   // group sorts
+	group       int64 // for a group that outgrows the carry's group sort
 	choose      int64 // those three, and long rows
 	merge       int64
 	reorder     int64

@@ -35,7 +35,7 @@ func (r *results) newStream(m reduceMemory) (*stream, error) {
 		}
 		c.values = c.slab
 		room := m.inner
-		if role == carryGroup && r.layout.Bags() > 0 {
+		if role == carryGroup && r.layout.ValueSets() > 0 {
 			if c.values, err = slab.New(r.env.Memory, "a group's values", m.carryValues, 0); err != nil {
 				return c, err
 			}

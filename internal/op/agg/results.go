@@ -33,8 +33,8 @@ type results struct {
 	// the key is encoded once for each group.
 	keyValue int
 
-	gathering gatherMemory
-	longest   int // of the records in the sorter
+	hashing hashMemory
+	longest int // of the records in the sorter
 }
 
 func (j *Job) planResults() (_ *results, err error) {
@@ -76,7 +76,7 @@ func (j *Job) planResults() (_ *results, err error) {
 	if j.release, err = j.env.Memory.Charge("the operations", r.layout.Memory(2*j.env.Workers+1, j.env.Workers)); err != nil {
 		return nil, err
 	}
-	r.gathering = r.planGathering()
+	r.hashing = r.planHashing()
 	return r, nil
 }
 
@@ -262,7 +262,7 @@ func (r *results) stages() []job.Stage {
 		memory := r.planStreaming()
 		return []job.Stage{{Name: "group", Kind: job.SemiBlocking, Detail: detail, Memory: memory.total}}
 	}
-	m := r.gathering
+	m := r.hashing
 	return []job.Stage{
 		{Name: "hash", Kind: job.FullBlocking, Detail: detail, Memory: int64(m.table) * int64(r.env.Workers)},
 		{Name: "sort", Kind: job.FullBlocking, Detail: "the groups' states, by key", Memory: m.sort, Sort: new(r.expectedPlan())},
@@ -272,7 +272,7 @@ func (r *results) stages() []job.Stage {
 
 func (r *results) run() error {
 	if !r.streams {
-		return r.gatherAndMerge()
+		return r.hashAndMerge()
 	}
 	r.env.Meter.Begin("read and group", r.in.Size())
 	s, err := r.newStream(r.planStreaming())
@@ -302,8 +302,8 @@ func (r *results) endStream(s *stream) error {
 }
 
 func (r *results) sortConfig() mergesort.Config {
-	config := r.env.SortConfig(r.gathering.sort)
-	config.MergeMemory = r.gathering.merge
+	config := r.env.SortConfig(r.hashing.sort)
+	config.MergeMemory = r.hashing.merge
 	config.Keep, config.Header = r.runs.Kept(), r.layout.Header(r.in.Schema(), r.grouping, true)
 	// A record has about the columns that are in use.
 	used, all := len(r.layout.Values)+len(r.layout.Numbers)+len(r.grouping.Specs)+1, len(r.in.Schema().Columns)
@@ -311,20 +311,20 @@ func (r *results) sortConfig() mergesort.Config {
 	return config
 }
 
-func (r *results) gatherAndMerge() error {
+func (r *results) hashAndMerge() error {
 	sorter, err := r.newSort(r.sortConfig())
 	if err != nil {
 		return err
 	}
 	defer sorter.close()
 	resumed := r.runs.Kept() != nil && r.runs.Kept().Len() > 0
-	if err := r.readAll("read and hash", func() error { return r.gather(sorter.Sorter) }); err != nil {
+	if err := r.readAll("read and hash", func() error { return r.hashAll(sorter.Sorter) }); err != nil {
 		return err
 	}
 	if resumed {
 		r.longest = r.env.MaxRow()
 	}
-	memory := r.planMerging(r.env.Memory.Left(), r.gathering.sort, r.longest)
+	memory := r.planMerging(r.env.Memory.Left(), r.hashing.sort, r.longest)
 	if err := sorter.grantAllBut(memory.total); err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/op/agg/pile"
+	"github.com/xsort/xsort/internal/op/agg/groupsort"
 	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/sink"
@@ -175,7 +175,7 @@ func (r *rows) choose(m rowMemory, feed func(*stream) error) (err error) {
 		return o
 	}
 	s, err := newStream(r.env, newOutlet, func(role role, out *rowOutlet, permit func() error) (reducer, error) {
-		config := pile.Config{Env: r.env, Size: m.lane, Long: r.env.MaxRow() + 2*posSize, Longest: r.env.MaxRow(), SortMemory: max(m.group, mergesort.MinMemory), Permit: permit}
+		config := groupsort.Config{Env: r.env, Size: m.lane, Long: r.env.MaxRow() + 2*posSize, Longest: r.env.MaxRow(), SortMemory: max(m.group, mergesort.MinMemory), Permit: permit}
 		if role == carryGroup {
 			config.Size, config.Limit = m.carry, r.env.RunLimit
 		}

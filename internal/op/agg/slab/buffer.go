@@ -7,7 +7,7 @@ import (
 // SmallBuffer is what a Buffer may hold on the heap, which its owner accounts for.
 const SmallBuffer = 48 << 10
 
-// A Buffer is scratch for building one row or record. A long one takes memory from the arena, once Permit allows.
+// A Buffer is scratch for building one row or record. A long one takes memory from the scope, once Permit allows.
 type Buffer struct {
 	Arena *mem.Scope
 	// Permit waits until the caller is the only one who may hold much memory.

@@ -2,7 +2,7 @@
 // and a hash table over them.
 //
 // A slab never refuses a request. It reports Full once it is past its size, and its owner then empties
-// it; what one step of work adds beyond that comes from the arena for the while. Nothing here is safe
+// it; what one step of work adds beyond that comes from the scope for the while. Nothing here is safe
 // for concurrent use.
 package slab
 
@@ -86,7 +86,7 @@ func (s *Slab) OnlyRecords() bool { return s.top == len(s.mem) && len(s.annexes)
 // floor is where the records would end after one more step.
 func (s *Slab) floor() int { return (s.records+s.step+1)*s.stride + unit }
 
-// Err reports that the arena could not hold a request. The job must stop, since the bytes came from the heap.
+// Err reports that the scope could not hold a request. The job must stop, since the bytes came from the heap.
 func (s *Slab) Err() error { return s.err }
 
 // Extend adds zeroed records until there are n.

@@ -87,7 +87,7 @@ func (d *Describer) Columns() []string { return d.columns }
 func (d *Describer) Close() { d.slab.Close() }
 
 // Describe returns a record's cells, which are valid until the next call. A part with no value is nil.
-// A bag is its entries, separated by semicolons, with "*N" after one that is repeated.
+// A value set is its entries, separated by semicolons, with "*N" after one that is repeated.
 func (d *Describer) Describe(k, record []byte) ([][]byte, error) {
 	d.slab.Reset()
 	d.slab.Extend(1)
@@ -137,13 +137,13 @@ func (d *Describer) appendPart(dst []byte, a accumulator) []byte {
 		if value, _ := a.result(0); len(a.columns) == 2 && value != nil {
 			dst = append(append(dst, ';'), value...)
 		}
-	case *bag:
-		return d.appendBag(dst, a)
+	case *valueSet:
+		return d.appendValueSet(dst, a)
 	}
 	return dst
 }
 
-func (d *Describer) appendBag(dst []byte, b *bag) []byte {
+func (d *Describer) appendValueSet(dst []byte, b *valueSet) []byte {
 	var chunks [][]byte
 	for chunk := range b.chunks(0) {
 		chunks = append(chunks, chunk)
@@ -155,7 +155,7 @@ func (d *Describer) appendBag(dst []byte, b *bag) []byte {
 				dst = append(dst, ';')
 			}
 			e := r.entry(b.positional())
-			if value, _ := valueOf(e.item); b.kind != numberBag {
+			if value, _ := valueOf(e.item); b.kind != numberSet {
 				dst = append(dst, value...)
 			} else if e.item[0] == longItem {
 				dst = append(dst, e.item[1:]...)

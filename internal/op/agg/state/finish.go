@@ -8,7 +8,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/pile"
+	"github.com/xsort/xsort/internal/op/agg/groupsort"
 	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
@@ -25,10 +25,10 @@ type Style struct {
 	KeysLast bool
 }
 
-// Room is the memory that a Finisher may use for bags.
+// Room is the memory that a Finisher may use for value sets.
 type Room struct {
-	// Scratch holds the numbers or the different values of one bag, and Pile those that must be sorted.
-	Scratch, Pile int
+	// Scratch holds the numbers or the different values of one value set, and GroupSort those that must be sorted.
+	Scratch, GroupSort int
 	// Sort is for each of up to two sorts of a group that outgrows those, once Permit allows.
 	Sort   int64
 	Permit func() error
@@ -48,14 +48,14 @@ type Finisher struct {
 
 	env     *job.Env
 	room    Room
-	answers [][]answer // by bag, then as its asks say
+	answers [][]answer // by value set, then as its queries say
 	texts   slab.Buffer
 	text    []byte // of the answers
 	ranks   ranks
-	tallier
+	valueSorter
 }
 
-// An answer is a result that a bag has given.
+// An answer is a result that a value set has given.
 type answer struct {
 	number     *exact // or else a text, or else null
 	start, end int
@@ -74,12 +74,12 @@ func (l *Layout) NewFinisher(env *job.Env, style Style, room Room) *Finisher {
 	f.bare = d.Format != text.Delimited || d.Sep != f.format.DecimalMark() && d.Sep != '-' && !decimal.IsDigit(d.Sep)
 	buffer := slab.Buffer{Arena: env.Memory, Permit: room.Permit}
 	f.row, f.texts, f.held, f.building = buffer, buffer, buffer, buffer
-	config := pile.Config{Env: env, Size: room.Pile, Limit: env.RunLimit, Long: 2 * room.Pile, SortMemory: room.Sort, Permit: room.Permit}
-	f.sorted, f.resorted = pile.New(config), pile.New(config)
-	f.totals = make([]uint64, len(l.bags))
-	f.encoders = make([]*key.Encoder, len(l.bags))
-	for _, p := range l.bags {
-		f.answers = append(f.answers, make([]answer, len(p.asks.list)))
+	config := groupsort.Config{Env: env, Size: room.GroupSort, Limit: env.RunLimit, Long: 2 * room.GroupSort, SortMemory: room.Sort, Permit: room.Permit}
+	f.sorted, f.resorted = groupsort.New(config), groupsort.New(config)
+	f.totals = make([]uint64, len(l.valueSets))
+	f.encoders = make([]*key.Encoder, len(l.valueSets))
+	for _, p := range l.valueSets {
+		f.answers = append(f.answers, make([]answer, len(p.queries.list)))
 	}
 	return f
 }
@@ -103,15 +103,15 @@ func (f *Finisher) Close() {
 	f.resorted.Close()
 }
 
-// bagIndex returns a bag's place among the bags, which are the last parts.
-func (l *Layout) bagIndex(p *part) int { return p.index - (len(l.parts) - len(l.bags)) }
+// setIndex returns a value set's place among the value sets, which are the last parts.
+func (l *Layout) setIndex(p *part) int { return p.index - (len(l.parts) - len(l.valueSets)) }
 
 // Row returns a group's row, with its line end: the values of its key, and its results.
 // It is valid until the next call.
 func (f *Finisher) Row(s *Store, group uint32, keys [][]byte, kinds []key.Kind) (row []byte, err error) {
 	f.calc.reset()
 	if len(f.answers) > 0 {
-		if err := f.answerBags(s, group); err != nil {
+		if err := f.queryValueSets(s, group); err != nil {
 			return nil, err
 		}
 	}
@@ -244,7 +244,7 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 }
 
 func (f *Finisher) appendAnswer(row []byte, column int, r *result) ([]byte, error) {
-	a := &f.answers[f.layout.bagIndex(r.parts[0])][r.answer]
+	a := &f.answers[f.layout.setIndex(r.parts[0])][r.answer]
 	if a.isText {
 		return f.appendValue(row, column, f.text[a.start:a.end], a.kind)
 	}

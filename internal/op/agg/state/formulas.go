@@ -11,7 +11,7 @@ type formula uint8
 const (
 	constant formula = iota
 	picked
-	answered // by a bag
+	answered // by a value set
 	counted
 	difference
 	total

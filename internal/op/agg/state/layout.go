@@ -39,14 +39,14 @@ type Needs struct {
 // A Layout is the parts of a group's state.
 type Layout struct {
 	Needs
-	options Options
-	parts   []*part // in the order of a record: the bags last
-	bags    []*part
-	byName  map[string]*part
-	results []result // of options.Ops
-	spelled []*part
-	classes []*class
-	width   int
+	options   Options
+	parts     []*part // in the order of a record: the value sets last
+	valueSets []*part
+	byName    map[string]*part
+	results   []result // of options.Ops
+	spelled   []*part
+	classes   []*class
+	width     int
 
 	positional bool
 }
@@ -63,9 +63,9 @@ const (
 	logSum
 	reciprocalSum
 	pick
-	numberBag
-	valueBag
-	listBag
+	numberSet
+	tallySet
+	listSet
 )
 
 type part struct {
@@ -78,14 +78,14 @@ type part struct {
 	partner int    // productSum: a column that must have a number too, or -1
 	most    uint64 // what a true record cannot exceed: a counter's value, or a sum's scale
 
-	spec    key.Spec // pick and valueBag
+	spec    key.Spec // pick and tallySet
 	ranking ranking
 	sign    int    // 1 if the greatest wins, -1 if the least
 	rank    int    // its vector in Rows
 	class   *class // if the column has no type
 
-	asks    *bagAsks
-	byBytes bool // valueBag: values are equal only if their bytes are
+	queries *setQueries
+	byBytes bool // tallySet: values are equal only if their bytes are
 }
 
 // A result is how to compute one operation.
@@ -93,7 +93,7 @@ type result struct {
 	formula formula
 	parts   []*part
 	text    []byte // of const
-	answer  int    // its place among its bag's answers
+	answer  int    // its place among its value set's answers
 }
 
 // NewLayout returns the layout for some operations. Neither their order nor their names change it.
@@ -110,9 +110,9 @@ func NewLayout(options Options) *Layout {
 	})
 	for i, p := range l.parts {
 		p.index, p.offset = i, l.width
-		l.positional = l.positional || p.kind == pick || p.asks != nil && p.positional()
-		if l.width += p.width; p.asks != nil {
-			l.bags = append(l.bags, p)
+		l.positional = l.positional || p.kind == pick || p.queries != nil && p.positional()
+		if l.width += p.width; p.queries != nil {
+			l.valueSets = append(l.valueSets, p)
 		}
 	}
 	return l
@@ -124,10 +124,10 @@ func (l *Layout) SetFormat(format decimal.Format) { l.options.Format = format }
 // Width returns the bytes of a group's state in a slab's record.
 func (l *Layout) Width() int { return l.width }
 
-// Bags returns how many of the parts hold values, and so grow with their group.
-func (l *Layout) Bags() int { return len(l.bags) }
+// ValueSets returns how many of the parts hold values, and so grow with their group.
+func (l *Layout) ValueSets() int { return len(l.valueSets) }
 
-// Texts returns how many values of any length a state may hold apart from its bags.
+// Texts returns how many values of any length a state may hold apart from its value sets.
 func (l *Layout) Texts() (n int) {
 	for _, p := range l.parts {
 		if p.kind == pick {
@@ -159,24 +159,24 @@ func (l *Layout) collationMemory(stores int) int64 {
 	return key.CollationMemory(encoders, usualValue) - key.CollationMemory(0, 0)
 }
 
-// MakesMarks reports whether a result may have decimals where no value has, or needs the mark for a bag.
+// MakesMarks reports whether a result may have decimals where no value has, or needs the mark for a value set.
 func (l *Layout) MakesMarks() bool {
 	return slices.ContainsFunc(l.results, func(r result) bool { return r.formula == answered || r.formula >= mean })
 }
 
 // Lists reports whether a result is a list of values.
 func (l *Layout) Lists() bool {
-	return slices.ContainsFunc(l.bags, func(p *part) bool { return p.asks.has(askList) || p.asks.has(askSet) })
+	return slices.ContainsFunc(l.valueSets, func(p *part) bool { return p.queries.has(queryList) || p.queries.has(querySet) })
 }
 
 // Sorts returns how many sorts finishing a large group takes at once.
 func (l *Layout) Sorts(stored bool) int {
-	if slices.ContainsFunc(l.bags, func(p *part) bool {
-		return !stored && p.asks.has(askMAD) || stored && p.kind == valueBag && p.positional()
+	if slices.ContainsFunc(l.valueSets, func(p *part) bool {
+		return !stored && p.queries.has(queryMAD) || stored && p.kind == tallySet && p.positional()
 	}) {
 		return 2
 	}
-	return min(len(l.bags), 1)
+	return min(len(l.valueSets), 1)
 }
 
 // Positional reports whether any part depends on the order of the input.
@@ -238,7 +238,7 @@ func (l *Layout) plan(op Op) result {
 	case "min", "max", "argmin", "argmax", "first", "last":
 		return of(picked, l.pick(op.Func, op.Columns...))
 	}
-	return l.planBag(op)
+	return l.planValueSet(op)
 }
 
 // indexOf returns the place of an item in a list, to which it is added if it is new.
@@ -363,20 +363,20 @@ func (l *Layout) rankBy(p *part) {
 	}
 }
 
-func (l *Layout) planBag(op Op) result {
+func (l *Layout) planValueSet(op Op) result {
 	spec := op.Columns[0]
-	p := &part{spec: spec, width: slab.SizeOf[chain](), asks: new(bagAsks)}
+	p := &part{spec: spec, width: slab.SizeOf[chain](), queries: new(setQueries)}
 	switch op.Func {
 	case "list":
-		p.name, p.kind, p.columns = partName("list", spec.Column), listBag, []int{indexOf(&l.Values, spec.Column)}
+		p.name, p.kind, p.columns = partName("list", spec.Column), listSet, []int{indexOf(&l.Values, spec.Column)}
 	case "distinct", "mode", "set":
-		p.name, p.kind, p.columns = "tally:"+spec.String(), valueBag, []int{indexOf(&l.Values, spec.Column)}
+		p.name, p.kind, p.columns = "tally:"+spec.String(), tallySet, []int{indexOf(&l.Values, spec.Column)}
 		if p.byBytes = spec.Restores(); !p.byBytes {
 			p.rank = indexOf(&l.Keys, spec) // which checks the values
 		}
 	default:
-		p.name, p.kind, p.columns = partName("ranks", spec.Column), numberBag, []int{indexOf(&l.Numbers, spec.Column)}
+		p.name, p.kind, p.columns = partName("ranks", spec.Column), numberSet, []int{indexOf(&l.Numbers, spec.Column)}
 	}
 	p = l.shared(p)
-	return result{formula: answered, parts: []*part{p}, answer: p.asks.ask(op.Func)}
+	return result{formula: answered, parts: []*part{p}, answer: p.queries.query(op.Func)}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/xsort/xsort/internal/mem"
 )
 
-// ranks are the places, in a bag's sorted numbers, that its answers depend on.
+// ranks are the places, in a value set's sorted numbers, that its answers depend on.
 type ranks struct {
 	wanted []uint64
 	found  []*exact
@@ -85,7 +85,7 @@ func (r *ranks) selectFrom(numbers []int64, scale int, c *calculator) {
 	}
 }
 
-func (f *Finisher) answerNumbers(b *bag, group uint32, answers []answer) error {
+func (f *Finisher) answerNumbers(b *valueSet, group uint32, answers []answer) error {
 	numbers, scale, err := f.unpack(b, group)
 	n := uint64(len(numbers))
 	if numbers == nil && err == nil {
@@ -98,13 +98,13 @@ func (f *Finisher) answerNumbers(b *bag, group uint32, answers []answer) error {
 	r.wanted = r.wanted[:0]
 	var few [8]quantile
 	quantiles := few[:0]
-	for _, q := range b.asks.list {
-		switch q.question {
-		case askPercentile:
+	for _, q := range b.queries.list {
+		switch q.queryKind {
+		case queryPercentile:
 			quantiles = append(quantiles, c.quantile(n, q.fraction))
-		case askIQR:
+		case queryIQR:
 			quantiles = append(quantiles, c.quantile(n, c.number(25, 2)), c.quantile(n, c.number(75, 2)))
-		case askMAD:
+		case queryMAD:
 			quantiles = append(quantiles, c.quantile(n, c.number(5, 1)))
 		}
 	}
@@ -118,13 +118,13 @@ func (f *Finisher) answerNumbers(b *bag, group uint32, answers []answer) error {
 	}
 	var mad *answer
 	var middle quantile
-	for i, q := range b.asks.list {
+	for i, q := range b.queries.list {
 		answers[i].number = r.at(quantiles[0], c)
-		switch q.question {
-		case askIQR:
+		switch q.queryKind {
+		case queryIQR:
 			quantiles = quantiles[1:]
 			answers[i].number = c.sub(r.at(quantiles[0], c), answers[i].number)
-		case askMAD:
+		case queryMAD:
 			mad, middle = &answers[i], quantiles[0]
 		}
 		quantiles = quantiles[1:]
@@ -136,7 +136,7 @@ func (f *Finisher) answerNumbers(b *bag, group uint32, answers []answer) error {
 }
 
 // medianDistance returns the median of the numbers' distances from their median.
-func (f *Finisher) medianDistance(b *bag, numbers []int64, scale int, median *exact, middle quantile) (*exact, error) {
+func (f *Finisher) medianDistance(b *valueSet, numbers []int64, scale int, median *exact, middle quantile) (*exact, error) {
 	c, r := &f.calc, &f.ranks
 	r.wanted = r.wanted[:0]
 	r.want(middle)
@@ -170,8 +170,8 @@ func (f *Finisher) medianDistance(b *bag, numbers []int64, scale int, median *ex
 	return r.at(middle, c), nil
 }
 
-// unpack returns a bag's numbers as integers at one scale, or nil if they do not fit those or the scratch.
-func (f *Finisher) unpack(b *bag, group uint32) (numbers []int64, scale int, err error) {
+// unpack returns a value set's numbers as integers at one scale, or nil if they do not fit those or the scratch.
+func (f *Finisher) unpack(b *valueSet, group uint32) (numbers []int64, scale int, err error) {
 	if f.drained {
 		return nil, 0, nil
 	}

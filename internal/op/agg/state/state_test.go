@@ -59,7 +59,7 @@ func newBench(t testing.TB) *bench {
 	b.slab.Extend(1)
 	b.store = b.layout.NewStore(b.slab, 0, b.slab)
 	style := Style{Schema: text.Schema{Dialect: text.CSV(), Columns: make([]text.Column, len(ops))}, Round: -1, Numeric: make([]bool, len(ops))}
-	b.finisher = b.layout.NewFinisher(env, style, Room{Scratch: 64 << 10, Pile: 64 << 10, Sort: 1 << 20, Permit: noWait})
+	b.finisher = b.layout.NewFinisher(env, style, Room{Scratch: 64 << 10, GroupSort: 64 << 10, Sort: 1 << 20, Permit: noWait})
 	t.Cleanup(b.finisher.Close)
 	return b
 }

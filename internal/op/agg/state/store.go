@@ -22,13 +22,13 @@ type accumulator interface {
 type Store struct {
 	layout *Layout
 	slab   *slab.Slab
-	values *slab.Slab // holds the bags
+	values *slab.Slab // holds the value sets
 	parts  []accumulator
 
 	calc   calculator
 	parser parser
 	reader reader
-	sheet  *sheet
+	batch  *stateBatch
 
 	key, other []byte // for the pickers
 
@@ -37,7 +37,7 @@ type Store struct {
 	mixed error
 }
 
-// NewStore returns the store whose states start at an offset in the records of s. The bags' values go in
+// NewStore returns the store whose states start at an offset in the records of s. The value sets' values go in
 // values, which may be s.
 func (l *Layout) NewStore(s *slab.Slab, offset int, values *slab.Slab) *Store {
 	store := &Store{layout: l, slab: s, values: values, parser: parser{format: l.options.Format}}
@@ -51,7 +51,7 @@ func (l *Layout) NewStore(s *slab.Slab, offset int, values *slab.Slab) *Store {
 		case p.kind == pick:
 			a = newPicker(store, p, at)
 		default:
-			a = &bag{part: p, store: store, chains: slab.FieldOf[chain](s, at)}
+			a = &valueSet{part: p, store: store, chains: slab.FieldOf[chain](s, at)}
 		}
 		store.parts = append(store.parts, a)
 	}
@@ -81,7 +81,7 @@ func (s *Store) Add(rows *Rows, from int, groups []uint32) {
 }
 
 // A record is the number of a part, and then that part and any number of the following ones.
-// Usually it is a whole state; a larger state is cut between parts, and its bags into pieces.
+// Usually it is a whole state; a larger state is cut between parts, and its value sets into pieces.
 const recordSize = 16 << 10
 
 // AppendRecord appends a group's state as one record, unless it is too large for that.
@@ -106,8 +106,8 @@ const prefetchGroups = 16
 // Prefetch prepares for writing the records of groups in turn, when it is called with each of them.
 func (s *Store) Prefetch(group uint32) {
 	if group%prefetchGroups == 0 {
-		for _, p := range s.layout.bags {
-			s.bag(p).prefetch(group, min(prefetchGroups, s.slab.Len()-int(group)))
+		for _, p := range s.layout.valueSets {
+			s.valueSet(p).prefetch(group, min(prefetchGroups, s.slab.Len()-int(group)))
 		}
 	}
 }
@@ -163,7 +163,7 @@ func (p *packer) piece(part int, entries []byte) error {
 func (s *Store) Split(group uint32, buffer *slab.Buffer, emit func(record []byte) error) (err error) {
 	p := packer{buffer: buffer, emit: emit, record: append(buffer.Start(), 0)}
 	for i, a := range s.parts {
-		if b, isBag := a.(*bag); isBag && a.size(group) > recordSize {
+		if b, isSet := a.(*valueSet); isSet && a.size(group) > recordSize {
 			for chunk := range b.chunks(group) {
 				if err = p.piece(i, chunk); err != nil {
 					break
@@ -228,6 +228,6 @@ func (s *Store) Count(group uint32) uint64 { return s.count(s.layout.byName["row
 func (s *Store) count(p *part, group uint32) uint64 {
 	return *s.parts[p.index].(*counter).cells.At(group)
 }
-func (s *Store) adder(p *part) *adder   { return s.parts[p.index].(*adder) }
-func (s *Store) picker(p *part) *picker { return s.parts[p.index].(*picker) }
-func (s *Store) bag(p *part) *bag       { return s.parts[p.index].(*bag) }
+func (s *Store) adder(p *part) *adder       { return s.parts[p.index].(*adder) }
+func (s *Store) picker(p *part) *picker     { return s.parts[p.index].(*picker) }
+func (s *Store) valueSet(p *part) *valueSet { return s.parts[p.index].(*valueSet) }

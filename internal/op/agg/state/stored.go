@@ -43,8 +43,8 @@ func appendItemOf(dst []byte, x *exact) []byte {
 // their order: equal values are combined, and positions are replaced by the order of the entries.
 // Each record is valid during the call.
 func (f *Finisher) Records(s *Store, group uint32, emit func(record []byte) error) error {
-	w := bagWriter{packer: packer{buffer: &f.row, emit: emit, record: append(f.row.Start(), 0)}, buffer: &f.texts}
-	for i, a := range s.parts[:len(s.parts)-len(f.layout.bags)] {
+	w := setWriter{packer: packer{buffer: &f.row, emit: emit, record: append(f.row.Start(), 0)}, buffer: &f.texts}
+	for i, a := range s.parts[:len(s.parts)-len(f.layout.valueSets)] {
 		if p, ok := a.(*picker); ok {
 			p.choices.At(group).pos = 0
 		}
@@ -52,9 +52,9 @@ func (f *Finisher) Records(s *Store, group uint32, emit func(record []byte) erro
 			return err
 		}
 	}
-	err := f.eachBag(s, group, func(b *bag) error {
-		w.bag, w.entries = b, f.texts.Start()
-		if err := f.storeBag(b, group, &w); err != nil {
+	err := f.eachValueSet(s, group, func(b *valueSet) error {
+		w.valueSet, w.entries = b, f.texts.Start()
+		if err := f.storeValueSet(b, group, &w); err != nil {
 			return err
 		}
 		return w.endPiece()
@@ -65,9 +65,9 @@ func (f *Finisher) Records(s *Store, group uint32, emit func(record []byte) erro
 	return w.flush()
 }
 
-func (f *Finisher) storeBag(b *bag, group uint32, w *bagWriter) error {
+func (f *Finisher) storeValueSet(b *valueSet, group uint32, w *setWriter) error {
 	r := &f.ranks
-	if b.kind == numberBag {
+	if b.kind == numberSet {
 		numbers, scale, err := f.unpack(b, group)
 		if err != nil || numbers != nil {
 			for slices.Sort(numbers); len(numbers) > 0 && err == nil; {
@@ -85,13 +85,13 @@ func (f *Finisher) storeBag(b *bag, group uint32, w *bagWriter) error {
 		return err
 	}
 	switch {
-	case b.kind == numberBag:
+	case b.kind == numberSet:
 		return f.walk(b, 0, func(e entry) error {
 			r.calc.reset()
 			r.item = appendItemOf(r.item[:0], r.calc.exactOf(e.item))
 			return w.add(entry{item: r.item, count: e.count})
 		})
-	case b.kind == valueBag && b.positional():
+	case b.kind == tallySet && b.positional():
 		defer f.resorted.Reset()
 		err := f.walk(b, 0, func(e entry) error {
 			r.text = binary.BigEndian.AppendUint64(r.text[:0], e.pos)
@@ -108,16 +108,16 @@ func (f *Finisher) storeBag(b *bag, group uint32, w *bagWriter) error {
 // pieceEntries keeps the positions in a stored record short.
 const pieceEntries = 1 << 10
 
-// A bagWriter cuts a bag into pieces.
-type bagWriter struct {
+// A setWriter cuts a value set into pieces.
+type setWriter struct {
 	packer
-	buffer  *slab.Buffer
-	bag     *bag
-	entries []byte
-	n       uint64
+	buffer   *slab.Buffer
+	valueSet *valueSet
+	entries  []byte
+	n        uint64
 }
 
-func (w *bagWriter) add(e entry) (err error) {
+func (w *setWriter) add(e entry) (err error) {
 	if w.n == pieceEntries || len(w.entries) >= recordSize {
 		if err := w.endPiece(); err != nil {
 			return err
@@ -127,12 +127,12 @@ func (w *bagWriter) add(e entry) (err error) {
 		return err
 	}
 	e.pos = w.n
-	w.entries, w.n = appendEntry(w.entries, e, w.bag.positional()), w.n+1
+	w.entries, w.n = appendEntry(w.entries, e, w.valueSet.positional()), w.n+1
 	return nil
 }
 
-func (w *bagWriter) endPiece() error {
-	err := w.piece(w.bag.index, w.entries)
+func (w *setWriter) endPiece() error {
+	err := w.piece(w.valueSet.index, w.entries)
 	w.entries, w.n = w.buffer.Start(), 0
 	return err
 }

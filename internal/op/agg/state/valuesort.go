@@ -6,25 +6,25 @@ import (
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/pile"
+	"github.com/xsort/xsort/internal/op/agg/groupsort"
 	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
-// A tallier puts the entries of bags in order, with equal ones combined, however many there are. A hash
-// table combines what it can hold, and a pile sorts the rest.
+// A valueSorter puts the entries of value sets in order, with equal ones combined, however many there are. A hash
+// table combines what it can hold, and a group sort sorts the rest.
 //
-// In the pile, a bag's entries lie in a section of their own. The key is the section and what orders the
+// In the group sort, a value set's entries lie in a section of their own. The key is the section and what orders the
 // entry; the payload is its count, its position, and its item unless that is the key.
-type tallier struct {
+type valueSorter struct {
 	table   *slab.Table
 	tallies slab.Field[tally]
 	step    tallyStep
 
-	sorted   *pile.Pile
-	resorted *pile.Pile // for a second order, made from the first
-	drained  bool       // sorted holds entries of the group that is still open
-	ahead    bool       // sorted stands on an entry that has not been read
-	totals   []uint64   // by bag: how many values it has put in sorted
+	sorted   *groupsort.Sorter
+	resorted *groupsort.Sorter // for a second order, made from the first
+	drained  bool              // sorted holds entries of the group that is still open
+	ahead    bool              // sorted stands on an entry that has not been read
+	totals   []uint64          // by value set: how many values it has put in sorted
 	encoders []*key.Encoder
 
 	held, building slab.Buffer
@@ -41,9 +41,9 @@ type tallyStep struct {
 }
 
 const (
-	// smallBag is a size at which hashing saves less than it costs.
-	smallBag = 200
-	// trialItems are enough to tell that a bag has millions of different ones.
+	// smallSet is a size at which hashing saves less than it costs.
+	smallSet = 200
+	// trialItems are enough to tell that a value set has millions of different ones.
 	trialItems = 16 << 10
 	// longTallied is the longest item that goes through the table.
 	longTallied = 1 << 10
@@ -81,11 +81,11 @@ func (f *Finisher) Drain(s *Store, group uint32) error {
 		f.restart()
 		f.drained = true
 	}
-	for _, p := range f.layout.bags {
-		if err := f.pour(s.bag(p), group); err != nil {
+	for _, p := range f.layout.valueSets {
+		if err := f.pour(s.valueSet(p), group); err != nil {
 			return err
 		}
-		*s.bag(p).chains.At(group) = chain{}
+		*s.valueSet(p).chains.At(group) = chain{}
 	}
 	return nil
 }
@@ -96,8 +96,8 @@ func (f *Finisher) restart() {
 	f.drained, f.ahead = false, false
 }
 
-// eachBag calls visit with each bag, in the order of their sections.
-func (f *Finisher) eachBag(s *Store, group uint32, visit func(b *bag) error) error {
+// eachValueSet calls visit with each value set, in the order of their sections.
+func (f *Finisher) eachValueSet(s *Store, group uint32, visit func(b *valueSet) error) error {
 	defer f.restart()
 	if f.drained {
 		if err := f.Drain(s, group); err != nil {
@@ -105,28 +105,28 @@ func (f *Finisher) eachBag(s *Store, group uint32, visit func(b *bag) error) err
 		}
 		f.sorted.Sort()
 	}
-	for _, p := range f.layout.bags {
-		if err := visit(s.bag(p)); err != nil {
+	for _, p := range f.layout.valueSets {
+		if err := visit(s.valueSet(p)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// load makes a bag's entries ready for walk, and returns how many values they stand for.
-func (f *Finisher) load(b *bag, group uint32) (n uint64, err error) {
+// load makes a value set's entries ready for walk, and returns how many values they stand for.
+func (f *Finisher) load(b *valueSet, group uint32) (n uint64, err error) {
 	if !f.drained {
 		f.restart()
 		if err = f.pour(b, group); err == nil {
 			f.sorted.Sort()
 		}
 	}
-	return f.totals[f.layout.bagIndex(b.part)], err
+	return f.totals[f.layout.setIndex(b.part)], err
 }
 
-// pour puts a bag's entries in the pile. Once the table has found hardly any to combine, the rest go past it.
-func (f *Finisher) pour(b *bag, group uint32) error {
-	hash := b.kind != listBag && b.size(group) > smallBag
+// pour puts a value set's entries in the group sort. Once the table has found hardly any to combine, the rest go past it.
+func (f *Finisher) pour(b *valueSet, group uint32) error {
+	hash := b.kind != listSet && b.size(group) > smallSet
 	if hash {
 		if err := f.needTable(); err != nil {
 			return err
@@ -138,7 +138,7 @@ func (f *Finisher) pour(b *bag, group uint32) error {
 		for r := (reader{data: chunk}); r.more(); {
 			e := r.entry(positional)
 			if !hash || len(e.item) > longTallied {
-				if err := f.pile(b, e); err != nil {
+				if err := f.sortEntry(b, e); err != nil {
 					return err
 				}
 				continue
@@ -151,7 +151,7 @@ func (f *Finisher) pour(b *bag, group uint32) error {
 			full := f.tallyStep()
 			if n := f.table.Len(); full || n > trialItems && hashed-n < n/256 {
 				hash, hashed = hashed-n >= n/8, 0
-				if err := f.pileTable(b); err != nil {
+				if err := f.sortTallies(b); err != nil {
 					return err
 				}
 			}
@@ -161,15 +161,15 @@ func (f *Finisher) pour(b *bag, group uint32) error {
 		return nil
 	}
 	f.tallyStep()
-	return f.pileTable(b)
+	return f.sortTallies(b)
 }
 
-func (f *Finisher) pileTable(b *bag) error {
+func (f *Finisher) sortTallies(b *valueSet) error {
 	n := f.table.Len()
 	defer f.table.Reset(0)
 	for record := range uint32(n) {
 		t := f.tallies.At(record)
-		if err := f.pile(b, entry{f.table.Key(record), t.count, ^t.pos}); err != nil {
+		if err := f.sortEntry(b, entry{f.table.Key(record), t.count, ^t.pos}); err != nil {
 			return err
 		}
 	}
@@ -178,33 +178,33 @@ func (f *Finisher) pileTable(b *bag) error {
 
 // itemIsKey reports whether any order will do, and equal values have equal items.
 func (p *part) itemIsKey() bool {
-	return p.kind == valueBag && p.byBytes && !p.asks.has(askSet)
+	return p.kind == tallySet && p.byBytes && !p.queries.has(querySet)
 }
 
-// appendSection takes one byte unless there are many bags, so that short keys stay short.
+// appendSection takes one byte unless there are many value sets, so that short keys stay short.
 func (l *Layout) appendSection(dst []byte, section int) []byte {
-	if 2*len(l.bags) > 1<<8 {
+	if 2*len(l.valueSets) > 1<<8 {
 		dst = append(dst, byte(section>>16), byte(section>>8))
 	}
 	return append(dst, byte(section))
 }
 
-func (f *Finisher) pile(b *bag, e entry) error {
+func (f *Finisher) sortEntry(b *valueSet, e entry) error {
 	room := len(e.item) + fieldSlack
-	if b.kind != listBag && !b.itemIsKey() {
+	if b.kind != listSet && !b.itemIsKey() {
 		room += len(e.item)
 	}
 	row, err := f.building.Room(f.building.Start(), room)
 	if err != nil {
 		return err
 	}
-	err = f.pileIn(row, b, e)
+	err = f.sortEntryIn(row, b, e)
 	f.building.Start()
 	return err
 }
 
-func (f *Finisher) pileIn(row []byte, b *bag, e entry) (err error) {
-	index := f.layout.bagIndex(b.part)
+func (f *Finisher) sortEntryIn(row []byte, b *valueSet, e entry) (err error) {
+	index := f.layout.setIndex(b.part)
 	f.totals[index] += e.count
 	if row, err = f.appendOrder(f.layout.appendSection(row, 2*index), b, e); err != nil {
 		return err
@@ -213,20 +213,20 @@ func (f *Finisher) pileIn(row []byte, b *bag, e entry) (err error) {
 	if row = appendUint(appendUint(row, e.count), e.pos); !b.itemIsKey() {
 		row = append(row, e.item...)
 	}
-	if err := f.sorted.Add(row[:keyLen], nil, row[keyLen:]); err != nil || !b.asks.has(askMAD) {
+	if err := f.sorted.Add(row[:keyLen], nil, row[keyLen:]); err != nil || !b.queries.has(queryMAD) {
 		return err
 	}
 	f.layout.appendSection(row[:0], 2*index+1) // the distances from the median take a second pass
 	return f.sorted.Add(row[:keyLen], nil, row[keyLen:])
 }
 
-func (f *Finisher) appendOrder(dst []byte, b *bag, e entry) ([]byte, error) {
+func (f *Finisher) appendOrder(dst []byte, b *valueSet, e entry) ([]byte, error) {
 	switch {
-	case b.kind == listBag:
+	case b.kind == listSet:
 		return binary.BigEndian.AppendUint64(dst, e.pos), nil
 	case b.itemIsKey():
 		return append(dst, e.item...), nil
-	case b.kind == valueBag:
+	case b.kind == tallySet:
 		value, kind := valueOf(e.item)
 		return f.appendKey(dst, b, value, kind)
 	case e.item[0] == longItem:
@@ -236,11 +236,11 @@ func (f *Finisher) appendOrder(dst []byte, b *bag, e entry) ([]byte, error) {
 	return key.AppendNumber(dst, decimal.Number{Coef: coef, Scale: int32(scale), State: decimal.Small}), nil
 }
 
-func (f *Finisher) appendKey(dst []byte, b *bag, value []byte, kind key.Kind) ([]byte, error) {
-	encoder := &f.encoders[f.layout.bagIndex(b.part)]
+func (f *Finisher) appendKey(dst []byte, b *valueSet, value []byte, kind key.Kind) ([]byte, error) {
+	encoder := &f.encoders[f.layout.setIndex(b.part)]
 	if *encoder == nil {
 		spec := b.spec
-		if b.kind == numberBag {
+		if b.kind == numberSet {
 			spec.Type = key.TypeNum
 		}
 		*encoder = f.layout.newEncoder(spec, f.layout.options.Format)
@@ -249,11 +249,11 @@ func (f *Finisher) appendKey(dst []byte, b *bag, value []byte, kind key.Kind) ([
 	return (*encoder).AppendValue(dst, 0, value, kind)
 }
 
-// walk visits a loaded bag's entries in order, each value once and in its earliest spelling.
-// pass is 0, or for the second walk of a bag that is asked for mad, 1.
-func (f *Finisher) walk(b *bag, pass int, visit func(entry) error) error {
+// walk visits a loaded value set's entries in order, each value once and in its earliest spelling.
+// pass is 0, or for the second walk of a value set that is asked for mad, 1.
+func (f *Finisher) walk(b *valueSet, pass int, visit func(entry) error) error {
 	var sectionBytes [3]byte
-	section := f.layout.appendSection(sectionBytes[:0], 2*f.layout.bagIndex(b.part)+pass)
+	section := f.layout.appendSection(sectionBytes[:0], 2*f.layout.setIndex(b.part)+pass)
 	var current entry
 	var order []byte
 	for f.ahead = f.ahead || f.sorted.Next(); f.ahead; f.ahead = f.sorted.Next() {
@@ -266,7 +266,7 @@ func (f *Finisher) walk(b *bag, pass int, visit func(entry) error) error {
 		r := reader{data: payload}
 		e := entry{count: r.uint(), pos: r.uint()}
 		k, e.item = k[len(section):], payload[r.at:]
-		if current.count > 0 && b.kind != listBag && bytes.Equal(k, order) {
+		if current.count > 0 && b.kind != listSet && bytes.Equal(k, order) {
 			if e.count += current.count; e.pos >= current.pos {
 				current.count = e.count
 				continue

@@ -12,14 +12,14 @@ import (
 	"github.com/xsort/xsort/internal/swar"
 )
 
-// A bag keeps all values of a column, in no order, as entries:
+// A valueSet keeps all values of a column, in no order, as entries:
 //
-//	uvarint(length<<1 | repeated)  item  [count, if repeated]  [position, if the bag is positional]
+//	uvarint(length<<1 | repeated)  item  [count, if repeated]  [position, if the valueSet is positional]
 //
 // The item of a value is its bytes, after its kind unless that is Text and the bytes could not be taken
 // for a kind. The item of a number is its scale, then its coefficient, zigzagged and little-endian; or
 // longItem, then its text with a decimal point.
-type bag struct {
+type valueSet struct {
 	*part
 	store  *Store
 	chains slab.Field[chain]
@@ -51,18 +51,18 @@ type entry struct {
 
 // positional reports whether the entries have positions: for their order, for ties, or to choose among spellings.
 func (p *part) positional() bool {
-	return p.kind == listBag || p.kind == valueBag && (p.asks.has(askMode) || !p.byBytes)
+	return p.kind == listSet || p.kind == tallySet && (p.queries.has(queryMode) || !p.byBytes)
 }
 
 // reserve returns the free end of a chain, which has room for n bytes.
-func (b *bag) reserve(c *chain, n int) []byte {
+func (b *valueSet) reserve(c *chain, n int) []byte {
 	if int(c.room-c.used) < n {
 		b.extend(c, n)
 	}
 	return b.store.values.At(c.chunk)[chunkHead+c.used:][:0]
 }
 
-func (b *bag) extend(c *chain, n int) {
+func (b *valueSet) extend(c *chain, n int) {
 	earlier := uint32(min(uint64(c.earlier)+uint64(c.used), 1<<32-1))
 	room := (max(n, min(max(int(earlier/2), minChunk), maxChunk)) + 7) &^ 7
 	ref := b.store.values.Alloc(chunkHead + room)
@@ -71,7 +71,7 @@ func (b *bag) extend(c *chain, n int) {
 }
 
 // chunks yields the entries of a group, a chunk at a time.
-func (b *bag) chunks(group uint32) func(yield func([]byte) bool) {
+func (b *valueSet) chunks(group uint32) func(yield func([]byte) bool) {
 	return func(yield func([]byte) bool) {
 		c := b.chains.At(group)
 		for ref, used := c.chunk, c.used; ref != 0; {
@@ -84,15 +84,15 @@ func (b *bag) chunks(group uint32) func(yield func([]byte) bool) {
 	}
 }
 
-func (b *bag) add(rows *Rows, from int, groups []uint32) {
-	if b.kind == numberBag {
+func (b *valueSet) add(rows *Rows, from int, groups []uint32) {
+	if b.kind == numberSet {
 		b.addNumbers(rows, from, groups)
 	} else {
 		b.addValues(rows, from, groups)
 	}
 }
 
-func (b *bag) addNumbers(rows *Rows, from int, groups []uint32) {
+func (b *valueSet) addNumbers(rows *Rows, from int, groups []uint32) {
 	const room = 10 // length, scale, and a whole word
 	chains, heap := b.chains, b.store.values
 	for i, n := range rows.Numbers[b.columns[0]][from:][:len(groups)] {
@@ -124,7 +124,7 @@ func appendLongItem(dst, text []byte, format decimal.Format) []byte {
 	return strconv.AppendInt(append(p.AppendDigits(dst), 'e'), p.Exponent-int64(len(p.Fraction)), 10)
 }
 
-func (b *bag) addValues(rows *Rows, from int, groups []uint32) {
+func (b *valueSet) addValues(rows *Rows, from int, groups []uint32) {
 	const room = 1 + 16
 	chains, heap, column := b.chains, b.store.values, b.columns[0]
 	positional, trim := b.positional(), b.spec.Trim
@@ -161,11 +161,11 @@ func (b *bag) addValues(rows *Rows, from int, groups []uint32) {
 	b.dropLongItem()
 }
 
-// longestCounted is the longest value that a bag keeps if it only counts the different ones. A longer
+// longestCounted is the longest value that a value set keeps if it only counts the different ones. A longer
 // one would need several times its size to be sorted, so its SHA-256 stands for it.
 const longestCounted = 32 << 10
 
-func (p *part) onlyCounts() bool { return p.asks.questions == 1<<askDistinct && p.byBytes }
+func (p *part) onlyCounts() bool { return p.queries.kinds == 1<<queryDistinct && p.byBytes }
 
 // appendDigestItem starts with two bytes that the item of no value has.
 func appendDigestItem(dst, value []byte, kind key.Kind) []byte {
@@ -173,7 +173,7 @@ func appendDigestItem(dst, value []byte, kind key.Kind) []byte {
 	return append(append(dst, byte(key.Text), byte(key.Nested+1+kind)), digest[:]...)
 }
 
-func (b *bag) dropLongItem() {
+func (b *valueSet) dropLongItem() {
 	if cap(b.item) > maxChunk {
 		b.item = nil
 	}
@@ -200,7 +200,7 @@ func numberOf(item []byte) (coef int64, scale int) {
 	return unzigzag(w), int(item[0])
 }
 
-func (b *bag) put(c *chain, e entry) {
+func (b *valueSet) put(c *chain, e entry) {
 	room := len(e.item) + entrySlack
 	if e.count == 1 && len(e.item) < 64 {
 		room = len(e.item) + 9
@@ -241,7 +241,7 @@ func (r *reader) entry(positional bool) entry {
 	return e
 }
 
-// isShort reports whether an entry's first byte is all that it has besides its item, in a bag without positions.
+// isShort reports whether an entry's first byte is all that it has besides its item, in a value set without positions.
 func isShort(head byte) bool { return head&0x81 == 0 }
 
 // shortItems lists the items of the short entries at the front of a chunk, and returns their number and size.
@@ -270,7 +270,7 @@ func shortNumbers(numbers []int64, chunk []byte, scale int) (_ []int64, used int
 }
 
 // prefetch starts to load the entries of a few groups. Their chains are followed side by side, so that the misses overlap.
-func (b *bag) prefetch(first uint32, n int) {
+func (b *valueSet) prefetch(first uint32, n int) {
 	const mostChunks = 12
 	var links [prefetchGroups]uint64
 	var chunks [prefetchGroups][]byte
@@ -292,12 +292,12 @@ func (b *bag) prefetch(first uint32, n int) {
 	}
 }
 
-func (b *bag) size(group uint32) int {
+func (b *valueSet) size(group uint32) int {
 	c := b.chains.At(group)
 	return 8 + int(c.earlier) + int(c.used)
 }
 
-func (b *bag) encode(dst []byte, group uint32) []byte {
+func (b *valueSet) encode(dst []byte, group uint32) []byte {
 	dst = appendUint(dst, uint64(b.size(group)-8))
 	for chunk := range b.chunks(group) {
 		dst = append(dst, chunk...)
@@ -305,7 +305,7 @@ func (b *bag) encode(dst []byte, group uint32) []byte {
 	return dst
 }
 
-func (b *bag) merge(group uint32, r *reader) {
+func (b *valueSet) merge(group uint32, r *reader) {
 	c, piece := b.chains.At(group), r.bytes(r.uint())
 	if b.store.wait == nil { // this job wrote it
 		if len(piece) > 0 {
@@ -326,11 +326,11 @@ func (b *bag) merge(group uint32, r *reader) {
 // maxRepeats keeps the sums of a damaged file's counts from overflowing.
 const maxRepeats = 1 << 48
 
-func (b *bag) valid(e entry) bool {
+func (b *valueSet) valid(e entry) bool {
 	switch {
-	case len(e.item) == 0, e.count == 0, e.count > maxRepeats, b.kind == listBag && e.count > 1:
+	case len(e.item) == 0, e.count == 0, e.count > maxRepeats, b.kind == listSet && e.count > 1:
 		return false
-	case b.kind != numberBag:
+	case b.kind != numberSet:
 		return true
 	case e.item[0] == longItem:
 		_, ok := longParts(e.item, b.store.layout.mostScale())

@@ -8,54 +8,54 @@ import (
 	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
-// What a bag can be asked.
-type question uint8
+// What a value set can be asked.
+type queryKind uint8
 
 const (
-	askPercentile question = iota
-	askIQR
-	askMAD
-	askDistinct
-	askMode
-	askSet
-	askList
+	queryPercentile queryKind = iota
+	queryIQR
+	queryMAD
+	queryDistinct
+	queryMode
+	querySet
+	queryList
 )
 
-type ask struct {
-	name     string
-	question question
-	fraction *exact // of a percentile
+type query struct {
+	name      string
+	queryKind queryKind
+	fraction  *exact // of a percentile
 }
 
-// bagAsks are the different things that one bag is asked.
-type bagAsks struct {
-	list      []ask
-	questions uint8 // a bit for each
+// setQueries are the different things that one value set is asked.
+type setQueries struct {
+	list  []query
+	kinds uint8 // a bit for each
 }
 
-func (a *bagAsks) has(q question) bool { return a.questions>>q&1 == 1 }
+func (a *setQueries) has(q queryKind) bool { return a.kinds>>q&1 == 1 }
 
 // ask returns the place of an operation's answer.
-func (a *bagAsks) ask(name string) int {
+func (a *setQueries) query(name string) int {
 	if name == "median" {
 		name = "p50"
 	}
-	if i := slices.IndexFunc(a.list, func(known ask) bool { return known.name == name }); i >= 0 {
+	if i := slices.IndexFunc(a.list, func(known query) bool { return known.name == name }); i >= 0 {
 		return i
 	}
-	q := ask{name: name}
+	q := query{name: name}
 	if q.fraction, _ = percentile(name); q.fraction == nil {
-		q.question = question(slices.Index([]string{"", "iqr", "mad", "distinct", "mode", "set", "list"}, name))
+		q.queryKind = queryKind(slices.Index([]string{"", "iqr", "mad", "distinct", "mode", "set", "list"}, name))
 	}
-	a.list, a.questions = append(a.list, q), a.questions|1<<q.question
+	a.list, a.kinds = append(a.list, q), a.kinds|1<<q.queryKind
 	return len(a.list) - 1
 }
 
-func (f *Finisher) answerBags(s *Store, group uint32) error {
+func (f *Finisher) queryValueSets(s *Store, group uint32) error {
 	f.text = f.texts.Start()
-	return f.eachBag(s, group, func(b *bag) error {
-		answers := f.answers[f.layout.bagIndex(b.part)]
-		if clear(answers); b.kind == numberBag {
+	return f.eachValueSet(s, group, func(b *valueSet) error {
+		answers := f.answers[f.layout.setIndex(b.part)]
+		if clear(answers); b.kind == numberSet {
 			return f.answerNumbers(b, group, answers)
 		}
 		if !f.drained && b.onlyCounts() {
@@ -68,8 +68,8 @@ func (f *Finisher) answerBags(s *Store, group uint32) error {
 	})
 }
 
-// countDistinct counts a bag's different items, and reports whether the table could hold them.
-func (f *Finisher) countDistinct(b *bag, group uint32) (n int, ok bool, err error) {
+// countDistinct counts a value set's different items, and reports whether the table could hold them.
+func (f *Finisher) countDistinct(b *valueSet, group uint32) (n int, ok bool, err error) {
 	const fewItems = 8
 	if err := f.needTable(); err != nil {
 		return 0, false, err
@@ -115,15 +115,15 @@ func (f *Finisher) countDistinct(b *bag, group uint32) (n int, ok bool, err erro
 }
 
 // answerValues answers distinct, mode and set, or list, in one walk.
-func (f *Finisher) answerValues(b *bag, group uint32, answers []answer) error {
+func (f *Finisher) answerValues(b *valueSet, group uint32, answers []answer) error {
 	if _, err := f.load(b, group); err != nil {
 		return err
 	}
 	var mode entry
 	n, start := 0, len(f.text)
-	lists := b.asks.has(askSet) || b.asks.has(askList)
+	lists := b.queries.has(querySet) || b.queries.has(queryList)
 	err := f.walk(b, 0, func(e entry) (err error) {
-		if b.asks.has(askMode) && (e.count > mode.count || e.count == mode.count && e.pos < mode.pos) {
+		if b.queries.has(queryMode) && (e.count > mode.count || e.count == mode.count && e.pos < mode.pos) {
 			// The row is not begun yet, so its buffer is free.
 			if mode.item, err = f.row.Room(f.row.Start(), len(e.item)); err != nil {
 				return err
@@ -146,11 +146,11 @@ func (f *Finisher) answerValues(b *bag, group uint32, answers []answer) error {
 			f.text, list = f.texts.Start(), answer{}
 		}
 	}
-	for i, q := range b.asks.list {
+	for i, q := range b.queries.list {
 		switch {
-		case q.question == askDistinct:
+		case q.queryKind == queryDistinct:
 			answers[i].number = f.calc.int(int64(n))
-		case q.question != askMode:
+		case q.queryKind != queryMode:
 			answers[i] = list
 		case n > 0:
 			value, kind := valueOf(mode.item)
@@ -172,9 +172,9 @@ func (f *Finisher) textRoom(n int) (err error) {
 	return err
 }
 
-func (f *Finisher) appendItem(b *bag, i int, item []byte) (err error) {
+func (f *Finisher) appendItem(b *valueSet, i int, item []byte) (err error) {
 	value, kind := valueOf(item)
-	if kind == key.Text && (b.spec.Type == key.TypeNum || b.kind == listBag && slices.Contains(f.style.NumericLists, b.spec.Column)) {
+	if kind == key.Text && (b.spec.Type == key.TypeNum || b.kind == listSet && slices.Contains(f.style.NumericLists, b.spec.Column)) {
 		kind = key.Number
 	}
 	if err = f.textRoom(len(value) + len(value)/16 + len(f.style.ListSep) + 8); err == nil {

@@ -1,6 +1,6 @@
-// Package pile sorts the rows or values of one group. The usual group is small, and is sorted in
-// place at no cost but the comparisons; one that outgrows that memory goes through extsort.
-package pile
+// Package groupsort sorts the rows or values of one group. The usual group is small, and is sorted in
+// place at no cost but the comparisons; one that outgrows that memory goes through mergesort.
+package groupsort
 
 import (
 	"bytes"
@@ -14,7 +14,7 @@ import (
 	"github.com/xsort/xsort/internal/swar"
 )
 
-// Config says what a pile may use.
+// Config says what a group sort may use.
 type Config struct {
 	Env *job.Env
 	// Size is its own memory, which it takes at the first Add.
@@ -30,8 +30,8 @@ type Config struct {
 	Permit     func() error
 }
 
-// A Pile takes keys with payloads, and gives them back in order of key, then of adding. It serves one goroutine.
-type Pile struct {
+// A Sorter takes keys with payloads, and gives them back in order of key, then of adding. It serves one goroutine.
+type Sorter struct {
 	config Config
 	slab   *slab.Slab
 	count  int64
@@ -55,13 +55,13 @@ type entry struct {
 	place              uint32
 }
 
-// New returns an empty pile.
-func New(config Config) *Pile {
-	return &Pile{config: config, joined: slab.Buffer{Arena: config.Env.Memory, Permit: config.Permit}}
+// New returns an empty group sort.
+func New(config Config) *Sorter {
+	return &Sorter{config: config, joined: slab.Buffer{Arena: config.Env.Memory, Permit: config.Permit}}
 }
 
 // Fits reports whether an entry of n bytes would need no sorter.
-func (p *Pile) Fits(n int) bool {
+func (p *Sorter) Fits(n int) bool {
 	if p.isLong(n) {
 		return p.long+n <= p.config.Long && p.Fits(0)
 	}
@@ -75,16 +75,16 @@ func (p *Pile) Fits(n int) bool {
 	return p.sorter == nil && used+n <= limit
 }
 
-func (p *Pile) isLong(n int) bool { return n > p.config.Size/4 }
+func (p *Sorter) isLong(n int) bool { return n > p.config.Size/4 }
 
 // Len returns the number of entries.
-func (p *Pile) Len() int64 { return p.count }
+func (p *Sorter) Len() int64 { return p.count }
 
 // Overflowed reports whether the entries are in a sorter.
-func (p *Pile) Overflowed() bool { return p.sorter != nil }
+func (p *Sorter) Overflowed() bool { return p.sorter != nil }
 
 // Add adds a copy of a key and its payload, which is head and then rest.
-func (p *Pile) Add(key, head, rest []byte) (err error) {
+func (p *Sorter) Add(key, head, rest []byte) (err error) {
 	if p.slab == nil {
 		if p.slab, err = slab.New(p.config.Env.Memory, "a group's values", p.config.Size, slab.SizeOf[entry]()); err != nil {
 			p.slab = nil
@@ -112,7 +112,7 @@ func (p *Pile) Add(key, head, rest []byte) (err error) {
 	return p.slab.Err()
 }
 
-func (p *Pile) addToSorter(key, head, rest []byte) error {
+func (p *Sorter) addToSorter(key, head, rest []byte) error {
 	if len(head) == 0 {
 		return p.sorter.Add(key, rest)
 	}
@@ -124,20 +124,20 @@ func (p *Pile) addToSorter(key, head, rest []byte) error {
 	return err
 }
 
-func (p *Pile) entries() []entry {
+func (p *Sorter) entries() []entry {
 	if p.slab == nil {
 		return nil
 	}
 	return mem.View[entry](p.slab.Scratch())[:p.slab.Len()]
 }
 
-func (p *Pile) read(e *entry) (key, payload []byte) {
+func (p *Sorter) read(e *entry) (key, payload []byte) {
 	held := p.slab.At(e.ref)
 	return held[:e.keyLen], held[e.keyLen:][:e.payloadLen]
 }
 
 // overflow moves the entries to a sorter, unless that has been done.
-func (p *Pile) overflow() (err error) {
+func (p *Sorter) overflow() (err error) {
 	if p.sorter != nil {
 		return nil
 	}
@@ -175,7 +175,7 @@ func (p *Pile) overflow() (err error) {
 	return nil
 }
 
-func (p *Pile) charge(n int64) error {
+func (p *Sorter) charge(n int64) error {
 	release, err := p.config.Env.Memory.Charge("sorting a large group", n)
 	if err == nil {
 		p.charges = append(p.charges, release)
@@ -184,7 +184,7 @@ func (p *Pile) charge(n int64) error {
 }
 
 // Sort ends the adding, and stands before the first entry.
-func (p *Pile) Sort() {
+func (p *Sorter) Sort() {
 	if p.at = 0; p.sorter != nil {
 		if more := min(p.due, p.config.Env.Memory.Left()); more > 0 && p.charge(more) == nil { // else the merge says what it lacks
 			p.sorter.Grant(more)
@@ -201,7 +201,7 @@ func (p *Pile) Sort() {
 }
 
 // Next moves to the next entry, and reports whether there is one. Check Err when there is not.
-func (p *Pile) Next() bool {
+func (p *Sorter) Next() bool {
 	if p.rows != nil {
 		more := p.rows.Next()
 		if more {
@@ -219,18 +219,18 @@ func (p *Pile) Next() bool {
 }
 
 // Entry returns the current key and payload, which are valid until Next.
-func (p *Pile) Entry() (key, payload []byte) { return p.key, p.payload }
+func (p *Sorter) Entry() (key, payload []byte) { return p.key, p.payload }
 
 // Err returns what stopped Next.
-func (p *Pile) Err() error {
+func (p *Sorter) Err() error {
 	if p.rows != nil {
 		return p.rows.Err()
 	}
 	return nil
 }
 
-// Reset empties the pile.
-func (p *Pile) Reset() {
+// Reset empties the group sort.
+func (p *Sorter) Reset() {
 	if p.count, p.long, p.longest = 0, 0, 0; p.slab != nil {
 		p.slab.Reset()
 	}
@@ -244,7 +244,7 @@ func (p *Pile) Reset() {
 }
 
 // Close gives the memory back.
-func (p *Pile) Close() {
+func (p *Sorter) Close() {
 	p.Reset()
 	p.slab.Close()
 	p.slab = nil

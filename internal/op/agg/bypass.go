@@ -11,12 +11,12 @@ import (
 	"github.com/xsort/xsort/internal/source"
 )
 
-// A gauge decides whether hashing pays. A table that holds a share s of all keys finds about that share
+// A hashBypass decides whether hashing pays. A table that holds a share s of all keys finds about that share
 // of the rows, so its hits show early whether all keys could ever fit. A key that repeats the one before
 // counts for nothing, since that is found without a table. While hashing does not pay, only a window of
 // rows now and then is hashed, in case the input changes.
-type gauge struct {
-	// worthwhile is the most groups that a table should gather.
+type hashBypass struct {
+	// worthwhile is the most groups that a table should hold.
 	worthwhile int
 
 	aside, trusted int // rows until the next window
@@ -24,13 +24,13 @@ type gauge struct {
 }
 
 const (
-	gaugeWindow = 16 << 10
-	asideRows   = 24 * gaugeWindow
-	trustedRows = 8 * gaugeWindow
+	bypassWindow = 16 << 10
+	asideRows    = 24 * bypassWindow
+	trustedRows  = 8 * bypassWindow
 )
 
 // skips reports whether n rows should go past the table.
-func (g *gauge) skips(n int) bool {
+func (g *hashBypass) skips(n int) bool {
 	if g.aside <= 0 {
 		return false
 	}
@@ -39,7 +39,7 @@ func (g *gauge) skips(n int) bool {
 }
 
 // note looks at one step: the groups of its rows, and the table's size before and after.
-func (g *gauge) note(groups []uint32, before, after int) {
+func (g *hashBypass) note(groups []uint32, before, after int) {
 	if g.trusted > 0 {
 		g.trusted -= len(groups)
 		return
@@ -47,7 +47,7 @@ func (g *gauge) note(groups []uint32, before, after int) {
 	for i := 1; i < len(groups); i++ {
 		g.changes += int(min(groups[i]^groups[i-1], 1))
 	}
-	if g.added += after - before; g.changes < gaugeWindow {
+	if g.added += after - before; g.changes < bypassWindow {
 		return
 	}
 	share := min(float64(after)/float64(max(g.worthwhile, 1)), 1)
@@ -74,7 +74,7 @@ func differ(a, b []byte) int {
 	return int(min(lo|hi|uint64(len(a)^len(b)), 1))
 }
 
-func newGauge(j *Job, t *slab.Table, first *source.Batch) gauge {
+func newHashBypass(j *Job, t *slab.Table, first *source.Batch) hashBypass {
 	// A group must take a few rows to repay the cache misses of a large table.
 	const rowsForGroup, unknownSize = 8, 1 << 20
 	size := 0
@@ -83,9 +83,9 @@ func newGauge(j *Job, t *slab.Table, first *source.Batch) gauge {
 	}
 	worthwhile := int64(unknownSize)
 	if total := j.in.TextSize(); total > 0 {
-		worthwhile = max(total/int64(size)*int64(first.Len())/int64(rowsForGroup*j.env.Workers), 4*gaugeWindow)
+		worthwhile = max(total/int64(size)*int64(first.Len())/int64(rowsForGroup*j.env.Workers), 4*bypassWindow)
 	}
-	return gauge{worthwhile: int(min(worthwhile, int64(t.Capacity())))}
+	return hashBypass{worthwhile: int(min(worthwhile, int64(t.Capacity())))}
 }
 
 // newTable returns a hash table that suits keys like the given ones.

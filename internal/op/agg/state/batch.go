@@ -13,8 +13,8 @@ import (
 // chain of waits. Where nearly every row is a group, records are therefore handled a step at a time and
 // part by part. This file has only the usual short forms of the parts, and leaves the rest to encode and merge.
 
-// A sheet is the records of one step, each with the place that has been reached in it.
-type sheet struct {
+// A stateBatch is the records of one step, each with the place that has been reached in it.
+type stateBatch struct {
 	at      [slab.MaxStep]int
 	records [][]byte // being read
 	buf     []byte   // being written
@@ -47,7 +47,7 @@ func (s *Store) ShortRecords(first uint32, records [][]byte) bool {
 		return false
 	}
 	// No part is longer in a record than half as much again as in a slab, even with the word that it may spoil.
-	h, room := s.needSheet(), s.layout.width*3/2+24
+	h, room := s.needBatch(), s.layout.width*3/2+24
 	if len(h.buf) < len(records)*room {
 		h.buf = make([]byte, s.slab.Step()*room)
 	}
@@ -75,11 +75,11 @@ func (s *Store) ShortRecords(first uint32, records [][]byte) bool {
 	return true
 }
 
-func (s *Store) needSheet() *sheet {
-	if s.sheet == nil {
-		s.sheet = new(sheet)
+func (s *Store) needBatch() *stateBatch {
+	if s.batch == nil {
+		s.batch = new(stateBatch)
 	}
-	return s.sheet
+	return s.batch
 }
 
 func (c *counter) encodeAll(buf []byte, at []int, first uint32) {
@@ -118,7 +118,7 @@ func (p *picker) encodeAll(buf []byte, at []int, first uint32) {
 
 // Merge adds records[i], which this job wrote, to groups[i]. It takes at most slab.MaxStep of them.
 func (s *Store) Merge(records [][]byte, groups []uint32) error {
-	h, intact := s.needSheet(), true
+	h, intact := s.needBatch(), true
 	h.records = records
 	at := h.at[:len(records)]
 	for i, record := range records {
@@ -147,7 +147,7 @@ func (s *Store) Merge(records [][]byte, groups []uint32) error {
 }
 
 func (s *Store) mergeOne(a accumulator, i int, group uint32) {
-	if h, r := s.sheet, &s.reader; h.at[i] < len(h.records[i]) {
+	if h, r := s.batch, &s.reader; h.at[i] < len(h.records[i]) {
 		r.data, r.at = h.records[i], h.at[i]
 		a.merge(group, r)
 		h.at[i] = r.at
@@ -165,8 +165,8 @@ func (c *counter) mergeAll(s *Store, groups []uint32) {
 		s.mergeEach(c, groups)
 		return
 	}
-	cells, at, all := c.cells, s.sheet.at[:len(groups)], uint64(0)
-	for i, record := range s.sheet.records[:len(groups)] {
+	cells, at, all := c.cells, s.batch.at[:len(groups)], uint64(0)
+	for i, record := range s.batch.records[:len(groups)] {
 		if at[i] < len(record) {
 			var n uint64
 			n, at[i] = takeUint(record, at[i])
@@ -178,8 +178,8 @@ func (c *counter) mergeAll(s *Store, groups []uint32) {
 }
 
 func (a *adder) mergeAll(s *Store, groups []uint32) {
-	cells, at := a.cells, s.sheet.at[:len(groups)]
-	for i, record := range s.sheet.records[:len(groups)] {
+	cells, at := a.cells, s.batch.at[:len(groups)]
+	for i, record := range s.batch.records[:len(groups)] {
 		if at[i] >= len(record) {
 			continue
 		}
@@ -200,7 +200,7 @@ func (p *picker) mergeAll(s *Store, groups []uint32) {
 		s.mergeEach(p, groups)
 		return
 	}
-	h, n := s.sheet, len(groups)
+	h, n := s.batch, len(groups)
 	at, by, kinds, pos := h.at[:n], h.by[:n], h.kinds[:n], h.pos[:n]
 	var allKinds key.Kind
 	for i, record := range h.records[:n] {

@@ -16,10 +16,10 @@ import (
 	"github.com/xsort/xsort/internal/turn"
 )
 
-// A gatherer is one worker's part in the first phase: it adds rows to a hash table of states, and
+// A hashAggregator is one worker's part in the first phase: it adds rows to a hash table of states, and
 // gives the states to the sorter whenever the table is full. Rows that go past the table become states
 // of their own, a batch at a time.
-type gatherer struct {
+type hashAggregator struct {
 	job     *results
 	builder *mergesort.Builder
 	intake  intake
@@ -28,7 +28,7 @@ type gatherer struct {
 
 	table  *slab.Table // made for the keys of the first batch
 	states *state.Store
-	gauge  gauge
+	bypass hashBypass
 
 	loose       *slab.Slab
 	looseStates *state.Store
@@ -43,8 +43,8 @@ type gatherer struct {
 	longest      int
 }
 
-func (r *results) newGatherer(sorter *mergesort.Sorter) (g *gatherer, err error) {
-	g = &gatherer{job: r, builder: sorter.NewBuilder()}
+func (r *results) newHashAggregator(sorter *mergesort.Sorter) (g *hashAggregator, err error) {
+	g = &hashAggregator{job: r, builder: sorter.NewBuilder()}
 	g.batch.wait = func() error { return g.chunk.Wait() }
 	// A long record is made of a long row, whose chunk has the turn, or of a table's few longer ones.
 	g.buffer = slab.Buffer{Arena: r.env.Memory, Permit: func() error { return nil }}
@@ -56,32 +56,32 @@ func (r *results) newGatherer(sorter *mergesort.Sorter) (g *gatherer, err error)
 	return g, nil
 }
 
-func (g *gatherer) close() {
+func (g *hashAggregator) close() {
 	g.table.Close()
 	g.loose.Close()
 	g.encoder.Reset()
 	g.buffer.Start()
 }
 
-// gather reads all the input into the sorter.
-func (r *results) gather(sorter *mergesort.Sorter) error {
-	var gatherers []*gatherer
+// hold reads all the input into the sorter.
+func (r *results) hashAll(sorter *mergesort.Sorter) error {
+	var aggregators []*hashAggregator
 	for range r.env.Workers {
-		g, err := r.newGatherer(sorter)
+		g, err := r.newHashAggregator(sorter)
 		if err != nil {
 			return err
 		}
 		defer g.close()
-		gatherers = append(gatherers, g)
+		aggregators = append(aggregators, g)
 	}
 	read := func(worker int, c *source.Chunk) error {
-		g := gatherers[worker]
+		g := aggregators[worker]
 		g.chunk = c
 		return c.Each(g.add)
 	}
 	flush := func(end func(*mergesort.Builder) error) error {
-		return new(turn.Queue).Run(len(gatherers), func(worker int) error {
-			g := gatherers[worker]
+		return new(turn.Queue).Run(len(aggregators), func(worker int) error {
+			g := aggregators[worker]
 			return cmp.Or(g.spillTable(), end(g.builder))
 		})
 	}
@@ -95,7 +95,7 @@ func (r *results) gather(sorter *mergesort.Sorter) error {
 		return err
 	}
 	err = flush((*mergesort.Builder).Close)
-	for _, g := range gatherers {
+	for _, g := range aggregators {
 		r.longest = max(r.longest, g.longest)
 	}
 	return err
@@ -157,7 +157,7 @@ func (r *results) readInStages(read func(worker int, c *source.Chunk) error, flu
 	return nil
 }
 
-func (g *gatherer) add(from *source.Batch) error {
+func (g *hashAggregator) add(from *source.Batch) error {
 	b := &g.batch
 	if err := g.intake.prepare(g.job, from, b); err != nil {
 		return err
@@ -167,7 +167,7 @@ func (g *gatherer) add(from *source.Batch) error {
 		return g.addStored(b)
 	case isLong(from):
 		return g.addLong(from)
-	case g.gauge.skips(len(b.keys)):
+	case g.bypass.skips(len(b.keys)):
 		return g.addLoose(b, len(b.keys))
 	case g.table == nil:
 		if err := g.makeTable(from); err != nil {
@@ -179,7 +179,7 @@ func (g *gatherer) add(from *source.Batch) error {
 		before := g.table.Len()
 		g.table.Lookup(b.keys[at:at+len(groups)], groups)
 		g.states.Add(b.rows, at, groups)
-		g.gauge.note(groups, before, g.table.Len())
+		g.bypass.note(groups, before, g.table.Len())
 		if at += len(groups); g.table.Full() {
 			if err := g.spillTable(); err != nil {
 				return err
@@ -189,18 +189,18 @@ func (g *gatherer) add(from *source.Batch) error {
 	return nil
 }
 
-func (g *gatherer) makeTable(first *source.Batch) (err error) {
+func (g *hashAggregator) makeTable(first *source.Batch) (err error) {
 	r := g.job
-	if g.table, err = newTable(r.env, r.gathering.table, g.batch.keys, r.layout.Width()); err != nil {
+	if g.table, err = newTable(r.env, r.hashing.table, g.batch.keys, r.layout.Width()); err != nil {
 		return err
 	}
 	g.states = r.layout.NewStore(g.table.Slab, g.table.KeyWidth(), g.table.Slab)
-	g.gauge = newGauge(r.Job, g.table, first)
+	g.bypass = newHashBypass(r.Job, g.table, first)
 	return nil
 }
 
 // spillTable gives the table's states to the sorter.
-func (g *gatherer) spillTable() error {
+func (g *hashAggregator) spillTable() error {
 	if g.table == nil {
 		return nil
 	}
@@ -221,7 +221,7 @@ func (g *gatherer) spillTable() error {
 }
 
 // encodeKeys returns the keys for what the table holds in their place.
-func (g *gatherer) encodeKeys(values [][]byte) ([][]byte, error) {
+func (g *hashAggregator) encodeKeys(values [][]byte) ([][]byte, error) {
 	if g.job.keyValue < 0 {
 		return values, nil
 	}
@@ -236,7 +236,7 @@ func (g *gatherer) encodeKeys(values [][]byte) ([][]byte, error) {
 }
 
 // spill gives the sorter the states of consecutive groups, one for each key.
-func (g *gatherer) spill(states *state.Store, first int, keys [][]byte, encoded bool) (err error) {
+func (g *hashAggregator) spill(states *state.Store, first int, keys [][]byte, encoded bool) (err error) {
 	if !encoded {
 		if keys, err = g.encodeKeys(keys); err != nil {
 			return err
@@ -267,13 +267,13 @@ func (g *gatherer) spill(states *state.Store, first int, keys [][]byte, encoded 
 	return g.builder.AddBatch(keys[from:], g.records[from:len(keys)])
 }
 
-func (g *gatherer) addRecord(key, record []byte) error {
+func (g *hashAggregator) addRecord(key, record []byte) error {
 	g.longest = max(g.longest, len(key)+len(record))
 	return g.builder.Add(key, record)
 }
 
 // addLoose makes a state of each of the first n rows, or of each run of them with one key.
-func (g *gatherer) addLoose(b *batch, n int) error {
+func (g *hashAggregator) addLoose(b *batch, n int) error {
 	for at := 0; at < n; {
 		keys := b.keys[at:min(at+g.loose.Step(), n)]
 		groups, last := g.groups[:len(keys)], 0
@@ -301,8 +301,8 @@ func (g *gatherer) addLoose(b *batch, n int) error {
 }
 
 // makeRoom gives up the table, if the budget cannot hold a long row beside it.
-func (g *gatherer) makeRoom(row int) error {
-	if g.job.longRow(row) <= g.job.gathering.spare {
+func (g *hashAggregator) makeRoom(row int) error {
+	if g.job.longRow(row) <= g.job.hashing.spare {
 		return nil
 	}
 	err := g.spillTable()
@@ -312,7 +312,7 @@ func (g *gatherer) makeRoom(row int) error {
 }
 
 // addStored passes on states from a file, once they are checked and have their positions.
-func (g *gatherer) addStored(b *batch) error {
+func (g *hashAggregator) addStored(b *batch) error {
 	for i, record := range b.records {
 		if size := len(b.keys[i]) + len(record); size > 2*text.BatchBytes {
 			g.longest = max(g.longest, size)
@@ -325,7 +325,7 @@ func (g *gatherer) addStored(b *batch) error {
 }
 
 // addLong takes a batch whose last row is long.
-func (g *gatherer) addLong(from *source.Batch) error {
+func (g *hashAggregator) addLong(from *source.Batch) error {
 	b, row := &g.batch, from.Len()-1
 	if err := cmp.Or(b.wait(), g.addLoose(b, row)); err != nil {
 		return err
