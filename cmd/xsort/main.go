@@ -39,15 +39,7 @@ func (f *flags) run(inv *cli.Invocation) error {
 	if err != nil {
 		return err
 	}
-	j, err := sort.Open(inv.Env, options)
-	if err != nil {
-		return err
-	}
-	defer j.Close()
-	if inv.Env.Explain {
-		return inv.Explain(j.Stages(), j.InputSize())
-	}
-	if err = j.Run(); f.quiet && errors.Is(err, job.ErrDisorder) {
+	if err = inv.Run(sort.New(options)); f.quiet && errors.Is(err, job.ErrDisorder) {
 		return cli.Silent(err)
 	}
 	return err

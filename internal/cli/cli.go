@@ -95,8 +95,11 @@ func Main(c Command) {
 // remedy names the option that helps with an error from the libraries, which know of no options.
 func remedy(err error) string {
 	_, inTemp := errors.AsType[*tempspace.Error](err)
+	capError, overCap := errors.AsType[*mem.CapError](err)
 	var option, advice string
 	switch {
+	case overCap:
+		return fmt.Sprintf("; use -S %dM", capError.Enough>>20)
 	case errors.Is(err, tempspace.ErrLimit):
 		option, advice = "--temp-limit", "raise --temp-limit or -S, or try --compress zstd"
 	case errors.Is(err, mem.ErrBudget), errors.Is(err, rawfile.ErrTooLong):
@@ -212,6 +215,7 @@ func (s *settings) newEnv(name string) (*job.Env, error) {
 		threads = cpus
 	}
 	env.SetLimits(memory, threads)
+	env.Meter.Threads.Store(int64(env.Workers))
 	if env.Workers < cpus {
 		runtime.GOMAXPROCS(env.Workers)
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -11,8 +13,52 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/vfs"
 )
+
+// explain prints the plan of a job.
+func explain(j *pipeline.Job) error {
+	var b strings.Builder
+	t := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) { _, _ = io.WriteString(t, strings.Join(cells, "\t")+"\n") }
+	env, plan, inputSize, stages := j.Env, j.Plan(), j.InputSize(), j.Describe()
+
+	row("stage", "kind", "phase", "threads", "memory", "work")
+	for _, phase := range plan.Phases {
+		for _, grant := range phase.Grants {
+			stage := job.Stage{Kind: job.Streaming}
+			if i := slices.IndexFunc(stages, func(s job.Stage) bool { return s.Name == grant.Stage }); i >= 0 {
+				stage = stages[i]
+			}
+			row(grant.Stage, string(stage.Kind), phase.Name, strconv.Itoa(phase.Workers), mem.FormatSize(grant.Memory), escape.String(stage.Detail))
+		}
+	}
+	row()
+
+	row("cap:", describeCap(env, plan.Workers()))
+	row("longest row:", mem.FormatSize(int64(plan.MaxRow))+", with its key")
+	row("threads:", strconv.Itoa(plan.Workers()))
+	if inputSize > 0 {
+		row("input:", mem.FormatSize(inputSize))
+	} else {
+		row("input:", "size unknown")
+	}
+	temp, saved, unknown := int64(0), int64(0), false
+	for _, stage := range stages {
+		temp += max(stage.Temp, 0)
+		unknown = unknown || stage.Temp < 0 || stage.Sort != nil && inputSize == 0
+		if stage.Sort != nil {
+			row(stage.Name+":", describeSort(*stage.Sort, inputSize > 0))
+			temp += stage.Sort.TempBytes
+			saved += stage.Sort.RawTempBytes - stage.Sort.TempBytes
+		}
+	}
+	row("temp:", describeTemp(env, temp, saved, unknown))
+	_ = t.Flush()
+	_, err := io.WriteString(env.Stdout, b.String())
+	return err
+}
 
 // Explain prints the plan of a job whose input has the given size, or 0 if that is unknown.
 func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
@@ -32,7 +78,7 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	}
 	row()
 	env := inv.Env
-	row("cap:", describeCap(env))
+	row("cap:", describeCap(env, env.Workers))
 	row("threads:", fmt.Sprint(env.Workers))
 	if inputSize > 0 {
 		row("input:", mem.FormatSize(inputSize))
@@ -49,8 +95,8 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	return err
 }
 
-func describeCap(env *job.Env) string {
-	budget := env.Memory.Budget()
+func describeCap(env *job.Env, threads int) string {
+	budget := mem.Budget(env.Cap, threads)
 	text := fmt.Sprintf("%s = %s for the program + %s for data",
 		mem.FormatSize(env.Cap), mem.FormatSize(env.Cap-budget), mem.FormatSize(budget))
 	if env.RunLimit > 0 {

@@ -77,7 +77,7 @@ func gatherCounts(env *job.Env) []count {
 		{"peak_temp_bytes", env.Temp.Peak()},
 		{"peak_rss_bytes", peak},
 		{"memory_limit_bytes", env.Cap},
-		{"threads", int64(env.Workers)},
+		{"threads", m.Threads.Load()},
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 // ErrDisorder is wrapped by the error for input that is out of order, which is exit status 1.
 var ErrDisorder = errors.New("disorder")
 
-// An Env is the surroundings of one job.
+// An Env is the surroundings of one job, or of one of its stages. It does not change once the job has begun.
 type Env struct {
 	Context context.Context
 	Name    string // the command, for notices
@@ -31,7 +31,8 @@ type Env struct {
 	// RunLimit is a -S below the smallest cap, or 0. Runs, tables and indexes count as full at this size.
 	RunLimit int64
 	Memory   *mem.Scope
-	Workers  int
+	Workers  int // the most that any phase may have
+	maxRow   int
 
 	Temp       *tempspace.Space
 	Codec      rawfile.Codec
@@ -43,20 +44,26 @@ type Env struct {
 	Meter *Meter
 }
 
-// SetLimits sets Cap, RunLimit, Workers and Arena from what -S and --parallel ask for.
+// SetLimits sets Cap, RunLimit, Workers and Memory from what -S and --parallel ask for.
 func (e *Env) SetLimits(memory int64, threads int) {
-	// Below this a further thread costs more in short runs and small buffers than it brings.
-	const memoryPerWorker = 4 << 20
 	e.Cap, e.RunLimit = max(memory, mem.MinCap), 0
 	if memory < mem.MinCap {
 		e.RunLimit = max(memory, 1)
 	}
-	e.Workers = max(1, min(threads, int(mem.Budget(e.Cap, 0)/memoryPerWorker)))
-	e.Memory = mem.NewRoot(mem.Budget(e.Cap, e.Workers))
+	e.Workers = mem.MostWorkers(e.Cap, threads)
+	e.Memory = mem.NewRoot(mem.Budget(e.Cap, 1))
+	e.maxRow = mem.MaxRow(e.Cap)
 }
 
-// MaxRow returns the most that a row may take together with its key.
-func (e *Env) MaxRow() int { return int(min(e.Cap/16, rawfile.MaxRowSize)) }
+// ForStage returns the surroundings as one stage sees them: with the memory, workers and row limit of its grant.
+func (e *Env) ForStage(grant mem.Grant) *Env {
+	own := *e
+	own.Memory, own.Workers, own.maxRow = grant.Scope, grant.Workers, grant.MaxRow
+	return &own
+}
+
+// MaxRow returns the most that a row may take together with its key. A plan may lower it for its stages.
+func (e *Env) MaxRow() int { return e.maxRow }
 
 // Notice tells the user something in one line on stderr.
 func (e *Env) Notice(format string, args ...any) {
@@ -88,7 +95,7 @@ const (
 
 // A Stage is one step of a job, as --explain shows it.
 type Stage struct {
-	Name   string
+	Name   string // as in its mem.Need
 	Kind   Blocking
 	Detail string
 	Memory int64

@@ -14,6 +14,7 @@ import (
 type Meter struct {
 	RowsIn, RowsOut, RowsSkipped, RowsRejected, RowsUnmatched atomic.Int64
 
+	Threads         atomic.Int64 // the most of any phase
 	Runs            atomic.Int64 // first-pass runs written to disk
 	ResumedRuns     atomic.Int64
 	MergePasses     atomic.Int64 // over spilled runs

@@ -16,16 +16,22 @@ import (
 // ErrBudget is wrapped by the error of a request that the budget cannot hold.
 var ErrBudget = errors.New("over the memory budget")
 
-// A Scope hands out memory from a fixed budget. It is safe for concurrent use.
+// A Scope hands out memory up to a limit. Scopes form a tree: what a child holds is charged to its parent too,
+// so no stage can take the process over the root's limit. A Scope is safe for concurrent use.
 //
 // The garbage collector does not see this memory: store no Go pointers in it, and do not touch it
 // after Free or Close. Each allocation is a mapping of its own, so ask for few and large ones.
 type Scope struct {
-	mu       sync.Mutex
+	name   string
+	parent *Scope
+
+	mu       *sync.Mutex // one for the whole tree
 	budget   int64
-	used     int64
+	used     int64 // with what the children hold
 	purposes map[string]int64
 	regions  map[*byte]region
+	children map[*Scope]struct{}
+	closed   int // how often; a charge from before the last Close is void
 }
 
 type region struct {
@@ -40,136 +46,199 @@ type Use struct {
 	Bytes   int64
 }
 
-// NewRoot returns an arena that never holds more than budget bytes.
+// NewRoot returns a scope that never holds more than budget bytes. A process has one.
 func NewRoot(budget int64) *Scope {
-	return &Scope{budget: budget, purposes: map[string]int64{}, regions: map[*byte]region{}}
+	return &Scope{mu: new(sync.Mutex), budget: budget, purposes: map[string]int64{}, regions: map[*byte]region{}}
 }
+
+// Child returns a scope that holds at most budget bytes, and no more than s has left. It sets nothing aside.
+func (s *Scope) Child(name string, budget int64) *Scope {
+	child := NewRoot(budget)
+	child.name, child.parent, child.mu = name, s, s.mu
+	return child
+}
+
+// Name returns the name that the scope was given as a child.
+func (s *Scope) Name() string { return s.name }
 
 // Alloc returns n zeroed bytes, aligned to a page, and charges them in whole pages. The purpose is
 // a label for Uses and for errors.
-func (a *Scope) Alloc(purpose string, n int) ([]byte, error) {
+func (s *Scope) Alloc(purpose string, n int) ([]byte, error) {
 	if n < 0 || n > math.MaxInt-os.Getpagesize() {
 		return nil, fmt.Errorf("%w: %d bytes for %s", ErrBudget, n, purpose)
 	}
 	size := wholePages(n)
-	if err := a.take(purpose, size); err != nil {
+	if err := s.take(purpose, size); err != nil {
 		return nil, err
 	}
 	mapping, err := mapMemory(int(size))
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err != nil {
-		a.add(purpose, -size)
+		s.add(purpose, -size)
 		return nil, fmt.Errorf("the system refuses %s for %s: %w", FormatSize(size), purpose, err)
 	}
 	mapped.Count.Add(1)
-	a.regions[&mapping[0]] = region{purpose, mapping, size}
+	s.regions[&mapping[0]] = region{purpose, mapping, size}
 	return mapping[:n:n], nil
 }
 
 // Shrink gives back all but the first n bytes of an allocation, and returns those.
-func (a *Scope) Shrink(b []byte, n int) []byte {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+func (s *Scope) Shrink(b []byte, n int) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	b = b[:n:n]
-	r, keep := a.regions[unsafe.SliceData(b)], wholePages(n)
+	r, keep := s.regions[unsafe.SliceData(b)], wholePages(n)
 	if keep < r.charged {
 		discardMemory(r.mapping[keep:r.charged])
-		a.add(r.purpose, keep-r.charged)
+		s.add(r.purpose, keep-r.charged)
 		r.charged = keep
-		a.regions[unsafe.SliceData(b)] = r
+		s.regions[unsafe.SliceData(b)] = r
 	}
 	return b
 }
 
 // Free gives back the allocation that starts where b does. It ignores nil, and what Close has freed.
-func (a *Scope) Free(b []byte) {
-	a.mu.Lock()
-	r, found := a.regions[unsafe.SliceData(b)]
-	delete(a.regions, unsafe.SliceData(b))
-	a.mu.Unlock()
+func (s *Scope) Free(b []byte) {
+	s.mu.Lock()
+	r, found := s.regions[unsafe.SliceData(b)]
+	delete(s.regions, unsafe.SliceData(b))
+	s.mu.Unlock()
 	if found {
 		unmapMemory(r.mapping)
 		mapped.Count.Add(-1)
-		a.giveBack(r.purpose, r.charged)
+		s.giveBack(r.purpose, r.charged)
 	}
 }
 
 // Charge accounts for n bytes held elsewhere, such as on the heap, until release is called.
 // Calling release again does nothing.
-func (a *Scope) Charge(purpose string, n int64) (release func(), err error) {
+func (s *Scope) Charge(purpose string, n int64) (release func(), err error) {
 	n = max(n, 0) // it must not raise the budget
-	if err := a.take(purpose, n); err != nil {
+	if err := s.take(purpose, n); err != nil {
 		return nil, err
 	}
-	return sync.OnceFunc(func() { a.giveBack(purpose, n) }), nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	closed := s.closed
+	return sync.OnceFunc(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.closed == closed {
+			s.add(purpose, -n)
+		}
+	}), nil
+}
+
+// SetBudget changes the most that the scope may hold. It is for the scope's parent to call, between phases.
+func (s *Scope) SetBudget(budget int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.budget = budget
 }
 
 // Grant raises the budget by n bytes.
-func (a *Scope) Grant(n int64) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.budget += n
+func (s *Scope) Grant(n int64) { s.SetBudget(s.Budget() + n) }
+
+// Budget returns the most that the scope may hold.
+func (s *Scope) Budget() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.budget
 }
 
-// Budget returns the most that the arena may hold.
-func (a *Scope) Budget() int64 {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.budget
+// Left returns the most that the next request may take.
+func (s *Scope) Left() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.left()
 }
 
-// Left returns the part of the budget that is neither allocated nor charged.
-func (a *Scope) Left() int64 {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.budget - a.used
+func (s *Scope) left() int64 {
+	left := s.budget - s.used
+	if s.parent != nil {
+		left = min(left, s.parent.left())
+	}
+	return left
 }
 
-// Uses lists what the arena holds now, in order of purpose.
-func (a *Scope) Uses() []Use {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+// Used returns what the scope and its children hold now.
+func (s *Scope) Used() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.used
+}
+
+// Uses lists what the scope holds now, in order of purpose.
+func (s *Scope) Uses() []Use {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var uses []Use
-	for _, purpose := range slices.Sorted(maps.Keys(a.purposes)) {
-		if bytes := a.purposes[purpose]; bytes > 0 {
+	for _, purpose := range slices.Sorted(maps.Keys(s.purposes)) {
+		if bytes := s.purposes[purpose]; bytes > 0 {
 			uses = append(uses, Use{purpose, bytes})
 		}
 	}
 	return uses
 }
 
-// Close frees every allocation. Charges stay until they are released.
-func (a *Scope) Close() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, r := range a.regions {
-		unmapMemory(r.mapping)
-		a.add(r.purpose, -r.charged)
-	}
-	mapped.Count.Add(-int64(len(a.regions)))
-	clear(a.regions)
+// Close frees the allocations and ends the charges of the scope and of its children. It may be used again afterwards.
+func (s *Scope) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.close()
 }
 
-func (a *Scope) take(purpose string, n int64) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if left := a.budget - a.used; n > left {
-		return fmt.Errorf("%w: %s for %s, with %s left", ErrBudget, FormatSize(n), purpose, FormatSize(left))
+func (s *Scope) close() {
+	for child := range s.children {
+		child.close()
 	}
-	a.add(purpose, n)
+	for _, r := range s.regions {
+		unmapMemory(r.mapping)
+	}
+	mapped.Count.Add(-int64(len(s.regions)))
+	clear(s.regions)
+	for purpose, n := range s.purposes {
+		s.add(purpose, -n)
+	}
+	s.closed++
+}
+
+func (s *Scope) take(purpose string, n int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if left := s.left(); n > left {
+		return fmt.Errorf("%w: %s for %s, with %s left", ErrBudget, FormatSize(n), purpose, FormatSize(max(left, 0)))
+	}
+	s.add(purpose, n)
 	return nil
 }
 
-func (a *Scope) giveBack(purpose string, n int64) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.add(purpose, -n)
+func (s *Scope) giveBack(purpose string, n int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.add(purpose, -n)
 }
 
-func (a *Scope) add(purpose string, n int64) {
-	a.used += n
-	a.purposes[purpose] += n
+func (s *Scope) add(purpose string, n int64) {
+	for ; s != nil; s = s.parent {
+		s.used += n
+		s.purposes[purpose] += n
+		s.parent.track(s)
+	}
+}
+
+// track lists a child for as long as it holds memory, so that short-lived ones do not pile up. s may be nil.
+func (s *Scope) track(child *Scope) {
+	switch {
+	case s == nil:
+	case child.used == 0:
+		delete(s.children, child)
+	case s.children == nil:
+		s.children = map[*Scope]struct{}{child: {}}
+	default:
+		s.children[child] = struct{}{}
+	}
 }
 
 func wholePages(n int) int64 {

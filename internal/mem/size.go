@@ -1,8 +1,11 @@
-// Package mem turns a cap on a process's resident memory into a budget, and keeps to it.
+// Package mem turns a cap on a process's resident memory into a plan, and keeps to it.
 //
 // The Go runtime's own limit is soft, so data lives in a [Scope]: memory outside the heap that is
 // charged to a named purpose, is resident only once touched, and returns to the system when freed.
-// [Budget] says how much of a cap is left for it. Nothing here changes a process-wide setting.
+// Heap that grows with settings or data is charged to a scope too.
+//
+// Each stage of a job declares a [Need], and [NewPlan] turns the needs, the cap and the cores into
+// workers and a [Grant] for each stage. Nothing here changes a process-wide setting.
 package mem
 
 import (
@@ -24,6 +27,9 @@ const (
 	unitLetters   = "KMGTPE"
 )
 
+// threadMemory is what a busy thread takes for its stacks and its allocator caches.
+const threadMemory = 128 << 10
+
 // RoomyCap is the cap from which [Budget] allows for 10 MiB of resident code. At [MinCap] it allows for 4.
 const RoomyCap = 64 << 20
 
@@ -32,11 +38,12 @@ const RoomyCap = 64 << 20
 // near 1 MiB, garbage included: charge what is more.
 func Budget(limit int64, threads int) int64 {
 	const (
-		fixed     = 7 << 20   // resident code, the runtime's tables and a small heap
-		perThread = 128 << 10 // a thread's stacks and its allocator caches
+		fixed = 7 << 20 // resident code, the runtime's tables and a small heap
+		// Page tables and the kernel's rounding grow with the cap.
+		slackShare = 128
 	)
 	moreCode := max(0, min(limit, RoomyCap)-MinCap) / 8
-	return max(0, limit-fixed-moreCode-int64(threads)*perThread-limit/128)
+	return max(0, limit-fixed-moreCode-int64(threads)*threadMemory-limit/slackShare)
 }
 
 // Available returns the memory of the machine or, if less, what the process's cgroup (v1 or v2) allows.

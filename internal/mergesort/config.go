@@ -1,11 +1,13 @@
 package mergesort
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"runtime"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/tempspace"
 )
@@ -23,8 +25,12 @@ const (
 type Config struct {
 	// Memory is the budget in bytes; 0 means 256 MiB. A row may take about a quarter of it.
 	Memory int64
-	// MergeMemory is what the budget will be after Sorter.Grant, if that is more.
+	// Scope is the parent of the sort's memory; nil means that the sort is not part of a larger budget.
+	Scope *mem.Scope
+	// MergeMemory is the budget of the merge, if that is more.
 	MergeMemory int64
+	// MergeWorkers is the number of goroutines that merge the result; 0 means Workers.
+	MergeWorkers int
 	// Workers is the number of builders, and of goroutines that merge; 0 means as many as the
 	// processors and the memory allow.
 	Workers int
@@ -95,8 +101,8 @@ const (
 
 // A Plan is how a sort divides its memory, and what it expects of Config.InputSize.
 type Plan struct {
-	Memory  int64
-	Workers int
+	Memory                int64
+	Workers, MergeWorkers int
 	// RunMemory is what each worker sorts in. What the workers leave holds finished runs.
 	RunMemory int64
 	BlockSize int
@@ -136,13 +142,14 @@ func NewPlan(c Config) Plan {
 	if p.Workers <= 0 {
 		p.Workers = int(clamp(p.Memory/(4<<20), 1, int64(runtime.GOMAXPROCS(0))))
 	}
+	p.MergeWorkers = cmp.Or(c.MergeWorkers, p.Workers)
 	if c.Codec > rawfile.Zstd || c.Codec == rawfile.Zstd && int64(p.Workers*rawfile.EncoderMemory(c.Codec, minBlockSize)) > p.Memory/3 {
 		c.Codec = rawfile.Snappy
 	}
 	p.Codec = c.Codec
 	p.mergeMemory = clamp(c.MergeMemory, p.Memory, maxMemory)
 	share := max(p.Memory/int64(p.Workers), minBuilder)
-	p.RangeSize = int(clamp(p.mergeMemory/int64(p.Workers)/32, 32<<10, 512<<10))
+	p.RangeSize = int(clamp(p.mergeMemory/int64(p.MergeWorkers)/32, 32<<10, 512<<10))
 	p.spillBuffer = int(clamp(share/64, 16<<10, 256<<10))
 	p.maxRuns = int(clamp(min(p.mergeMemory, 2*p.Memory)/(16*runOverhead), 256, maxFanIn))
 
@@ -154,7 +161,7 @@ func NewPlan(c Config) Plan {
 	p.BlockSize = int(clamp(p.mergeMemory*5/8/expectedRuns-inputOverhead, minBlockSize, min(share/64, rawfile.MaxBlockSize))) &^ 255
 	p.workerMemory = int64(rawfile.EncoderMemory(c.Codec, p.BlockSize) + p.encoderBuffer() + sortScratch)
 
-	p.FanIn = int(clamp((p.mergeMemory-p.mergeOverhead(c.Codec, p.Workers))/int64(p.BlockSize+inputOverhead), 2, maxFanIn))
+	p.FanIn = int(clamp((p.mergeMemory-p.mergeOverhead(c.Codec, p.MergeWorkers))/int64(p.BlockSize+inputOverhead), 2, maxFanIn))
 	if c.FanIn > 0 {
 		p.FanIn = clamp(c.FanIn, 2, p.FanIn)
 	}

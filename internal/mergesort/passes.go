@@ -23,13 +23,16 @@ func (s *Sorter) Merge(consume func(*Range) error) error {
 
 func (s *Sorter) mergeAll(consume func(*Range) error) error {
 	s.releaseWorkers()
+	if s.config.Scope != nil {
+		s.arena.SetBudget(s.plan.mergeMemory - int64(s.plan.maxRuns)*runOverhead)
+	}
 	s.room.Lock()
 	defer s.room.Unlock()
 	if err := s.reduceRuns(); err != nil {
 		return err
 	}
 	passes := passesAfter(s.runs)
-	if err := s.merge(s.runs, s.limits(s.plan.Workers, false), consume, true); err != nil {
+	if err := s.merge(s.runs, s.limits(s.plan.MergeWorkers, false), consume, true); err != nil {
 		return err
 	}
 	s.report(Event{Kind: MergeFinished, Pass: passes})
@@ -99,13 +102,13 @@ func (s *Sorter) reduceRuns() error {
 	for len(s.runs) > 1 {
 		all := demandOf(s.runs)
 		if err := s.evictUntil(func() bool {
-			l := s.limits(s.plan.Workers, false)
+			l := s.limits(s.plan.MergeWorkers, false)
 			l.runs, l.files = all.runs, all.files // eviction cannot help with these
 			return l.allow(all)
 		}); err != nil {
 			return err
 		}
-		if all.runs <= 2 || s.limits(s.plan.Workers, false).allow(all) {
+		if all.runs <= 2 || s.limits(s.plan.MergeWorkers, false).allow(all) {
 			break
 		}
 		if err := s.pass(); err != nil {
@@ -125,7 +128,7 @@ func (s *Sorter) pass() error {
 	}
 	var merged demand
 	for at := 0; len(s.runs)-at >= 2; at++ {
-		final, limits := s.limits(s.plan.Workers, false), s.limits(s.plan.Workers, true)
+		final, limits := s.limits(s.plan.MergeWorkers, false), s.limits(s.plan.MergeWorkers, true)
 		if final.allow(merged.plus(rest[0])) {
 			break
 		}

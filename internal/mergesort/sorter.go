@@ -75,7 +75,10 @@ func New(ctx context.Context, config Config) (_ *Sorter, err error) {
 	}
 	s := &Sorter{config: config, plan: NewPlan(config), ahead: map[int64]*stretch{}}
 	s.config.Codec = s.plan.Codec
-	s.arena = mem.NewRoot(s.plan.Memory - int64(s.plan.maxRuns)*runOverhead)
+	if config.Scope == nil {
+		config.Scope = mem.NewRoot(mem.Unbounded)
+	}
+	s.arena = config.Scope.Child("sort", s.plan.Memory-int64(s.plan.maxRuns)*runOverhead)
 	if s.releaseWorkers, err = s.arena.Charge("codecs", int64(s.plan.Workers)*s.plan.workerMemory); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package sink
 import (
 	"bufio"
 	"bytes"
+	"io"
 	"unicode/utf8"
 
 	"github.com/mattn/go-runewidth"
@@ -34,11 +35,12 @@ type alignedColumn struct {
 	numbers, text bool // it has such cells
 }
 
-func newAligner(o *Output, titled bool) (*aligner, error) {
-	sample, err := o.alloc(sampleSize)
-	a := &aligner{to: bufio.NewWriterSize(o.stream, 32<<10), sample: sample[:0], titled: titled}
+const alignerBuffer = 32 << 10
+
+func newAligner(to io.Writer, titled bool) *aligner {
+	a := &aligner{to: bufio.NewWriterSize(to, alignerBuffer), titled: titled}
 	a.widths.StrictEmojiNeutral = true // and, unlike the default condition, the same in every locale
-	return a, err
+	return a
 }
 
 // titleRow returns the names of the columns as the aligner takes them, or nil if the rows have no header.

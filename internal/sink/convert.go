@@ -12,9 +12,6 @@ import (
 // mostGrowth is the most bytes that any format makes of one: \u0000 in JSON.
 const mostGrowth = 6
 
-// leanShare is the fraction of the longest row that a lean output has room for. A longer one needs what is left of the arena.
-const leanShare = 8
-
 // A conversion rewrites rows for the output's format or columns.
 type conversion struct {
 	out      *Output
@@ -53,15 +50,22 @@ func newConversion(o *Output, options Options, from text.Schema) (*conversion, e
 	for _, column := range c.schema.Columns {
 		c.overhead += convertedSize([]byte(column.Name)) + 16
 	}
-	longest := o.env.MaxRow()
-	if o.lean {
-		longest /= leanShare
-	}
+	return c, nil
+}
+
+// need allows for a long row's unquoted values, and for the row once it has grown by a quarter.
+// One that escapes make longer still needs the surplus.
+func (c *conversion) need(maxRow int) mem.Need {
+	return mem.Need{Least: int64(c.converterSize() + c.overhead + mem.PageSize), LongRows: 2.25, More: int64(mostGrowth-1) * int64(maxRow)}
+}
+
+func (c *conversion) start() (err error) {
+	longest := c.out.env.MaxRow()
 	c.scratch = longest
-	if c.longBuf, err = o.alloc(longest + longest/4 + c.overhead); err != nil {
-		return nil, err
+	if c.longBuf, err = c.out.alloc(longest + longest/4 + c.overhead); err != nil {
+		return err
 	}
-	return c, o.charge(c.converterSize() + c.scratch)
+	return c.out.charge(c.converterSize() + c.scratch)
 }
 
 func sameDialect(a, b text.Dialect) bool {
@@ -140,7 +144,7 @@ func (c *conversion) append(converter *text.Converter, dst, row []byte) ([]byte,
 	return appendCells(dst, cells, d.Format != text.JSONLines && escape.Plain(body) == len(body)), err
 }
 
-// makeRoom enlarges the buffer for a long row that escapes would make far longer, or that a lean output has no room for.
+// makeRoom enlarges the buffer for a long row that escapes would make far longer.
 func (c *conversion) makeRoom(row []byte) error {
 	need := convertedSize(row) + c.overhead
 	var err error

@@ -44,8 +44,8 @@ type Options struct {
 	// Continues says that the rows follow those of another piece. Without a header, pieces are joined by cat,
 	// so only the first has a byte order mark.
 	Continues bool
-	// Leave is what the job needs of the arena. If converting would take that, the output is lean.
-	Leave int64
+	// BuildsRows is how many times the row limit a row from Writer.Space may take.
+	BuildsRows int
 
 	file *atomicfile.File
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/xsort/xsort/internal/mem"
 )
 
 const (
@@ -15,11 +17,11 @@ const (
 // A packer compresses stretches of output as independent members, which both formats read as one stream.
 // Writers call pack in parallel; Write is for the holder of the turn.
 type packer struct {
-	dest    *destination
-	idle    chan compressor
-	piece   int    // the most that one member holds
-	member  []byte // for Write
-	written bool
+	dest      *destination
+	idle      chan compressor
+	extension string
+	member    []byte // for Write
+	written   bool
 }
 
 // A compressor appends one member to dst.
@@ -28,35 +30,52 @@ type compressor func(dst, text []byte) []byte
 // packedSize is room for n bytes that do not compress, in either format.
 func packedSize(n int) int { return n + n/64 + 1024 }
 
-func newPacker(o *Output, extension string, piece int) (*packer, error) {
-	const (
-		share = 6        // compressors take at most this fraction of the budget, unless one alone takes more
-		roomy = 48 << 20 // the budget from which zstd gets its usual level
-	)
-	budget := int(o.env.Memory.Budget())
-	// The sizes are what the libraries were measured to allocate.
-	size, build := 1100<<10, newGzip
+// What the libraries were measured to allocate for one compressor.
+const (
+	gzipMemory     = 1100 << 10
+	fastZstdMemory = 1200 << 10
+	zstdMemory     = 4 << 20 // at its usual level
+)
+
+// piece is the most that Write puts in one member.
+const piece = smallBuffer
+
+func (p *packer) need(workers int) mem.Need {
+	least, usual := int64(gzipMemory), int64(gzipMemory)
+	if p.extension == zstdExtension {
+		least, usual = fastZstdMemory, zstdMemory
+	}
+	return mem.Need{
+		Least: least + int64(packedSize(piece)) + mem.PageSize,
+		More:  int64(workers) * usual, Share: compressorShare,
+	}
+}
+
+// start makes one compressor, and more or better ones as far as the surplus goes. It returns what they took of that.
+func (p *packer) start(o *Output, surplus int64) (spent int64, err error) {
+	least, size, build := int64(gzipMemory), int64(gzipMemory), newGzip
 	switch {
-	case extension == zstdExtension && budget >= roomy:
-		size, build = 4<<20, func() (compressor, error) { return newZstd(zstd.SpeedDefault, 1<<20) }
-	case extension == zstdExtension:
-		size, build = 1200<<10, func() (compressor, error) { return newZstd(zstd.SpeedFastest, 128<<10) }
+	case p.extension == zstdExtension && fastZstdMemory+surplus >= int64(min(o.env.Workers, 2))*zstdMemory:
+		least, size = fastZstdMemory, zstdMemory
+		build = func() (compressor, error) { return newZstd(zstd.SpeedDefault, 1<<20) }
+	case p.extension == zstdExtension:
+		least, size = fastZstdMemory, fastZstdMemory
+		build = func() (compressor, error) { return newZstd(zstd.SpeedFastest, 128<<10) }
 	}
-	count := min(max(budget/share/size, 1), o.env.Workers)
-	p := &packer{dest: o.dest, idle: make(chan compressor, count), piece: piece}
-	if err := o.charge(count * size); err != nil {
-		return nil, err
+	count := min((least+surplus)/size, int64(o.env.Workers))
+	if err := o.charge(int(count * size)); err != nil {
+		return 0, err
 	}
+	p.idle = make(chan compressor, count)
 	for range count {
 		compress, err := build()
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
 		p.idle <- compress
 	}
-	var err error
 	p.member, err = o.alloc(packedSize(piece))
-	return p, err
+	return count*size - least, err
 }
 
 func newGzip() (compressor, error) {
@@ -90,8 +109,8 @@ func (p *packer) writeMember(member []byte) error {
 }
 
 func (p *packer) Write(text []byte) (int, error) {
-	for at := 0; at < len(text); at += p.piece {
-		if err := p.writeMember(p.pack(p.member, text[at:min(at+p.piece, len(text))])); err != nil {
+	for at := 0; at < len(text); at += piece {
+		if err := p.writeMember(p.pack(p.member, text[at:min(at+piece, len(text))])); err != nil {
 			return at, err
 		}
 	}

@@ -6,7 +6,6 @@
 package sink
 
 import (
-	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -17,12 +16,7 @@ import (
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
-const (
-	purpose       = "output"
-	smallBuffer   = 96 << 10   // holds a raw block in the worst case
-	largestBuffer = 1536 << 10 // less than a huge page, which a tiny job would have to clear
-	bufferShare   = 24         // all workers' buffers take this fraction of the budget
-)
+const purpose = "output"
 
 // An Output is one destination. Apart from NewWriter, its methods are for the goroutine that runs the job.
 type Output struct {
@@ -42,9 +36,9 @@ type Output struct {
 	built    []byte // for Space, in turn
 	sideline bool   // its rows are not counted
 
-	delimited bool // the stream is delimited text
-	last      byte // of the header, or of the rows written so far
-	lean      bool // memory is short: small buffers, and none set aside for converting the longest rows
+	delimited  bool // the stream is delimited text
+	last       byte // of the header, or of the rows written so far
+	buildsRows int
 
 	mu      sync.Mutex
 	spare   []*Writer
@@ -62,10 +56,36 @@ const (
 	onlyKeys // the row is the key
 )
 
-// Create returns an output for rows of the given schema, and takes from the arena all the memory that
-// env.Workers+1 writers need. Raw output records from.Order: the caller answers for it.
+// Create is Open and Start for a job that has no plan.
 func Create(env *job.Env, options Options, from text.Schema) (*Output, error) {
-	return create(env, options, func(o *Output) (err error) {
+	return startUnplanned(Open(env, options, from))
+}
+
+// CreateRaw is OpenRaw and Start for a job that has no plan.
+func CreateRaw(env *job.Env, options Options, header rawfile.Header) (*Output, error) {
+	return startUnplanned(OpenRaw(env, options, header))
+}
+
+func startUnplanned(o *Output, err error) (*Output, error) {
+	if err != nil {
+		return nil, err
+	}
+	env, need := o.env, o.Need()
+	grant := mem.Grant{Scope: env.Memory, Workers: env.Workers, MaxRow: env.MaxRow(), Surplus: env.Memory.Budget() / 30 * int64(need.Share)}
+	if o.conversion != nil && need.On(env.Workers, grant.MaxRow) > env.Memory.Left()*3/4 {
+		grant.MaxRow, grant.Surplus = grant.MaxRow/8, 0
+	}
+	if err := o.Start(grant); err != nil {
+		o.Abort()
+		return nil, err
+	}
+	return o, nil
+}
+
+// Open returns an output for rows of the given schema. It takes no buffers until Start.
+// Raw output records from.Order: the caller answers for it.
+func Open(env *job.Env, options Options, from text.Schema) (*Output, error) {
+	return open(env, options, func(o *Output) (err error) {
 		schema := from
 		if o.conversion, err = newConversion(o, options, schema); err != nil {
 			return err
@@ -85,63 +105,38 @@ func Create(env *job.Env, options Options, from text.Schema) (*Output, error) {
 			return o.dest.refuseTerminal()
 		case Table:
 			o.header = titleRow(schema)
-			o.aligner, err = newAligner(o, o.header != nil)
+			o.aligner = newAligner(o.stream, o.header != nil)
 			o.stream = o.aligner
-			return err
+			return nil
 		}
 		o.startText(schema, options)
 		return nil
 	})
 }
 
-// CreateRaw returns an output for keys and payloads that are not text, whatever format the options name.
-func CreateRaw(env *job.Env, options Options, header rawfile.Header) (*Output, error) {
-	return create(env, options, func(o *Output) error {
+// OpenRaw returns an output for keys and payloads that are not text, whatever format the options name.
+func OpenRaw(env *job.Env, options Options, header rawfile.Header) (*Output, error) {
+	return open(env, options, func(o *Output) error {
 		o.keys = storeKeys
 		return o.startRaw(header)
 	})
 }
 
-// create may call start twice: if memory is short, it tries again with a lean output.
-func create(env *job.Env, options Options, start func(*Output) error) (*Output, error) {
+func open(env *job.Env, options Options, setFormat func(*Output) error) (*Output, error) {
 	dest, err := openDestination(env, options)
 	if err != nil {
 		return nil, err
 	}
-	o := &Output{env: env, dest: dest, stream: dest}
-	err = o.prepare(options, start)
-	if errors.Is(err, mem.ErrBudget) || err == nil && o.conversion != nil && env.Memory.Left() < options.Leave {
-		o.free()
-		o = &Output{env: env, dest: dest, stream: dest, lean: true}
-		err = o.prepare(options, start)
+	o := &Output{env: env, dest: dest, stream: dest, buildsRows: options.BuildsRows}
+	if _, compression := options.extensions(); compression != "" {
+		o.packer = &packer{dest: dest, extension: compression}
+		o.stream = o.packer
 	}
-	if err != nil {
+	if err := setFormat(o); err != nil {
 		o.Abort()
 		return nil, err
 	}
 	return o, nil
-}
-
-// prepare takes the output's memory. It writes nothing.
-func (o *Output) prepare(options Options, start func(*Output) error) (err error) {
-	env := o.env
-	size := min(max(int(env.Memory.Budget())/(bufferShare*env.Workers), smallBuffer), largestBuffer)
-	if o.lean {
-		size = smallBuffer
-	}
-	if _, compression := options.extensions(); compression != "" {
-		o.packer, err = newPacker(o, compression, size)
-		o.stream = o.packer
-	}
-	if err == nil {
-		err = start(o)
-	}
-	for i := 0; i <= env.Workers && err == nil; i++ {
-		var w *Writer
-		w, err = o.makeWriter(size)
-		o.spare = append(o.spare, w)
-	}
-	return err
 }
 
 func (o *Output) startText(schema text.Schema, options Options) {

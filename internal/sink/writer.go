@@ -140,6 +140,14 @@ func (w *Writer) Commit(key, row []byte) {
 	w.rows++
 }
 
+// Discard drops the rows that have not been written, and the error, so that the writer can start again.
+func (w *Writer) Discard() {
+	w.used, w.rows, w.err, w.waiter, w.encoder = 0, 0, nil, nil, nil
+	if w.out.conversion == nil && w.out.raw == nil {
+		w.direct = w.limit
+	}
+}
+
 // Err returns the error that End will return, if there is one already.
 func (w *Writer) Err() error { return w.err }
 

@@ -1,12 +1,12 @@
 // Package source turns files and pipes into batches of checked rows, with the keys and values that a
 // job asks for. It is the one input layer of all commands; docs/input.md has its rules.
 //
-// A job calls Open, Select, one way of reading, Finish and Close. There are three ways: Each streams
+// A job calls Open, Select, Start, one way of reading, Finish and Close. There are three ways: Each streams
 // chunks to all workers; a Reader fills the caller's own buffer; a Cursor pulls batches on one
 // goroutine. A chunk is a contiguous stretch of one input and a turn (see package turn): only reading
 // it and finding its last whole row happen under a lock. Batches are borrowed until the next call.
 //
-// All memory is charged to the Env's arena by the end of Select, but for that of OpenInput.
+// Open and Select take only what reading the head needs. Need declares the rest, and Start takes it.
 package source
 
 import (
@@ -41,6 +41,7 @@ type Input struct {
 	inputs  []*input
 	lead    *input // gave the schema
 	workers int
+	planned bool // the job calls Start itself
 
 	schema    text.Schema
 	described bool
@@ -59,7 +60,7 @@ type Input struct {
 	partial bool         // some rows were not read
 
 	// For OpenInput.
-	merging                   sync.Once
+	merging, measureCursor    sync.Once
 	cursorBuffer, cursorSmall int
 	cursorMemory              int64
 
@@ -133,11 +134,13 @@ func Open(env *job.Env, names []string, options Options) (*Input, error) {
 	if _, err := env.Memory.Charge("the list of inputs", int64(max(0, len(names)-uncharged))*perInput); err != nil {
 		return nil, err
 	}
+	in.long.size = in.longSize()
+	in.long.scope = env.Memory
 	for index, name := range names {
 		in.inputs = append(in.inputs, &input{index: index, name: name, size: -1})
 	}
 	in.main = &lane{in: in, inputs: in.inputs, main: true}
-	for _, step := range []func() error{in.parseOptions, in.probeAll, in.allocateLong, in.findSchema, in.planShard, in.createRejects} {
+	for _, step := range []func() error{in.parseOptions, in.probeAll, in.findSchema, in.planShard, in.createRejects} {
 		if err := step(); err != nil {
 			in.Close()
 			return nil, err
@@ -273,36 +276,42 @@ func (in *Input) hold(n int64, release func()) {
 	in.memory, in.releases = in.memory+n, append(in.releases, release)
 }
 
-// A longBuffer is the one buffer for rows that fit no other.
+// A longBuffer is the one buffer for rows that fit no other. It is allocated when the first of them comes.
 type longBuffer struct {
-	arena *mem.Scope
+	scope *mem.Scope
+	size  int
+
+	mu    sync.Mutex
 	buf   []byte
-	taken atomic.Bool
+	taken bool
 }
 
-func (in *Input) allocateLong() (err error) {
-	in.long.arena = in.env.Memory
-	in.long.buf, err = in.allocate(in.env.MaxRow() + readStep + lineEndRoom)
-	return err
-}
+func (in *Input) longSize() int { return in.env.MaxRow() + readStep + lineEndRoom }
 
-// take returns the buffer or, while another cursor holds it, one from what is left of the arena.
-func (l *longBuffer) take() ([]byte, error) {
-	if l.taken.CompareAndSwap(false, true) {
-		return l.buf, nil
+// take returns the buffer or, while another cursor holds it, one from what is left of the scope.
+func (l *longBuffer) take() (buf []byte, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.taken {
+		if buf, err = l.scope.Alloc(purpose, l.size); err != nil {
+			return nil, fmt.Errorf("several inputs have long rows at once: %w", err)
+		}
+		return buf, nil
 	}
-	buf, err := l.arena.Alloc(purpose, len(l.buf))
-	if err != nil {
-		return nil, fmt.Errorf("several inputs have long rows at once: %w", err)
+	if l.buf == nil {
+		l.buf, err = l.scope.Alloc(purpose, l.size)
 	}
-	return buf, nil
+	l.taken = err == nil
+	return l.buf, err
 }
 
 func (l *longBuffer) put(buf []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if &buf[0] == &l.buf[0] {
-		l.taken.Store(false)
+		l.taken = false
 	} else {
-		l.arena.Free(buf)
+		l.scope.Free(buf)
 	}
 }
 
@@ -383,7 +392,7 @@ func (in *Input) sum(factor func(*input) float64) (total int64) {
 func (in *Input) Memory() int64 {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.memory
+	return in.memory + int64(len(in.long.buf))
 }
 
 // Close closes the inputs, gives their memory back and, unless Finish has kept it, drops the file of
@@ -405,6 +414,7 @@ func (in *Input) Close() {
 	for _, release := range in.releases {
 		release()
 	}
-	in.releases, in.memory = nil, 0
+	in.long.scope.Free(in.long.buf)
+	in.releases, in.memory, in.long.buf = nil, 0, nil
 	in.main.err = errors.New("the input is closed")
 }

@@ -38,8 +38,8 @@ func (r *Reader) Read(buf []byte) (*Chunk, error) {
 }
 
 func (r *Reader) read(buf []byte, pace pace) (*Chunk, error) {
-	if !r.lane.in.selected || len(buf) <= lineEndRoom {
-		return nil, errors.New("an input is read before Select, or into no buffer")
+	if r.lane.in.buffers == nil || len(buf) <= lineEndRoom {
+		return nil, errors.New("an input is read before Start, or into no buffer")
 	}
 	if err := r.lane.read(&r.chunk, buf, pace); err != nil {
 		return nil, err
@@ -70,40 +70,6 @@ func (in *Input) Each(work func(worker int, c *Chunk) error) error {
 		return nil
 	}
 	return err
-}
-
-// reserveReaders charges what the workers will need.
-func (in *Input) reserveReaders() error {
-	// Two blocks of a raw file at least, and no more than stays in a core's cache beside the job's own data.
-	size := int(min(max(in.env.Cap/512, 2*rawfile.MaxBlockSize), 256<<10))
-	all, err := in.allocate(size * in.workers)
-	if err != nil {
-		return err
-	}
-	for buf := range slices.Chunk(all, size) {
-		in.buffers = append(in.buffers, buf)
-	}
-	const page = 16 << 10
-	scanner := in.newScanner(&layout{schema: in.schema}, nil)
-	picking := in.pickerMemory(scanner)
-	in.batchRows = scanner.MaxRows()
-	_, unpacking := in.cursorUnpacker(in.inputs)
-	in.cursorBuffer, in.cursorSmall = in.cursorSizes()
-	in.cursorMemory = int64(in.cursorBuffer+in.cursorSmall+page) + unpacking + picking
-	memory := int64(in.workers) * picking
-	if in.makesKeys() || len(in.slots) > 0 || in.check != Unchecked {
-		memory += int64(in.env.MaxRow()) // the key and the values of a long row
-	}
-	if in.collates() {
-		memory += key.CollationMemory(in.workers, text.BatchBytes)
-	}
-	if in.mayConvert() {
-		memory += int64(in.env.MaxRow())
-	}
-	if err := in.charge(memory); err != nil {
-		return in.lead.where().wrap(err)
-	}
-	return nil
 }
 
 func (in *Input) collates() bool {
@@ -155,16 +121,14 @@ func (in *Input) cursorUnpacker(inputs []*input) (unpacker, int64) {
 	return unpackerFor(in.env, inputs, int64(windowShare*len(in.inputs)))
 }
 
-// CursorMemory returns the most that one OpenInput holds.
-func (in *Input) CursorMemory() int64 { return in.cursorMemory }
-
 // OpenInput returns a cursor over input i alone, which is opened at its first Next. Cursors of
 // different inputs may serve different goroutines. Their memory is the caller's to account for: see CursorMemory.
 func (in *Input) OpenInput(i int) (*Cursor, error) {
 	in.merging.Do(in.freeLong)
+	size := in.CursorMemory()
 	bufSize, smallSize := in.cursorBuffer, in.cursorSmall
 	u, _ := in.cursorUnpacker(in.inputs[i : i+1])
-	own := mem.NewRoot(in.CursorMemory()) // off the heap, so that a closed cursor leaves no garbage
+	own := mem.NewRoot(size) // off the heap, so that a closed cursor leaves no garbage
 	memory, err := own.Alloc(purpose, bufSize+smallSize)
 	if err != nil {
 		return nil, err

@@ -92,7 +92,6 @@ func (in *Input) Select(r Request) error {
 		return errors.New("the columns of an input are selected twice")
 	}
 	in.selected, in.check, in.slotOf = true, r.Check, map[string]int{}
-	in.longRow = max(text.BatchBytes, in.env.MaxRow()/(16*in.workers))
 	marks, guarded, err := in.resolve(r)
 	if err != nil {
 		return in.lead.where().wrap(err)
@@ -112,7 +111,9 @@ func (in *Input) Select(r Request) error {
 	if err := in.planPart(r.Group); err != nil {
 		return err
 	}
-	err = in.reserveReaders()
+	if !in.planned {
+		err = in.reserveReaders()
+	}
 	const wide = 1000
 	if in.slotOf = nil; len(in.schema.Columns) > wide { // describing it has left more garbage than is charged
 		debug.FreeOSMemory()

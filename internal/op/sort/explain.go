@@ -6,42 +6,42 @@ import (
 
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/source"
 )
 
-// Stages returns the plan. It may read some of the input, so the job cannot run afterwards.
-func (j *Job) Stages() []job.Stage {
+func (s *operator) Describe(*pipeline.Job) []job.Stage {
 	var keys []string
-	for _, part := range j.in.Order() {
+	for _, part := range s.in.Order() {
 		keys = append(keys, part.Spec)
 	}
 	by := "by " + cmp.Or(strings.Join(keys, ","), "whole lines")
-	read := job.Stage{Name: "read", Kind: job.Streaming, Detail: "cut into rows, make keys", Memory: j.in.Memory()}
-	if j.options.Mode == Check {
-		return []job.Stage{read, {Name: "check", Kind: job.Streaming, Detail: by}}
+	read := job.Stage{Name: pipeline.Read, Kind: job.Streaming, Detail: "cut into rows, make keys"}
+	write := job.Stage{Name: pipeline.Write, Kind: job.Streaming, Detail: "rows in order"}
+	switch s.options.Mode {
+	case Check:
+		return []job.Stage{read, {Name: checkStage, Kind: job.Streaming, Detail: by}}
+	case Merge:
+		return []job.Stage{read, {Name: mergeStage, Kind: job.Streaming, Detail: by}, write}
 	}
-	work := job.Stage{Name: "sort", Kind: job.FullBlocking, Detail: by, Memory: j.share}
-	if j.options.Mode == Merge {
-		work.Name, work.Kind = "merge", job.Streaming
-	} else {
-		work.Sort = new(j.expectedPlan())
-	}
-	return []job.Stage{read, work, {Name: "write", Kind: job.Streaming, Detail: "rows in order", Memory: j.out.Memory()}}
+	return []job.Stage{read, {Name: sortStage, Kind: job.FullBlocking, Detail: by, Sort: new(s.expectedPlan())}, write}
 }
 
 // expectedPlan takes the first chunk of a file to be like the rest. A pipe is left alone.
-func (j *Job) expectedPlan() mergesort.Plan {
-	plan := mergesort.NewPlan(j.config)
-	if j.config.InputSize == 0 {
+func (s *operator) expectedPlan() mergesort.Plan {
+	config := s.sortConfig()
+	config.Keep = s.job.Kept()
+	plan := mergesort.NewPlan(config)
+	if config.InputSize == 0 || s.job.Enter(sortPhase, 0) != nil {
 		return plan
 	}
 	sampled := 0
-	load, err := mergesort.Weigh(j.env.Context, j.config, func(b *mergesort.Builder) error {
+	load, err := mergesort.Weigh(s.job.Env.Context, config, func(b *mergesort.Builder) error {
 		buf, err := b.Input()
 		if err != nil {
 			return err
 		}
-		c, err := j.in.NewReader().Read(buf)
+		c, err := s.in.NewReader().Read(buf)
 		if err != nil {
 			return err
 		}
@@ -49,15 +49,15 @@ func (j *Job) expectedPlan() mergesort.Plan {
 			for _, row := range batch.Rows {
 				sampled += len(row)
 			}
-			if j.isLines() {
+			if s.isLines() {
 				sampled += batch.Len()
 			}
-			return b.AddBatch(batch.Keys[0], j.layout.payloads(batch))
+			return s.add(b, c, batch)
 		})
 	})
 	// The job itself will report a bad row. A short first file says too little.
-	if err != nil || int64(sampled) < min(plan.RunMemory/8, j.config.InputSize/2) || sampled == 0 {
+	if err != nil || int64(sampled) < min(plan.RunMemory/8, config.InputSize/2) || sampled == 0 {
 		return plan
 	}
-	return plan.Expect(j.config, load.Times(float64(j.config.InputSize)/float64(sampled)))
+	return plan.Expect(config, load.Times(float64(config.InputSize)/float64(sampled)))
 }

@@ -17,72 +17,84 @@ import (
 // "displaced": it travels under that key, with its own key and payload in the payload. That starts
 // with the line end, which no line holds.
 
-// mergeReserve is what a merge leaves in the job's arena for long rows that are read side by side.
-func (j *Job) mergeReserve() int64 {
-	if j.options.Mode != Merge {
-		return 0
-	}
-	return min(int64(j.env.Workers)*int64(j.env.MaxRow()), j.env.Memory.Left()/4)
+// mergeNeeds declares the read stage and the engine. The engine's part holds the open inputs.
+func (s *operator) mergeNeeds(engine mergesort.Config) []mem.Need {
+	// The inputs take turns with one buffer for long rows. The surplus lets each worker read such a row.
+	read := s.in.Need()
+	read.More, read.Share = int64(s.job.Env.Workers)*int64(s.job.Env.MaxRow()), mem.DataShare/3
+	merge := engine.MergeNeed(mergeStage).Plus(writerNeed)
+	merge.Least += 2 * s.in.CursorMemory()
+	return []mem.Need{read, merge}
 }
 
-func (j *Job) merge(s *mergesort.Sorter) error {
-	for i := range j.in.Inputs() {
-		open := func() (mergesort.Source, error) { return j.openInput(i) }
-		if err := s.AddSorted(mergesort.Sorted{Memory: j.in.CursorMemory(), Files: 1, Open: open}); err != nil {
+func (s *operator) merge() error {
+	if err := s.job.Enter(mergePhase, 0); err != nil {
+		return err
+	}
+	grant := s.job.Grant(mergePhase, mergeStage)
+	config := s.config(grant, grant)
+	sorter, err := s.job.NewSorter(config)
+	if err != nil {
+		return err
+	}
+	for i := range s.in.Inputs() {
+		open := func() (mergesort.Source, error) { return s.openInput(i) }
+		if err := sorter.AddSorted(mergesort.Sorted{Memory: s.in.CursorMemory(), Files: 1, Open: open}); err != nil {
 			return err
 		}
 	}
-	out := &mergeOutput{job: j, writers: j.newWriters()}
-	err := s.Merge(out.write)
-	if errors.Is(err, mem.ErrBudget) && j.canStartOver() {
-		s.Close()
-		err = j.sortInstead(out)
+	out := &mergeOutput{op: s, writers: s.newWriters(grant.Workers)}
+	err = sorter.Merge(out.write)
+	if errors.Is(err, mem.ErrBudget) && s.canStartOver() {
+		sorter.Close()
+		err = s.sortInstead(config, out)
 	}
 	if err != nil && !errors.Is(err, errLimit) {
-		return j.firstError(err)
+		return s.firstError(err)
 	}
-	return j.in.Finish()
+	return s.in.Finish()
 }
 
-func (j *Job) isFile(i int) bool {
-	info, err := j.env.FS.Stat(j.in.Name(i))
-	return err == nil && info.Mode().IsRegular() && j.in.Name(i) != "-"
+func (s *operator) isFile(i int) bool {
+	info, err := s.job.Env.FS.Stat(s.in.Name(i))
+	return err == nil && info.Mode().IsRegular() && s.in.Name(i) != "-"
 }
 
-func (j *Job) canStartOver() bool {
-	for i := range j.in.Inputs() {
-		if !j.isFile(i) {
+func (s *operator) canStartOver() bool {
+	for i := range s.in.Inputs() {
+		if !s.isFile(i) {
 			return false
 		}
 	}
-	return j.options.Input.Reject == ""
+	return s.options.Input.Reject == ""
 }
 
 // sortInstead finishes a merge in which too many long rows met. A stable sort gives the same rows
 // and can hold any number of long ones, so it only has to skip those that are written.
-func (j *Job) sortInstead(out *mergeOutput) error {
-	config := j.config
-	config.Memory, config.MergeMemory = config.Memory-j.in.CursorMemory(), config.Memory+j.env.Memory.Left()/2
-	s, err := mergesort.New(j.env.Context, config)
+func (s *operator) sortInstead(config mergesort.Config, out *mergeOutput) error {
+	config.Memory -= s.in.CursorMemory()
+	sorter, err := s.job.NewSorter(config)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	j.env.Meter.RowsIn.Store(0)
-	j.env.Meter.Begin("read and sort", j.in.Size())
-	for i := range j.in.Inputs() {
-		if err := j.eachRow(i, s.Add); err != nil {
+	meter := s.job.Env.Meter
+	meter.RowsIn.Store(0)
+	meter.Begin(sortPhase, s.in.Size())
+	for i := range s.in.Inputs() {
+		if err := s.eachRow(i, sorter.Add); err != nil {
 			return err
 		}
 	}
-	s.Grant(config.MergeMemory - config.Memory)
-	out.skip, out.writers = out.delivered, j.newWriters() // the old ones may hold part of a range
-	return s.Merge(out.writeRest)
+	out.skip = out.delivered
+	for i := range out.writers {
+		out.writers[i].Discard() // it may hold part of a range
+	}
+	return sorter.Merge(out.writeRest)
 }
 
 // eachRow reads one input as the merge does.
-func (j *Job) eachRow(i int, do func(key, payload []byte) error) error {
-	in, err := j.openInput(i)
+func (s *operator) eachRow(i int, do func(key, payload []byte) error) error {
+	in, err := s.openInput(i)
 	if err != nil {
 		return err
 	}
@@ -114,31 +126,31 @@ func (e inputError) Unwrap() error { return e.error }
 
 // firstError returns the error that comes first in the input. Which one a merge meets first depends
 // on its settings, so this reads the earlier inputs again, if they are files.
-func (j *Job) firstError(err error) error {
+func (s *operator) firstError(err error) error {
 	met, _ := errors.AsType[inputError](err)
 	for i := range met.input {
-		if !j.isFile(i) {
+		if !s.isFile(i) {
 			continue
 		}
-		if earlier := j.eachRow(i, func(_, _ []byte) error { return nil }); earlier != nil {
+		if earlier := s.eachRow(i, func(_, _ []byte) error { return nil }); earlier != nil {
 			return earlier
 		}
 	}
 	return err
 }
 
-func (j *Job) lineEnd() byte { return j.in.Schema().Dialect.End()[0] }
+func (s *operator) lineEnd() byte { return s.in.Schema().Dialect.End()[0] }
 
 // A mergeInput feeds one input to the engine.
 type mergeInput struct {
 	*source.Cursor
-	job   *Job
+	op    *operator
 	index int
 }
 
-func (j *Job) openInput(i int) (*mergeInput, error) {
-	cursor, err := j.in.OpenInput(i)
-	return &mergeInput{Cursor: cursor, job: j, index: i}, err
+func (s *operator) openInput(i int) (*mergeInput, error) {
+	cursor, err := s.in.OpenInput(i)
+	return &mergeInput{Cursor: cursor, op: s, index: i}, err
 }
 
 func (m *mergeInput) Next(previous []byte) (keys, payloads [][]byte, err error) {
@@ -150,9 +162,9 @@ func (m *mergeInput) Next(previous []byte) (keys, payloads [][]byte, err error) 
 		return nil, nil, io.EOF
 	}
 	m.Forget()
-	keys, payloads = batch.Keys[0], m.job.layout.payloads(batch)
-	if m.job.mergesDisorder() && (bytes.Compare(keys[0], previous) < 0 || !slices.IsSortedFunc(keys, bytes.Compare)) {
-		keys, payloads = displace(keys, payloads, bytes.Clone(previous), m.job.lineEnd())
+	keys, payloads = batch.Keys[0], m.op.payload.of(batch)
+	if m.op.mergesDisorder() && (bytes.Compare(keys[0], previous) < 0 || !slices.IsSortedFunc(keys, bytes.Compare)) {
+		keys, payloads = displace(keys, payloads, bytes.Clone(previous), m.op.lineEnd())
 	}
 	return keys, payloads, nil
 }

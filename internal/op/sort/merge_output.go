@@ -13,7 +13,7 @@ var errLimit = errors.New("the limit is reached")
 
 // A mergeOutput writes the ranges of a merge, each whole or not at all.
 type mergeOutput struct {
-	job     *Job
+	op      *operator
 	writers writers
 
 	// For the holder of the turn.
@@ -22,21 +22,21 @@ type mergeOutput struct {
 	written         int64
 }
 
-// A keptTurn stays had once it is had, even if the merge fails meanwhile.
-type keptTurn struct {
+// A heldTurn, once acquired, is held even if the merge fails meanwhile, so that a range is written whole.
+type heldTurn struct {
 	turn.Waiter
-	had bool
+	held bool
 }
 
-func (t *keptTurn) Wait() (err error) {
-	if !t.had {
+func (t *heldTurn) Wait() (err error) {
+	if !t.held {
 		err = t.Waiter.Wait()
-		t.had = err == nil
+		t.held = err == nil
 	}
 	return err
 }
 
-func (o *mergeOutput) write(r *mergesort.Range) error { return o.writeFrom(r, 0, &keptTurn{Waiter: r}) }
+func (o *mergeOutput) write(r *mergesort.Range) error { return o.writeFrom(r, 0, &heldTurn{Waiter: r}) }
 
 // writeRest is write for a second attempt, which starts with the rows that the first one delivered.
 func (o *mergeOutput) writeRest(r *mergesort.Range) error {
@@ -49,7 +49,7 @@ func (o *mergeOutput) writeRest(r *mergesort.Range) error {
 }
 
 func (o *mergeOutput) writeFrom(r *mergesort.Range, from int, waiter turn.Waiter) (err error) {
-	if o.job.mergesDisorder() {
+	if o.op.mergesDisorder() {
 		err = o.writeLines(r, from, waiter)
 	} else {
 		err = o.writers.writeFrom(r, from, waiter)
@@ -62,7 +62,7 @@ func (o *mergeOutput) writeFrom(r *mergesort.Range, from int, waiter turn.Waiter
 
 // writeLines writes lines, some of which may be displaced.
 func (o *mergeOutput) writeLines(r *mergesort.Range, from int, waiter turn.Waiter) error {
-	w, end, options := &o.writers[r.Worker()], o.job.lineEnd(), &o.job.options
+	w, end, options := &o.writers[r.Worker()], o.op.lineEnd(), &o.op.options
 	counts := options.Order.Unique || options.Limit != NoLimit
 	if counts {
 		if err := waiter.Wait(); err != nil {

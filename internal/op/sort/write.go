@@ -1,31 +1,35 @@
 package sort
 
 import (
+	"unsafe"
+
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/turn"
 )
 
-// A layout says how a row travels through the sort. The zero value carries it as the payload.
-type layout struct {
+// A payloadForm says how a row travels through the sort. The zero value carries it as the payload.
+type payloadForm struct {
 	rowIsKey bool
 	restorer *key.LineEncoder // set if the key gives the row back
 }
 
-func lineLayout(order key.LineOrder, mayRestore bool) layout {
+func linePayload(order key.LineOrder, mayRestore bool) payloadForm {
 	switch {
 	case order.Identity():
-		return layout{rowIsKey: true}
+		return payloadForm{rowIsKey: true}
 	case mayRestore && order.Restores():
-		return layout{restorer: key.NewLineEncoder(order, 0)}
+		return payloadForm{restorer: key.NewLineEncoder(order, 0)}
 	}
-	return layout{}
+	return payloadForm{}
 }
 
-func (l layout) payloads(batch *source.Batch) [][]byte {
-	if l.rowIsKey || l.restorer != nil {
+// of returns the payloads of a batch, or nil if the keys are enough.
+func (p payloadForm) of(batch *source.Batch) [][]byte {
+	if p.rowIsKey || p.restorer != nil {
 		return nil
 	}
 	return batch.Rows
@@ -37,7 +41,7 @@ const batchRows = 128
 // A writer takes the ranges of one worker to the output.
 type writer struct {
 	*sink.Writer
-	layout         layout
+	payload        payloadForm
 	needsKeys      bool
 	keys, payloads [batchRows][]byte
 	text           [8 << 10]byte // of restored lines
@@ -45,10 +49,13 @@ type writer struct {
 
 type writers []writer
 
-func (j *Job) newWriters() writers {
-	all := make(writers, j.env.Workers)
+// writerNeed is the heap of the writers themselves.
+var writerNeed = mem.Need{Least: int64(unsafe.Sizeof(writer{})), PerWorker: int64(unsafe.Sizeof(writer{}))}
+
+func (s *operator) newWriters(workers int) writers {
+	all := make(writers, workers)
 	for i := range all {
-		all[i] = writer{Writer: j.out.NewWriter(), layout: j.layout, needsKeys: j.options.Output.Raw()}
+		all[i] = writer{Writer: s.out.NewWriter(), payload: s.payload, needsKeys: s.options.Output.Raw()}
 	}
 	return all
 }
@@ -61,10 +68,10 @@ func (all writers) writeFrom(r *mergesort.Range, from int, waiter turn.Waiter) e
 	w.Begin(waiter)
 	for at := from; at < r.Len(); at += batchRows {
 		switch {
-		case w.layout.rowIsKey:
+		case w.payload.rowIsKey:
 			keys := w.keys[:r.Rows(at, w.keys[:], nil)]
 			w.AddAll(keys, keys)
-		case w.layout.restorer != nil:
+		case w.payload.restorer != nil:
 			w.restoreAll(w.keys[:r.Rows(at, w.keys[:], nil)])
 		case w.needsKeys:
 			n := r.Rows(at, w.keys[:], w.payloads[:])
@@ -78,7 +85,7 @@ func (all writers) writeFrom(r *mergesort.Range, from int, waiter turn.Waiter) e
 
 func (w *writer) restoreAll(keys [][]byte) {
 	for len(keys) > 0 {
-		n := w.layout.restorer.Lines(keys, w.payloads[:], w.text[:])
+		n := w.payload.restorer.Lines(keys, w.payloads[:], w.text[:])
 		if w.AddAll(keys[:n], w.payloads[:n]); n == 0 { // too long for w.text
 			w.restore(keys[0])
 			n = 1
@@ -88,15 +95,15 @@ func (w *writer) restoreAll(keys [][]byte) {
 }
 
 func (w *writer) restore(k []byte) {
-	w.Commit(k, w.layout.restorer.AppendLine(w.Space(len(k)+key.LineGrowth), k))
+	w.Commit(k, w.payload.restorer.AppendLine(w.Space(len(k)+key.LineGrowth), k))
 }
 
 // add writes one row, as it went through the sort.
 func (w *writer) add(k, payload []byte) {
 	switch {
-	case w.layout.rowIsKey:
+	case w.payload.rowIsKey:
 		w.Add(k, k)
-	case w.layout.restorer != nil:
+	case w.payload.restorer != nil:
 		w.restore(k)
 	default:
 		w.Add(k, payload)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/tempspace"
@@ -37,12 +38,7 @@ func run(t *testing.T, r *rand.Rand, options Options, input string) string {
 		t.Fatal(err)
 	}
 	defer env.Temp.Close()
-	j, err := Open(env, options)
-	if err == nil {
-		err = j.Run()
-		j.Close()
-	}
-	if err != nil {
+	if err := pipeline.Run(env, New(options)); err != nil {
 		t.Fatalf("cap %d, runs of %d, %d workers, %s: %v", env.Cap, env.RunLimit, env.Workers, env.Codec, err)
 	}
 	return stdout.String()
