@@ -1,145 +1,66 @@
 package extsort
 
 import (
-	"bytes"
 	"slices"
 
-	"github.com/xsort/xsort/internal/turn"
-	"github.com/xsort/xsort/memlimit"
-	"github.com/xsort/xsort/rawfmt"
+	"github.com/xsort/xsort/internal/mergesort"
 )
+
+// Merge ends the input, and calls consume with each range of the result, from several goroutines
+// at once. It stops at the first error in the result's order. All builders must be closed.
+// To write the ranges in order, consume calls [Range.Wait] first.
+func (s *Sorter) Merge(consume func(*Range) error) error {
+	return s.sorter.Merge(func(r *mergesort.Range) error { return consume(&Range{r}) })
+}
 
 // A Range is a stretch of the sorted result, about a MiB at most unless it is one long row, and
-// never empty. Rows with equal keys may lie in neighbouring ranges. A range and its rows are valid
-// until the function that received it returns.
-type Range struct {
-	worker   int
-	turn     *turn.Turn
-	previous position
-	pieces   []piece
-	size     int
-	order    []rowRef
-
-	tree    tree
-	decoder rawfmt.Decoder
-}
-
-// A rowRef is a row's place in its block, its piece, and whether it repeats the key before it.
-type rowRef uint32
-
-const (
-	rowBits   = 16
-	repeatBit = 1 << 31
-	// rangeRowMemory is a row's code and its rowRef.
-	rangeRowMemory = 8 + 4
-)
-
-func refTo(leaf, row int) rowRef { return rowRef(leaf<<rowBits | row) }
-
-func (ref rowRef) leaf() int { return int(ref>>rowBits) & (maxLeaves - 1) }
-func (ref rowRef) row() int  { return int(uint16(ref)) }
-
-func newRange(worker int, memory []byte) *Range {
-	codes := len(memory) / rangeRowMemory * 8
-	return &Range{
-		worker: worker,
-		tree:   tree{codes: memlimit.View[code](memory[:codes])},
-		order:  memlimit.View[rowRef](memory[codes:])[:0],
-	}
-}
+// never empty. Rows with equal keys may lie in neighbouring ranges.
+//
+// A range and its rows are borrowed: they are valid until the function that received the range returns, and must not be changed.
+type Range struct{ rows *mergesort.Range }
 
 // Len returns the number of rows.
-func (r *Range) Len() int { return len(r.order) }
+func (r *Range) Len() int { return r.rows.Len() }
 
 // Key returns the key of row i.
-func (r *Range) Key(i int) []byte {
-	ref := r.order[i]
-	return r.pieces[ref.leaf()].key(ref.row())
-}
+func (r *Range) Key(i int) []byte { return slices.Clip(r.rows.Key(i)) }
 
 // Payload returns the payload of row i.
-func (r *Range) Payload(i int) []byte {
-	ref := r.order[i]
-	return r.pieces[ref.leaf()].payload(ref.row())
-}
+func (r *Range) Payload(i int) []byte { return slices.Clip(r.rows.Payload(i)) }
 
-// Rows fills keys and payloads with the rows that start at from, and returns how many. Either list may be nil.
+// Rows fills keys and payloads with the rows that start at from, and returns how many: as many as are left
+// and fit in both lists. Either list may be empty, and is then left out.
 func (r *Range) Rows(from int, keys, payloads [][]byte) int {
-	order, pieces := r.order[from:], r.pieces
-	order = order[:min(len(order), max(len(keys), len(payloads)))]
-	if keys != nil {
-		for i, ref := range order {
-			keys[i] = pieces[ref.leaf()].key(ref.row())
+	n := 0
+	if len(keys) > 0 || len(payloads) > 0 {
+		n = max(0, r.Len()-from)
+	}
+	for _, list := range [...][][]byte{keys, payloads} {
+		if len(list) > 0 {
+			n = min(n, len(list))
 		}
 	}
-	if payloads != nil {
-		for i, ref := range order {
-			payloads[i] = pieces[ref.leaf()].payload(ref.row())
-		}
+	for i := range min(n, len(keys)) {
+		keys[i] = r.Key(from + i)
 	}
-	return len(order)
+	for i := range min(n, len(payloads)) {
+		payloads[i] = r.Payload(from + i)
+	}
+	return n
 }
 
 // Same reports whether row i has the key of the row before it, which for row 0 is in the range before.
-func (r *Range) Same(i int) bool { return r.order[i]&repeatBit != 0 }
+func (r *Range) Same(i int) bool { return r.rows.Same(i) }
 
 // Prev returns the last key before the range, unless the range is the first.
 func (r *Range) Prev() (key []byte, ok bool) {
-	if r.previous.slot == nil {
-		return nil, false
-	}
-	return r.previous.key(), true
+	key, ok = r.rows.Prev()
+	return slices.Clip(key), ok
 }
 
 // Worker returns a number below Plan.Workers that no other range in progress has.
-func (r *Range) Worker() int { return r.worker }
+func (r *Range) Worker() int { return r.rows.Worker() }
 
 // Wait blocks until all earlier ranges are done. From then until the function that received the
 // range returns, no other gets past Wait, so it may write output. An error means that the merge has failed: return it.
-func (r *Range) Wait() error { return r.turn.Wait() }
-
-// merge puts the rows of the pieces in order.
-func (r *Range) merge() {
-	for i := range r.pieces {
-		p := &r.pieces[i]
-		p.buf, p.places = p.slot.Layout()
-	}
-	if r.piecesFollow() {
-		r.concatenate()
-	} else {
-		r.order = r.tree.merge(r.pieces, r.order[:cap(r.order)])
-	}
-	if previous, ok := r.Prev(); ok && bytes.Equal(previous, r.Key(0)) {
-		r.order[0] |= repeatBit
-	}
-}
-
-func (r *Range) piecesFollow() bool {
-	for i, p := range r.pieces[1:] {
-		if before := r.pieces[i]; bytes.Compare(before.key(before.to-1), p.key(p.from)) > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-func (r *Range) concatenate() {
-	r.order = r.order[:0]
-	for leaf, p := range r.pieces {
-		ref := refTo(leaf, p.from)
-		if leaf > 0 && bytes.Equal(r.Key(r.Len()-1), p.key(p.from)) {
-			ref |= repeatBit
-		}
-		r.order = append(r.order, ref)
-		for row := p.from + 1; row < p.to; row++ {
-			if ref = refTo(leaf, row); int(p.places[row].Shared) == len(p.key(row)) {
-				ref |= repeatBit
-			}
-			r.order = append(r.order, ref)
-		}
-	}
-}
-
-func (r *Range) dropRepeats() {
-	r.order = slices.DeleteFunc(r.order, func(ref rowRef) bool { return ref&repeatBit != 0 })
-}
+func (r *Range) Wait() error { return r.rows.Wait() }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/rawfmt"
 )
@@ -21,7 +22,7 @@ import (
 //
 // Decoded values live on the heap, outside Config.Memory: one range of them for each worker.
 type Values[T any] struct {
-	sorter    *Sorter
+	sorter    *mergesort.Sorter
 	appendKey func(dst []byte, value T) []byte
 	key       []byte
 	value     T // encoded through a pointer, which saves a copy on the heap
@@ -29,6 +30,7 @@ type Values[T any] struct {
 	encoder   *msgpack.Encoder
 	flat      flatStruct // nil if values travel as msgpack
 	fields    []byte
+	err       error
 }
 
 // NewValues starts a sort by the key that appendKey appends to dst, usually with package sortkey.
@@ -37,7 +39,7 @@ func NewValues[T any](ctx context.Context, config Config, appendKey func(dst []b
 		return nil, fmt.Errorf("extsort: %v has no exported field, so its values would come back empty", t)
 	}
 	config.Header.Payload = rawfmt.PayloadMsgpack
-	s, err := New(ctx, config)
+	s, err := mergesort.New(ctx, config.inner())
 	if err != nil {
 		return nil, err
 	}
@@ -83,15 +85,15 @@ func (v *Values[T]) Add(value T) error {
 func (v *Values[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {
 		s := v.sorter
-		decoded := make([][]T, s.plan.Workers)
-		l := s.relay(func(r *Range) (err error) {
+		decoded := make([][]T, s.Plan().Workers)
+		l := s.Relay(func(r *mergesort.Range) (err error) {
 			decoded[r.Worker()], err = v.decodeAll(r, decoded[r.Worker()][:0])
 			return err
 		})
-		defer l.close()
+		defer l.Close()
 		for {
-			var r *Range
-			if r, s.err = l.next(); r == nil {
+			var r *mergesort.Range
+			if r, v.err = l.Next(); r == nil {
 				return
 			}
 			for _, value := range decoded[r.Worker()] {
@@ -103,14 +105,15 @@ func (v *Values[T]) All() iter.Seq[T] {
 	}
 }
 
-func (v *Values[T]) decodeAll(r *Range, values []T) ([]T, error) {
+func (v *Values[T]) decodeAll(r *mergesort.Range, values []T) ([]T, error) {
 	values = slices.Grow(values, r.Len())[:r.Len()]
 	clear(values)
-	var batch rowBatch
+	const batchRows = 64
+	var batch [batchRows][]byte
 	var reader bytes.Reader
 	decoder := msgpack.NewDecoder(&reader)
 	for at := 0; at < len(values); at += batchRows {
-		payloads := batch.payloads[:r.Rows(at, nil, batch.payloads[:])]
+		payloads := batch[:r.Rows(at, nil, batch[:])]
 		if swar.Prefetch(payloads); v.flat != nil {
 			fillFlat(v.flat, values[at:], payloads)
 			continue
@@ -126,7 +129,7 @@ func (v *Values[T]) decodeAll(r *Range, values []T) ([]T, error) {
 }
 
 // Err returns what ended All early, if anything but the caller did.
-func (v *Values[T]) Err() error { return v.sorter.Err() }
+func (v *Values[T]) Err() error { return v.err }
 
 // Close stops the sort and frees its goroutines, memory and temporary space.
 func (v *Values[T]) Close() { v.sorter.Close() }

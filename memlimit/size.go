@@ -5,89 +5,25 @@
 // [Budget] says how much of a cap is left for it. Nothing here changes a process-wide setting.
 package memlimit
 
-import (
-	"fmt"
-	"math"
-	"math/bits"
-	"strconv"
-	"strings"
+import "github.com/xsort/xsort/internal/mem"
 
-	cgroup "github.com/KimMachineGun/automemlimit/memlimit"
-	"github.com/pbnjay/memory"
-)
-
-// MinCap is the smallest cap that a Go process can keep while it does useful work.
-const MinCap = 16 << 20
-
-const (
-	maxDefaultCap = 1 << 30
-	unitLetters   = "KMGTPE"
-)
-
-// RoomyCap is the cap from which [Budget] allows for 10 MiB of resident code. At [MinCap] it allows for 4.
-const RoomyCap = 64 << 20
+// MinCap, 16 MiB, is the smallest cap that a Go process can keep while it does useful work.
+const MinCap = mem.MinCap
 
 // Budget returns how much of the cap is left for data once the Go runtime, the program's code and
 // the given number of busy threads have their share. It assumes that all else on the heap stays
 // near 1 MiB, garbage included: charge what is more.
-func Budget(limit int64, threads int) int64 {
-	const (
-		fixed     = 7 << 20   // resident code, the runtime's tables and a small heap
-		perThread = 128 << 10 // a thread's stacks and its allocator caches
-	)
-	moreCode := max(0, min(limit, RoomyCap)-MinCap) / 8
-	return max(0, limit-fixed-moreCode-int64(threads)*perThread-limit/128)
-}
+func Budget(limit int64, threads int) int64 { return mem.Budget(limit, threads) }
 
 // Available returns the memory of the machine or, if less, what the process's cgroup (v1 or v2) allows.
-func Available() int64 {
-	total := memory.TotalMemory()
-	if limit, err := cgroup.FromCgroup(); err == nil && (limit < total || total == 0) {
-		total = limit
-	}
-	return int64(min(total, math.MaxInt64))
-}
+func Available() int64 { return mem.Available() }
 
 // DefaultCap returns a quarter of [Available], at least [MinCap] and at most 1 GiB.
-func DefaultCap() int64 {
-	return min(max(Available()/4, MinCap), maxDefaultCap)
-}
+func DefaultCap() int64 { return mem.DefaultCap() }
 
 // ParseSize reads a size such as 256M, 256MiB, 1.5G, 100b or 25% (of [Available]).
 // Units are powers of 1024 in any letter case, and a bare number is KiB, as in GNU sort.
-func ParseSize(text string) (int64, error) {
-	unitText := strings.TrimLeft(text, "0123456789.")
-	number, err := strconv.ParseFloat(text[:len(text)-len(unitText)], 64)
-	unit, known := parseUnit(strings.ToUpper(strings.TrimSpace(unitText)))
-	if err != nil || !known {
-		return 0, fmt.Errorf("%q is not a size; write it like 256M, 2G, 25%% or 100b", text)
-	}
-	size := number * unit
-	if size >= math.MaxInt64 {
-		return 0, fmt.Errorf("the size %q is too large", text)
-	}
-	return int64(size), nil
-}
-
-func parseUnit(unit string) (bytes float64, known bool) {
-	switch unit {
-	case "":
-		return 1 << 10, true
-	case "B":
-		return 1, true
-	case "%":
-		return float64(Available()) / 100, true
-	}
-	power, rest := strings.IndexByte(unitLetters, unit[0])+1, unit[1:]
-	return math.Ldexp(1, 10*power), power > 0 && (rest == "" || rest == "B" || rest == "IB")
-}
+func ParseSize(text string) (int64, error) { return mem.ParseSize(text) }
 
 // FormatSize writes a size for people, such as "100 B", "16 MiB" or "1.5 GiB".
-func FormatSize(bytes int64) string {
-	if bytes < 1<<10 {
-		return strconv.FormatInt(bytes, 10) + " B"
-	}
-	power := (bits.Len64(uint64(bytes)) - 1) / 10
-	number := strconv.FormatFloat(math.Ldexp(float64(bytes), -10*power), 'f', 1, 64)
-	return strings.TrimSuffix(number, ".0") + " " + unitLetters[power-1:power] + "iB"
-}
+func FormatSize(bytes int64) string { return mem.FormatSize(bytes) }

@@ -1,176 +1,60 @@
 package rawfmt
 
-import (
-	"errors"
-	"fmt"
+import "github.com/xsort/xsort/internal/rawfile"
 
-	"github.com/vmihailenco/msgpack/v5"
-)
+// The header's types are aliases, so that a header that is read and written again keeps all that the commands recorded in it.
 
-// A Payload says what the payloads of a file's rows are.
-type Payload string
+// A Payload is a string that says what the payloads of a file's rows are.
+type Payload = rawfile.Payload
 
 // The kinds of payload.
 const (
-	PayloadBytes   Payload = "bytes"   // whatever a program stored
-	PayloadText    Payload = "text"    // a row as it was read, described by Header.Text
-	PayloadMsgpack Payload = "msgpack" // one msgpack value
-	PayloadStates  Payload = "states"  // states of Header.Operations
+	PayloadBytes   = rawfile.PayloadBytes   // whatever a program stored
+	PayloadText    = rawfile.PayloadText    // a row as it was read, described by Header.Text
+	PayloadMsgpack = rawfile.PayloadMsgpack // one msgpack value
+	PayloadStates  = rawfile.PayloadStates  // states of Header.Operations, which only xagg makes
 )
 
-// A Header describes the rows of a raw file. The zero value describes unsorted byte pairs.
-type Header struct {
-	// Requires names features that a reader must know. This release knows none, and refuses a file that has any.
-	Requires []string `msgpack:"requires,omitempty"`
-	Payload  Payload  `msgpack:"payload"`
-	// RowIsKey says that each row is stored as its key, with an empty payload.
-	RowIsKey bool     `msgpack:"row_is_key,omitempty"`
-	Columns  []Column `msgpack:"columns,omitempty"`
-	Text     *Text    `msgpack:"text,omitempty"`
-	// Nulls are the tokens that mean null in every column, besides the empty field.
-	Nulls       []string `msgpack:"nulls,omitempty"`
-	DecimalMark string   `msgpack:"decimal_mark,omitempty"`
-	Thousands   string   `msgpack:"thousands,omitempty"`
-	// Order lists what the keys were made from. If it is not empty, the keys ascend as bytes, and
-	// rows with equal keys are in their input order.
-	Order []SortKey `msgpack:"order,omitempty"`
-	// Unique says that no two keys are equal.
-	Unique bool `msgpack:"unique,omitempty"`
-	// Operations names the aggregates whose states the payloads are, and StateVersion their encoding.
-	Operations   []string `msgpack:"operations,omitempty"`
-	StateVersion int      `msgpack:"state_version,omitempty"`
-	// Meta is free for the writer's own use.
-	Meta map[string]string `msgpack:"meta,omitempty"`
-}
+// A Header describes the rows of a raw file. The zero value describes unsorted byte pairs. Its fields are:
+//
+//	Payload      Payload           // empty means PayloadBytes
+//	RowIsKey     bool              // each row is stored as its key, with an empty payload
+//	Columns      []Column          // of a table
+//	Text         *Text             // the dialect, for PayloadText
+//	Nulls        []string          // tokens that mean null in every column, besides the empty field
+//	DecimalMark  string            // "." or ","; empty means "."
+//	Thousands    string            // the thousands separator, if any
+//	Order        []SortKey         // what the keys were made from; if set, they ascend as bytes
+//	Unique       bool              // no two keys are equal; it needs Order
+//	Operations   []string          // the aggregates, for PayloadStates
+//	StateVersion int               // the encoding of their states
+//	Meta         map[string]string // free for the writer's own use
+//	Requires     []string          // features that a reader must know; this release knows none
+//
+// Any other field is the commands' own: leave it as it was read.
+type Header = rawfile.Header
 
-// A Column is one column of a table.
-type Column struct {
-	Name string `msgpack:"name"`
-	// Type is the declared type, such as "num" or "date=%d/%m/%Y", or empty.
-	Type string `msgpack:"type,omitempty"`
-	// Nulls are further tokens that mean null in this column.
-	Nulls []string `msgpack:"nulls,omitempty"`
-}
+// A Column is one column of a table. Its fields are:
+//
+//	Name  string
+//	Type  string   // the declared type, such as "num" or "date=%d/%m/%Y", or empty
+//	Nulls []string // further tokens that mean null in this column
+type Column = rawfile.Column
 
-// Text is the dialect of text rows.
-type Text struct {
-	// Format is "lines", "delimited" or "jsonl". Lines are stored without their line end, the others with it.
-	Format    string `msgpack:"format"`
-	Separator string `msgpack:"separator,omitempty"`
-	// Quoted says that fields may be quoted as in RFC 4180.
-	Quoted bool `msgpack:"quoted,omitempty"`
-	// Padded says that a space after a separator is no part of the value.
-	Padded bool `msgpack:"padded,omitempty"`
-	// Ragged says that rows may have more or fewer fields than there are columns.
-	Ragged  bool   `msgpack:"ragged,omitempty"`
-	LineEnd string `msgpack:"line_end"`
-	// BOM says that the text began with a byte order mark.
-	BOM bool `msgpack:"bom,omitempty"`
-	// Header is the header line as it was read, or nil.
-	Header []byte `msgpack:"header,omitempty"`
-}
+// Text is the dialect of text rows. Its fields are:
+//
+//	Format    string // "lines", "delimited" or "jsonl"
+//	Separator string // of delimited text
+//	Quoted    bool   // fields may be quoted as in RFC 4180
+//	Padded    bool   // a space after a separator is no part of the value
+//	Ragged    bool   // rows may have more or fewer fields than there are columns
+//	LineEnd   string // empty means "\n"; lines are stored without it, other rows with it
+//	BOM       bool   // the text began with a byte order mark
+//	Header    []byte // the header line with its line end, or nil
+type Text = rawfile.Text
 
-// A SortKey is one part of a file's order.
-type SortKey struct {
-	// Spec is the key as the commands spell it, such as "amount:num:desc".
-	Spec string `msgpack:"spec"`
-	// Version names the key's encoding. Keys of different versions cannot be compared.
-	Version string `msgpack:"version"`
-}
-
-func (h Header) marshal() ([]byte, error) {
-	if h.Payload == "" {
-		h.Payload = PayloadBytes
-	}
-	body, err := msgpack.Marshal(&h)
-	if err == nil && len(body) > maxHeaderSize {
-		err = fmt.Errorf("the header of a raw file may take %d bytes, and this one takes %d; use fewer columns or shorter names", maxHeaderSize, len(body))
-	}
-	return body, err
-}
-
-func parseHeader(body []byte) (h Header, err error) {
-	if err := CheckMsgpack(body); err != nil {
-		return h, damaged("header: %v", err)
-	}
-	if err := msgpack.Unmarshal(body, &h); err != nil {
-		return h, damaged("header: %v", err)
-	}
-	if len(h.Requires) > 0 {
-		return h, fmt.Errorf("%w: it needs the feature %.40q", ErrVersion, h.Requires[0])
-	}
-	return h, nil
-}
-
-const maxMsgpackDepth = 100
-
-var errMsgpack = errors.New("not one whole msgpack value")
-
-// CheckMsgpack reports whether data is exactly one msgpack value, at most 100 levels deep, whose
-// lengths are all true. Call it before decoding bytes from a file: decoders allocate what a length claims.
-func CheckMsgpack(data []byte) error {
-	var stack [maxMsgpackDepth]uint64
-	pending := append(stack[:0], 1) // values still due at each level
-	for len(pending) > 0 {
-		top := len(pending) - 1
-		if pending[top] == 0 {
-			pending = pending[:top]
-			continue
-		}
-		pending[top]--
-		size, children, ok := measureMsgpack(data)
-		if !ok || size > uint64(len(data)) || children > 0 && len(pending) == maxMsgpackDepth {
-			return errMsgpack
-		}
-		data = data[size:]
-		if children > 0 {
-			pending = append(pending, children)
-		}
-	}
-	if len(data) > 0 {
-		return errMsgpack
-	}
-	return nil
-}
-
-// measureMsgpack returns the bytes that the first value takes, apart from the values nested in it, and their number.
-func measureMsgpack(data []byte) (size, children uint64, ok bool) {
-	if len(data) == 0 {
-		return 0, 0, false
-	}
-	code := data[0]
-	length := func(width uint64) (n uint64) {
-		for _, b := range data[1:min(1+width, uint64(len(data)))] {
-			n = n<<8 | uint64(b)
-		}
-		return n
-	}
-	switch {
-	case code <= 0x7f, code >= 0xe0, code == 0xc0, code == 0xc2, code == 0xc3: // small integers, nil, booleans
-		return 1, 0, true
-	case code <= 0x8f: // short map
-		return 1, 2 * uint64(code&0x0f), true
-	case code <= 0x9f: // short array
-		return 1, uint64(code & 0x0f), true
-	case code <= 0xbf: // short string
-		return 1 + uint64(code&0x1f), 0, true
-	case code == 0xc1:
-		return 0, 0, false
-	case code <= 0xc6: // bytes
-		width := uint64(1) << (code - 0xc4)
-		return 1 + width + length(width), 0, true
-	case code <= 0xc9: // extension
-		width := uint64(1) << (code - 0xc7)
-		return 2 + width + length(width), 0, true
-	case code <= 0xd3: // floats and integers
-		return 1 + 1<<(code&3), 0, true
-	case code <= 0xd8: // short extension
-		return 2 + 1<<(code-0xd4), 0, true
-	case code <= 0xdb: // string
-		width := uint64(1) << (code - 0xd9)
-		return 1 + width + length(width), 0, true
-	default: // array, or from 0xde map
-		width := uint64(2) << (code & 1)
-		return 1 + width, length(width) << (code >> 1 & 1), true
-	}
-}
+// A SortKey is one part of a file's order. Its fields are:
+//
+//	Spec    string // the key as the commands spell it, such as "amount:num:desc", or a program's own name for it
+//	Version string // names the key's encoding; keys of different versions cannot be compared
+type SortKey = rawfile.SortKey

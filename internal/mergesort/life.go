@@ -98,7 +98,7 @@ func (s *Sorter) Close() {
 
 func (s *Sorter) free() {
 	if s.result != nil {
-		s.result.close()
+		s.result.Close()
 	}
 	s.background.Wait()
 	for b := range s.holders.Range {

@@ -40,7 +40,7 @@ type Sorter struct {
 	background     sync.WaitGroup
 	holders        sync.Map // builders that have memory
 	feeder         *feeder
-	result         *relay // of All or Iter
+	result         *Relay // of All or Iter
 	err            error  // of All
 
 	seen      atomic.Int64 // bytes of rows

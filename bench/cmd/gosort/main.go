@@ -117,7 +117,7 @@ func (j job) ours(ctx context.Context) error {
 			return err
 		}
 	}
-	for line := range sorter.All() {
+	for line := range sorter.BorrowAll() {
 		j.writeLine(line)
 	}
 	return sorter.Err()

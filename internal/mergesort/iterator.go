@@ -1,84 +1,9 @@
-package extsort
+package mergesort
 
 import (
-	"cmp"
 	"context"
 	"iter"
 )
-
-// Add adds a row, and keeps neither slice. Call it from one goroutine, and do not mix it with
-// builders: it uses them itself, to sort and spill in the background.
-func (s *Sorter) Add(key, payload []byte) error {
-	if s.feeder == nil {
-		if err := s.checkOpen(); err != nil {
-			return err
-		}
-		s.feeder = newFeeder(s)
-	}
-	f := s.feeder
-	if len(f.current.entries) > 0 && !f.current.holds(1, len(key)+len(payload)) {
-		if err := f.rotate(); err != nil {
-			return err
-		}
-	}
-	return f.current.Add(key, payload)
-}
-
-// A feeder fills one builder while the others are flushed. It takes them in rotation, so that none
-// runs far ahead of one that is slow.
-type feeder struct {
-	sorter          *Sorter
-	current         *Builder
-	first, sequence int64 // its first stretch, and how many came since
-	builders        []*Builder
-	flushed         []chan error // each builder's last flush, unless it is current
-}
-
-func newFeeder(s *Sorter) *feeder {
-	f := &feeder{sorter: s, first: s.next}
-	for i := range s.plan.Workers {
-		f.builders, f.flushed = append(f.builders, s.NewBuilder()), append(f.flushed, make(chan error, 1))
-		if i > 0 {
-			f.flushed[i] <- nil
-		}
-	}
-	f.current = f.builders[0]
-	f.current.Begin(f.first)
-	return f
-}
-
-func (f *feeder) index() int { return int(f.sequence % int64(len(f.builders))) }
-
-func (f *feeder) flush(b *Builder) (err error) {
-	defer f.sorter.remember(&err)
-	return guard(b.Flush)
-}
-
-func (f *feeder) rotate() error {
-	full, flushed := f.current, f.flushed[f.index()]
-	f.sorter.background.Go(func() { flushed <- f.flush(full) })
-	f.sequence++
-	err := <-f.flushed[f.index()]
-	f.current = f.builders[f.index()]
-	f.current.Begin(f.first + f.sequence)
-	return err
-}
-
-// finish closes all builders. A nil feeder has none.
-func (f *feeder) finish() error {
-	if f == nil {
-		return nil
-	}
-	err := f.flush(f.current)
-	for i, b := range f.builders {
-		if b != f.current {
-			err = cmp.Or(<-f.flushed[i], err)
-		}
-		b.release()
-	}
-	f.sorter.feeder = nil
-	return err
-}
 
 // All ends the input and yields each key and payload in order, valid until the next. Check Err afterwards.
 func (s *Sorter) All() iter.Seq2[[]byte, []byte] {
@@ -94,8 +19,8 @@ func (s *Sorter) All() iter.Seq2[[]byte, []byte] {
 // Err returns what ended All early, if anything but the caller did.
 func (s *Sorter) Err() error { return s.err }
 
-// A relay passes the ranges of a merge, in order, to one goroutine.
-type relay struct {
+// A Relay passes the ranges of a merge, in order, to one goroutine.
+type Relay struct {
 	sorter  *Sorter
 	ranges  chan *Range
 	done    chan struct{} // the receiver has finished with a range
@@ -107,9 +32,9 @@ type relay struct {
 	err     error     // set before ranges is closed
 }
 
-// relay starts the merge. prepare, if not nil, sees each range on its worker first.
-func (s *Sorter) relay(prepare func(*Range) error) *relay {
-	l := &relay{sorter: s, ranges: make(chan *Range), done: make(chan struct{}), stop: make(chan struct{})}
+// Relay ends the input and starts the merge. prepare, if not nil, sees each range on its worker first.
+func (s *Sorter) Relay(prepare func(*Range) error) *Relay {
+	l := &Relay{sorter: s, ranges: make(chan *Range), done: make(chan struct{}), stop: make(chan struct{})}
 	if l.err = s.endInput(false); l.err != nil {
 		l.stopped, l.drained = true, true
 		return l
@@ -124,7 +49,7 @@ func (s *Sorter) relay(prepare func(*Range) error) *relay {
 	return l
 }
 
-func (l *relay) send(r *Range, prepare func(*Range) error) error {
+func (l *Relay) send(r *Range, prepare func(*Range) error) error {
 	if prepare != nil {
 		if err := prepare(r); err != nil {
 			return err
@@ -147,8 +72,8 @@ func (l *relay) send(r *Range, prepare func(*Range) error) error {
 	}
 }
 
-// next returns the next range, or nil and what ended the merge.
-func (l *relay) next() (*Range, error) {
+// Next returns the next range, valid until the next call, or nil and what ended the merge.
+func (l *Relay) Next() (*Range, error) {
 	if l.drained {
 		return nil, l.err
 	} else if l.stopped {
@@ -165,7 +90,8 @@ func (l *relay) next() (*Range, error) {
 	return r, nil
 }
 
-func (l *relay) close() {
+// Close stops the merge.
+func (l *Relay) Close() {
 	if l.reader != nil {
 		l.reader.current = nil
 	}
@@ -179,7 +105,7 @@ func (l *relay) close() {
 
 // An Iterator pulls the result row by row, while the workers merge ahead of it. It serves one goroutine.
 type Iterator struct {
-	relay   *relay
+	relay   *Relay
 	current *Range
 	row     int
 	err     error
@@ -187,16 +113,17 @@ type Iterator struct {
 
 // Iter ends the input and returns an iterator that stands before the first row.
 func (s *Sorter) Iter() *Iterator {
-	l := s.relay(nil)
+	l := s.Relay(nil)
 	l.reader = &Iterator{relay: l}
 	return l.reader
 }
 
 // Next moves to the next row, and reports whether there is one. Check Err when there is not.
 func (it *Iterator) Next() bool {
-	if it.row++; it.current == nil || it.row >= it.current.Len() {
+	it.row++
+	if it.current == nil || it.row >= it.current.Len() {
 		it.row = 0
-		it.current, it.err = it.relay.next()
+		it.current, it.err = it.relay.Next()
 	}
 	return it.current != nil
 }
@@ -221,4 +148,4 @@ func (it *Iterator) Payload() []byte {
 func (it *Iterator) Err() error { return it.err }
 
 // Close stops the merge. Closing the sorter does that too.
-func (it *Iterator) Close() { it.relay.close() }
+func (it *Iterator) Close() { it.relay.Close() }
