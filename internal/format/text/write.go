@@ -90,7 +90,7 @@ func NewRowWriter(s Schema) *RowWriter {
 		}
 	}
 	if d.Format == JSONLines {
-		w.names, w.end, w.sieve = distinctNames(w.names), "}"+w.end, jsonSieve()
+		w.names, w.end, w.sieve = DistinctNames(w.names), "}"+w.end, jsonSieve()
 	}
 	for c := range w.names {
 		open := opening{text: string(w.open(nil, c))}
@@ -98,22 +98,6 @@ func NewRowWriter(s Schema) *RowWriter {
 		w.opens = append(w.opens, open)
 	}
 	return w
-}
-
-func distinctNames(names []string) []string {
-	next := make(map[string]int, len(names)) // the suffix to try for a repeat; 0 while a name is only reserved
-	for _, name := range names {
-		next[name] = 0
-	}
-	for c, name := range names {
-		n := next[name]
-		for taken := n > 0; taken; n++ {
-			names[c] = name + "_" + strconv.Itoa(n)
-			_, taken = next[names[c]]
-		}
-		next[names[c]], next[name] = 2, max(n, 2)
-	}
-	return names
 }
 
 // name returns a column's name. The extra fields of a ragged row go by their number.
