@@ -105,12 +105,17 @@ func (d *decompressor) decompress(codec Codec, dst, body []byte) error {
 	return err
 }
 
+// The heap that each codec keeps for its hash tables and histories, as measured with the options above.
+var (
+	encoderTables = [...]int{Snappy: 64 << 10, None: 0, Zstd: 768 << 10}
+	decoderTables = [...]int{Snappy: 0, None: 0, Zstd: 384 << 10}
+)
+
 // EncoderMemory returns the heap that an [Encoder] takes besides its buffer. A blockSize of 0 is the largest.
 func EncoderMemory(codec Codec, blockSize int) int {
-	return 4*blockSizeOr(blockSize) + [...]int{Snappy: 64 << 10, None: 0, Zstd: 768 << 10}[min(codec, Zstd)]
+	const blocks = 4 // payloads, key suffixes, the last key, and the lengths with the notes on finished blocks
+	return blocks*blockSizeOr(blockSize) + encoderTables[min(codec, Zstd)]
 }
 
 // DecoderMemory returns the heap that a [Decoder] takes for blocks of the codec.
-func DecoderMemory(codec Codec) int {
-	return MaxBlockSize + [...]int{Snappy: 0, None: 0, Zstd: 384 << 10}[min(codec, Zstd)]
-}
+func DecoderMemory(codec Codec) int { return MaxBlockSize + decoderTables[min(codec, Zstd)] }
