@@ -64,6 +64,7 @@ func (f *flags) define(fs *pflag.FlagSet) {
 		f.Ops = append(f.Ops, ops...)
 		return err
 	})
+	cli.Prefer(fs, "agg") // --a means it, not --allow-repeat
 	cli.Choices(fs, "agg", state.Functions()...)
 	fs.BoolVar(&f.Count, "count", false, "count each key or, without --by, each different row")
 	f.Round = -1
@@ -112,6 +113,7 @@ func (f *flags) choose(name string, choice agg.Choice) error {
 
 func (f *flags) run(inv *cli.Invocation) error {
 	f.Files, f.Input, f.Output = inv.Args, inv.Input, inv.Output
+	f.Input.Ledger.WritesStates = f.Partial
 	j, err := agg.Open(inv.Env, f.Options)
 	if err != nil {
 		return err

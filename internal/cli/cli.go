@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -49,7 +50,7 @@ type Shared uint8
 const (
 	Spilling    Shared = 1 << iota // --batch-size, --keep-runs
 	Checkpoints                    // --checkpoint
-	Parts                          // --part
+	Parts                          // --part, --allow-repeat, --allow-missing
 	Lookup                         // the input options once more, as --lookup-skip and so on
 )
 
@@ -154,6 +155,11 @@ func (c Command) run(args []string, console *console) error {
 	inv := &Invocation{Env: env, Args: flags.Args(), Input: s.input, Lookup: s.lookupOptions(flags), Output: s.output, Flags: flags}
 	inv.Output.Continues = s.input.Shard.J > 1 || s.input.Part.J > 1 || s.input.ByteRange.From > 0
 	inv.Input.ListFields = s.output.NeedsColumns()
+	if c.Takes&Lookup == 0 { // the rows of a join are not those of its input
+		s.coverage.Combines, s.coverage.WritesRaw = c.Takes&Parts != 0, s.output.Raw()
+		inv.Input.Ledger = &coverage.Ledger{Policy: s.coverage}
+		inv.Output.Ledger = inv.Input.Ledger
+	}
 	if s.cuts > 0 {
 		return c.printCuts(inv, s.cuts)
 	}

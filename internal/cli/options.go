@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/sink"
@@ -19,6 +20,7 @@ const lookupPrefix = "lookup-"
 type settings struct {
 	input, lookup source.Options
 	output        sink.Options
+	coverage      coverage.Policy
 
 	memory               int64 // -1 if not given
 	tempLimit            int64 // 0 if not given
@@ -160,6 +162,8 @@ func (s *settings) defineCluster(flags *pflag.FlagSet, takes Shared) {
 	flags.Func("cuts", "print the byte ranges of `N` shards of the input, one a line, and stop", Count(1, func(n int) { s.cuts = n }))
 	if takes&Parts != 0 {
 		flags.Var(&s.input.Part, "part", "read only key range `J/N` of sorted raw files")
+		flags.BoolVar(&s.coverage.AllowRepeat, "allow-repeat", false, "count rows again that stored states or another shard already have")
+		flags.BoolVar(&s.coverage.AllowMissing, "allow-missing", false, "combine shards although some are missing")
 	}
 	Group(flags, "Across machines")
 }

@@ -20,6 +20,7 @@ type Segment struct {
 
 	file      io.ReaderAt
 	lastIndex int64
+	trailer   int64 // the offset after the keys
 }
 
 // An IndexEntry locates one block.
@@ -74,6 +75,7 @@ func readSegment(file io.ReaderAt, end int64) (s Segment, err error) {
 	if body, err = readFrameAt(file, keysFrame, s.Start+last.keys, end); err != nil {
 		return s, err
 	}
+	s.trailer = s.Start + last.keys + headSize + int64(len(body))
 	s.FirstKey, body, _ = cutIndexKey(body)
 	s.LastKey, _, _ = cutIndexKey(body)
 	return s, nil

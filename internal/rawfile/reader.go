@@ -17,6 +17,8 @@ const defaultMaxRow = 16 << 20
 type Reader struct {
 	// MaxRow is the most that a row's key and payload may take, 16 MiB at first. A longer one is ErrTooLong.
 	MaxRow int
+	// OnCoverage, if set, is called at the end of each segment with the record of what it was made from, which may be empty.
+	OnCoverage func(h *Header, record []byte) error
 
 	in      io.Reader
 	offset  int64
@@ -31,6 +33,7 @@ type Reader struct {
 	start    int64
 	sequence uint32
 	totals   Totals
+	coverage []byte
 	joined   bool // reading began in the middle, so only some of the totals are known
 
 	rows *rowCursor
@@ -130,6 +133,8 @@ func (r *Reader) NextFrame() (Frame, error) {
 			if err = r.endSegment(f); err == nil {
 				err = r.beginSegment()
 			}
+		case f.kind == coverageFrame && r.OnCoverage != nil:
+			err = r.readCoverage(f)
 		case f.kind == headerFrame:
 			err = damaged("a second header at byte %d", f.Offset)
 		default: // the index, and whatever a later writer adds for readers that know it
@@ -293,7 +298,7 @@ func (r *Reader) endSegment(f Frame) error {
 	if last.size != r.offset-r.start || last.Rows != r.totals.Rows || !r.joined && last.Totals != r.totals {
 		return damaged("the footer at byte %d does not match the blocks before it", f.Offset)
 	}
-	return nil
+	return r.reportCoverage()
 }
 
 // CheckSums reads a whole file and checks its checksums and counts, without decoding any block.

@@ -20,6 +20,7 @@ type Writer struct {
 	index    []byte // entries since the last index frame
 	firstKey []byte
 	lastKey  []byte
+	coverage []byte
 
 	// For Add.
 	encoder        *Encoder
@@ -98,6 +99,7 @@ func (w *Writer) Close() error {
 	}
 	w.footer.keys = w.footer.size
 	w.addFrame(keysFrame, append(w.firstKey, w.lastKey...))
+	w.addCoverage()
 	last := w.footer
 	last.size += headSize + footerSize
 	w.addFrame(footerFrame, last.marshal())

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/atomicfile"
+	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 )
@@ -44,6 +45,8 @@ type Options struct {
 	// Continues says that the rows follow those of another piece. Without a header, pieces are joined by cat,
 	// so only the first has a byte order mark.
 	Continues bool
+	// Ledger, if set, gives raw output its record of what it was made from.
+	Ledger *coverage.Ledger
 	// BuildsRows is how many times the row limit a row from Writer.Space may take.
 	BuildsRows int
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
@@ -28,6 +29,9 @@ type Output struct {
 	raw        *rawfile.Writer
 	aligner    *aligner
 	packer     *packer
+
+	ledger *coverage.Ledger
+	states bool // raw output holds states
 
 	stream   io.Writer // what the holder of the turn writes whole rows to
 	header   []byte    // until it is written
@@ -127,7 +131,7 @@ func open(env *job.Env, options Options, setFormat func(*Output) error) (*Output
 	if err != nil {
 		return nil, err
 	}
-	o := &Output{env: env, dest: dest, stream: dest, buildsRows: options.BuildsRows}
+	o := &Output{env: env, dest: dest, stream: dest, buildsRows: options.BuildsRows, ledger: options.Ledger}
 	if _, compression := options.extensions(); compression != "" {
 		o.packer = &packer{dest: dest, extension: compression}
 		o.stream = o.packer
@@ -160,7 +164,17 @@ func (o *Output) startRaw(header rawfile.Header) error {
 		o.keys = onlyKeys
 	}
 	o.raw = rawfile.NewWriter(o.stream, header, o.env.Codec)
+	o.states = header.Payload == rawfile.PayloadStates
 	return o.dest.refuseTerminal()
+}
+
+func (o *Output) endRaw() error {
+	record, err := o.ledger.Record(o.states)
+	if err != nil {
+		return err
+	}
+	o.raw.SetCoverage(record)
+	return o.raw.Close()
 }
 
 // NewWriter returns a writer for one goroutine. It may be called from any.
@@ -214,7 +228,7 @@ func (o *Output) Commit() error {
 	defer o.Abort()
 	err := o.writeHeader()
 	if err == nil && o.raw != nil {
-		err = o.raw.Close()
+		err = o.endRaw()
 	}
 	if err == nil && o.aligner != nil {
 		err = o.aligner.flush()

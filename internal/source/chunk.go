@@ -172,6 +172,9 @@ func (c *Chunk) scan() error {
 		err = c.scanRaw()
 	}
 	if err == nil {
+		if c.in.ledger.NeedsRows() && !c.layout.opaque {
+			c.in.ledger.AddRows(c.input.index, c.scanned.Rows[c.done:c.wanted])
+		}
 		return c.prepare()
 	}
 	c.wanted = 0

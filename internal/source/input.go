@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"unique"
 
+	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
@@ -49,7 +50,8 @@ type Input struct {
 	order     []rawfile.SortKey // that the lead claims, if it is the only input
 	relied    bool              // the job counts on that order
 	selection
-	part *keyRange
+	part   *keyRange
+	ledger *coverage.Ledger // may be nil
 
 	main    *lane
 	long    longBuffer
@@ -139,8 +141,9 @@ func Open(env *job.Env, names []string, options Options) (*Input, error) {
 	for index, name := range names {
 		in.inputs = append(in.inputs, &input{index: index, name: name, size: -1})
 	}
+	in.beginLedger(names)
 	in.main = &lane{in: in, inputs: in.inputs, main: true}
-	for _, step := range []func() error{in.parseOptions, in.probeAll, in.findSchema, in.planShard, in.createRejects} {
+	for _, step := range []func() error{in.parseOptions, in.probeAll, in.findSchema, in.planShard, in.checkStored, in.createRejects} {
 		if err := step(); err != nil {
 			in.Close()
 			return nil, err

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/xsort/xsort/internal/coverage"
 )
 
 // Format is the format that a flag asks for.
@@ -71,6 +73,8 @@ type Options struct {
 	OptionalColumns bool
 	// Instead, if set, is called by Open in the place of opening. Open returns its error, which is never nil.
 	Instead func(names []string, options Options) error `json:"-"`
+	// Ledger, if set, is told what the inputs cover, and refuses repeated or missing pieces.
+	Ledger *coverage.Ledger `json:"-"`
 	// SideBySide says that the inputs will be read at the same time, as in a merge, so that every pipe may be opened at once.
 	SideBySide bool
 	// FlagPrefix goes before the flags that messages name, as in --lookup-skip.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
 )
@@ -165,7 +166,7 @@ func quantile(marks []mark, j, n int) []byte {
 	for _, m := range marks {
 		total += m.weight
 	}
-	left := share(total, j, n)
+	left := coverage.Share(total, j, n)
 	for _, m := range marks {
 		if left -= m.weight; left < 0 {
 			return m.key

@@ -30,13 +30,13 @@ type Position struct {
 var ErrRejected = errors.New("the rows that were rejected before the checkpoint cannot be found again")
 
 // Seek makes reading start at a position. Call it between Select and the first read. Input that is
-// not a plain file is read up to there, and so is any input with rejected rows before it.
+// not a plain file is read up to there, and so is any input with rejected rows before it, or that the ledger must see.
 func (in *Input) Seek(p Position) error {
 	l := in.main
 	switch {
 	case p.Input < 0 || p.Input >= len(in.inputs) || p.Offset < 0:
 		return errors.New("the position lies outside the input")
-	case p.Rejected > 0:
+	case p.Rejected > 0 || in.ledgerNeedsAll():
 		return in.replay(p)
 	}
 	for _, i := range in.inputs[:p.Input] {
@@ -66,7 +66,7 @@ func (in *Input) Seek(p Position) error {
 	return f.skipTo(p.Offset)
 }
 
-// replay reads up to a position, for the sake of the rows that it rejects.
+// replay reads up to a position, for the sake of the rows that it rejects, and of the ledger.
 func (in *Input) replay(p Position) error {
 	l := in.main
 	l.until = &p

@@ -64,7 +64,7 @@ func (in *Input) probeRaw(i *input, s *stream) error {
 	if i.opaque() && !in.options.Opaque {
 		return notRows(&header)
 	}
-	return nil
+	return in.enterSegments(i, segments)
 }
 
 func notRows(h *rawfile.Header) error {
@@ -97,6 +97,7 @@ func (f *feed) beginRaw() error {
 	reader, err := rawfile.NewReader(in)
 	if err == nil {
 		f.raw = &rawFeed{stop: noStop}
+		f.in.watchSegments(f.input, reader)
 		err = f.enterSegment(reader)
 	}
 	if err != nil {

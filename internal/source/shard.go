@@ -3,9 +3,9 @@ package source
 import (
 	"errors"
 	"fmt"
-	"math/bits"
 	"slices"
 
+	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rawfile"
 )
@@ -22,11 +22,12 @@ const unknownExtent = 1 << 44
 
 func (i *input) compressed() bool { return i.packing == gzipped || i.packing == zstdPacked }
 
-// share returns j/n of total, rounded down.
-func share(total int64, j, n int) int64 {
-	hi, lo := bits.Mul64(uint64(total), uint64(j))
-	quotient, _ := bits.Div64(hi, lo, uint64(n))
-	return int64(quotient)
+// shardOf returns the bytes that --shard or --byte-range asks for, of inputs with the given total.
+func (o *Options) shardOf(total int64) coverage.Span {
+	if j, n := o.Shard.J, o.Shard.N; n > 0 {
+		return coverage.Span{From: coverage.Share(total, j-1, n), To: coverage.Share(total, j, n)}
+	}
+	return coverage.Span{From: o.ByteRange.From, To: o.ByteRange.To}
 }
 
 // planShard gives each input its span. The inputs count as one, so that the shards in turn are the rows in turn.
@@ -39,10 +40,9 @@ func (in *Input) planShard() error {
 	if err != nil {
 		return err
 	}
-	from, to := o.ByteRange.From, o.ByteRange.To
-	if o.Shard.N > 0 {
-		from, to = share(total, o.Shard.J-1, o.Shard.N), share(total, o.Shard.J, o.Shard.N)
-	} else if to > total {
+	shard := o.shardOf(total)
+	from, to := shard.From, shard.To
+	if to > total {
 		return fmt.Errorf("--byte-range ends at byte %d, and the input at %d; find the cuts again", to, total)
 	}
 	in.partial = from > 0 || to < total
@@ -166,7 +166,7 @@ func Cuts(env *job.Env, names []string, options Options, n int) ([]ByteRange, er
 		return nil, fmt.Errorf("the number of shards must be from 1 to %d", maxPieces)
 	}
 	options.Shard, options.ByteRange, options.Part = Fraction{}, ByteRange{}, Fraction{}
-	options.Reject, options.MaxRejects, options.Opaque = "", nil, true
+	options.Reject, options.MaxRejects, options.Opaque, options.Ledger = "", nil, true, nil
 	in, err := Open(env, names, options)
 	if err != nil {
 		return nil, err
@@ -181,8 +181,8 @@ func Cuts(env *job.Env, names []string, options Options, n int) ([]ByteRange, er
 		if err := l.openNext(); err != nil {
 			return nil, err
 		}
-		for f := l.feed; len(cuts) < n && share(total, len(cuts), n) < start+i.size; {
-			offset := share(total, len(cuts), n) - start
+		for f := l.feed; len(cuts) < n && coverage.Share(total, len(cuts), n) < start+i.size; {
+			offset := coverage.Share(total, len(cuts), n) - start
 			if offset > 0 && !f.seekable() {
 				offset = i.size
 			} else if offset > 0 && f.raw == nil {
