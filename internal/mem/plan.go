@@ -29,8 +29,9 @@ const (
 	leastMaxRow = 128 << 10
 	// Further workers may take three quarters of what one worker would leave. The rest stays for data.
 	workerQuarters = 3
-	// workerFloor is less than any worker takes, and so bounds their number before the needs are known.
-	workerFloor = 1 << 20
+	// Go takes up to 32 KiB for each processor as it starts, busy or not. With one for each 4 MiB of the cap,
+	// that is the 128th which Budget sets aside.
+	capPerWorker = 4 << 20
 )
 
 // MaxRow returns the most that a row may take with its key under a cap, unless a plan has to lower it.
@@ -38,7 +39,7 @@ func MaxRow(limit int64) int { return int(min(limit/rowShare, longestRow)) }
 
 // MostWorkers returns a number of workers that no plan for the cap and the cores exceeds.
 func MostWorkers(limit int64, cores int) int {
-	return int(max(1, min(int64(cores), Budget(limit, 1)/workerFloor)))
+	return int(max(1, min(int64(cores), limit/capPerWorker)))
 }
 
 // A Need is what one stage declares for one phase. It must cover all that the stage holds, heap included, and
@@ -139,6 +140,7 @@ func (p Plan) Workers() (most int) {
 // Whether a job fits, and its row limit, are settled for one worker. So a job is never refused for having
 // more cores, nor for a larger cap. Further workers come out of what is left, and the stages share the rest.
 func NewPlan(limit int64, cores int, phases []Phase) (Plan, error) {
+	limit = min(limit, Unbounded)
 	plan := Plan{MaxRow: MaxRow(limit), Phases: make([]PlannedPhase, len(phases))}
 	for _, phase := range phases {
 		total := phase.total()
@@ -202,7 +204,7 @@ func divide(surplus int64, needs []Need) []int64 {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(needs[a].More/weight(a), needs[b].More/weight(b)) })
 	shares := make([]int64, len(needs))
 	for _, i := range order {
-		shares[i] = min(needs[i].More, surplus/weights*weight(i))
+		shares[i] = min(needs[i].More, surplus*weight(i)/weights)
 		surplus -= shares[i]
 		weights -= weight(i)
 	}

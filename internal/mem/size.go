@@ -39,7 +39,7 @@ const RoomyCap = 64 << 20
 func Budget(limit int64, threads int) int64 {
 	const (
 		fixed = 7 << 20 // resident code, the runtime's tables and a small heap
-		// Page tables and the kernel's rounding grow with the cap.
+		// Idle processors take this much: see capPerWorker.
 		slackShare = 128
 	)
 	moreCode := max(0, min(limit, RoomyCap)-MinCap) / 8
