@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -222,37 +221,11 @@ func (s *settings) newEnv(name string) (*job.Env, error) {
 	}
 	env.SetLimits(memory, threads)
 	env.Meter.Threads.Store(int64(env.Workers))
-	if env.Workers < cpus {
-		runtime.GOMAXPROCS(env.Workers)
-	}
-	// A small cap has no room for the 4 MiB of garbage that Go allows at first.
-	const roomyCap = 256 << 20
-	nowOrSoon(env.Cap < roomyCap, func() {
-		// Data lives in the arena, so the heap is small and collecting it is cheap. This keeps its garbage under 1 MiB.
-		garbagePercent := 25
-		if env.Cap < mem.RoomyCap {
-			garbagePercent = 15
-		}
-		debug.SetGCPercent(garbagePercent)
-		debug.SetMemoryLimit(env.Cap)
-	})
-	if env.Cap < mem.RoomyCap && !injectsFaults {
-		trimCode()
-	}
+	fitProcess(env)
 
 	var err error
 	env.Temp, err = tempspace.New(tempspace.Options{Dirs: s.tempDirs, Limit: s.tempLimit, FS: env.FS})
 	return env, err
-}
-
-// nowOrSoon puts off set-up that can wait until a job has proved not to be tiny, and so spares the tiny ones its cost.
-func nowOrSoon(now bool, setUp func()) {
-	const tinyJob = 4 * time.Millisecond
-	if now {
-		setUp()
-	} else {
-		time.AfterFunc(tinyJob, setUp)
-	}
 }
 
 // version is set by the linker in release builds.

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"runtime"
-
 	"github.com/xsort/xsort/internal/pipeline"
 )
 
@@ -16,9 +14,6 @@ func (inv *Invocation) Run(operator pipeline.Operator) error {
 	if inv.Env.Explain {
 		return explain(j)
 	}
-	// The plan allows for no more threads than it has workers.
-	if workers := j.Plan().Workers(); workers < runtime.GOMAXPROCS(0) {
-		runtime.GOMAXPROCS(workers)
-	}
+	limitThreads(j.Plan().Workers())
 	return j.Run()
 }

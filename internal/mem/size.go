@@ -46,6 +46,12 @@ func Budget(limit int64, threads int) int64 {
 	return max(0, limit-fixed-moreCode-int64(threads)*threadMemory-limit/slackShare)
 }
 
+// Garbage returns how much of what [Budget] sets aside is for heap that is no longer in use.
+func Garbage(limit int64) int64 {
+	const least, most, capShare = 600 << 10, 4 << 20, 96
+	return min(max(limit/capShare, least), most)
+}
+
 // Available returns the memory of the machine or, if less, what the process's cgroup (v1 or v2) allows.
 func Available() int64 {
 	total := memory.TotalMemory()
