@@ -10,6 +10,7 @@ package atomicfile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -99,6 +100,9 @@ func (f *File) Plain() vfs.File {
 	}
 	return f.file
 }
+
+// Staged returns what has been written, for a File that is not Plain.
+func (f *File) Staged() *io.SectionReader { return io.NewSectionReader(f.file, 0, f.written) }
 
 // Write implements io.Writer.
 func (f *File) Write(p []byte) (int, error) {

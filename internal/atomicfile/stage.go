@@ -56,7 +56,7 @@ func createStage(fsys vfs.FS, target string, perm fs.FileMode) (vfs.File, *stage
 	defer named.Unlock()
 	for slot := range maxSlots {
 		name := slotName(target, slot)
-		file, err := fsys.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+		file, err := fsys.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 		if errors.Is(err, fs.ErrExist) {
 			continue
 		}

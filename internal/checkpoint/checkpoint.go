@@ -9,7 +9,6 @@ package checkpoint
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -35,11 +34,21 @@ type Job struct {
 	// Work is all else that decides what the runs hold: keys with their versions, operations.
 	Work   []string
 	Output string
+	// Sorts says that the job only puts rows in order.
+	Sorts bool
+}
+
+// repeatable reports whether the job does no harm when its input is its own result.
+func (j Job) repeatable() bool {
+	in := &j.Input
+	dropsRows := in.Skip > 0 || in.Reject != "" || in.Shard.N > 0 || in.ByteRange.Given || in.Part.N > 0
+	return j.Sorts && len(j.Files) == 1 && !dropsRows
 }
 
 // Runs are the kept runs of one job. Note, Mark and the function from Watch are safe for concurrent use.
 type Runs struct {
 	env       *job.Env
+	work      Job
 	kept      *rundir.Dir
 	lock      vfs.File // set under --checkpoint
 	committed bool
@@ -55,7 +64,7 @@ type Runs struct {
 
 // Open prepares the directory of env.KeepRuns or env.Checkpoint, and finds what a checkpoint has to offer.
 func Open(env *job.Env, work Job) (_ *Runs, err error) {
-	r := &Runs{env: env, ends: map[int64]source.Position{}}
+	r := &Runs{env: env, work: work, ends: map[int64]source.Position{}}
 	switch {
 	case env.KeepRuns != "" && env.Checkpoint != "":
 		return nil, errors.New("--checkpoint removes the runs that --keep-runs would leave; give one of them")
@@ -65,7 +74,7 @@ func Open(env *job.Env, work Job) (_ *Runs, err error) {
 	case env.KeepRuns != "":
 		r.kept, err = rundir.Open(env.KeepRuns, rundir.Options{FS: env.FS})
 	default:
-		if err = r.openCheckpoint(work); err != nil {
+		if err = r.openCheckpoint(); err != nil {
 			r.Close()
 		}
 	}
@@ -81,15 +90,15 @@ func (r *Runs) failure(err error) error {
 	return fmt.Errorf("%s: cannot keep a checkpoint: %w", escape.String(r.env.Checkpoint), vfs.Cause(err))
 }
 
-func (r *Runs) openCheckpoint(work Job) error {
-	wanted, err := describe(r.env.FS, work)
+func (r *Runs) openCheckpoint() error {
+	wanted, err := describe(r.env.FS, r.work)
 	if err != nil {
 		return err
 	}
 	if err := r.takeLock(); err != nil {
 		return err
 	}
-	if r.manifest, err = r.inherit(wanted, work.Output); err != nil || r.committed {
+	if r.manifest, err = r.inherit(wanted); err != nil || r.committed {
 		return err
 	}
 	// The manifest never lists a run that is gone, and is there before the first run.
@@ -142,10 +151,6 @@ func (r *Runs) Salt(fresh uint64) uint64 {
 	}
 	return r.manifest.Salt
 }
-
-// Committed reports whether an earlier process has replaced an input with the job's result, and was
-// killed before it could tidy up. Doing the job again could count rows twice: only call Remove.
-func (r *Runs) Committed() bool { return r.committed }
 
 // Resume skips the input that the kept runs cover.
 func (r *Runs) Resume(in *source.Input) error {
@@ -200,7 +205,8 @@ func (r *Runs) Mark(position source.Position) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.manifest.add(mark{Runs: r.kept.Len(), Position: position})
-	if r.unsaved = true; !r.saving {
+	r.unsaved = true
+	if !r.saving {
 		r.saving = true
 		r.saver.Go(r.saveMarks)
 	}
@@ -218,37 +224,6 @@ func (r *Runs) saveMarks() {
 		r.err = err
 	}
 	r.saving = false
-}
-
-// Commit calls commit, which puts the job's output in place, and then removes a checkpoint.
-func (r *Runs) Commit(commit func() error) error {
-	if r.lock == nil {
-		return commit()
-	}
-	if r.saver.Wait(); r.err != nil {
-		return r.err
-	}
-	r.manifest.Committing = true
-	if err := r.save(r.manifest); err != nil {
-		return err
-	}
-	if err := commit(); err != nil {
-		r.manifest.Committing = false
-		_ = r.save(r.manifest) // the first error says more
-		return err
-	}
-	return r.Remove()
-}
-
-// Remove deletes the checkpoint's own files.
-func (r *Runs) Remove() error {
-	if _, err := r.keep(0); err != nil {
-		return err
-	}
-	if err := r.env.FS.Remove(r.path(manifestName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return r.failure(err)
-	}
-	return nil
 }
 
 // Close gives up the directory. The runs stay. Runs may be nil.

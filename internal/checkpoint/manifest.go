@@ -4,17 +4,11 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/xsort/xsort/internal/atomicfile"
-	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/rundir"
 	"github.com/xsort/xsort/internal/source"
@@ -22,31 +16,27 @@ import (
 )
 
 // manifestVersion changes with the manifest's meaning, and with the layout of any job's runs.
-const manifestVersion = 1
+const manifestVersion = 2
 
 type manifest struct {
 	Version int
 	Options string
-	Inputs  []input
+	Inputs  inputs
 	Salt    uint64
 	// Marks are the points to go on from, earliest first. The earlier ones serve when a run is damaged.
 	Marks []mark
-	// Committing is set from just before the output is put in place.
-	Committing bool
+	// Result is the content that replaces an input. It is set from just before that happens.
+	Result *content `json:",omitempty"`
+	// Done makes the manifest a receipt of a job that has ended.
+	Done bool `json:",omitempty"`
+	// Committing is what version 1 has in the place of Result.
+	Committing bool `json:",omitempty"`
 }
 
 // A mark says that the first Runs runs hold exactly the input before Position.
 type mark struct {
 	Runs     int
 	Position source.Position
-}
-
-type input struct {
-	Path     string
-	Size     int64
-	Modified int64
-	// Sample is a hash of both ends and of stretches between them, since a copy can keep a file's time.
-	Sample uint64
 }
 
 func (m *manifest) last() (last mark) {
@@ -77,46 +67,8 @@ func describe(fsys vfs.FS, work Job) (manifest, error) {
 		return manifest{}, err
 	}
 	m := manifest{Version: manifestVersion, Options: string(options)}
-	if len(work.Files) == 0 || slices.Contains(work.Files, "-") {
-		return m, errors.New("--checkpoint cannot go back to a place in stdin; name the input files")
-	}
-	for _, name := range work.Files {
-		in, err := describeInput(fsys, name)
-		if err != nil {
-			return m, fmt.Errorf("%s: %w", escape.String(name), vfs.Cause(err))
-		}
-		m.Inputs = append(m.Inputs, in)
-	}
-	return m, nil
-}
-
-func describeInput(fsys vfs.FS, name string) (in input, err error) {
-	info, err := fsys.Stat(name)
-	if err != nil {
-		return in, err
-	}
-	if !info.Mode().IsRegular() {
-		return in, errors.New("--checkpoint cannot go back to a place in a pipe or a device; name a file")
-	}
-	in = input{Size: info.Size(), Modified: info.ModTime().UnixNano()}
-	if in.Path, err = filepath.Abs(name); err != nil {
-		return in, err
-	}
-	f, err := vfs.Open(fsys, name)
-	if err != nil {
-		return in, err
-	}
-	defer f.Close() // it was only read
-	const samples, sampleSize = 16, 16 << 10
-	hash := xxh3.New()
-	for i := range int64(samples) {
-		start := max(0, in.Size-sampleSize) * i / (samples - 1)
-		if _, err := io.Copy(hash, io.NewSectionReader(f, start, sampleSize)); err != nil {
-			return in, err
-		}
-	}
-	in.Sample = hash.Sum64()
-	return in, nil
+	m.Inputs, err = describeInputs(fsys, work)
+	return m, err
 }
 
 func (r *Runs) save(m manifest) error {
@@ -140,39 +92,48 @@ func (r *Runs) save(m manifest) error {
 }
 
 // inherit returns what of the directory's manifest is good for the wanted job, and tells the user what is not.
-func (r *Runs) inherit(wanted manifest, output string) (manifest, error) {
+func (r *Runs) inherit(wanted manifest) (manifest, error) {
 	text, err := vfs.ReadFile(r.env.FS, r.path(manifestName))
 	if errors.Is(err, fs.ErrNotExist) {
-		// Runs with no manifest are somebody else's, and this refuses them.
-		_, err = rundir.Open(r.env.Checkpoint, rundir.Options{FS: r.env.FS})
-		return wanted, err
+		return wanted, r.refuseForeignRuns()
 	} else if err != nil {
 		return wanted, r.failure(err)
 	}
 	var found manifest
+	err = json.Unmarshal(text, &found) // it fills in what it can of another version
+	sameOptions := err == nil && found.Version == wanted.Version && found.Options == wanted.Options
+	if sameOptions {
+		if r.committed, err = r.resultIsInPlace(found, wanted); err != nil {
+			return wanted, err
+		}
+	}
 	switch {
-	case json.Unmarshal(text, &found) != nil:
-		r.notice("the checkpoint is damaged; starting afresh")
-	case found.Version != wanted.Version || found.Options != wanted.Options:
-		r.notice("the options have changed since the checkpoint; starting afresh")
-	case slices.Equal(found.Inputs, wanted.Inputs):
-		found.Committing = false
-		return r.dropDamaged(found)
-	case found.Committing && r.onlyOutputChanged(found.Inputs, wanted.Inputs, output):
+	case r.committed:
 		r.notice("the output is in place already")
-		r.committed = true
-	default:
+		return found, nil
+	case found.Done:
+		return wanted, r.refuseForeignRuns()
+	case found.Committing && wanted.Inputs.InPlace:
+		return wanted, r.undecided()
+	case found.Version == 0 || found.Version == wanted.Version && err != nil:
+		r.notice("the checkpoint is damaged; starting afresh")
+	case found.Version != wanted.Version:
+		r.notice("the checkpoint is of another release; starting afresh")
+	case !sameOptions:
+		r.notice("the options have changed since the checkpoint; starting afresh")
+	case found.Inputs != wanted.Inputs:
 		r.notice("the input has changed since the checkpoint; starting afresh")
+	default:
+		found.Result = nil
+		return r.dropDamaged(found)
 	}
 	return wanted, nil
 }
 
-func (r *Runs) onlyOutputChanged(before, now []input, output string) bool {
-	written, err := r.env.FS.Stat(output)
-	return err == nil && slices.EqualFunc(before, now, func(a, b input) bool {
-		info, err := r.env.FS.Stat(b.Path)
-		return a == b || a.Path == b.Path && err == nil && os.SameFile(info, written)
-	})
+// refuseForeignRuns fails if the directory has runs, which no manifest accounts for.
+func (r *Runs) refuseForeignRuns() error {
+	_, err := rundir.Open(r.env.Checkpoint, rundir.Options{FS: r.env.FS})
+	return err
 }
 
 // dropDamaged goes back to the last mark before the first run that is missing or damaged.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/xsort/xsort/internal/vfs/faultfs"
 )
@@ -88,7 +89,7 @@ func TestCheckpointSurvivesKills(t *testing.T) {
 		"xsort mixed":      "xsort --by k,day:desc -u @rows.csv.gz @rows.raw @rows.csv.zst -o new.raw -S 8K",
 		"xsort onto input": "xsort --lines @rows.csv own.csv @bad.csv -o own.csv -S 12K",
 		"xagg mixed":       "xagg @rows.csv.gz @rows.raw @rows.csv -a first:id,list:id -o out.csv -S 32K" + someOps,
-		"xagg onto input":  "xagg --partial own.states.raw @rows.csv -o own.states.raw -S 16K" + someOps,
+		"xagg onto input":  "xagg --partial --allow-repeat own.states.raw @rows.csv -o own.states.raw -S 16K" + someOps,
 		"xagg rows":        "xagg --by k --tail 2 --keep-order @rows.csv @bad.csv --reject rejects -o out.csv -S 16K",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -103,7 +104,7 @@ func TestCheckpointSurvivesKills(t *testing.T) {
 					result := job.run(plan)
 					results = append(results, result)
 					resumed += strings.Count(result.stderr, "going on from")
-					if result.status != killed || job.isDone(want) {
+					if result.status != killed {
 						break
 					}
 				}
@@ -117,23 +118,34 @@ func TestCheckpointSurvivesKills(t *testing.T) {
 	}
 }
 
-// isDone reports whether a job was killed with its output in place and its manifest gone. Nothing tells that from a job that ended.
-func (t trial) isDone(want expectation) bool {
-	files, output := t.files(), t.valueOf("-o")
-	_, unfinished := files["cp/checkpoint.json"]
-	return !unfinished && files[output] != want.before[output]
+// TestCheckpointInPlace kills a job that adds rows to its own output at every change, touches the files, and runs it again.
+func TestCheckpointInPlace(t *testing.T) {
+	t.Parallel()
+	job := newTrial(t, "xsort --lines own.csv @bad.csv -o own.csv --checkpoint cp")
+	want, seen := job.expect(), map[string]bool{}
+	for n, missed := int64(1), false; !missed; n++ {
+		job.reset()
+		first := job.run(faultfs.Plan{Op: faultfs.Change, N: n, Signal: syscall.SIGKILL, Stall: true, NoUnnamed: true})
+		missed = first.missed // and then a job that has ended is run again
+		job.check(os.Chtimes(filepath.Join(job.dir, "own.csv"), time.Time{}, time.Now().Add(time.Hour)))
+		second := job.run(faultfs.Plan{NoUnnamed: true})
+		job.judgeResumed(want, n, []outcome{first, second})
+		seen[second.stderr] = true
+	}
+	for _, notice := range []string{"the output is in place already", "the input has changed since the checkpoint; starting afresh"} {
+		if !seen["xsort: cp: "+notice+"\n"] {
+			t.Errorf("no second try said %q: %v", notice, seen)
+		}
+	}
 }
 
 func (t trial) judgeResumed(want expectation, n int64, results []outcome) {
 	t.Helper()
 	last := results[len(results)-1]
-	done := last.status == killed && t.isDone(want)
-	if done {
-		last.status = 0
-	}
 	wrong := t.judge(want, last)
 	for name := range t.files() {
-		if strings.Contains(name, "/") && (!done || name != "cp/checkpoint.lock") {
+		isReceipt := name == "cp/checkpoint.json" && strings.HasPrefix(t.valueOf("-o"), "own")
+		if strings.Contains(name, "/") && !isReceipt {
 			wrong += " it left " + name
 		}
 	}

@@ -264,7 +264,7 @@ func (j *Job) commit() error {
 	if j.runs == nil {
 		return j.outputs[0].Commit()
 	}
-	return j.runs.Commit(j.outputs[0].Commit)
+	return j.runs.Commit(j.outputs[0])
 }
 
 // Close frees the job. Unless Run succeeded, every output stays as it was.

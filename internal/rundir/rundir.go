@@ -1,4 +1,4 @@
-// Package rundir numbers, writes and reads the files of a directory of kept runs. It is the inside of spill.Dir.
+// Package rundir numbers, writes and reads the files of a directory of kept runs.
 package rundir
 
 import (

@@ -224,7 +224,10 @@ func (o *Output) Memory() int64 {
 }
 
 // Commit ends the output and puts it in place. Every writer must have ended.
-func (o *Output) Commit() error {
+func (o *Output) Commit() error { return o.CommitAfter(nil) }
+
+// CommitAfter is Commit, but first shows check, if it is set, the finished content of a file that is not in place yet.
+func (o *Output) CommitAfter(check func(content *io.SectionReader) error) error {
 	defer o.Abort()
 	err := o.writeHeader()
 	if err == nil && o.raw != nil {
@@ -235,6 +238,9 @@ func (o *Output) Commit() error {
 	}
 	if err == nil && o.packer != nil {
 		err = o.packer.finish()
+	}
+	if file := o.dest.file; err == nil && check != nil && file != nil && file.Plain() == nil {
+		err = check(file.Staged())
 	}
 	if err != nil {
 		return err

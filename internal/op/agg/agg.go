@@ -203,7 +203,7 @@ func (j *Job) Run() error {
 		return err
 	}
 	j.env.Meter.Begin("commit", 0)
-	return j.runs.Commit(j.out.Commit)
+	return j.runs.Commit(j.out)
 }
 
 // keepsRuns reports whether runs were asked for, which a job that could stream then makes all the same.
