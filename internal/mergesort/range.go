@@ -98,6 +98,9 @@ func (r *Range) Worker() int { return r.worker }
 // range returns, no other gets past Wait, so it may write output. An error means that the merge has failed: return it.
 func (r *Range) Wait() error { return r.turn.Wait() }
 
+// Defer implements [turn.Deferrer]. The action may run after the range is gone, and so must not touch its rows.
+func (r *Range) Defer(action func() error) error { return r.turn.Defer(action) }
+
 // merge puts the rows of the pieces in order.
 func (r *Range) merge() {
 	for i := range r.pieces {

@@ -243,6 +243,16 @@ func (c *Chunk) Wait() error {
 	return c.order.failure
 }
 
+// Defer implements [turn.Deferrer]. Under a check of the order it waits, since the first row may be at fault.
+func (c *Chunk) Defer(action func() error) error {
+	if c.in.check != Unchecked {
+		if err := c.Wait(); err != nil {
+			return err
+		}
+	}
+	return c.turn.Defer(action)
+}
+
 // End waits for the turn, and returns where the chunk ends. Call it after its last batch, and before Done.
 func (c *Chunk) End() Position {
 	_ = c.Wait() // Done reports it

@@ -2,7 +2,8 @@
 //
 // Each piece of work takes a [Turn] from a [Queue]. It runs beside the others until it calls Wait,
 // and from then until Done it is alone and all earlier pieces are done: it may write output or
-// touch shared state. Of several errors the queue keeps that of the earliest piece.
+// touch shared state. Work that needs the turn only to hand something on can Defer that, and go on to
+// its next piece. Of several errors the queue keeps that of the earliest piece.
 //
 // Only the waiter that is next in line spins, and only while every worker has a core. The others sleep.
 package turn
@@ -21,6 +22,15 @@ type Waiter interface {
 	Wait() error
 }
 
+// A Deferrer is a Waiter that can leave an action for its turn.
+type Deferrer interface {
+	Waiter
+	// Defer runs action at once if the turn has come. Otherwise it returns, and the action is run in its turn,
+	// after those deferred before it and perhaps on another goroutine. It has run by the time Wait returns nil.
+	// Its error fails the queue, and a queue that has failed drops it.
+	Defer(action func() error) error
+}
+
 // A Queue orders turns. The zero value is ready to use.
 type Queue struct {
 	taken   atomic.Int64
@@ -28,20 +38,21 @@ type Queue struct {
 	failed  atomic.Bool
 
 	mu      sync.Mutex
-	early   map[int64]bool // turns done ahead of the current one
+	early   map[int64][]func() error // what turns that are done ahead of the current one have deferred
 	sleeper map[int64]chan struct{}
 	err     error
 }
 
 // A Turn is one place in a queue. It belongs to one goroutine.
 type Turn struct {
-	queue *Queue
-	place int64
+	queue    *Queue
+	place    int64
+	deferred []func() error
 }
 
 // Take returns the next turn. Call it under the lock that hands out the work.
 func (q *Queue) Take() *Turn {
-	return &Turn{q, q.taken.Add(1) - 1}
+	return &Turn{queue: q, place: q.taken.Add(1) - 1}
 }
 
 // Err returns the error that stopped the queue, if any.
@@ -111,7 +122,31 @@ func (t *Turn) Wait() error {
 		}
 		t.sleep()
 	}
-	return t.queue.Err()
+	actions := t.deferred
+	t.deferred = nil
+	return t.queue.perform(actions)
+}
+
+// Defer implements [Deferrer].
+func (t *Turn) Defer(action func() error) error {
+	t.deferred = append(t.deferred, action)
+	if t.hasCome() {
+		return t.Wait()
+	}
+	return nil
+}
+
+// perform runs the actions of the current turn until the queue fails, and returns the queue's error.
+func (q *Queue) perform(actions []func() error) error {
+	for _, action := range actions {
+		if q.failed.Load() {
+			break
+		}
+		if err := action(); err != nil {
+			q.Fail(err)
+		}
+	}
+	return q.Err()
 }
 
 func (t *Turn) hasCome() bool { return t.queue.current.Load() >= t.place || t.queue.failed.Load() }
@@ -135,8 +170,8 @@ func (t *Turn) sleep() {
 	<-wake
 }
 
-// Done ends the turn. With no error it does not block. With one it waits for the turn, so that an
-// earlier error wins, and then fails the queue.
+// Done ends the turn. With no error it does not wait, but may run what this turn and later ones have deferred.
+// With one it waits for the turn, so that an earlier error wins, and then fails the queue.
 func (t *Turn) Done(err error) {
 	q := t.queue
 	if err != nil {
@@ -145,24 +180,39 @@ func (t *Turn) Done(err error) {
 		}
 		return
 	}
+	for actions, due := t.deferred, q.finish(t); due; actions, due = q.advance() {
+		_ = q.perform(actions) // the queue keeps the error
+	}
+}
+
+// finish reports whether t is the current turn. If it is not, the queue notes that it is done.
+func (q *Queue) finish(t *Turn) (current bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if t.place != q.current.Load() {
-		if q.early == nil {
-			q.early = map[int64]bool{}
-		}
-		q.early[t.place] = true
-		return
+	if t.place == q.current.Load() {
+		return true
 	}
-	next := t.place + 1
-	for ; q.early[next]; next++ {
+	if q.early == nil {
+		q.early = map[int64][]func() error{}
+	}
+	q.early[t.place] = t.deferred
+	return false
+}
+
+// advance makes the next turn the current one. If that is done already, it returns what the turn has deferred.
+func (q *Queue) advance() (actions []func() error, done bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	next := q.current.Add(1)
+	if actions, done = q.early[next]; done {
 		delete(q.early, next)
+		return actions, true
 	}
-	q.current.Store(next)
 	q.wake(next)
 	if spinningPays() {
 		q.wake(next + 1) // so that it is on a core by the time its turn comes
 	}
+	return nil, false
 }
 
 func (q *Queue) wake(place int64) {
