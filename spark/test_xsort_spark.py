@@ -126,9 +126,24 @@ class ClusterTest(unittest.TestCase):
     def test_limit_counts_over_the_whole_result(self) -> None:
         numbers = random.Random(5).sample(range(10**6), 50_000)
         name = self.write("numbers", b"".join(b"%d\n" % n for n in numbers))
+        (self.dir / "tmp").mkdir()
 
-        self.submit("sort", name, "--shards=3", "--", "-nr", "--limit=10")
+        self.submit("sort", name, "--shards=3", "--", "-nr", "--lim", "10", "-Ttmp", "-S1b")
         self.assertEqual(self.parts(1), [b"".join(b"%d\n" % n for n in sorted(numbers)[:-11:-1])])
+
+    def test_relative_paths_and_equal_files(self) -> None:
+        inputs = [self.write(name, b"".join(b"%d\n" % n for n in range(5000))) for name in "ab"]
+        options = ["-R", "--random-s", self.write("salt", b"0123456789abcdef")]
+
+        self.submit("sort", *inputs, "--shards=4", "--parts=2", "--", *options)
+        self.assertTrue(b"".join(self.parts(2)) == self.alone("xsort", *options, *inputs))
+
+    def test_stored_states_refuse_a_night_that_they_cover(self) -> None:
+        night, options = self.write("night.csv", table(6, 5000)), ["--by", "k", "--count"]
+        self.alone("xagg", *options, "--partial", night, "-o", "states")
+
+        printed = self.submit("aggregate", "states", night, "--shards=4", "--", *options, status=2)
+        self.assertIn("--allow-repeat", printed)
 
     def test_a_failed_command_fails_the_job(self) -> None:
         name = self.write("in.csv", b"k,v\n" + b"a,1\n" * 5000 + b"b,oops\n")
@@ -137,12 +152,16 @@ class ClusterTest(unittest.TestCase):
         self.assertRegex(printed, r"(?m)^xagg: .*in\.csv.*oops")
         self.assertEqual(list(self.out.iterdir()), [])
 
+    def test_an_abbreviated_option_is_refused_too(self) -> None:
+        printed = self.submit("sort", self.write("in", b"k\n"), "--", "--rej", "bad", status=2)
+        self.assertIn("--reject cannot be used", printed)
+        self.assertFalse(self.out.exists())
+
     def test_refusals(self) -> None:
         name = self.write("in.csv", b"k\n")
         for args, message in [
             (["-o", "out", "missing.csv"], b"is not a file"),
             (["-o", ".", name], b"is not an empty directory"),
-            (["-o", "out", name, "--", "--reject=bad"], b"--reject cannot be used"),
             (["-o", "out", name, "--bin", "."], b"xsort was not found"),
         ]:
             done = self.call(sys.executable, HERE / "xsort_spark.py", "sort", *args)

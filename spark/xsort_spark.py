@@ -10,6 +10,7 @@ system that the driver and every executor see under the same path.
 
 import argparse
 import math
+import os
 import re
 import shutil
 import subprocess
@@ -24,16 +25,63 @@ from pyspark import SparkConf, SparkContext, SparkFiles
 
 SHARD_BYTES = 4 << 30
 PROGRAMS = {"sort": "xsort", "aggregate": "xagg"}
+RAW_MAGIC = b"\x89xsraw\r\n"
 
-# Options that the driver sets itself, or that name one file for all tasks to fight over.
+# Options that the driver sets itself, or that ask for something other than the job.
 REFUSED = {
-    "-o", "--output", "--shard", "--byte-range", "--cuts", "--part", "--partial", "--files0-from",
-    "--reject", "--keep-runs", "--checkpoint", "--trace", "--explain", "-c", "-C", "--check",
+    "shard", "byte-range", "cuts", "part", "partial", "explain", "check", "check-quiet",
+    "help", "version", "man", "completion", "echo-options",
 }  # fmt: skip
+# The options with a path that all tasks can share. Over any other they would fight.
+SHARED_PATHS = {"temp-dir", "random-source"}
 
 
 class CommandError(Exception):
     """A command failed on an executor; the text is its own message."""
+
+
+class UsageError(Exception):
+    """The command's options cannot be used on a cluster."""
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option as the command understood it. An operand has no name."""
+
+    name: str
+    kind: str  # what the command's help calls the value
+    value: str
+
+    def for_tasks(self) -> str:
+        """Spell the option so that it means the same in any directory."""
+        is_path = self.kind in ("FILE", "DIR")
+        if not self.name:
+            raise UsageError(f"{self.value!r} is no option; name the inputs before --")
+        if self.name in REFUSED or (is_path and self.name not in SHARED_PATHS):
+            raise UsageError(f"--{self.name} cannot be used on a cluster")
+        return f"--{self.name}={Path(self.value).absolute() if is_path else self.value}"
+
+
+def call(program: str, args: Sequence[str], cwd: Path | None = None) -> tuple[str, str]:
+    """Run a command on an executor, and return its stdout and stderr."""
+    done = subprocess.run(
+        [SparkFiles.get(program), *args],
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    notices = done.stderr.decode(errors="backslashreplace")
+    if done.returncode != 0:
+        last = notices.strip().rpartition("\n")[2]
+        raise CommandError(last or f"{program} ended with status {done.returncode}")
+    return os.fsdecode(done.stdout), notices
+
+
+def read_options(program: str, words: Sequence[str]) -> list[Option]:
+    """Have the command read its own options: only it knows their abbreviations and values."""
+    fields = call(program, ["--echo-options", *words])[0].split("\0")[:-1]
+    return [Option(*fields[i : i + 3]) for i in range(3, len(fields), 3)]
 
 
 @dataclass(frozen=True)
@@ -51,10 +99,11 @@ class Job:
     program: str
     options: Sequence[str]
     work: Path
+    reads_raw: bool
 
     def cut(self, path: Path, pieces: int) -> list[Shard]:
         """Find the cuts of a file once: in quoted CSV that takes a scan from its start."""
-        ranges = self.run("--cuts", str(pieces), str(path)).stdout.split() if pieces > 1 else []
+        ranges = self.run("--cuts", str(pieces), str(path))[0].split() if pieces > 1 else []
         return [Shard(path, r) for r in ranges] or [Shard(path, None)]
 
     def stage(self, shard: Shard, run: str) -> str:
@@ -66,7 +115,10 @@ class Job:
 
     def merge(self, runs: Sequence[str], part: int, parts: int, target: Path) -> str:
         """Make one key range of the result. The order of the runs keeps a sort stable."""
-        args = ["-m"] if self.program == "xsort" else []
+        args = ["-m"] if self.program == "xsort" else ["--sorted=false"]
+        # Equal files of rows would look like one file staged twice. Raw inputs may truly repeat.
+        if not self.reads_raw:
+            args.append("--allow-repeat")
         return self.produce(target, *args, "--part", f"{part}/{parts}", *runs)
 
     def produce(self, target: Path, *args: str) -> str:
@@ -76,37 +128,32 @@ class Job:
         when Spark repeats a task or runs it twice at once.
         """
         attempt = self.work / f"{uuid.uuid4().hex}-{target.name}"
-        notices = self.run("-o", str(attempt), *args).stderr
+        _, notices = self.run("-o", str(attempt), *args)
         if not target.exists():
             attempt.replace(target)
         attempt.unlink(missing_ok=True)
         return notices
 
-    def run(self, *args: str) -> subprocess.CompletedProcess[str]:
-        done = subprocess.run(
-            [SparkFiles.get(self.program), *self.options, *args],
-            cwd=self.work,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="backslashreplace",
-            check=False,
-        )
-        if done.returncode != 0:
-            last = done.stderr.strip().rpartition("\n")[2]
-            raise CommandError(last or f"{self.program} ended with status {done.returncode}")
-        return done
+    def run(self, *args: str) -> tuple[str, str]:
+        return call(self.program, [*self.options, *args], self.work)
 
 
-def names(options: Sequence[str]) -> set[str]:
-    return {option.partition("=")[0] for option in options}
+def is_raw(path: Path) -> bool:
+    with path.open("rb") as file:
+        return ".raw" in path.suffixes or file.read(len(RAW_MAGIC)) == RAW_MAGIC
 
 
 def execute(spark: SparkContext, args: argparse.Namespace, work: Path) -> None:
     spark.addFile(str(args.program))
-    threads = spark.getConf().get("spark.task.cpus", "1")
+    program = args.program.name
+    # The command is built for the executors, so the driver may be unable to run it.
+    words = spark.parallelize([args.options], 1)
+    options = words.flatMap(lambda given: read_options(program, given)).collect()
+    own = [option.for_tasks() for option in options]
     # A command's own defaults assume that it has the machine to itself. Later options win.
-    job = Job(args.program.name, ["-S", "256M", "--parallel", threads, *args.options], work)
+    defaults = ["-S", "256M", "--parallel", spark.getConf().get("spark.task.cpus", "1")]
+    job = Job(program, defaults + own, work, any(is_raw(path) for path in args.inputs))
+    work.mkdir(parents=True)
 
     sizes = [path.stat().st_size for path in args.inputs]
     wanted = args.shards or max(spark.defaultParallelism, math.ceil(sum(sizes) / SHARD_BYTES))
@@ -119,7 +166,7 @@ def execute(spark: SparkContext, args: argparse.Namespace, work: Path) -> None:
     sys.stderr.writelines(first.map(lambda task: job.stage(*task)).collect())
 
     # --limit counts over the whole result, which a part cannot see.
-    parts = 1 if "--limit" in names(args.options) else args.parts or wanted
+    parts = 1 if any(option.name == "limit" for option in options) else args.parts or wanted
     targets = {j: args.output / f"part-{j:06}{args.suffix}" for j in range(1, parts + 1)}
     second = spark.parallelize(list(targets.items()), parts)
     sys.stderr.writelines(second.map(lambda t: job.merge(runs, t[0], parts, t[1])).collect())
@@ -152,8 +199,6 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     args.inputs = [path.absolute() for path in args.inputs]
     args.output = args.output.absolute()
 
-    if refused := names(args.options) & REFUSED:
-        parser.error(f"{min(refused)} cannot be used on a cluster")
     for path in args.inputs:
         if not path.is_file():
             parser.error(f"{str(path)!r} is not a file")
@@ -169,11 +214,13 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str]) -> int:
     args = parse(argv)
     work = args.output / "_work"
-    work.mkdir(parents=True)
     try:
         conf = SparkConf().setIfMissing("spark.app.name", args.program.name)
         with SparkContext(conf=conf) as spark:
             execute(spark, args, work)
+    except UsageError as error:
+        print(f"{Path(__file__).name}: {error}", file=sys.stderr)
+        return 2
     except Py4JJavaError as error:
         for part in args.output.glob("part-*"):
             part.unlink()

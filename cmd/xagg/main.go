@@ -33,7 +33,7 @@ func main() {
 			{Does: "Medians and distinct counts within 64 MiB", Line: "xagg -S 64M --by product -a median:amount,distinct:customer sales.csv.gz"},
 			{Does: "Stream sorted input in constant memory", Line: "xsort --by region sales.csv | xagg --sorted --by region -a total=sum:amount"},
 			{Does: "Count lines, as sort | uniq -c does", Line: "xagg --count words.txt"},
-			{Does: "The latest row of each customer", Line: "xagg --by customer --order-by day:desc --head 1 sales.csv"},
+			{Does: "The latest row of each customer", Line: "xagg --by customer --order-by day:nulls-first --tail 1 sales.csv"},
 			{Does: "Add a day's rows to stored states", Line: "xagg --by region -a median:amount --partial old.raw today.csv -o new.raw"},
 		},
 		Takes: cli.Spilling | cli.Checkpoints | cli.Parts,

@@ -195,6 +195,8 @@ func (c Command) printCuts(inv *Invocation, n int) error {
 // describe returns what an option asks to have printed in place of a run, if any does.
 func (c Command) describe(flags *pflag.FlagSet, s *settings) string {
 	switch {
+	case s.echo:
+		return echoOptions(flags, s.given)
 	case s.help:
 		return c.help(flags)
 	case s.version:

@@ -34,6 +34,8 @@ type settings struct {
 
 	help, version, man bool
 	completion         string
+	echo               bool
+	given              []givenOption
 }
 
 func (c Command) defineFlags(s *settings) *pflag.FlagSet {
@@ -185,6 +187,7 @@ func (s *settings) defineAbout(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.man, "man", false, "print the manual page, as roff")
 	Choice(flags, "completion", "print the completion script for `SHELL`: bash, zsh or fish", "",
 		[]string{"bash", "zsh", "fish"}, func(shell string) { s.completion = shell })
+	flags.BoolVar(&s.echo, "echo-options", false, "print each option's full name, kind and value, ended by NULs, for a wrapper")
 	Group(flags, aboutGroup)
 }
 

@@ -26,7 +26,10 @@ func parse(command string, flags *pflag.FlagSet, args []string, s *settings) err
 		}
 		return pflag.NormalizedName(name)
 	})
-	err := flags.Parse(args)
+	err := flags.ParseAll(args, func(f *pflag.Flag, value string) error {
+		s.given = append(s.given, givenOption{f, value})
+		return flags.Set(f.Name, value)
+	})
 	flags.SetNormalizeFunc(nil)
 	if errors.Is(err, pflag.ErrHelp) { // -h, in a command that has no other use for it
 		s.help = true
