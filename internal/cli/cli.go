@@ -10,12 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/xsort/xsort/internal/cli/restart"
 	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
@@ -214,7 +214,7 @@ func (s *settings) newEnv(name string) (*job.Env, error) {
 		Context: context.Background(), Name: name, FS: fileSystem(), Stdin: os.Stdin, Meter: new(job.Meter),
 		Codec: s.codec, FanIn: s.fanIn, KeepRuns: s.keepRuns, Checkpoint: s.checkpoint, Explain: s.explain,
 	}
-	memory, cpus, threads := s.memory, runtime.GOMAXPROCS(0), s.threads
+	memory, cpus, threads := s.memory, restart.Processors, s.threads
 	if memory < 0 {
 		memory = mem.DefaultCap()
 	}

@@ -1,14 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/xsort/xsort/internal/cli/restart"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 )
@@ -16,10 +16,10 @@ import (
 // fitProcess keeps what no stage declares, the Go runtime and the program's code, within what mem.Budget sets aside
 // for it. It may start the process anew, so nothing may have been read or written yet.
 func fitProcess(env *job.Env) {
-	if settings := startUpSettings(env); len(settings) > 0 {
-		restart(settings)
+	if startedTooLarge(env.Cap) {
+		restart.Small()
 	}
-	limitThreads(env.Workers)
+	useThreads(min(env.Workers, runtime.GOMAXPROCS(0)))
 	// A larger cap has room for the 4 MiB of garbage that Go allows at first.
 	const roomForGarbage = 256 << 20
 	nowOrSoon(env.Cap < roomForGarbage, func() { limitGarbage(mem.Garbage(env.Cap)) })
@@ -28,29 +28,27 @@ func fitProcess(env *job.Env) {
 	}
 }
 
-// startUpSettings returns the variables, if any, that the runtime should have started with. It sets up every
-// processor and touches its heap before main runs, and gives neither back.
-func startUpSettings(env *job.Env) map[string]string {
-	const (
-		// So many processors are in the fixed part of the budget.
-		freeProcessors = 16
-		// Huge pages round the heap and the runtime's tables up by several MiB, which only such a cap can spare.
-		roomForHugePages = 1 << 30
-		noHugePages      = "disablethp=1"
-	)
-	settings := map[string]string{}
-	if cpus := runtime.GOMAXPROCS(0); cpus > max(freeProcessors, mem.MostWorkers(env.Cap, cpus)) {
-		settings["GOMAXPROCS"] = strconv.Itoa(env.Workers)
-	}
-	if given := os.Getenv("GODEBUG"); env.Cap < roomForHugePages && !strings.Contains(given, noHugePages) && forcesHugePages() {
-		settings["GODEBUG"] = strings.TrimPrefix(given+","+noHugePages, ",")
-	}
-	return settings
+// startedTooLarge reports whether the runtime has taken, or will take, more than the cap sets aside for it.
+func startedTooLarge(limit int64) bool {
+	// Huge pages round the heap and the runtime's tables up by several MiB, which only such a cap can spare.
+	const roomForHugePages = 1 << 30
+	processors := runtime.GOMAXPROCS(0)
+	return processors > max(restart.FewProcessors, mem.MostWorkers(limit, processors)) || limit < roomForHugePages && forcesHugePages()
 }
 
-func limitThreads(workers int) {
-	if workers < runtime.GOMAXPROCS(0) {
-		runtime.GOMAXPROCS(workers)
+// forcesHugePages reports whether the system backs memory with huge pages unasked.
+func forcesHugePages() bool {
+	if runtime.GOOS != "linux" {
+		return false
+	}
+	setting, _ := os.ReadFile("/sys/kernel/mm/transparent_hugepage/enabled") // missing if the kernel has none
+	return bytes.Contains(setting, []byte("[always]"))
+}
+
+// useThreads lets so many workers run at once, as far as there are processors.
+func useThreads(workers int) {
+	if threads := min(workers, restart.Processors); threads != runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(threads)
 	}
 }
 

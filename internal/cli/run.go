@@ -14,6 +14,6 @@ func (inv *Invocation) Run(operator pipeline.Operator) error {
 	if inv.Env.Explain {
 		return explain(j)
 	}
-	limitThreads(j.Plan().Workers())
+	useThreads(j.Plan().Workers())
 	return j.Run()
 }
