@@ -31,6 +31,9 @@ type Ledger struct {
 	records     []inputRecord
 	inners      map[uint64]*record // by the cut's ID, since all its pieces have the same
 	readsStates bool
+	censuses    map[int][][]byte // by input, of those of its segments that have one
+	stateInputs map[int]bool
+	census      []byte // for the output
 }
 
 type inputRecord struct {
@@ -42,6 +45,7 @@ type inputRecord struct {
 func (l *Ledger) Begin(names []string) {
 	l.names, l.digests, l.piece, l.records, l.readsStates = names, nil, nil, nil, false
 	l.inners = map[uint64]*record{}
+	l.censuses, l.stateInputs, l.census = map[int][][]byte{}, map[int]bool{}, nil
 }
 
 // AddRecord enters a segment of a raw input, and returns the memory that is taken for it until the job ends.
@@ -50,6 +54,9 @@ func (l *Ledger) AddRecord(input int, states bool, body []byte) (memory int64, e
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.readsStates = l.readsStates || states
+	if states {
+		l.stateInputs[input] = true
+	}
 	if len(body) == 0 {
 		return 0, nil
 	}
@@ -57,7 +64,10 @@ func (l *Ledger) AddRecord(input int, states bool, body []byte) (memory int64, e
 	if err != nil {
 		return 0, err
 	}
-	memory = r.memory()
+	memory = r.memory() + int64(len(r.Census))
+	if r.Census != nil {
+		l.censuses[input] = append(l.censuses[input], r.Census)
+	}
 	for i := range r.Cuts {
 		c := &r.Cuts[i]
 		if shared, known := l.inners[c.ID]; known {
@@ -70,6 +80,20 @@ func (l *Ledger) AddRecord(input int, states bool, body []byte) (memory int64, e
 	const copies = 3 // as it is held, in the union, and encoded for the output
 	return copies * memory, nil
 }
+
+// Censuses returns those that the segments of an input record. The Ledger may be nil.
+func (l *Ledger) Censuses(input int) [][]byte {
+	if l == nil {
+		return nil
+	}
+	return l.censuses[input]
+}
+
+// HasStates reports whether an input has turned out to hold states. The Ledger may be nil.
+func (l *Ledger) HasStates(input int) bool { return l != nil && l.stateInputs[input] }
+
+// SetCensus gives the output's record a census.
+func (l *Ledger) SetCensus(census []byte) { l.census = census }
 
 // KeepDigests has AddRows take the digests of the inputs' rows, if the job has a use for them.
 // MayReadStates says that an input holds states, or may turn out to.
@@ -120,7 +144,7 @@ const maxDepth = 16
 // Record returns the record for the end of a raw output, or nil if it needs none. Only states keep
 // digests. The Ledger may be nil.
 func (l *Ledger) Record(states bool) ([]byte, error) {
-	if l == nil || len(l.records) == 0 && l.digests == nil && l.piece == nil {
+	if l == nil || len(l.records) == 0 && l.digests == nil && l.piece == nil && l.census == nil {
 		return nil, nil
 	}
 	r := l.union().record()
@@ -145,6 +169,7 @@ func (l *Ledger) Record(states bool) ([]byte, error) {
 		}
 		r = &record{Cuts: []cut{piece}}
 	}
+	r.Census = l.census
 	if r.empty() {
 		return nil, nil
 	}

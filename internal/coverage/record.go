@@ -21,6 +21,8 @@ type record struct {
 	Digests []uint64 `msgpack:"digests,omitempty"`
 	// Cuts are the inputs of which it has some pieces.
 	Cuts []cut `msgpack:"cuts,omitempty"`
+	// Census describes the values of the columns with no type that its rows are ordered by. The input layer reads it.
+	Census []byte `msgpack:"census,omitempty"`
 }
 
 // A cut is the input of a job that was run in pieces, and those pieces that a file holds.
@@ -77,7 +79,7 @@ func asSet(digests []uint64) []uint64 {
 	return digests
 }
 
-func (r *record) empty() bool { return r == nil || len(r.Digests)+len(r.Cuts) == 0 }
+func (r *record) empty() bool { return r == nil || len(r.Digests)+len(r.Cuts)+len(r.Census) == 0 }
 
 // appendDigests appends the digests of all inputs of which the record covers any rows.
 func (r *record) appendDigests(dst []uint64) []uint64 {

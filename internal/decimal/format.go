@@ -55,6 +55,16 @@ func (f Format) Advice(text []byte) string {
 	if !ok {
 		return ""
 	}
+	options := f.OptionsFor(g)
+	// 1,234 has two readings.
+	if grouped := (Format{f.Mark, rune(g.Mark)}); options != "" && g.Thousands == 0 && grouped.IsNumber(text) {
+		options += " or " + thousandsOption(grouped.Thousands)
+	}
+	return options
+}
+
+// OptionsFor names the options that turn f into g.
+func (f Format) OptionsFor(g Format) string {
 	var options []string
 	if g.Mark != f.DecimalMark() && g.Mark == ',' {
 		options = append(options, "--decimal-comma")
@@ -62,13 +72,9 @@ func (f Format) Advice(text []byte) string {
 		options = append(options, "--decimal-point")
 	}
 	if g.Thousands != 0 {
-		return strings.Join(append(options, thousandsOption(g.Thousands)), " ")
+		options = append(options, thousandsOption(g.Thousands))
 	}
-	// 1,234 has two readings.
-	if grouped := (Format{f.Mark, rune(g.Mark)}); len(options) > 0 && grouped.IsNumber(text) {
-		options = append(options, thousandsOption(grouped.Thousands))
-	}
-	return strings.Join(options, " or ")
+	return strings.Join(options, " ")
 }
 
 func thousandsOption(r rune) string {

@@ -128,9 +128,8 @@ func cutCountedDate(year int, text []byte) (day int64, days int32, rest []byte) 
 	if len(text) < 5 || text[0] != 'W' || text[3] != '-' || text[4] < '1' || text[4] > '7' {
 		return 0, 0, nil
 	}
-	// A week belongs to the year of its Thursday, and day 0 was one.
-	thursday := first + (-first%7+7)%7 + 7*int64(twoDigits(text, 1)-1)
-	if thursday < first || thursday >= next {
+	thursday, ok := thursdayOfWeek(year, twoDigits(text, 1))
+	if !ok {
 		return 0, 0, nil
 	}
 	return thursday + int64(text[4]) - '4', 1, text[5:]

@@ -40,6 +40,8 @@ func (e *Encoder) PartLen(part int, key []byte) (n int) {
 		return 1
 	case p.Type == TypeDate:
 		n = instantLen(key, p.flip)
+	case p.Type == TypeIP:
+		n = addressLen(key[0] ^ p.flip)
 	case key[0]^p.flip < headLowText:
 		body, how := cutNumber(key, p.flip)
 		if n = body + 1; how.textFollows() {
@@ -218,6 +220,8 @@ func (e *Encoder) Describe(part int, key []byte) []byte {
 	switch {
 	case p.Type == TypeDate:
 		return describeInstant(key)
+	case p.Type == TypeIP:
+		return describeAddress(key)
 	case p.Type == TypeNum && key[0] < headLowText:
 		if body, _ := cutNumber(key, 0); !hasPlainSpelling(key[:body]) {
 			return describeNumber(key[:body])

@@ -45,6 +45,7 @@ type Encoder struct {
 	out             scratch
 	folded, digits  scratch
 	decoded         []byte
+	groups          int // that encodeShort has built since Encode began
 }
 
 type part struct {
@@ -54,6 +55,7 @@ type part struct {
 	flip     byte // 0xff if descending
 	dates    *dateFormat
 	collator *collator
+	others   []uint64 // see Encoder.Others
 }
 
 // NewEncoder returns an encoder of keys up to maxKey bytes long.
@@ -70,10 +72,10 @@ func NewEncoder(specs []Spec, format decimal.Format, maxKey int) *Encoder {
 			p.flip = 0xff
 		}
 		if spec.DateFormat != "" {
-			p.dates = newDateFormat(spec.DateFormat)
+			p.dates, _ = newDateFormat(spec.DateFormat) // ParseModifiers has checked it
 		}
 		e.parts[i] = p
-		e.short = e.short && !spec.Trim && !spec.foldsText() && p.dates == nil
+		e.short = e.short && !spec.Trim && !spec.foldsText() && p.dates == nil && spec.Type != TypeIP
 	}
 	return e
 }
@@ -102,6 +104,7 @@ func (e *Encoder) Reset() {
 // nil for null; kinds, or any kinds[part], may be nil. n is less than to only with
 // a *ValueError about row n, and the caller may go on from n+1.
 func (e *Encoder) Encode(cols [][][]byte, kinds [][]Kind, from, to int, keys [][]byte) (n int, err error) {
+	e.groups = 0
 	for ; from < to; from += groupRows {
 		end := min(from+groupRows, to)
 		left := e.encodeShort(cols, kinds, from, keys[from:end])
@@ -114,6 +117,15 @@ func (e *Encoder) Encode(cols [][][]byte, kinds [][]Kind, from, to int, keys [][
 		}
 	}
 	return to, nil
+}
+
+// Others returns a bit for each row of the last Encode, from its first, whose value in that part may be
+// null or no number. It returns nil if that is not known.
+func (e *Encoder) Others(part int) []uint64 {
+	if e.groups == 0 {
+		return nil
+	}
+	return e.parts[part].others[:e.groups]
 }
 
 func (e *Encoder) encodeRow(cols [][][]byte, kinds [][]Kind, row int) ([]byte, error) {
@@ -151,11 +163,16 @@ func (e *Encoder) AppendValue(dst []byte, part int, value []byte, kind Kind) ([]
 
 // AppendLimit appends a bound for the closed end of an ascending range: above the
 // keys of all that value covers, and above no other. A date with no time covers
-// its whole day (or month).
+// its whole day (or month), and a network all its addresses.
 func (e *Encoder) AppendLimit(dst []byte, part int, value []byte, kind Kind) ([]byte, error) {
 	if p := &e.parts[part]; p.Type == TypeDate && value != nil {
 		if t, err := p.parseDate(value); err == nil && t.days > 0 {
 			return appendInstant(dst, instant{seconds: t.seconds + int64(t.days)*daySeconds}), nil
+		}
+	}
+	if e.parts[part].Type == TypeIP {
+		if a, ok := parseAddress(value); ok {
+			return appendAddressLimit(dst, a), nil
 		}
 	}
 	dst, err := e.AppendValue(dst, part, value, kind)
@@ -189,6 +206,12 @@ func (e *Encoder) put(p *part, value []byte, kind Kind) error {
 			return err
 		}
 		s.buf = appendInstant(s.buf, t)
+	case p.Type == TypeIP:
+		a, ok := parseAddress(value)
+		if !ok {
+			return notAnAddress(value)
+		}
+		s.buf = appendAddress(s.buf, a)
 	case p.Typed() || len(value) == 0 || value[0] > '9':
 		p.putText(s, value, kind)
 	case !e.putNumber(value, kind, true):

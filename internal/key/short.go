@@ -30,6 +30,7 @@ type column struct {
 	zeroStep spelling // perZero, or 0 where a number's spelling plays no part
 	numbers  bool
 	texts    bool
+	textRows uint64 // those that were taken for text
 }
 
 func flipWord(flip byte) uint64 { return uint64(int8(flip)) }
@@ -69,16 +70,20 @@ func (e *Encoder) encodeShort(cols [][][]byte, kinds [][]Kind, from int, keys []
 		if i < len(kinds) && kinds[i] != nil {
 			valueKinds = kinds[i][from : from+len(keys)]
 		}
-		c := column{flipWord(p.flip), e.format.DecimalMark(), 0, p.Type != TypeText, p.Type != TypeNum}
+		c := column{desc: flipWord(p.flip), mark: e.format.DecimalMark(), numbers: p.Type != TypeText, texts: p.Type != TypeNum}
 		if p.Type == Untyped {
 			c.zeroStep = perZero
 		}
+		var rest uint64
 		if p.Type == TypeDate {
-			g.putNulls(g.putDates(values, p.Desc), values, p.null)
+			rest = g.putDates(values, p.Desc)
 		} else {
-			g.putNulls(g.putColumn(&c, values, valueKinds), values, p.null)
+			rest = g.putColumn(&c, values, valueKinds)
 		}
+		g.putNulls(rest, values, p.null)
+		p.others = append(p.others[:e.groups], rest|c.textRows)
 	}
+	e.groups++
 	return g.finish(keys)
 }
 
@@ -101,6 +106,7 @@ func (g *group) putValues(rows uint64, c *column, values [][]byte, kinds []Kind)
 				added = c.putNumber(out, in, n, kind)
 			} else if isText && c.texts && kind <= String {
 				added = putShortText(out, in, n, c.desc)
+				c.textRows |= 1 << row
 			}
 		}
 		if g.sizes[row] += uint8(added); added == 0 {

@@ -62,6 +62,9 @@ row:
 	JAE     leave
 
 text:
+	MOVQ      column_textRows(R9), AX
+	BTSQ      R10, AX
+	MOVQ      AX, column_textRows(R9)
 	CMPL      DX, $const_String
 	JA        leave
 	CMPB      column_texts(R9), $0

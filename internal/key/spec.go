@@ -25,9 +25,13 @@ const (
 	TypeText             // bytes
 	TypeNum              // exact decimals
 	TypeDate             // instants
+	TypeIP               // IPv4 and IPv6 addresses
 )
 
-var typeNames = [...]string{Untyped: "", TypeText: "text", TypeNum: "num", TypeDate: "date"}
+var typeNames = [...]string{Untyped: "", TypeText: "text", TypeNum: "num", TypeDate: "date", TypeIP: "ip"}
+
+// Parses reports whether the type refuses the values that it cannot read.
+func (t Type) Parses() bool { return t != Untyped && t != TypeText }
 
 // Spec is one part of a table's key: a column with its modifiers.
 type Spec struct {
@@ -42,7 +46,7 @@ type Spec struct {
 	NullsFirst bool
 }
 
-const modifierList = "text, num, date, date=FORMAT, nocase, trim, natural, locale=TAG, desc, nulls-first"
+const modifierList = "text, num, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, desc, nulls-first"
 
 // Split cuts s at each sep that no backslash protects. The pieces keep their
 // backslashes, so that they can be split again; Unescape removes them.
@@ -150,7 +154,7 @@ func ParseModifiers(text string) (Spec, error) {
 			return Spec{}, err
 		}
 	}
-	if s.foldsText() && s.Type != Untyped && s.Type != TypeText {
+	if s.foldsText() && s.Type.Parses() {
 		return Spec{}, fmt.Errorf("nocase, natural and locale order text, and cannot go with %s", typeNames[s.Type])
 	}
 	return s, nil
@@ -164,6 +168,8 @@ func (s *Spec) apply(modifier string) (err error) {
 		return s.setType(TypeNum)
 	case "date":
 		return s.setType(TypeDate)
+	case "ip":
+		return s.setType(TypeIP)
 	case "nocase":
 		s.NoCase = true
 	case "trim":
@@ -200,7 +206,7 @@ func (s *Spec) setType(t Type) error {
 func (s Spec) foldsText() bool { return s.NoCase || s.Natural || s.Locale != "" }
 
 // Typed reports whether the modifiers say what the values are. If not, a type
-// declared for the column applies, and so does CheckSpelling.
+// declared for the column applies, or else package guard judges its values.
 func (s Spec) Typed() bool { return s.Type != Untyped || s.Natural }
 
 // WithDefault returns s with the column's declared type, such as "num" or
@@ -248,13 +254,19 @@ func (s Spec) String() string {
 	return Escape(s.Column)
 }
 
-// encodingVersion changes whenever a value's key does.
+// encodingVersion is that of the keys that have never changed. A change gives a new version to just
+// the specs that it touches, so that other stored orders stay of use.
 const encodingVersion = "1"
 
 // Version identifies the bytes that this build makes for s. Stored keys with
 // another version cannot be compared with them.
 func (s Spec) Version() string {
 	version := encodingVersion
+	if s.DateFormat != "" {
+		if f, _ := newDateFormat(s.DateFormat); f.has.changedInVersion2() {
+			version = "2"
+		}
+	}
 	if s.NoCase {
 		version += " " + foldVersion
 	}

@@ -72,7 +72,7 @@ func TestISODatesAgreeWithTime(t *testing.T) {
 }
 
 func TestFormattedDatesExistAsTimeSays(t *testing.T) {
-	format := newDateFormat("%d/%m/%Y")
+	format, _ := newDateFormat("%d/%m/%Y")
 	for _, year := range []string{"2023", "2024", "2029", "2031"} {
 		for i := range 12 * 31 {
 			month, day := 1+i/31, 1+i%31
@@ -85,35 +85,11 @@ func TestFormattedDatesExistAsTimeSays(t *testing.T) {
 	}
 }
 
-func TestCheckSpelling(t *testing.T) {
-	for column, message := range map[string]string{
-		"5|1,234.50": "--thousands ','", "7,50|3": "--decimal-comma", "$5|$10": ":text", "5 €||10 €": ":text", "5%|10%": ":text",
-		"(1,200)|7": ":text", "−5|7": ":text", "1 234|7": "--thousands",
-		"01/03/2024|28/02/2021": "add ':date=%d/%m/%Y', or :text",
-		"01/03/2024|02/03/2024": "':date=%d/%m/%Y' or ':date=%m/%d/%Y'",
-		"3 Jan 2024|2024-01-05": "date=%d %b %Y",
-		"Jan 3, 2024":           `date=%b %d\, %Y`,
-		"2024/1/5":              "date=%Y/%m/%d",
-		"28.02.2021 10:00":      "date=%d.%m.%Y %H:%M",
-		"1/5/2024 3:04:05 PM":   "%I:%M:%S %p",
-		"2024-01-01T00:30:00Z|2024-01-01T01:00:00+02:00": "add :date",
-
-		"": "", "1|2.5|-3e2": "", "2024-01-05|2023-12-31T10:00Z": "", "2024/01/05": "", "$5|free": "", "28/02/2021|soon": "",
-		"1.2.3|1.2.10": "", "10.0.0.1": "", "192.168.100.200": "", "555-1234": "", "C02325644": "", "12:30": "", "1.2.10": "",
-	} {
-		_, err := CheckSpelling(values(strings.Split(column, "|")...), decimal.Format{})
-		if (err == nil) != (message == "") || err != nil && !strings.Contains(err.Error(), message) {
-			t.Errorf("%q: got %v, want %q", column, err, message)
-		}
-	}
-}
-
 func FuzzSpecs(f *testing.F) {
 	for _, text := range []string{"a,b:num:desc", `a\,\\:locale=de-u-co-phonebk:natural`, `t:date=%F\, %T`, "t:trim:date"} {
 		f.Add(text, "2024-02-29, 10:00:00")
 	}
 	f.Fuzz(func(t *testing.T, text, value string) {
-		_, _ = CheckSpelling(values(value), decimal.Format{})
 		specs, _ := ParseSpecs(text)
 		for _, spec := range specs {
 			if again, err := ParseSpecs(spec.String()); err != nil || !slices.Equal(again, []Spec{spec}) {

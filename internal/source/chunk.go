@@ -32,6 +32,7 @@ type Chunk struct {
 	batch    Batch
 	rejected rejectBuffer
 	order    orderCheck
+	census   chunkCensus
 
 	// Lines have been counted up to this offset in data.
 	countedTo, countedLines int
@@ -111,6 +112,7 @@ func (c *Chunk) where(at int64) Where {
 func (c *Chunk) begin() {
 	c.hasTurn, c.err, c.countedTo, c.countedLines = false, nil, 0, 0
 	c.order.begin()
+	c.beginCensus()
 	c.batch.chunk, c.batch.Format, c.batch.Opaque = c, c.format, nil
 	if c.layout.opaque {
 		c.batch.Opaque = c.layout.header
@@ -134,6 +136,7 @@ func (c *Chunk) Next() (*Batch, error) {
 			if c.in.check != Unchecked && to > from {
 				to = c.checkOrder(from, to)
 			}
+			to = c.guardRows(from, to)
 			if c.done = to; to > from {
 				c.counts.Rows += int64(to - from)
 				c.publish(&c.batch, from, to)
@@ -266,6 +269,7 @@ func (c *Chunk) End() Position {
 
 func (c *Chunk) allCounts() Counts {
 	counts := c.counts
+	counts.Census = c.census.sum()
 	if c.layout.header == nil && c.scanner != nil {
 		counts.Skipped += int64(c.scanner.Skipped())
 	}
@@ -282,6 +286,9 @@ func (c *Chunk) Done(err error) error {
 		if earlier := c.Wait(); earlier != nil {
 			err = earlier
 		}
+	}
+	if err != nil && c.hasTurn {
+		err = c.blameSpelling(err)
 	}
 	if err == nil || errors.Is(err, ErrStop) {
 		if failed := c.flushRejects(); failed != nil {

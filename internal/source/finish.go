@@ -60,6 +60,9 @@ func (in *Input) Finish() error {
 			return err
 		}
 	}
+	if err := in.finishCensus(t.Census); err != nil {
+		return err
+	}
 	if err := in.checkRead(t.Rows, t.stopped); err != nil {
 		return err
 	}

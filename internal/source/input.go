@@ -90,6 +90,8 @@ type input struct {
 	stream *stream
 	feed   *feed
 
+	census *Census // that it records, in the place of a count of its rows
+
 	span *span // set if only some of it is read
 }
 

@@ -132,7 +132,7 @@ func (l *lane) fill(c *Chunk, p piece) {
 	c.piece, c.Seq, c.turn, c.base, c.format = p, l.seq, l.turn, l.base, l.in.schema.Numbers
 	c.end = Position{Input: f.input.index, Offset: f.offset, Line: f.line, Origin: f.origin, Base: l.base}
 	c.counts = Counts{Skipped: int64(f.skipped)}
-	if l.sample != nil && len(l.sample.marks) > 0 {
+	if l.sample != nil {
 		c.format = l.sample.numbers()
 	}
 	if l.seq, f.skipped = l.seq+1, 0; p.lent {

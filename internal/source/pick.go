@@ -104,6 +104,7 @@ func (in *Input) makesKeys() bool {
 func (in *Input) pickerMemory(scanner *text.Scanner) int64 {
 	const slice = 24
 	memory := scanner.Memory() + text.BatchRows*slice*(1+len(in.keys)) + (3*slice+16*scanner.MaxRows())*len(in.numerals)
+	memory += in.guardMemory()
 	if in.makesKeys() {
 		memory += len(in.keys) * text.BatchBytes
 	}
@@ -161,7 +162,7 @@ func (p *picker) begin() error {
 func (p *picker) fit(l *layout) (err error) {
 	in, old := p.chunk.in, p.fitted
 	p.fitted, p.converter, p.keyed = l, nil, l.opaque || in.hasKeys(l)
-	scans := len(in.values)+len(in.numerals)+len(in.checks.slots) > 0
+	scans := len(in.values)+len(in.numerals)+len(in.checks.slots) > 0 || in.needsCensus(p.chunk.input, l)
 	for k, list := range in.keys {
 		scans = scans || len(list.slots) > 0 && (k > 0 || !p.keyed)
 	}

@@ -10,10 +10,11 @@ type Counts struct {
 	Rows     int64 // with the rejected ones, without the skipped ones
 	Skipped  int64
 	Rejected int64
+	Census   *Census `json:",omitempty"` // of the columns whose order is guarded
 }
 
 func (c Counts) plus(d Counts) Counts {
-	return Counts{c.Rows + d.Rows, c.Skipped + d.Skipped, c.Rejected + d.Rejected}
+	return Counts{c.Rows + d.Rows, c.Skipped + d.Skipped, c.Rejected + d.Rejected, c.Census.plus(d.Census)}
 }
 
 // A Position is the end of a chunk. It may be stored, and given to Seek on the same inputs and options.

@@ -121,11 +121,6 @@ func TestTheVerdictIsTheSameOnAnyPipe(t *testing.T) {
 		"a;1.234\n" + plain + "b;7.50\n":   ".",
 		"a;1.234\n" + plain + "a;1\nb;7.5": "-:2: column \"v\": the point",
 		plain + "a;1\na;1\nb;7.50\n":       "-:102: column \"v\": \"7.50\"",
-		"a;$5\n" + plain + "b;word\n":      ",",
-		"a;$5\n" + plain + "a;1\nb;word\n": "-:2: column \"v\": \"$5\"",
-		plain + "a;1\na;$5\n":              "-:101:",
-		plain + "a;1\na;1\na;$5\n":         ",",
-		"a;1;2\na;$5\n":                    "-:2: column 3: the row has 3 fields",
 	} {
 		for _, late := range []bool{false, true} {
 			for _, piece := range []int{1, 7, 1 << 20} {
@@ -158,10 +153,8 @@ func TestOnlySemicolonsMakeTheMarkAComma(t *testing.T) {
 }
 
 func TestTheSampleGoesOnInTheNextInput(t *testing.T) {
-	names := files(t, "a.csv", "v\n", "b.csv", "v\n9\n$5\n")
-	reading{names: names, request: Request{Keys: by(t, "v"), OrderedKey: true}}.fails(t, "b.csv:3", ":text")
-	names = files(t, "r", staged(t, "v\n9\n$5\n", "", Options{}))
-	reading{names: names, request: Request{Keys: by(t, "v"), OrderedKey: true}}.fails(t, "r:2", ":text")
+	names := files(t, "a.csv", "k;v\n", "b.csv", "k;v\na;9\nb;1.234\n")
+	reading{names: names, request: Request{Keys: by(t, "v"), OrderedKey: true}}.fails(t, "b.csv:3", "--decimal-point")
 }
 
 // The pipe stays open, so each job can only end if it waits for no further row.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/key"
 )
 
 // The sample is the first rows, within limits that depend on no setting.
@@ -17,11 +16,11 @@ const (
 	sampleRows  = 100
 	sampleBytes = 1 << 20 // the longest row at the smallest cap
 	sampleCells = 10_000
-	sampleValue = 80 // bytes of a value: no date or amount is longer
+	sampleValue = 80 // bytes of a value: no usual number is longer
 )
 
-// A sample judges the first rows: it settles the decimal mark, and guards against spellings that
-// would sort wrongly. Rows are handed out while those so far raise no doubt, so a stream flows; a
+// A sample settles the decimal mark from the first rows.
+// Rows are handed out while those so far raise no doubt, so a stream flows; a
 // doubt holds them up until the whole sample is there, so the verdict is the same for any pipe.
 type sample struct {
 	in      *Input
@@ -29,8 +28,6 @@ type sample struct {
 	settled bool
 	unclear byte  // the mark to take if there is none but unclear evidence; 0 makes that an error
 	marks   []int // the slots that show the mark
-	guarded []int
-	kept    []int // both
 	left    int   // rows
 
 	cells  [][][]byte // cells[slot][row]
@@ -49,16 +46,13 @@ type samplePlace struct {
 }
 
 // newSample returns the sample that the selection calls for, or nil.
-func (in *Input) newSample(marks, guarded []int) *sample {
-	s := &sample{in: in, format: in.schema.Numbers, settled: len(marks) == 0, marks: marks, guarded: guarded}
-	if s.settled && len(guarded) == 0 {
+func (in *Input) newSample(marks []int) *sample {
+	if len(marks) == 0 {
 		return nil
 	}
-	if !s.settled {
-		s.unclear, s.format.Mark = s.format.Mark, 0
-	}
-	s.left = min(sampleRows, max(2, sampleCells/(len(marks)+len(guarded))))
-	s.kept = inOrder(slices.Concat(marks, guarded))
+	s := &sample{in: in, format: in.schema.Numbers, marks: marks}
+	s.unclear, s.format.Mark = s.format.Mark, 0
+	s.left = min(sampleRows, max(2, sampleCells/len(marks)))
 	s.cells = make([][][]byte, len(in.slots))
 	return s
 }
@@ -94,7 +88,7 @@ func (s *sample) add(f *feed, rows []byte, first samplePlace) {
 			if f.raw != nil {
 				first.where.Line++
 			}
-			for _, slot := range s.kept {
+			for _, slot := range s.marks {
 				value := batch.Cols[slot][i]
 				s.cells[slot] = append(s.cells[slot], bytes.Clone(value[:min(len(value), sampleValue)]))
 			}
@@ -131,25 +125,12 @@ func (s *sample) settle(final bool) (doubt bool, row int, err error) {
 	return true, index / len(s.marks), s.in.columnError(s.marks[index%len(s.marks)], err)
 }
 
-// judge reports whether the rows so far are in doubt and, if final, the first that is refused.
-func (s *sample) judge(final bool) (doubt bool, row int, err error) {
-	if doubt, row, err = s.settle(final); doubt {
-		return doubt, row, err
-	}
-	for _, slot := range s.guarded {
-		if index, refusal := key.CheckSpelling(s.cells[slot], s.numbers()); refusal != nil && (err == nil || index < row) {
-			row, err = index, s.in.columnError(slot, refusal)
-		}
-	}
-	return err != nil, row, err
-}
-
 // conclude passes the verdict on what the feed has to offer. A refusal takes the place of its row,
 // so that an error in an earlier row is still the one reported.
 func (f *feed) conclude() {
 	s := f.sample
 	f.sample = nil
-	if _, row, err := s.judge(true); err != nil {
+	if _, row, err := s.settle(true); err != nil {
 		place := s.places[row]
 		f.stop, f.stopErr, s.left = place.offset, place.where.wrap(err), 0
 	}
@@ -187,7 +168,7 @@ func (f *feed) sampleText(more func() bool) {
 			return
 		}
 		if s.scanned > f.offset && f.stream.pipe != nil {
-			if doubt, _, _ := s.judge(false); !doubt && !more() {
+			if doubt, _, _ := s.settle(false); !doubt && !more() {
 				return
 			}
 		}
@@ -228,9 +209,7 @@ func (in *Input) takeSample(s *sample, lateMark bool) error {
 	default:
 		f.sampleText(mustWait)
 	}
-	if len(s.marks) > 0 {
-		in.schema.Numbers = s.numbers()
-	}
+	in.schema.Numbers = s.numbers()
 	if in.partial { // all shards agree on the lead's rows, and on no others
 		f.sample, in.main.sample = nil, nil
 		return f.stopErr

@@ -9,6 +9,7 @@ import (
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
@@ -39,10 +40,12 @@ type Request struct {
 	Numbers []string // gives Batch.Numbers and NumberText
 	// Numeric lists further columns that may hold numbers, and so have a say in the decimal mark.
 	Numeric []string
-	// Ordered lists the columns whose order decides a result, for the spelling guard. They count as Numeric.
+	// Ordered lists the columns whose order decides a result, for package guard. They count as Numeric.
 	Ordered []key.Spec
 	// OrderedKey adds the columns of Keys[0] to Ordered.
 	OrderedKey bool
+	// Use says what the job does with the order of those columns.
+	Use guard.Use
 
 	// Check has Keys[0] checked. The rows before the first that is out of order are delivered, and
 	// then a *DisorderError comes from Chunk.Next, Wait or Done.
@@ -68,6 +71,7 @@ type selection struct {
 	numerals []int
 	check    Order
 	keyOrder []rawfile.SortKey // of Keys[0]
+	guard    orderGuard
 
 	batchRows  int // the most that the scanner gives
 	nullSlots  []int
@@ -86,17 +90,17 @@ type keyList struct {
 	slots []int
 }
 
-// Select resolves a request, and judges the first rows. Call it once, before reading.
+// Select resolves a request, and settles the decimal mark from the first rows. Call it once, before reading.
 func (in *Input) Select(r Request) error {
 	if in.selected {
 		return errors.New("the columns of an input are selected twice")
 	}
 	in.selected, in.check, in.slotOf = true, r.Check, map[string]int{}
-	marks, guarded, err := in.resolve(r)
+	marks, err := in.resolve(r)
 	if err != nil {
 		return in.lead.where().wrap(err)
 	}
-	if err := in.takeSample(in.newSample(marks, guarded), r.LateMark); err != nil {
+	if err := in.takeSample(in.newSample(marks), r.LateMark); err != nil {
 		return err
 	}
 	if in.schema.Numbers.Thousands != 0 {
@@ -107,6 +111,9 @@ func (in *Input) Select(r Request) error {
 	if r.Stored && in.orderHolds() {
 		in.stored, in.relied, in.keyOrder = true, true, in.order
 		in.schema.Order, in.schema.Unique = in.order, in.lead.header.Unique
+	}
+	if err := in.loadCensuses(); err != nil {
+		return err
 	}
 	if err := in.planPart(r.Group); err != nil {
 		return err
@@ -122,13 +129,13 @@ func (in *Input) Select(r Request) error {
 }
 
 // resolve fills the selection, and returns the slots that the sample is for.
-func (in *Input) resolve(r Request) (marks, guarded []int, err error) {
+func (in *Input) resolve(r Request) (marks []int, err error) {
 	if err := in.resolveKeys(r); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	ordered, err := in.resolveSpecs(r.Ordered)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if r.OrderedKey && len(in.keys) > 0 {
 		ordered = keyList{slices.Concat(ordered.specs, in.keys[0].specs), slices.Concat(ordered.slots, in.keys[0].slots)}
@@ -141,7 +148,7 @@ func (in *Input) resolve(r Request) (marks, guarded []int, err error) {
 		for _, name := range list.names {
 			column, err := FindColumn(in.schema, name)
 			if err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 			*list.slots = append(*list.slots, in.slotFor(column, name))
 		}
@@ -155,17 +162,13 @@ func (in *Input) resolve(r Request) (marks, guarded []int, err error) {
 			}
 		}
 	}
-	for part, spec := range ordered.specs {
-		if !spec.Typed() {
-			guarded = append(guarded, ordered.slots[part])
-		}
-	}
+	in.resolveGuard(r, ordered)
 	for i, s := range in.slots {
 		if len(s.nulls) > 0 {
 			in.nullSlots = append(in.nullSlots, i)
 		}
 	}
-	return in.markSlots(inOrder(numeric)), inOrder(guarded), nil
+	return in.markSlots(inOrder(numeric)), nil
 }
 
 func inOrder(slots []int) []int { return slices.Compact(slices.Sorted(slices.Values(slots))) }
@@ -326,7 +329,7 @@ func (in *Input) resolveChecks() {
 	}
 	for column, c := range in.schema.Columns {
 		spec := key.Spec{Column: c.Name}.WithDefault(c.Type)
-		if spec.Type != key.TypeNum && spec.Type != key.TypeDate {
+		if !spec.Type.Parses() {
 			continue
 		}
 		slot := in.slotFor(column, c.Name)

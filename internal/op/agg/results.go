@@ -10,6 +10,7 @@ import (
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/op/agg/state"
@@ -118,7 +119,7 @@ func (r *results) isTotal() bool { return len(r.grouping.Specs) == 0 && !r.group
 // request also decides whether the job streams.
 func (r *results) request() source.Request {
 	needs, specs := r.layout.Needs, r.grouping.Specs
-	request := source.Request{Values: slices.Clone(needs.Values), Numbers: needs.Numbers, Ordered: needs.Ordered}
+	request := source.Request{Values: slices.Clone(needs.Values), Numbers: needs.Numbers, Ordered: needs.Ordered, Use: guard.TakesLeast}
 	r.streams = r.options.Sorted || !r.keepsRuns() && r.isTotal() || len(r.options.By) > 0 && r.recordsOrder(specs)
 	request.LateMark = r.lateMark() && !r.options.Partial && !r.layout.MakesMarks()
 	switch {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/op/agg/groupsort"
 	"github.com/xsort/xsort/internal/op/agg/slab"
@@ -48,6 +49,11 @@ func (j *Job) planRows() (_ *rows, err error) {
 	r.rowIsKey = r.grouping.RowIsKey && !r.grouping.JSON
 	j.streams = o.Sorted || !j.keepsRuns() && !r.keyed
 	request := source.Request{Ordered: r.orderBy, LateMark: j.lateMark()}
+	if r.choice == Head {
+		request.Use = guard.TakesFirst
+	} else if r.choice == Tail {
+		request.Use = guard.TakesLast
+	}
 	switch {
 	case !j.streams:
 		specs := slices.Concat(j.keyRequest(r.grouping), r.orderBy)

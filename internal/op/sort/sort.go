@@ -9,6 +9,7 @@ import (
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/pipeline"
@@ -140,6 +141,9 @@ func (s *operator) request() (r source.Request) {
 		keys[i] = o.withGlobals(spec)
 	}
 	r.Keys, r.OrderedKey = [][]key.Spec{keys}, true
+	if o.Limit != NoLimit {
+		r.Use = guard.TakesFirst
+	}
 	r.Default = o.withGlobals(key.Spec{})
 	return r
 }

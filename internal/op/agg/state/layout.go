@@ -33,7 +33,7 @@ type Options struct {
 type Needs struct {
 	Values, Numbers []string
 	Keys            []key.Spec // each a key of its own
-	Ordered         []key.Spec // the columns whose order decides a result
+	Ordered         []key.Spec // the columns whose order decides a result, each in the direction that has the winner first
 }
 
 // A Layout is the parts of a group's state.
@@ -334,7 +334,9 @@ func (l *Layout) pick(what string, columns ...key.Spec) *part {
 		p.sign = 1
 	}
 	if what != "first" && what != "last" {
-		indexOf(&l.Ordered, spec)
+		winnerFirst := spec
+		winnerFirst.Desc = spec.Desc != (p.sign > 0)
+		indexOf(&l.Ordered, winnerFirst)
 		l.rankBy(p)
 	}
 	p.width = p.pickWidth()

@@ -1,0 +1,418 @@
+package guard
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/key"
+)
+
+// A dateScanner recognises a date, a time of day or both, however they are laid out, and derives their strftime format.
+type dateScanner struct {
+	text []byte
+	at   int
+
+	// The format so far. A number of one or two digits, which could be a day, a month or a year, has
+	// openField for its letter.
+	layout     [3 * longestSpelling]byte
+	layoutSize int
+	open       []openNumber
+	openRoom   [3]openNumber
+
+	yearAt, fields int    // where a year of four digits is among the fields of the date, from 1, and how many there are
+	separators     []rune // after each field that is a number
+	separatorRoom  [4]rune
+	named          bool // the month is
+	unreadable     bool // by any format
+	lettered       bool // it has a name or AM/PM, which sort by the alphabet
+
+	// Offsets in text: the end of the date's last number, and the start and the ends of the clock.
+	dateEnd, clockStart, minutesEnd, clockEnd int
+}
+
+type openNumber struct{ value, digits int }
+
+const openField = 0
+
+// classify reports whether value is a date or a time.
+func (d *dateScanner) classify(value []byte) (s spelling, ok bool) {
+	if isISO(value) {
+		return classifyISO(value), true
+	}
+	if !d.scan(value) {
+		return s, false
+	}
+	s.class = date
+	if d.fields == 0 {
+		s.class = clock
+	}
+	orders := d.orders()
+	s.form.Layout = hashOf(d.layout[:d.layoutSize])
+	if d.sortsAsBytes() {
+		s.form.Shape, s.form.Time = d.shapes()
+		if d.isPadded() { // bytes order these even if a field is out of range, so only the shape has to be right
+			s.anyDigits = max(d.dateEnd, d.clockEnd)
+			return s, true
+		}
+	}
+	for i, order := range orders {
+		if !d.fits(order) {
+			s.ruledOut |= 1 << i
+		}
+	}
+	if s.ruledOut == 1<<len(orders)-1 {
+		return spelling{}, false
+	}
+	if d.unreadable {
+		s.ruledOut = allRuledOut
+	}
+	return s, true
+}
+
+// readings returns the modifiers that may read a value like this one, in the order of the bits of ruledOut.
+func readings(value []byte) (modifiers []string) {
+	var d dateScanner
+	if isISO(value) {
+		return []string{"date"}
+	}
+	d.scan(value)
+	for _, order := range d.orders() {
+		layout := string(d.layout[:d.layoutSize])
+		for _, letter := range order {
+			layout = strings.Replace(layout, string(rune(openField)), string(letter), 1)
+		}
+		modifiers = append(modifiers, key.Spec{Type: key.TypeDate, DateFormat: strings.TrimSpace(layout)}.Modifiers())
+	}
+	return modifiers
+}
+
+// isISO reports whether value has the shape of an ISO 8601 date, whatever its digits.
+func isISO(value []byte) bool {
+	var buf [longestSpelling]byte
+	shape := appendShape(buf[:0], value)
+	isOrdinal := bytes.HasSuffix(shape, []byte("-111")) // more often a postal code or a part's number
+	return !isOrdinal && key.TypeOf(shape, key.Text, decimal.Format{}) == key.TypeDate
+}
+
+func classifyISO(value []byte) spelling {
+	var buf [longestSpelling]byte
+	shape := appendShape(buf[:0], value)
+	d := dateScanner{text: value, dateEnd: len(value) - len(bytes.TrimLeft(shape, " \t"))}
+	d.dateEnd = len(value) - len(bytes.TrimLeft(shape[d.dateEnd:], "1-W"))
+	if len(bytes.TrimSpace(value[d.dateEnd:])) > 0 {
+		d.clockStart = d.dateEnd + 1
+		d.clockEnd = len(value) - len(bytes.TrimLeft(shape[d.clockStart:], "1:.,"))
+		d.minutesEnd = d.clockEnd
+		if bytes.HasPrefix(shape[d.clockStart:], []byte("11:11")) {
+			d.minutesEnd = d.clockStart + len("11:11")
+		}
+	}
+	s := spelling{class: date, anyDigits: max(d.dateEnd, d.clockEnd)}
+	s.form.Layout = hashOf([]byte("date"))
+	s.form.Shape, s.form.Time = d.shapes()
+	if string(shape) == "1111-11" { // a month sorts before its days
+		s.form.Shape = hashOf([]byte("1111-11-11"))
+	}
+	return s
+}
+
+// sortsAsBytes reports whether the fields are numbers that go from the greatest unit to the least.
+func (d *dateScanner) sortsAsBytes() bool {
+	return !d.lettered && (d.fields == 0 || d.yearAt == 1 && (d.clockEnd == 0 || d.clockStart > d.dateEnd))
+}
+
+func (d *dateScanner) isPadded() bool {
+	return d.fields != 2 && !slices.ContainsFunc(d.open, func(n openNumber) bool { return n.digits < 2 })
+}
+
+// shapes returns the Shape and the Time of a value that sorts as bytes.
+func (d *dateScanner) shapes() (shape, time uint32) {
+	shape = shapeOf(d.text[:d.dateEnd])
+	if d.clockEnd == 0 {
+		return shape, 0
+	}
+	// Seconds and their decimals may vary in length, as long as what follows them sorts before the point.
+	end, zone := d.clockEnd, bytes.TrimRight(d.text[d.clockEnd:], " \t")
+	if (len(zone) == 0 || zone[0] < '.') && bytes.IndexByte(d.text[d.minutesEnd:end], ',') < 0 {
+		end = d.minutesEnd
+	}
+	var buf [longestSpelling]byte
+	return shape, hashOf(append(appendShape(buf[:0], d.text[d.dateEnd:end]), zone...))
+}
+
+// orders returns the letters that the open fields may have, the likeliest first. It returns none if the fields make no date.
+func (d *dateScanner) orders() []string {
+	hasYear, hasClock := d.yearAt > 0, d.clockEnd > 0
+	switch n := len(d.open); {
+	case n == 0 && (d.named && hasYear || d.fields == 0 && hasClock):
+		return onlyOrder
+	case d.named && n == 1 && (hasYear || hasClock):
+		return dayOrder
+	case d.named && n == 1:
+		return dayOrYear
+	case d.named && n == 2 && !hasYear:
+		return dayAndYear
+	case d.named || !d.isSeparated():
+		return nil
+	case d.yearAt == 1 && n == 2:
+		return monthAndDay
+	case d.yearAt == 3 && n == 2, !hasYear && n == 2 && hasClock:
+		return dayAndMonth
+	case hasYear && n == 1:
+		return monthOrder
+	case !hasYear && n == 3:
+		return threeFields
+	case !hasYear && n == 2 && d.separators[0] == '/' && d.open[0].digits+d.open[1].digits == 4:
+		return twoFields
+	}
+	return nil
+}
+
+var (
+	onlyOrder   = []string{""}
+	dayOrder    = []string{"d"}
+	monthOrder  = []string{"m"}
+	dayOrYear   = []string{"y", "d"}
+	dayAndYear  = []string{"dy", "yd"}
+	monthAndDay = []string{"md"}
+	dayAndMonth = []string{"dm", "md"}
+	twoFields   = []string{"my", "dm", "md"}
+	threeFields = []string{"dmy", "mdy", "ymd"}
+)
+
+// isSeparated reports whether the numbers are joined as those of a date are.
+func (d *dateScanner) isSeparated() bool {
+	if d.fields < 2 {
+		return false
+	}
+	first := d.separators[0]
+	switch {
+	case strings.ContainsRune("年년", first):
+		return true
+	case d.fields == 3 && d.separators[1] != first:
+		return false
+	case first == '.' && d.yearAt == 0: // 1.2.10 is a version
+		return d.isPadded()
+	}
+	return strings.ContainsRune("/-.", first)
+}
+
+func (d *dateScanner) fits(order string) bool {
+	for i, n := range d.open {
+		switch letter := order[i]; {
+		case letter == 'y' && n.digits < 2, letter == 'd' && (n.value < 1 || n.value > 31), letter == 'm' && (n.value < 1 || n.value > 12):
+			return false
+		}
+	}
+	return true
+}
+
+// scan reads all of value, and reports whether it has only the pieces of a date.
+func (d *dateScanner) scan(value []byte) bool {
+	d.text, d.open, d.separators = value, d.openRoom[:0], d.separatorRoom[:0]
+	for d.at < len(value) {
+		r, size := utf8.DecodeRune(value[d.at:])
+		ok := true
+		switch {
+		case '0' <= r && r <= '9':
+			ok = d.scanClock() || d.scanNumber()
+		case unicode.IsSpace(r):
+			if d.at += size; d.layoutSize == 0 || d.layout[d.layoutSize-1] != ' ' {
+				d.write(" ")
+			}
+		case strings.ContainsRune(",./-:[]()'_@年月日년월일", r):
+			d.copy(size)
+		default:
+			ok = d.scanName()
+		}
+		if !ok {
+			return false
+		}
+	}
+	return len(d.orders()) > 0
+}
+
+func (d *dateScanner) write(layout string) { d.layoutSize += copy(d.layout[d.layoutSize:], layout) }
+
+// copy takes n bytes that stand for themselves.
+func (d *dateScanner) copy(n int) {
+	d.layoutSize += copy(d.layout[d.layoutSize:], d.text[d.at:d.at+n])
+	d.at += n
+}
+
+// digitsAt counts the digits from an offset on.
+func (d *dateScanner) digitsAt(at int) int {
+	_, n := decimal.LeadingDigits(d.text[min(at, len(d.text)):])
+	return n
+}
+
+// scanNumber takes a day, a month or a year.
+func (d *dateScanner) scanNumber() bool {
+	value, digits := decimal.LeadingDigits(d.text[d.at:])
+	if d.fields++; d.fields > 3 {
+		return false
+	}
+	// A year of four digits needs its shape only where it leads a padded date; elsewhere its range tells it from a code.
+	leads := d.fields == 1 && d.digitsAt(d.at+len("2024/")) == 2 && d.digitsAt(d.at+len("2024/01/")) == 2
+	switch {
+	case digits <= 2:
+		d.open = append(d.open, openNumber{int(value), digits})
+		d.write("%\x00")
+	case digits == 4 && d.yearAt == 0 && (leads || 1000 <= value && value < 3000 || value == 9999):
+		d.yearAt = d.fields
+		d.write("%Y")
+	default:
+		return false
+	}
+	d.at += digits
+	d.dateEnd = d.at
+	if suffix := d.name(d.at); isOneOf(suffix, "st nd rd th er") {
+		d.at += len(suffix)
+		d.write("%o")
+	}
+	next, _ := utf8.DecodeRune(d.text[d.at:])
+	d.separators = append(d.separators, next)
+	return true
+}
+
+// name returns the letters from an offset on.
+func (d *dateScanner) name(at int) []byte {
+	rest := d.text[at:]
+	isLetter := func(r rune) bool { return unicode.IsLetter(r) && r < '\u3000' } // the characters for year, month and day separate
+	return rest[:len(rest)-len(bytes.TrimLeftFunc(rest, isLetter))]
+}
+
+// scanName takes a month, a weekday or a word that joins the fields.
+func (d *dateScanner) scanName() bool {
+	name := d.name(d.at)
+	english := key.MonthNumber(name) != 0
+	switch {
+	case key.WeekdayNumber(name) != 0:
+		d.write("%a")
+	case !d.named && (english || isOneOf(name, otherMonths)):
+		d.named, d.unreadable = true, !english
+		d.fields++
+		d.write("%b")
+	case d.fields > 0 && isOneOf(name, "t at of de um"):
+		d.copy(len(name))
+		return true
+	default:
+		return false
+	}
+	d.lettered = true
+	d.at += len(name)
+	return true
+}
+
+// otherMonths are those of German, French, Spanish, Italian, Portuguese and Dutch. No format reads them.
+const otherMonths = "januar jän februar märz mär mrz mai juni juli oktober okt dezember dez " +
+	"janvier janv février févr mars avril avr juin juillet juil août septembre octobre novembre décembre déc " +
+	"enero ene febrero marzo abril abr mayo junio julio agosto ago septiembre octubre noviembre diciembre dic " +
+	"gennaio gen febbraio aprile maggio mag giugno giu luglio lug settembre set ottobre ott dicembre " +
+	"janeiro fevereiro fev março maio junho julho setembro outubro out novembro dezembro " +
+	"januari februari maart mrt mei augustus"
+
+// scanClock takes a time of day or a duration, with its zone, if one starts here.
+func (d *dateScanner) scanClock() bool {
+	if d.clockEnd > 0 {
+		return false
+	}
+	start, hourDigits := d.at, d.digitsAt(d.at)
+	end, fields := start+hourDigits, 1
+	separators := ":"
+	if d.fields == 3 { // after a whole date nothing else can be meant
+		separators = ":.-"
+	}
+	for fields < 3 && d.digitsAt(end+1) == 2 && strings.IndexByte(separators, d.text[end]) >= 0 {
+		separators = string(rune(d.text[end]))
+		end += len(":00")
+		fields++
+	}
+	minutesEnd := min(end, start+hourDigits+len(":00"))
+	secondsEnd := end
+	if n := d.digitsAt(end + 1); fields > 1 && n > 0 && (d.text[end] == '.' || fields == 3 && (d.text[end] == ',' || d.text[end] == ':' && n > 2)) {
+		end += 1 + n
+	}
+	half, halfEnd := d.halfOfDayAt(end)
+	if hourDigits > 3 || hourDigits == 3 && d.fields > 0 || fields == 1 && half == "" {
+		return false
+	}
+	directives := []string{"%H", "%M", "%S"}
+	switch {
+	case half != "":
+		directives[0], d.lettered = "%I", true
+	case fields == 2 && end > secondsEnd:
+		directives = directives[1:]
+	}
+	d.write(strings.Join(directives[:fields], separators[:1]))
+	if end > secondsEnd && d.text[secondsEnd] != '.' { // %S reads decimals after a point
+		d.write(string(rune(d.text[secondsEnd])) + "%f")
+	}
+	d.write(half)
+	d.clockStart, d.minutesEnd, d.clockEnd, d.at = start, minutesEnd, end, halfEnd
+	d.scanZone()
+	return true
+}
+
+// halfOfDayAt returns the format and the end of an AM or PM at an offset, or no format and that offset.
+func (d *dateScanner) halfOfDayAt(at int) (layout string, end int) {
+	rest := bytes.TrimLeftFunc(d.text[at:], unicode.IsSpace)
+	start := len(d.text) - len(rest)
+	name := d.name(start)
+	if dotted := rest[:min(len(rest), len("a.m."))]; isOneOf(dotted, "a.m. p.m.") {
+		name = dotted
+	}
+	switch {
+	case !isOneOf(name, "am pm a.m. p.m."):
+		return "", at
+	case start > at:
+		return " %p", start + len(name)
+	}
+	return "%p", start + len(name)
+}
+
+// scanZone takes the offset and the names of a zone. A name other than UTC or GMT stands for itself,
+// unless an offset goes with it, so that values in different zones have different layouts.
+func (d *dateScanner) scanZone() {
+	hasOffset := false
+	for {
+		at, blank := d.at, ""
+		if at < len(d.text) && d.text[at] == ' ' {
+			at, blank = at+1, " "
+		}
+		rest, name := d.text[at:], d.name(at)
+		offset := d.offsetSize(at)
+		isName := len(name) >= 2 && len(name) <= 5 && bytes.Equal(name, bytes.ToUpper(name)) && key.MonthNumber(name) == 0
+		switch {
+		case !hasOffset && (offset > 0 || string(name) == "Z"):
+			d.write(blank + "%z")
+			d.at, hasOffset = at+max(offset, 1), true
+		case isName && (hasOffset || string(name) == "UTC" || string(name) == "GMT"):
+			d.write(blank + "%Z")
+			d.at = at + len(name)
+		case isName && d.fields > 0:
+			d.copy(len(blank) + len(name))
+		case hasOffset && len(rest) > 2 && (rest[0] == '(' || rest[0] == '[') && bytes.IndexAny(rest, ")]") == len(rest)-1:
+			d.write(blank + string(rune(rest[0])) + "%Z" + string(rune(rest[len(rest)-1])))
+			d.at = len(d.text)
+		default:
+			return
+		}
+	}
+}
+
+// offsetSize returns the length of a +05, +0530 or +05:30 at an offset, or 0.
+func (d *dateScanner) offsetSize(at int) int {
+	digits := d.digitsAt(at + 1)
+	switch {
+	case digits != 2 && digits != 4 || d.text[at] != '+' && d.text[at] != '-':
+		return 0
+	case digits == 2 && d.digitsAt(at+len("+05:")) == 2 && d.text[at+len("+05")] == ':':
+		return len("+05:30")
+	}
+	return 1 + digits
+}
