@@ -1,0 +1,127 @@
+package extsort
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/xsort/xsort/internal/owned"
+	"github.com/xsort/xsort/internal/valuecodec"
+)
+
+// A ValueCodec says how values travel through a sort, for [NewValuesWithCodec].
+// If Config.Keep is set, Config.Header.Payload should say what it writes.
+type ValueCodec[T any] struct {
+	// Append appends the encoding of value to dst.
+	Append func(dst []byte, value T) ([]byte, error)
+	// Decode returns the value that Append encoded, and may keep data. Several goroutines call it at once.
+	// The first Add tries it too, so that a codec that cannot decode fails at the start.
+	Decode func(data []byte) (T, error)
+}
+
+// A payloadCodec turns values into the payloads of rows, and back.
+type payloadCodec[T any] interface {
+	append(dst []byte, value *T) ([]byte, error)
+	// newDecoder returns a decoder for one goroutine.
+	newDecoder() batchDecoder[T]
+}
+
+// A batchDecoder sets zero values from borrowed payloads.
+type batchDecoder[T any] func(values []T, payloads [][]byte) error
+
+func needsCodec[T any](err error) error {
+	return fmt.Errorf("extsort: a %v would not come back equal: %w; give it a codec with NewValuesWithCodec", reflect.TypeFor[T](), err)
+}
+
+// A copyCodec is the usual one.
+type copyCodec[T any] struct{ codec *valuecodec.Codec }
+
+func newCopyCodec[T any]() (payloadCodec[T], error) {
+	codec, err := valuecodec.New(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, needsCodec[T](err)
+	}
+	return copyCodec[T]{codec}, nil
+}
+
+func (c copyCodec[T]) append(dst []byte, value *T) ([]byte, error) {
+	dst, err := c.codec.Append(dst, unsafe.Pointer(value))
+	if err != nil {
+		return dst, needsCodec[T](err)
+	}
+	return dst, nil
+}
+
+func (c copyCodec[T]) newDecoder() batchDecoder[T] {
+	decoder := c.codec.NewDecoder()
+	return func(values []T, payloads [][]byte) error {
+		for i, payload := range payloads {
+			decoder.Decode(unsafe.Pointer(&values[i]), payload)
+		}
+		return nil
+	}
+}
+
+// A msgpackCodec serves runs that are kept, and so are read by other programs.
+type msgpackCodec[T any] struct {
+	encoded bytes.Buffer
+	encoder *msgpack.Encoder
+}
+
+func newMsgpackCodec[T any]() (payloadCodec[T], error) {
+	if err := valuecodec.CheckMsgpack(reflect.TypeFor[T]()); err != nil {
+		return nil, needsCodec[T](fmt.Errorf("Config.Keep stores msgpack, and %w", err))
+	}
+	c := &msgpackCodec[T]{}
+	c.encoder = msgpack.NewEncoder(&c.encoded)
+	return c, nil
+}
+
+func (c *msgpackCodec[T]) append(dst []byte, value *T) ([]byte, error) {
+	c.encoded.Reset()
+	err := c.encoder.Encode(value)
+	return append(dst, c.encoded.Bytes()...), err
+}
+
+func (c *msgpackCodec[T]) newDecoder() batchDecoder[T] {
+	var reader bytes.Reader
+	decoder := msgpack.NewDecoder(&reader)
+	return func(values []T, payloads [][]byte) error {
+		for i, payload := range payloads {
+			reader.Reset(payload)
+			if err := decoder.Decode(&values[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+type userCodec[T any] struct {
+	ValueCodec[T]
+	tried bool
+}
+
+func (c *userCodec[T]) append(dst []byte, value *T) ([]byte, error) {
+	dst, err := c.Append(dst, *value)
+	if err == nil && !c.tried {
+		c.tried = true
+		_, err = c.Decode(bytes.Clone(dst))
+	}
+	return dst, err
+}
+
+func (c *userCodec[T]) newDecoder() batchDecoder[T] {
+	var copier owned.Copier
+	return func(values []T, payloads [][]byte) (err error) {
+		for i, payload := range payloads {
+			if values[i], err = c.Decode(copier.Copy(payload)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}

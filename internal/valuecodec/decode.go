@@ -1,0 +1,159 @@
+package valuecodec
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"reflect"
+	"time"
+	"unsafe"
+
+	"github.com/xsort/xsort/internal/owned"
+)
+
+// A Decoder reads what its codec appended. It serves one goroutine.
+type Decoder struct {
+	codec   *Codec
+	strings owned.Copier
+	seen    []sliceHeader // the tracked objects of the value being decoded
+}
+
+// NewDecoder returns a decoder, of which any number may run at once.
+func (c *Codec) NewDecoder() *Decoder { return &Decoder{codec: c} }
+
+// Decode sets the zero value that value points to from data, and keeps no part of data.
+func (d *Decoder) Decode(value unsafe.Pointer, data []byte) {
+	d.read(data, d.codec.root, value)
+	if len(d.seen) > 0 {
+		clear(d.seen)
+		d.seen = d.seen[:0]
+	}
+}
+
+// read returns the rest of data, as do the other functions here.
+func (d *Decoder) read(data []byte, l *layout, value unsafe.Pointer) []byte {
+	for i := range l.steps {
+		s := &l.steps[i]
+		switch field := unsafe.Add(value, s.offset); {
+		case s.kind == stringStep:
+			var text []byte
+			if text, data = cutString(data); len(text) > 0 {
+				*(*string)(field) = unsafe.String(&d.strings.Copy(text)[0], len(text))
+			}
+		case s.kind != plainStep:
+			data = d.readNested(data, s, field)
+		case s.size == 8:
+			*(*[8]byte)(field) = [8]byte(data)
+			data = data[8:]
+		default:
+			data = readPlain(data, field, s.size)
+		}
+	}
+	return data
+}
+
+func readPlain(data []byte, value unsafe.Pointer, size uintptr) []byte {
+	copy(unsafe.Slice((*byte)(value), size), data)
+	return data[size:]
+}
+
+func cutUvarint(data []byte) (n uint64, rest []byte) {
+	n, width := binary.Uvarint(data)
+	return n, data[width:]
+}
+
+func cutString(data []byte) (text, rest []byte) {
+	n, data := cutUvarint(data)
+	return data[:n], data[n:]
+}
+
+func (d *Decoder) readNested(data []byte, s *step, field unsafe.Pointer) []byte {
+	switch s.kind {
+	case arrayStep:
+		return d.readElements(data, s.elem, field, s.typ.Len())
+	case interfaceStep:
+		return d.readDynamic(data, reflect.NewAt(s.typ, field).Elem())
+	case zoneStep:
+		return d.readZone(data, (**time.Location)(field))
+	case addrStep:
+		encoded, rest := cutString(data)
+		_ = (*netip.Addr)(field).UnmarshalBinary(encoded) // AppendBinary made it
+		return rest
+	}
+	return d.readRef(data, s, field)
+}
+
+func (d *Decoder) readElements(data []byte, elem *layout, first unsafe.Pointer, n int) []byte {
+	size := elem.typ.Size()
+	if elem.plain {
+		return readPlain(data, first, uintptr(n)*size)
+	}
+	for i := range uintptr(n) {
+		data = d.read(data, elem, unsafe.Add(first, i*size))
+	}
+	return data
+}
+
+func (d *Decoder) readRef(data []byte, s *step, field unsafe.Pointer) []byte {
+	ref, data := cutUvarint(data)
+	n := int(ref >> refShift)
+	if ref == nilRef {
+		return data
+	}
+	if ref&seenRef != 0 {
+		s.point(field, d.seen[n])
+		return data
+	}
+	made := sliceHeader{s.allocate(n), n, n}
+	s.point(field, made)
+	if s.isTracked() { // before its elements, which may lead back to it
+		d.seen = append(d.seen, made)
+	}
+	if s.kind == mapStep {
+		return d.readEntries(data, s, reflect.NewAt(s.typ, field).Elem(), n)
+	}
+	return d.readElements(data, s.elem, made.data, n)
+}
+
+// allocate returns a new object of n elements.
+func (s *step) allocate(n int) unsafe.Pointer {
+	switch s.kind {
+	case mapStep:
+		return reflect.MakeMapWithSize(s.typ, n).UnsafePointer()
+	case sliceStep:
+		return reflect.MakeSlice(s.typ, n, n).UnsafePointer()
+	}
+	return reflect.New(s.elem.typ).UnsafePointer()
+}
+
+// point makes the field refer to an object. A map, like a pointer, is one word.
+func (s *step) point(field unsafe.Pointer, to sliceHeader) {
+	if s.kind == sliceStep {
+		*(*sliceHeader)(field) = to
+	} else {
+		*(*unsafe.Pointer)(field) = to.data
+	}
+}
+
+func (d *Decoder) readEntries(data []byte, s *step, m reflect.Value, n int) []byte {
+	key, elem := reflect.New(s.key.typ), reflect.New(s.elem.typ)
+	for range n {
+		key.Elem().SetZero()
+		elem.Elem().SetZero()
+		data = d.read(data, s.key, key.UnsafePointer())
+		data = d.read(data, s.elem, elem.UnsafePointer())
+		m.SetMapIndex(key.Elem(), elem.Elem())
+	}
+	return data
+}
+
+func (d *Decoder) readDynamic(data []byte, field reflect.Value) []byte {
+	number, data := cutUvarint(data)
+	if number == 0 {
+		return data
+	}
+	l := d.codec.dynamic[number-1]
+	held := reflect.New(l.typ)
+	data = d.read(data, l, held.UnsafePointer())
+	field.Set(held.Elem())
+	return data
+}
