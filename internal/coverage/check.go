@@ -36,6 +36,9 @@ func (l *Ledger) CheckRepeats() error {
 		}
 	}
 	for input, digest := range l.rowDigests() {
+		if whole, known := l.wholes[input]; known {
+			digest = whole
+		}
 		if _, found := slices.BinarySearch(stored, digest); found {
 			return fmt.Errorf("%s: the states in %s cover these rows already; leave it out, %s",
 				l.name(input), l.name(holders(holdings, digest)[0]), orAllowRepeat)

@@ -25,6 +25,7 @@ type Ledger struct {
 
 	names   []string
 	digests []atomic.Uint64 // of each input's rows; nil unless they are needed
+	wholes  map[int]uint64  // of all rows, for inputs of which the job reads a part
 	piece   *cut            // set if the job reads one piece of its input
 
 	mu          sync.Mutex
@@ -43,9 +44,10 @@ type inputRecord struct {
 
 // Begin starts the account of some inputs, with the names that they have in messages.
 func (l *Ledger) Begin(names []string) {
-	l.names, l.digests, l.piece, l.records, l.readsStates = names, nil, nil, nil, false
-	l.inners = map[uint64]*record{}
-	l.censuses, l.stateInputs, l.census = map[int][][]byte{}, map[int]bool{}, nil
+	*l = Ledger{
+		Policy: l.Policy, names: names, wholes: map[int]uint64{}, inners: map[uint64]*record{},
+		censuses: map[int][][]byte{}, stateInputs: map[int]bool{},
+	}
 }
 
 // AddRecord enters a segment of a raw input, and returns the memory that is taken for it until the job ends.
@@ -108,6 +110,14 @@ func (l *Ledger) NeedsRows() bool { return l != nil && l.digests != nil }
 
 // AddRows enters rows of text, in any order. Call it only if NeedsRows.
 func (l *Ledger) AddRows(input int, rows [][]byte) { l.digests[input].Add(digestOf(rows)) }
+
+// ChecksRows reports whether stored records could show rows of text to be a repeat.
+func (l *Ledger) ChecksRows() bool {
+	return l.Combines && !l.AllowRepeat && l.readsStates && len(l.records) > 0
+}
+
+// AddToWhole enters a row for the check alone. A job that reads a part of an input calls it with all rows.
+func (l *Ledger) AddToWhole(input int, row []byte) { l.wholes[input] += digestOf([][]byte{row}) }
 
 // SetPiece says that the job reads only a span of its input.
 func (l *Ledger) SetPiece(division Division, span Span) {

@@ -78,6 +78,9 @@ func (in *Input) checkStored() error {
 		return nil
 	}
 	in.ledger.KeepDigests(in.options.Opaque && slices.ContainsFunc(in.inputs, (*input).mayHoldStates))
+	if err := in.enterWholes(); err != nil {
+		return err
+	}
 	if err := in.ledger.CheckRepeats(); err != nil {
 		return err
 	}
@@ -87,6 +90,42 @@ func (in *Input) checkStored() error {
 		}
 	}
 	return in.enterPiece()
+}
+
+// enterWholes reads all rows that --part combines with states, since one key range does not show whether they cover them.
+func (in *Input) enterWholes() error {
+	if in.options.Part.N == 0 || !in.ledger.ChecksRows() {
+		return nil
+	}
+	for _, i := range in.inputs {
+		if i.segments > 0 && !i.opaque() && i.name != stdinName {
+			if err := in.enterWhole(i); err != nil {
+				return i.where().wrap(err)
+			}
+		}
+	}
+	return nil
+}
+
+func (in *Input) enterWhole(i *input) error {
+	s, err := openStream(in.env, i.name)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	reader, err := rawfile.NewReader(s.skipper())
+	if err != nil {
+		return err
+	}
+	reader.MaxRow = in.env.MaxRow()
+	for reader.Next() {
+		row := reader.Payload()
+		if i.header.RowIsKey {
+			row = reader.Key()
+		}
+		in.ledger.AddToWhole(i.index, row)
+	}
+	return reader.Err()
 }
 
 // checkRead makes the checks again, now that the rows and the ends of pipes are known.
