@@ -53,6 +53,9 @@ type Need struct {
 	PerWorker int64
 	// LongRows is how many times the stage holds a row at the row limit.
 	LongRows float64
+	// SpareRows is how many more such rows it could use. Unlike More, what it gets of them does not depend on the
+	// cores, so a limit of the stage's own may follow from it.
+	SpareRows float64
 	// More is the most that the stage could use beyond all that. Share is its weight against the others that want more.
 	More  int64
 	Share int
@@ -67,6 +70,7 @@ func (n Need) Plus(other Need) Need {
 	n.Least += other.Least
 	n.PerWorker += other.PerWorker
 	n.LongRows += other.LongRows
+	n.SpareRows += other.SpareRows
 	n.More = min(n.More+other.More, Unbounded)
 	n.Share = max(n.Share, other.Share)
 	n.MaxWorkers = lowerLimit(n.MaxWorkers, other.MaxWorkers)
@@ -100,6 +104,8 @@ type Grant struct {
 	MaxRow  int
 	// Memory is all of it, and Surplus the part that goes towards Need.More.
 	Memory, Surplus int64
+	// RowMemory is the part that goes towards Need.LongRows and Need.SpareRows.
+	RowMemory int64
 	// Scope is where to take it. A plan leaves it nil, and whoever runs the plan sets it.
 	Scope *Scope
 }
@@ -170,6 +176,10 @@ func (p Phase) total() (total Need) {
 func (p Phase) plan(limit int64, cores, maxRow int, next PlannedPhase) PlannedPhase {
 	total := p.total()
 	spare := Budget(limit, 1) - total.On(1, maxRow)
+	spareRows := p.spareRows(spare, maxRow)
+	for _, memory := range spareRows {
+		spare -= memory
+	}
 	further := spare / 4 * workerQuarters / (total.PerWorker + threadMemory)
 	workers := int(min(1+further, int64(MostWorkers(limit, cores))))
 	workers = lowerLimit(workers, total.MaxWorkers)
@@ -178,9 +188,10 @@ func (p Phase) plan(limit int64, cores, maxRow int, next PlannedPhase) PlannedPh
 	surplus := Budget(limit, workers)
 	wants := slices.Clone(p.Needs)
 	for i, need := range p.Needs {
-		least := need.On(workers, maxRow)
+		least := need.On(workers, maxRow) + spareRows[i]
 		surplus -= least
-		planned.Grants = append(planned.Grants, Grant{Stage: need.Stage, Workers: workers, MaxRow: maxRow, Memory: least})
+		rowMemory := int64(need.LongRows*float64(maxRow)) + spareRows[i]
+		planned.Grants = append(planned.Grants, Grant{Stage: need.Stage, Workers: workers, MaxRow: maxRow, Memory: least, RowMemory: rowMemory})
 		if later, stays := next.Grant(need.Stage); stays {
 			wants[i].More = min(need.More, max(later.Memory-least, 0))
 		}
@@ -190,6 +201,17 @@ func (p Phase) plan(limit int64, cores, maxRow int, next PlannedPhase) PlannedPh
 		planned.Grants[i].Surplus = more
 	}
 	return planned
+}
+
+// spareRows returns what each need gets for its SpareRows, given what one worker leaves. A second worker comes
+// first, whether or not there is a core for it, and they take at most half of the rest.
+func (p Phase) spareRows(spare int64, maxRow int) []int64 {
+	second := (p.total().PerWorker+threadMemory)/workerQuarters*4 + PageSize // rounded up
+	wants := make([]Need, len(p.Needs))
+	for i, need := range p.Needs {
+		wants[i].More = int64(need.SpareRows * float64(maxRow))
+	}
+	return divide(max(spare-second, 0)/2, wants)
 }
 
 // divide shares out a surplus by weight. What one need has no use for goes to the others.

@@ -51,6 +51,10 @@ func TestPlan(t *testing.T) {
 			16 * mib, 8, []Phase{{Needs: []Need{{Least: Budget(16*mib, 1) - 2*mib - 1, LongRows: 4}}}},
 			result{512 * kib, []int{1}, [][]int64{{Budget(16*mib, 1) - 1}}},
 		},
+		"spare rows come before all workers but the second": {
+			16 * mib, 64, []Phase{{Needs: []Need{{Least: 3 * mib, PerWorker: mib, SpareRows: 2}}}},
+			result{mib, []int{3}, [][]int64{{7 * mib}}},
+		},
 		"a stage gets no more than it can keep in the next phase": {
 			16 * mib, 1, []Phase{{Needs: []Need{data("sort", mib, 0)}}, {Needs: []Need{data("sort", mib, 0), {Stage: "write", Least: 6*mib + 768*kib}}}},
 			result{mib, []int{1, 1}, [][]int64{{2 * mib}, {2 * mib, 6*mib + 768*kib}}},
@@ -78,7 +82,7 @@ func randomPhases(r *rand.Rand) []Phase {
 		for _, stage := range []string{"read", "lookup", "sort", "write"} {
 			if r.IntN(3) > 0 {
 				phases[i].Needs = append(phases[i].Needs, Need{
-					Stage: stage, Least: size(), PerWorker: size(), LongRows: float64(r.IntN(16)) / 4,
+					Stage: stage, Least: size(), PerWorker: size(), LongRows: float64(r.IntN(16)) / 4, SpareRows: float64(r.IntN(3)),
 					More: []int64{0, size(), Unbounded}[r.IntN(3)], Share: r.IntN(DataShare), MaxWorkers: r.IntN(2) * r.IntN(9),
 				})
 			}
@@ -110,7 +114,9 @@ func TestPlansKeepTheCapAndCoresRefuseNothing(t *testing.T) {
 			for k, grant := range phase.Grants {
 				need := phases[i].Needs[k]
 				total += grant.Memory
-				if grant.Memory != need.On(phase.Workers, plan.MaxRow)+grant.Surplus || grant.Surplus < 0 || grant.Surplus > need.More {
+				spareRows := grant.RowMemory - int64(need.LongRows*float64(plan.MaxRow))
+				if grant.RowMemory != alone.Phases[i].Grants[k].RowMemory || spareRows < 0 ||
+					grant.Memory != need.On(phase.Workers, plan.MaxRow)+spareRows+grant.Surplus || grant.Surplus < 0 || grant.Surplus > need.More {
 					t.Fatalf("%+v is granted %+v", need, grant)
 				}
 			}
