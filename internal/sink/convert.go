@@ -16,13 +16,13 @@ const mostGrowth = 6
 type conversion struct {
 	out      *Output
 	from     text.Schema
-	options  text.ConvertOptions
+	options  text.Projection
 	schema   text.Schema // of the result
 	cells    bool        // the result is for the aligner
 	overhead int         // the most that names and punctuation add to a row
 
 	// For long rows, in turn.
-	long    *text.Converter
+	long    *text.Projector
 	longBuf []byte
 	scratch int // charged for their unquoted values
 }
@@ -39,10 +39,10 @@ func newConversion(o *Output, options Options, from text.Schema) (*conversion, e
 	}
 	c := &conversion{
 		out: o, from: from, cells: format == Table, overhead: 16,
-		options: text.ConvertOptions{To: to, Msgpack: format == Msgpack, Columns: options.Columns, Paths: options.Paths},
+		options: text.Projection{To: to, Msgpack: format == Msgpack, Columns: options.Columns, Paths: options.Paths},
 	}
 	var err error
-	if c.long, err = text.NewConverter(from, c.options); err != nil {
+	if c.long, err = text.NewProjector(from, c.options); err != nil {
 		return nil, err
 	}
 	c.schema = c.long.Schema()
@@ -78,14 +78,14 @@ func (c *conversion) converterSize() int { return 200 * len(c.from.Columns) }
 
 // newConverter returns a converter for a writer whose buffer has the given size. Where the columns are
 // too many for each writer to have its own, that is the long one, which is used in turn.
-func (c *conversion) newConverter(buffer int) (*text.Converter, error) {
+func (c *conversion) newConverter(buffer int) (*text.Projector, error) {
 	if c.converterSize() > buffer {
 		return c.long, nil
 	}
 	if err := c.out.charge(c.converterSize() + buffer/mostGrowth); err != nil {
 		return nil, err
 	}
-	return text.NewConverter(c.from, c.options)
+	return text.NewProjector(c.from, c.options)
 }
 
 // convertedSize bounds what any format makes of the text.
@@ -134,7 +134,7 @@ func (w *Writer) convert(row []byte) []byte {
 	return converted
 }
 
-func (c *conversion) append(converter *text.Converter, dst, row []byte) ([]byte, error) {
+func (c *conversion) append(converter *text.Projector, dst, row []byte) ([]byte, error) {
 	if !c.cells {
 		return converter.Append(dst, row)
 	}

@@ -29,7 +29,7 @@ type Writer struct {
 	err       error
 	scratch   []byte // for Space, unless it can hand out buf
 	packed    []byte // for buf, compressed
-	converter *text.Converter
+	converter *text.Projector
 	encoder   *rawfile.Encoder
 
 	_ [64]byte // keeps the next writer off this one's cache lines

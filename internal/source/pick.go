@@ -19,7 +19,7 @@ type picker struct {
 	// For the layout of the chunk.
 	fitted    *layout
 	scanner   *text.Scanner
-	converter *text.Converter
+	converter *text.Projector
 	keyed     bool // Keys[0] is stored with the rows
 	noted     bool // the tally has the fields of the first row
 	bare      bool // the rows of a raw file need no scanning
@@ -179,7 +179,7 @@ func (p *picker) fit(l *layout) (err error) {
 	}
 	if l.converted {
 		from := text.Schema{Dialect: l.schema.Dialect, Columns: make([]text.Column, len(in.schema.Columns))}
-		p.converter, err = text.NewConverter(from, text.ConvertOptions{To: in.schema.Dialect, Columns: l.columns})
+		p.converter, err = text.NewProjector(from, text.Projection{To: in.schema.Dialect, Columns: l.columns})
 	}
 	return err
 }

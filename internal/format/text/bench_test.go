@@ -127,11 +127,11 @@ func BenchmarkConvert(b *testing.B) {
 		n := CSV().FirstRow(data, true)
 		rows, data = append(rows, data[:n]), data[n:]
 	}
-	for name, options := range map[string]ConvertOptions{
+	for name, options := range map[string]Projection{
 		"tsv": {To: TSV()}, "jsonl": {To: JSONL()}, "msgpack": {Msgpack: true}, "select": {To: CSV(), Columns: []int{6, 1}},
 	} {
 		b.Run(name, func(b *testing.B) {
-			c, _ := NewConverter(from, options)
+			c, _ := NewProjector(from, options)
 			out := make([]byte, 0, 1024)
 			for i := 0; b.Loop(); i++ {
 				out, _ = c.Append(out[:0], rows[i%len(rows)])

@@ -132,8 +132,8 @@ func FuzzJSONLines(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		scanAll(t, NewScanner(JSONL(), ScanOptions{Paths: testPaths}), data)
-		for _, options := range []ConvertOptions{{To: CSV()}, {To: JSONL(), Paths: testPaths}, {Msgpack: true}} {
-			c, _ := NewConverter(schemaOf(JSONL(), JSONNames(data)...), options)
+		for _, options := range []Projection{{To: CSV()}, {To: JSONL(), Paths: testPaths}, {Msgpack: true}} {
+			c, _ := NewProjector(schemaOf(JSONL(), JSONNames(data)...), options)
 			_, _ = c.Append(nil, data) // a damaged raw file may hold anything
 		}
 		// The model replaces bytes that are not UTF-8, nests deeper, and knows no keys with dots.

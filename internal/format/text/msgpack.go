@@ -1,9 +1,11 @@
 package text
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"unicode/utf8"
 	"unsafe"
@@ -25,17 +27,51 @@ type packer struct {
 	scratch []byte
 }
 
-type appender []byte
+// An appender gathers a row, or passes it on as it comes if it has a stream.
+type appender struct {
+	buf    []byte
+	stream io.Writer // keeps its first error for its owner
+}
 
-func (a *appender) Write(p []byte) (int, error) { *a = append(*a, p...); return len(p), nil }
-func (a *appender) WriteByte(c byte) error      { *a = append(*a, c); return nil }
+func (a *appender) Write(p []byte) (int, error) {
+	if a.stream == nil {
+		a.buf = append(a.buf, p...)
+		return len(p), nil
+	}
+	_, _ = a.stream.Write(a.buf)
+	_, _ = a.stream.Write(p)
+	a.buf = a.buf[:0]
+	return len(p), nil
+}
+
+func (a *appender) WriteByte(c byte) error {
+	if a.stream != nil && len(a.buf) >= piece {
+		_, _ = a.Write(nil)
+	}
+	a.buf = append(a.buf, c)
+	return nil
+}
+
+// stream has pack write to w, with the given scratch. A trial run comes first, so that a failure writes nothing.
+func (p *packer) stream(w *bufio.Writer, scratch []byte, pack func() (rest []byte, err error)) error {
+	defer func() { p.out.stream, p.scratch = nil, nil }()
+	for _, to := range []io.Writer{io.Discard, w} {
+		p.out.stream, p.scratch = to, scratch
+		rest, err := pack()
+		if err != nil {
+			return err
+		}
+		_, _ = to.Write(rest)
+	}
+	return nil
+}
 
 func newPacker(columns *RowWriter) *packer {
 	p := &packer{columns: columns}
 	p.encoder = msgpack.NewEncoder(&p.out)
 	for _, name := range columns.names {
 		p.text([]byte(name))
-		p.names, p.out = append(p.names, p.out), nil
+		p.names, p.out.buf = append(p.names, p.out.buf), nil
 	}
 	return p
 }
@@ -43,9 +79,10 @@ func newPacker(columns *RowWriter) *packer {
 // finish returns what was written after dst, and lets go of the memory of a long row.
 func (p *packer) finish(dst []byte, err error) ([]byte, error) {
 	if err == nil {
-		dst = p.out
+		dst = p.out.buf
 	}
-	if p.out = nil; cap(p.scratch) > scratchSize {
+	p.out.buf = nil
+	if cap(p.scratch) > scratchSize {
 		p.scratch = nil
 	}
 	return dst, err
@@ -53,7 +90,7 @@ func (p *packer) finish(dst []byte, err error) ([]byte, error) {
 
 // appendRow is told whether all the values are known to be UTF-8.
 func (p *packer) appendRow(dst []byte, values [][]byte, kinds []key.Kind, valid bool) ([]byte, error) {
-	p.out = dst
+	p.out.buf = dst
 	_ = p.encoder.EncodeMapLen(len(values))
 	for c, value := range values {
 		switch {
@@ -61,13 +98,13 @@ func (p *packer) appendRow(dst []byte, values [][]byte, kinds []key.Kind, valid 
 			p.text([]byte(p.columns.name(c)))
 		case valid && kinds[c] == key.Text && value != nil && len(value) <= int(msgpcode.FixedStrMask):
 			// The usual value, without the encoder's three calls.
-			p.out = append(append(append(p.out, p.names[c]...), msgpcode.FixedStrLow|byte(len(value))), value...)
+			p.out.buf = append(append(append(p.out.buf, p.names[c]...), msgpcode.FixedStrLow|byte(len(value))), value...)
 			continue
 		default:
-			p.out = append(p.out, p.names[c]...)
+			p.out.buf = append(p.out.buf, p.names[c]...)
 		}
 		if err := p.cell(value, kinds[c]); err != nil {
-			return p.finish(dst, fmt.Errorf("column %s: %w", show([]byte(p.columns.name(c))), err))
+			return p.finish(dst, p.columns.blame(c, err))
 		}
 	}
 	return p.finish(dst, nil)
@@ -75,7 +112,7 @@ func (p *packer) appendRow(dst []byte, values [][]byte, kinds []key.Kind, valid 
 
 // appendObject packs a row of JSON Lines with all its fields, whose own values follow their rules.
 func (p *packer) appendObject(dst, row []byte, ruleFor func(name []byte) columnRule) ([]byte, error) {
-	p.out = dst
+	p.out.buf = dst
 	start := skipSpace(row, 0)
 	if end, _ := skipValue(row, start); end < 0 || row[start] != '{' {
 		return p.finish(dst, p.value(row[start:], key.Nested))

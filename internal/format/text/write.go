@@ -44,6 +44,10 @@ func appendDelimited(dst, value []byte, sep byte, quoted bool) ([]byte, error) {
 	return dst, fmt.Errorf("%s has %s, which a field without quoting cannot hold; use --to csv or --to jsonl", show(value), what)
 }
 
+func needsQuotes(value []byte, sep byte) bool {
+	return fieldEnd(value, 0, sep) < len(value) || bytes.IndexByte(value, '"') >= 0
+}
+
 func appendQuoted(dst, value []byte) []byte {
 	dst = append(dst, '"')
 	for q := nextQuote(value, 0); q < len(value); q = nextQuote(value, 0) {
@@ -225,19 +229,26 @@ func (w *RowWriter) anyField(dst []byte, column int, value []byte, kind key.Kind
 		dst, err = d.AppendField(w.Open(dst, column), value, kind)
 	}
 	if err != nil {
-		err = fmt.Errorf("column %s: %w", show([]byte(w.name(column))), err)
+		err = w.blame(column, err)
 	}
 	return dst, err
 }
 
-// End ends the row that starts at dst[start], with its line end. Where the row would look blank, and readers would
-// drop it, its first field is quoted if the dialect allows.
+func (w *RowWriter) blame(column int, err error) error {
+	return fmt.Errorf("column %s: %w", show([]byte(w.name(column))), err)
+}
+
+// endOfData, alone on a line, ends a load into PostgreSQL.
+const endOfData = `\.`
+
+// End ends the row that starts at dst[start], with its line end. Where readers would drop the row as blank, or stop
+// at it, its first field is quoted if the dialect allows.
 func (w *RowWriter) End(dst []byte, start int) []byte {
 	d := &w.dialect
-	if row := dst[start:]; len(row) == 0 || row[0] == d.Sep || row[0] == ' ' {
+	if row := dst[start:]; len(row) == 0 || row[0] == d.Sep || row[0] == ' ' || row[0] == endOfData[0] {
 		if d.Format == JSONLines {
 			dst = append(dst, '{')
-		} else if d.Format == Delimited && d.Quoted && d.Blank(row) {
+		} else if d.Format == Delimited && d.Quoted && (d.Blank(row) || string(row) == endOfData) {
 			dst = slices.Insert(dst, start+fieldEnd(row, 0, d.Sep), '"')
 			dst = slices.Insert(dst, start, '"')
 		}

@@ -20,12 +20,12 @@ type shape struct {
 	end          string      // of a line
 	frame        int         // what separators, and in JSON names and nulls, add to the values of ROWS
 
-	taking   text.ConvertOptions // picks the taken columns
-	cells    []int               // the taken ones among those it picks
-	verbatim bool                // fields of the lookup are copied as they are written
-	taken    *text.RowWriter     // column 1 is the first taken
-	nullText []byte              // for a row with no match
-	json     *jsonNames          // if the output is JSON
+	taking   text.Projection // picks the taken columns
+	cells    []int           // the taken ones among those it picks
+	verbatim bool            // fields of the lookup are copied as they are written
+	taken    *text.RowWriter // column 1 is the first taken
+	nullText []byte          // for a row with no match
+	json     *jsonNames      // if the output is JSON
 
 	// For a lookup row that no row took.
 	keyWriter *text.RowWriter
@@ -37,7 +37,7 @@ func newShape(j *joiner) (*shape, error) {
 	s := &shape{rows: j.rows, lookup: j.lookup, maxRow: j.env.MaxRow(), left: rows}
 	// JSON Lines has no fixed columns, so the sink finds out whether they fit another format.
 	if to := j.options.Output.Dialect(rows.Dialect); to != rows.Dialect && !j.rows.isJSON() {
-		converter, err := text.NewConverter(rows, text.ConvertOptions{To: to})
+		converter, err := text.NewProjector(rows, text.Projection{To: to})
 		if err != nil {
 			return nil, err
 		}
@@ -193,16 +193,16 @@ func withSuffix(name string, inUse func(string) bool) string {
 // A renderer writes one side's pieces of joined rows, on one goroutine. Its errors are rowFaults.
 type renderer struct {
 	*shape
-	converter *text.Converter // of the side that it serves, if that needs one
+	converter *text.Projector // of the side that it serves, if that needs one
 	fields    [][]byte
 }
 
 func (s *shape) newRenderer(of *side) (r *renderer, err error) {
 	switch r = (&renderer{shape: s}); {
 	case of == s.rows && s.converts:
-		r.converter, err = text.NewConverter(of.schema, text.ConvertOptions{To: s.dialect()})
+		r.converter, err = text.NewProjector(of.schema, text.Projection{To: s.dialect()})
 	case of == s.lookup && !s.verbatim && (s.json == nil || !s.json.open):
-		r.converter, err = text.NewConverter(of.schema, s.taking)
+		r.converter, err = text.NewProjector(of.schema, s.taking)
 	}
 	return r, err
 }

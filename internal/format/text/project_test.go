@@ -13,8 +13,8 @@ import (
 )
 
 // convert returns the header and the rows, and then any error.
-func convert(from Schema, options ConvertOptions, rows ...string) string {
-	c, err := NewConverter(from, options)
+func convert(from Schema, options Projection, rows ...string) string {
+	c, err := NewProjector(from, options)
 	if err != nil {
 		return err.Error()
 	}
@@ -39,30 +39,30 @@ func TestConvert(t *testing.T) {
 	objects := schemaOf(JSONL(), "a", "b")
 	for _, c := range []struct {
 		from    Schema
-		options ConvertOptions
+		options Projection
 		rows    []string
 		want    string
 	}{
-		{sales, ConvertOptions{To: JSONL()}, []string{"00501,+07\n", "NA,-\r\n", "\"a\"\"\",\"\"\n", "-,NA\n"},
+		{sales, Projection{To: JSONL()}, []string{"00501,+07\n", "NA,-\r\n", "\"a\"\"\",\"\"\n", "-,NA\n"},
 			`{"zip":"00501","n":7}` + "\n" + `{"zip":null,"n":null}` + "\n" + `{"zip":"a\"","n":null}` + "\n" + `{"zip":"-","n":null}` + "\n"},
-		{sales, ConvertOptions{To: JSONL()}, []string{"a\n", "a,1,x\n"}, `{"zip":"a","n":null}` + "\n" + `{"zip":"a","n":1,"3":"x"}` + "\n"},
-		{sales, ConvertOptions{To: JSONL()}, []string{"\xe9,1\n"}, `column "zip": "\xe9" is not UTF-8...`},
-		{sales, ConvertOptions{To: TSV()}, []string{"\"a,\"\"\",NA\r\n", "a\tb,1\n"}, "zip\tn\na,\"\tNA\n" + `column "zip": "a\tb" has a tab...`},
-		{sales, ConvertOptions{To: CSV(), Columns: []int{1, 0}}, []string{"5\" x,\"1\"\r\n", "a\n"}, "n,\"zip\"\n\"1\",5\" x\n,a\n"},
-		{sales, ConvertOptions{To: CSV(), Columns: []int{1}}, []string{"a,\n"}, "n\n\"\"\n"},
-		{sales, ConvertOptions{To: CSV(), Columns: []int{2}}, nil, "there is no column 3"},
-		{excel, ConvertOptions{To: excel.Dialect, Columns: []int{1, 0}}, []string{"x;7,50\r\n"}, "sep=;\r\nn;a\r\n7,50;x\r\n"},
-		{excel, ConvertOptions{To: CSV()}, []string{"x;7,50\r\n"}, "a,n\nx,\"7,50\"\n"},
-		{excel, ConvertOptions{To: JSONL()}, []string{"x;7,50\r\n"}, `{"a":"x","n":7.50}` + "\n"},
-		{schemaOf(TSV(), "1", "2"), ConvertOptions{To: CSV()}, []string{"\"a\"\tb,\n"}, `"""a""","b,"` + "\n"},
-		{schemaOf(CSV(), "a", "a", "a_2", "a"), ConvertOptions{To: JSONL()}, []string{"1,2,3,4\n"}, `{"a":"1","a_3":"2","a_2":"3","a_4":"4"}` + "\n"},
-		{Schema{}, ConvertOptions{To: CSV()}, []string{"a,b\r", ""}, "line\n\"a,b\r\"\n\"\"\n"},
-		{Schema{}, ConvertOptions{To: JSONL()}, []string{"a"}, `{"line":"a"}` + "\n"},
-		{objects, ConvertOptions{To: CSV()}, []string{`{"b":{"x": [1]},"a":"\u0041,"}` + "\n", `{"a":true}` + "\n", `{"a":1,"\u0063":2}` + "\n"},
+		{sales, Projection{To: JSONL()}, []string{"a\n", "a,1,x\n"}, `{"zip":"a","n":null}` + "\n" + `{"zip":"a","n":1,"3":"x"}` + "\n"},
+		{sales, Projection{To: JSONL()}, []string{"\xe9,1\n"}, `column "zip": "\xe9" is not UTF-8...`},
+		{sales, Projection{To: TSV()}, []string{"\"a,\"\"\",NA\r\n", "a\tb,1\n"}, "zip\tn\na,\"\tNA\n" + `column "zip": "a\tb" has a tab...`},
+		{sales, Projection{To: CSV(), Columns: []int{1, 0}}, []string{"5\" x,\"1\"\r\n", "a\n"}, "n,\"zip\"\n\"1\",5\" x\n,a\n"},
+		{sales, Projection{To: CSV(), Columns: []int{1}}, []string{"a,\n"}, "n\n\"\"\n"},
+		{sales, Projection{To: CSV(), Columns: []int{2}}, nil, "there is no column 3"},
+		{excel, Projection{To: excel.Dialect, Columns: []int{1, 0}}, []string{"x;7,50\r\n"}, "sep=;\r\nn;a\r\n7,50;x\r\n"},
+		{excel, Projection{To: CSV()}, []string{"x;7,50\r\n"}, "a,n\nx,\"7,50\"\n"},
+		{excel, Projection{To: JSONL()}, []string{"x;7,50\r\n"}, `{"a":"x","n":7.50}` + "\n"},
+		{schemaOf(TSV(), "1", "2"), Projection{To: CSV()}, []string{"\"a\"\tb,\n"}, `"""a""","b,"` + "\n"},
+		{schemaOf(CSV(), "a", "a", "a_2", "a"), Projection{To: JSONL()}, []string{"1,2,3,4\n"}, `{"a":"1","a_3":"2","a_2":"3","a_4":"4"}` + "\n"},
+		{Schema{}, Projection{To: CSV()}, []string{"a,b\r", ""}, "line\n\"a,b\r\"\n\"\"\n"},
+		{Schema{}, Projection{To: JSONL()}, []string{"a"}, `{"line":"a"}` + "\n"},
+		{objects, Projection{To: CSV()}, []string{`{"b":{"x": [1]},"a":"\u0041,"}` + "\n", `{"a":true}` + "\n", `{"a":1,"\u0063":2}` + "\n"},
 			"a,b\n\"A,\",\"{\"\"x\"\": [1]}\"\ntrue,\n" + `a row has the field "c"...`},
-		{objects, ConvertOptions{To: CSV(), Paths: []string{"b.x"}}, []string{`{"c":1,"b":{"x":2}}` + "\n"}, "b.x\n2\n"},
-		{objects, ConvertOptions{To: JSONL(), Paths: []string{"b", "a"}}, []string{`{"c":1,"b":[ 1, "a b" ]}` + "\n"}, `{"b":[1,"a b"],"a":null}` + "\n"},
-		{objects, ConvertOptions{To: JSONL()}, []string{`{ "c": 1 }` + "\r\n"}, `{ "c": 1 }` + "\n"},
+		{objects, Projection{To: CSV(), Paths: []string{"b.x"}}, []string{`{"c":1,"b":{"x":2}}` + "\n"}, "b.x\n2\n"},
+		{objects, Projection{To: JSONL(), Paths: []string{"b", "a"}}, []string{`{"c":1,"b":[ 1, "a b" ]}` + "\n"}, `{"b":[1,"a b"],"a":null}` + "\n"},
+		{objects, Projection{To: JSONL()}, []string{`{ "c": 1 }` + "\r\n"}, `{ "c": 1 }` + "\n"},
 	} {
 		got := convert(c.from, c.options, c.rows...)
 		if start, cut := strings.CutSuffix(c.want, "..."); got != c.want && !(cut && strings.HasPrefix(got, start)) {
@@ -79,7 +79,7 @@ func TestMsgpackNumbersAreExact(t *testing.T) {
 		"9007199254740993.0": "string 9007199254740993.0",
 	} {
 		var row map[string]any
-		packed := convert(schemaOf(CSV(), "n:num", "s"), ConvertOptions{Msgpack: true}, text+",\xff\n")
+		packed := convert(schemaOf(CSV(), "n:num", "s"), Projection{Msgpack: true}, text+",\xff\n")
 		err := msgpack.Unmarshal([]byte(packed), &row)
 		if got := fmt.Sprintf("%T %[1]v", row["n"]); err != nil || got != want || !reflect.DeepEqual(row["s"], []byte{0xff}) {
 			t.Errorf("%q: got %s in %v, %v; want %s", text, got, row, err, want)
@@ -90,7 +90,7 @@ func TestMsgpackNumbersAreExact(t *testing.T) {
 func TestMsgpackOfJSONHasDeclaredTypes(t *testing.T) {
 	from := schemaOf(JSONL(), "n:num", "s")
 	from.Nulls = []string{"NA", "-99"}
-	packed := convert(from, ConvertOptions{Msgpack: true}, `{"s":"7","n":"\u00307","x":"NA","y":-99,"z":["NA"]}`+"\n")
+	packed := convert(from, Projection{Msgpack: true}, `{"s":"7","n":"\u00307","x":"NA","y":-99,"z":["NA"]}`+"\n")
 	var got map[string]any
 	want := map[string]any{"s": "7", "n": int8(7), "x": nil, "y": nil, "z": []any{"NA"}}
 	if err := msgpack.Unmarshal([]byte(packed), &got); err != nil || !reflect.DeepEqual(got, want) {
@@ -103,7 +103,7 @@ func TestMsgpackOfJSON(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 9))
 		row := bytes.ReplaceAll(randomJSON(nil, r, r, 0), []byte("12345678901234567890."), []byte("1."))
 		var unpacked, got, want any
-		if err := msgpack.Unmarshal([]byte(convert(Schema{Dialect: JSONL()}, ConvertOptions{Msgpack: true}, string(row)+"\n")), &unpacked); err != nil {
+		if err := msgpack.Unmarshal([]byte(convert(Schema{Dialect: JSONL()}, Projection{Msgpack: true}, string(row)+"\n")), &unpacked); err != nil {
 			t.Fatalf("%s: %v", row, err)
 		}
 		again, _ := json.Marshal(unpacked)
@@ -120,7 +120,7 @@ func TestConvertedRowsKeepTheirValues(t *testing.T) {
 		o.Columns, o.Ragged = []int{o.Width - 1, 0}, false
 		from := schemaOf(d, strings.Split("abcd"[:o.Width], "")...)
 		to := pick(r, d, Dialect{Format: Delimited, Sep: '|', Quoted: true}, JSONL())
-		c, err := NewConverter(from, ConvertOptions{To: to, Columns: o.Columns})
+		c, err := NewProjector(from, Projection{To: to, Columns: o.Columns})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,0 +1,408 @@
+package text
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/xsort/xsort/internal/key"
+)
+
+// A Projection says what a Projector makes of rows.
+type Projection struct {
+	To      Dialect
+	Msgpack bool // one msgpack map for each row, whatever To says
+	// Strict is for CSV that a database loads: see strict.go.
+	Strict bool
+
+	// Columns (of the schema, from 0) or Paths (of JSON Lines) keep only these, in this order. Nil keeps all.
+	Columns []int
+	Paths   []string
+	// Names, if set, are the names of the result's columns.
+	Names []string
+	// Fragment makes only fields, each with its separator or its JSON name before it, to go at the end of another row.
+	Fragment bool
+}
+
+// A Projector builds output rows from input rows: in another format, with other columns, or both.
+//
+// In JSON and msgpack a column of text is a string unless it is declared `num`, and null tokens become null. Between
+// dialects of delimited text values stay as they are, and so do the bytes of each field if the separator and quoting
+// do. Lines are a table with the one column "line". JSON Lines gives delimited text the columns of its schema,
+// and a row with any other field is an error.
+type Projector struct {
+	from, to Schema
+	columns  []int // of delimited text; nil keeps all
+	rules    []columnRule
+	rewrites []int // the columns whose rules may change a value
+	verbatim bool  // fields are copied as they are written
+	whole    bool  // JSON objects stay whole
+	strict   bool
+	fragment bool
+
+	json   *picker
+	slots  []int
+	writer *RowWriter // column 0 is a placeholder if it writes fragments
+	packer *packer
+
+	fields, values [][]byte
+	kinds          []key.Kind
+	scratch        []byte
+}
+
+// A columnRule says how a column's text becomes a typed value.
+type columnRule struct {
+	number  bool
+	date    bool
+	respell bool // numbers get a decimal point, and lose their thousands separators
+	nulls   []string
+}
+
+func (r *columnRule) apply(value []byte, kind key.Kind) ([]byte, key.Kind) {
+	for _, token := range r.nulls {
+		if string(value) == token {
+			return nil, kind
+		}
+	}
+	if r.number && kind <= key.String {
+		kind = key.Number
+		if len(value) == 0 {
+			value = nil
+		}
+	}
+	return value, kind
+}
+
+// NewProjector returns a projector for rows of the schema.
+func NewProjector(from Schema, projection Projection) (*Projector, error) {
+	if projection.Msgpack {
+		projection.To = JSONL()
+	}
+	in, out := from.Dialect, projection.To
+	p := &Projector{from: from, to: from, strict: projection.Strict, fragment: projection.Fragment}
+	p.to.Dialect = out
+	p.verbatim = in.Format == Delimited && out.Format == Delimited && in.Sep == out.Sep && in.Quoted == out.Quoted
+	if err := p.chooseColumns(projection); err != nil {
+		return nil, err
+	}
+	renamed := p.nameColumns(projection)
+	p.makeRules()
+	written := p.to
+	if p.fragment {
+		written.Columns = slices.Concat([]Column{{Name: "\x00"}}, p.to.Columns)
+	}
+	p.writer = NewRowWriter(written)
+	if out.Format == JSONLines || p.strict {
+		p.to.Numbers.Mark, p.to.Numbers.Thousands = 0, 0
+	}
+	if projection.Msgpack {
+		p.packer, p.to.Header = newPacker(p.writer), nil
+		return p, nil
+	}
+	return p, p.makeHeader(renamed)
+}
+
+func (p *Projector) chooseColumns(projection Projection) error {
+	from := p.from
+	if from.Dialect.Format == Lines {
+		if len(from.Columns) != 1 {
+			p.to.Columns = []Column{{Name: "line"}}
+		}
+		return nil
+	}
+	if projection.Columns != nil || projection.Paths != nil {
+		p.to.Columns, p.to.Order, p.to.Unique, p.to.Ragged = nil, nil, false, false
+	}
+	for _, i := range projection.Columns {
+		if i < 0 || i >= len(from.Columns) {
+			return fmt.Errorf("there is no column %d", i+1)
+		}
+		p.to.Columns = append(p.to.Columns, from.Columns[i])
+	}
+	if from.Dialect.Format == JSONLines {
+		p.choosePaths(projection)
+	} else {
+		p.columns = projection.Columns
+	}
+	return nil
+}
+
+func (p *Projector) choosePaths(projection Projection) {
+	if projection.Paths != nil {
+		known := make(map[string]Column, len(p.from.Columns))
+		for _, column := range p.from.Columns {
+			known[column.Name] = column
+		}
+		for _, path := range projection.Paths {
+			column := known[path]
+			column.Name = path
+			p.to.Columns = append(p.to.Columns, column)
+		}
+		p.json, p.slots = newPicker(projection.Paths)
+		return
+	}
+	p.json, p.slots = newPicker(p.from.Names())
+	p.json.strict = true
+	p.whole = projection.To.Format == JSONLines && projection.Columns == nil && !p.fragment
+	if projection.Columns != nil {
+		all := p.slots
+		p.slots = nil
+		for _, i := range projection.Columns {
+			p.slots = append(p.slots, all[i])
+		}
+	}
+}
+
+// nameColumns reports whether any column has another name than it had.
+func (p *Projector) nameColumns(projection Projection) (renamed bool) {
+	old, names := p.to.Names(), projection.Names
+	if names == nil && (projection.Columns != nil || projection.Paths != nil) {
+		names = DistinctNames(old)
+	}
+	if names == nil || slices.Equal(names, old) {
+		return false
+	}
+	p.to.Columns = slices.Clone(p.to.Columns)
+	for i, name := range names {
+		p.to.Columns[i].Name = name
+	}
+	return true
+}
+
+func (p *Projector) makeRules() {
+	numbers := p.from.Numbers
+	respells := p.strict && (numbers.DecimalMark() != '.' || numbers.Thousands != 0)
+	p.rules = make([]columnRule, len(p.to.Columns))
+	for i, column := range p.to.Columns {
+		declared, rule := key.Spec{}.WithDefault(column.Type).Type, &p.rules[i]
+		rule.number, rule.date = declared == key.TypeNum, declared == key.TypeDate
+		rule.respell = rule.number && respells
+		if p.strict || p.to.Dialect.Format == JSONLines {
+			rule.nulls = p.from.Nulls
+			if len(column.Nulls) > 0 {
+				rule.nulls = slices.Concat(rule.nulls, column.Nulls)
+			}
+		}
+		if len(rule.nulls) > 0 || rule.respell {
+			p.rewrites = append(p.rewrites, i)
+		}
+	}
+}
+
+func (p *Projector) makeHeader(renamed bool) error {
+	header, err := p.writer.Header()
+	switch {
+	case p.fragment:
+		p.to.Header = nil
+		for i := 0; i < len(p.to.Columns) && err == nil && p.to.Dialect.Format == Delimited; i++ {
+			p.to.Header, err = p.writer.Field(p.to.Header, 1+i, []byte(p.to.Columns[i].Name), key.Text)
+		}
+	case p.from.Dialect.Format == Delimited && p.from.Header == nil, len(p.to.Columns) == 0:
+		p.to.Header = nil
+		return nil
+	case p.verbatim && !p.strict:
+		declaration, line := cutSepLine(p.from.Header)
+		if renamed {
+			p.to.Header = slices.Concat(declaration, header)
+		} else {
+			p.to.Header, err = p.Append(slices.Clone(declaration), line)
+		}
+	default:
+		p.to.Header = header
+	}
+	return err
+}
+
+// cutSepLine returns the `sep=` line of a header, if it has one, and the line of names.
+func cutSepLine(header []byte) (declaration, names []byte) {
+	if n := JSONL().FirstRow(header, true); n < len(header) {
+		if _, ok := sepLine(JSONL().Body(header[:n])); ok {
+			return header[:n], header[n:]
+		}
+	}
+	return nil, header
+}
+
+// Schema describes the projected rows. Its Header is what to write before them, if anything.
+func (p *Projector) Schema() Schema { return p.to }
+
+// Append appends the projection of one row of a Batch, with its line end unless it is a fragment.
+// After an error dst is as it was.
+func (p *Projector) Append(dst, row []byte) ([]byte, error) {
+	switch {
+	case p.whole && p.packer != nil:
+		return p.packer.appendObject(dst, row, p.ruleFor)
+	case p.whole:
+		return append(append(dst, p.from.Dialect.Body(row)...), p.to.Dialect.End()...), nil
+	case p.verbatim && p.strict:
+		return p.appendStrict(dst, row)
+	case p.verbatim:
+		return p.appendRaw(dst, p.rawFields(row)), nil
+	}
+	values, kinds, err := p.Cells(row)
+	switch {
+	case err != nil:
+		return dst, err
+	case p.packer != nil:
+		return p.packer.appendRow(dst, values, kinds, p.json == nil && p.from.Dialect.Sep < utf8.RuneSelf && utf8.Valid(row))
+	case p.fragment:
+		return p.appendFragment(dst, values, kinds)
+	}
+	return p.writer.AppendRow(dst, values, kinds)
+}
+
+func (p *Projector) appendRaw(dst []byte, fields [][]byte) []byte {
+	if p.fragment {
+		for i, raw := range fields {
+			dst = append(p.writer.Open(dst, 1+i), raw...)
+		}
+		return dst
+	}
+	start := len(dst)
+	for i, raw := range fields {
+		dst = append(p.writer.Open(dst, i), raw...)
+	}
+	return p.writer.End(dst, start)
+}
+
+func (p *Projector) appendFragment(dst []byte, values [][]byte, kinds []key.Kind) (row []byte, err error) {
+	row = dst
+	for i, value := range values {
+		if row, err = p.writer.Field(row, 1+i, value, kinds[i]); err != nil {
+			return dst, err
+		}
+	}
+	return row, nil
+}
+
+// AppendNulls appends the fragment in which every column is null.
+func (p *Projector) AppendNulls(dst []byte) []byte {
+	for i := range p.to.Columns {
+		dst, _ = p.writer.Field(dst, 1+i, nil, key.Text) // every format can hold a null
+	}
+	return dst
+}
+
+// ruleFor returns the rule for a field of JSON Lines, which need not be among the columns.
+func (p *Projector) ruleFor(name []byte) columnRule {
+	if node := p.json.nodes[string(name)]; node != nil && node.slot >= 0 {
+		return p.rules[node.slot]
+	}
+	return columnRule{nulls: p.from.Nulls}
+}
+
+// rawFields returns the kept fields of a row of delimited text.
+func (p *Projector) rawFields(row []byte) [][]byte {
+	p.fields = p.from.Dialect.RawFields(p.fields[:0], row)
+	if p.columns == nil {
+		return p.fields
+	}
+	p.values = p.values[:0]
+	for _, i := range p.columns {
+		var raw []byte
+		if i < len(p.fields) {
+			raw = p.fields[i]
+		}
+		p.values = append(p.values, raw)
+	}
+	return p.values
+}
+
+// Cells returns the values of a row's kept columns, nil for null, and their kinds: Number in a column that is declared
+// `num`. A ragged row may have more of them than there are columns. They last until the next call.
+func (p *Projector) Cells(row []byte) (values [][]byte, kinds []key.Kind, err error) {
+	p.resetScratch(len(row))
+	switch p.from.Dialect.Format {
+	case JSONLines:
+		return p.jsonCells(row)
+	case Lines:
+		if len(row) == 0 {
+			row = nil
+		}
+		p.values = append(p.values[:0], row)
+		values = p.values
+	case Delimited:
+		if values, err = p.squaredFields(row); err != nil {
+			return nil, nil, err
+		}
+		for i, raw := range values {
+			if len(raw) == 0 || raw[0] == '"' {
+				values[i], p.scratch = p.from.Dialect.value(raw, p.scratch)
+			}
+		}
+	}
+	for _, i := range p.rewrites {
+		values[i] = p.rewrite(&p.rules[i], values[i])
+	}
+	return values, p.textKinds(len(values)), nil
+}
+
+// resetScratch empties the scratch, and sizes it for a row of n bytes.
+func (p *Projector) resetScratch(n int) {
+	switch {
+	case n <= BatchBytes && cap(p.scratch) > 2*BatchBytes:
+		p.scratch = nil
+	case n > max(BatchBytes, cap(p.scratch)):
+		p.scratch = make([]byte, 0, n) // in one step, and resident only if there are escapes
+	}
+	p.scratch = p.scratch[:0]
+}
+
+// squaredFields is rawFields with at least one field for each column. Strict CSV has no more than that.
+func (p *Projector) squaredFields(row []byte) ([][]byte, error) {
+	fields, width := p.rawFields(row), len(p.rules)
+	if len(fields) < width {
+		p.fields = append(fields, make([][]byte, width-len(fields))...)
+		return p.fields, nil
+	}
+	if len(fields) > width && p.strict {
+		return fields[:width], checkExtraFields(fields, width)
+	}
+	return fields, nil
+}
+
+// rewrite applies a rule to a value that came as text.
+func (p *Projector) rewrite(rule *columnRule, value []byte) []byte {
+	value, _ = rule.apply(value, key.Text)
+	if value != nil && rule.respell {
+		return p.plainNumber(value)
+	}
+	return value
+}
+
+// textKinds returns the kinds of so many values that came as text, which depend on the column alone.
+func (p *Projector) textKinds(n int) []key.Kind {
+	for i := len(p.kinds); i < n; i++ {
+		kind := key.Text
+		if i < len(p.rules) && p.rules[i].number {
+			kind = key.Number
+		}
+		p.kinds = append(p.kinds, kind)
+	}
+	return p.kinds[:n]
+}
+
+func (p *Projector) jsonCells(row []byte) ([][]byte, []key.Kind, error) {
+	switch end := p.json.pick(row); {
+	case p.json.unknown != nil:
+		name := show(appendUnescaped(nil, p.json.unknown))
+		p.json.unknown = nil
+		return nil, nil, errors.New("a row has the field " + name + ", which the first rows lack, so there is no column for it; " +
+			"name the columns with rawcat --select, or use --to jsonl")
+	case end < 0:
+		return nil, nil, jsonFault(row, ^end)
+	}
+	p.values, p.kinds = p.values[:0], p.kinds[:0]
+	for i, slot := range p.slots {
+		v, rule := p.json.values[slot], &p.rules[i]
+		value, written, scratch := jsonValue(row[v.from:v.to], v.escaped, p.scratch)
+		p.scratch = scratch
+		value, kind := rule.apply(value, written)
+		if rule.respell && value != nil && written == key.String {
+			value = p.plainNumber(value)
+		}
+		p.values, p.kinds = append(p.values, value), append(p.kinds, kind)
+	}
+	return p.values, p.kinds, nil
+}
