@@ -15,7 +15,6 @@ import (
 
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/rundir"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/tempspace"
@@ -53,13 +52,11 @@ type Runs struct {
 	lock      vfs.File // set under --checkpoint
 	committed bool
 
+	saver *saver // set under --checkpoint
+
 	mu       sync.Mutex
 	manifest manifest
-	ends     map[int64]source.Position // of chunks that are not in kept runs yet
-	saving   bool
-	unsaved  bool
-	saver    sync.WaitGroup
-	err      error
+	ends     map[int64]source.Position // of stretches of input that are not in kept runs yet
 }
 
 // Open prepares the directory of env.KeepRuns or env.Checkpoint, and finds what a checkpoint has to offer.
@@ -129,7 +126,7 @@ func (r *Runs) takeLock() error {
 		locked = openedErr == nil && namedErr == nil && os.SameFile(opened, named)
 	}
 	if locked {
-		r.lock = f
+		r.lock, r.saver = f, startSaver(r.saveMarks)
 		return nil
 	}
 	_ = f.Close() // nothing was written
@@ -167,71 +164,12 @@ func (r *Runs) notice(format string, args ...any) {
 	r.env.Notice("%s: %s", escape.String(r.env.Checkpoint), fmt.Sprintf(format, args...))
 }
 
-// Note remembers where a chunk ends, for Watch. Call it after the last batch, and before Done.
-func (r *Runs) Note(c *source.Chunk) {
-	if r.lock != nil {
-		end := c.End()
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.ends[c.Seq] = end
-	}
-}
-
-// Watch returns a handler of a sort's events that marks each noted chunk once it is in kept runs, and then calls next.
-func (r *Runs) Watch(next func(mergesort.Event)) func(mergesort.Event) {
-	if r.lock == nil {
-		return next
-	}
-	return func(event mergesort.Event) {
-		if event.Kind == mergesort.SequenceDone {
-			r.mu.Lock()
-			end, noted := r.ends[event.Sequence]
-			delete(r.ends, event.Sequence)
-			r.mu.Unlock()
-			if noted {
-				r.Mark(end)
-			}
-		}
-		next(event)
-	}
-}
-
-// Mark says that the runs kept so far hold exactly the input before position. It does not wait for
-// the disk: Commit reports a failure.
-func (r *Runs) Mark(position source.Position) {
-	if r.lock == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.manifest.add(mark{Runs: r.kept.Len(), Position: position})
-	r.unsaved = true
-	if !r.saving {
-		r.saving = true
-		r.saver.Go(r.saveMarks)
-	}
-}
-
-func (r *Runs) saveMarks() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for r.unsaved && r.err == nil {
-		current := r.manifest
-		r.unsaved = false
-		r.mu.Unlock()
-		err := r.save(current)
-		r.mu.Lock()
-		r.err = err
-	}
-	r.saving = false
-}
-
 // Close gives up the directory. The runs stay. Runs may be nil.
 func (r *Runs) Close() {
 	if r == nil || r.lock == nil {
 		return
 	}
-	r.saver.Wait()
+	_ = r.saver.stop() // the job has failed, or Commit has reported it
 	// Unix removes the file while it is locked, and Windows only once it is closed. One that stays does no harm.
 	err := r.env.FS.Remove(r.path(lockName))
 	if _ = r.lock.Close(); err != nil {

@@ -23,9 +23,8 @@ func (r *Runs) Commit(out Output) error {
 	if r.lock == nil {
 		return out.CommitAfter(nil)
 	}
-	r.saver.Wait()
-	if r.err != nil {
-		return r.err
+	if err := r.saver.stop(); err != nil {
+		return err
 	}
 	var check func(*io.SectionReader) error
 	if r.manifest.Inputs.InPlace {
