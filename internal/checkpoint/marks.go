@@ -9,12 +9,15 @@ import (
 )
 
 // Note remembers where a chunk ends, for Watch. Call it after the last batch, and before Done.
-func (r *Runs) Note(c *source.Chunk) {
+func (r *Runs) Note(c *source.Chunk) { r.NoteAs(c.Seq, c) }
+
+// NoteAs is Note for a sort whose stretches of input are several chunks each. The last chunk of a stretch counts.
+func (r *Runs) NoteAs(stretch int64, c *source.Chunk) {
 	if r.lock != nil {
 		end := c.End()
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.ends[c.Seq] = end
+		r.ends[stretch] = end
 	}
 }
 

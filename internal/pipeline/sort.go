@@ -46,9 +46,13 @@ func (j *Job) SortInput(in *source.Input, config mergesort.Config, newAdder func
 	if err != nil {
 		return nil, err
 	}
-	err = stage.workers.Run(config.Workers, func(worker int) error {
-		return stage.makeRuns(sorter.NewBuilder(), newAdder(worker))
-	})
+	if hasManyTinyFiles(in) {
+		err = stage.gatherRuns(sorter.NewBuilder(), newAdder(0))
+	} else {
+		err = stage.workers.Run(config.Workers, func(worker int) error {
+			return stage.makeRuns(sorter.NewBuilder(), newAdder(worker))
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
