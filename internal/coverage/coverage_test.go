@@ -16,7 +16,7 @@ func ledgerOf(t testing.TB, policy Policy, records [][]byte, rows ...string) *Le
 	l := &Ledger{Policy: policy}
 	l.Begin(append(slices.Repeat([]string{"states"}, len(records)), "rows"))
 	for i, record := range records {
-		if _, err := l.AddRecord(i, true, record); err != nil {
+		if err := l.AddRecord(i, true, record); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -142,8 +142,8 @@ func FuzzRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, a, b []byte) {
 		l := &Ledger{Policy: Policy{Combines: true}}
 		l.Begin([]string{"a", "b"})
-		_, _ = l.AddRecord(0, true, a) // a damaged one is left out
-		_, _ = l.AddRecord(1, true, b)
+		_ = l.AddRecord(0, true, a) // a damaged one is left out
+		_ = l.AddRecord(1, true, b)
 		l.KeepDigests(true)
 		for _, err := range []error{l.CheckRepeats(), l.CheckMissing(true)} {
 			if err != nil && strings.Contains(err.Error(), "\n") {

@@ -32,6 +32,7 @@ type Ledger struct {
 	records     []inputRecord
 	inners      map[uint64]*record // by the cut's ID, since all its pieces have the same
 	readsStates bool
+	memory      int64            // of the records
 	censuses    map[int][][]byte // by input, of those of its segments that have one
 	stateInputs map[int]bool
 	census      []byte // for the output
@@ -50,9 +51,8 @@ func (l *Ledger) Begin(names []string) {
 	}
 }
 
-// AddRecord enters a segment of a raw input, and returns the memory that is taken for it until the job ends.
-// The body is empty for a segment that has no record.
-func (l *Ledger) AddRecord(input int, states bool, body []byte) (memory int64, err error) {
+// AddRecord enters a segment of a raw input. The body is empty for a segment that has no record.
+func (l *Ledger) AddRecord(input int, states bool, body []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.readsStates = l.readsStates || states
@@ -60,13 +60,13 @@ func (l *Ledger) AddRecord(input int, states bool, body []byte) (memory int64, e
 		l.stateInputs[input] = true
 	}
 	if len(body) == 0 {
-		return 0, nil
+		return nil
 	}
 	r, err := parseRecord(body)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	memory = r.memory() + int64(len(r.Census))
+	memory := r.memory() + int64(len(r.Census))
 	if r.Census != nil {
 		l.censuses[input] = append(l.censuses[input], r.Census)
 	}
@@ -79,8 +79,17 @@ func (l *Ledger) AddRecord(input int, states bool, body []byte) (memory int64, e
 		l.inners[c.ID] = c.Inner
 	}
 	l.records = append(l.records, inputRecord{input, r})
-	const copies = 3 // as it is held, in the union, and encoded for the output
-	return copies * memory, nil
+	l.memory += memory
+	return nil
+}
+
+// Memory returns the most heap that the records entered so far take until the job ends. The Ledger may be nil.
+func (l *Ledger) Memory() int64 {
+	if l == nil {
+		return 0
+	}
+	const copies = 4 // as they are held, in the union, and in the growing buffer of the output's record
+	return copies * l.memory
 }
 
 // Censuses returns those that the segments of an input record. The Ledger may be nil.

@@ -119,8 +119,8 @@ func (r *record) memory() int64 {
 	if r == nil {
 		return 0
 	}
-	const digestSize, spanSize, cutSize = 8, 16, 128
-	n := int64(digestSize * cap(r.Digests))
+	const digestSize, spanSize, cutSize, recordSize = 8, 16, 128, 48
+	n := int64(recordSize + digestSize*len(r.Digests))
 	for _, c := range r.Cuts {
 		n += int64(cutSize+digestSize*cap(c.Digests)+spanSize*cap(c.Spans)) + c.Inner.memory()
 	}

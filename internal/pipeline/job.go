@@ -17,6 +17,7 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/checkpoint"
+	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/sink"
@@ -53,6 +54,7 @@ type Job struct {
 	inputs    []*input
 	outputs   []*output
 	runs      *checkpoint.Runs
+	ledger    *coverage.Ledger // may be nil
 	inputSize int64
 	onCommit  []func()
 	onClose   []func()
@@ -75,6 +77,7 @@ func Open(env *job.Env, operator Operator) (*Job, error) {
 	j := &Job{Env: env, operator: operator, current: -1, scopes: map[string]*mem.Scope{}}
 	var err error
 	if j.phases, err = operator.Open(j); err == nil {
+		j.declareLedger()
 		j.plan, err = mem.NewPlan(env.Cap, env.Workers, j.phases)
 	}
 	if err != nil {
@@ -82,6 +85,16 @@ func Open(env *job.Env, operator Operator) (*Job, error) {
 		return nil, err
 	}
 	return j, nil
+}
+
+// declareLedger adds to every phase the records of what the inputs cover, which outlive the inputs.
+func (j *Job) declareLedger() {
+	const negligible = 64 << 10 // within the margin for the heap
+	if memory := j.ledger.Memory(); memory > negligible {
+		for i := range j.phases {
+			j.phases[i].Needs = append(slices.Clip(j.phases[i].Needs), mem.Need{Stage: "coverage", Least: memory, Idle: true})
+		}
+	}
 }
 
 // Run opens, runs and closes a job.
@@ -113,6 +126,9 @@ func (j *Job) OpenInput(stage string, files []string, options source.Options) (*
 	in, err := source.OpenPlanned(j.unplanned(stage), files, options)
 	if err != nil {
 		return nil, err
+	}
+	if options.Ledger != nil {
+		j.ledger = options.Ledger
 	}
 	j.inputs = append(j.inputs, &input{Input: in, stage: stage})
 	return in, nil

@@ -2,6 +2,7 @@ package source
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -9,10 +10,13 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/xsort/xsort/internal/coverage"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // This file tells a job's coverage.Ledger of its inputs.
+
+var errRecordsTooLarge = fmt.Errorf("%w for the record of the inputs that its states cover", mem.ErrBudget)
 
 // beginLedger takes the ledger out of the options, so that an Input which is opened from them later stays out of it.
 func (in *Input) beginLedger(names []string) {
@@ -31,12 +35,11 @@ func (in *Input) enterSegments(i *input, segments []rawfile.Segment) error {
 		if err != nil {
 			return err
 		}
-		memory, err := in.ledger.AddRecord(i.index, segment.Header.Payload == rawfile.PayloadStates, record)
-		if err != nil {
+		if err := in.ledger.AddRecord(i.index, segment.Header.Payload == rawfile.PayloadStates, record); err != nil {
 			return err
 		}
-		if err := in.charge(memory); err != nil {
-			return err
+		if in.ledger.Memory() > in.env.Memory.Budget() { // the plan would refuse it, but too late for the cap
+			return errRecordsTooLarge
 		}
 	}
 	return nil
@@ -48,8 +51,12 @@ func (in *Input) watchSegments(i *input, reader *rawfile.Reader) {
 		return
 	}
 	reader.OnCoverage = func(h *rawfile.Header, record []byte) error {
-		_, err := in.ledger.AddRecord(i.index, h.Payload == rawfile.PayloadStates, record) // no longer than a row, whose room it takes
-		return err
+		// No plan has seen this record. With its copies it has to fit the room that a long row would take.
+		const rowShare = 8
+		if len(record) > in.env.MaxRow()/rowShare {
+			return errRecordsTooLarge
+		}
+		return in.ledger.AddRecord(i.index, h.Payload == rawfile.PayloadStates, record)
 	}
 }
 
