@@ -54,17 +54,17 @@ func (s fieldSet) check() error {
 	knowsDay := s.any(unixSecond) || s&yearFields != 0 && (s.any(yearDay) || s.any(month) && s.any(monthDay))
 	switch {
 	case s&(calendarFields|clockFields|1<<weekday) == 0:
-		return errors.New("it has no directive for a date or a time; write it like date=%d/%m/%Y")
+		return unsupportedError{errors.New("it has no directive for a date or a time; write it like date=%d/%m/%Y")}
 	case s.any(halfDayHour) && !s.any(afternoon) && !s.any(hour):
-		return errors.New("%I counts the hours of half a day; add %p, or use %H")
+		return unsupportedError{errors.New("%I counts the hours of half a day; add %p, or use %H")}
 	case knowsDay: // any other field is checked against that day
 		return nil
 	case s.any(isoWeek) && s&weekYearFields == 0 && s&yearFields != 0:
 		return errors.New("the ISO week %V belongs to the year %G, not to %Y")
 	case s&weekYearFields != 0 && !s.any(isoWeek) && s&calendarFields != s&weekYearFields:
-		return errors.New("%G is the year of the ISO week %V; use %Y")
+		return unsupportedError{errors.New("%G is the year of the ISO week %V; use %Y")}
 	case s.any(weekday) && s&weekFields == 0 && s&dayFields == 0 && s&calendarFields != 0:
-		return errors.New("a weekday (%a) does not say which day of a month or year is meant; add %d or a week")
+		return unsupportedError{errors.New("a weekday (%a) does not say which day of a month or year is meant; add %d or a week")}
 	}
 	return nil
 }

@@ -235,7 +235,7 @@ func (e *Encoder) prepare(p *part, value []byte, kind Kind) []byte {
 	}
 	if p.NoCase && len(value) > 0 {
 		e.folded.restart()
-		e.folded.putFolded(value)
+		e.folded.putFoldedFor(p.collator, value)
 		value, e.out.tooLong = e.folded.buf, e.out.tooLong || e.folded.tooLong
 	}
 	return value

@@ -215,7 +215,7 @@ func (e *LineEncoder) filter(text []byte, options LineOptions) []byte {
 	}
 	if options&Fold != 0 {
 		if e.folded.restart(); e.collator != nil && options&(Human|Version) == 0 {
-			e.folded.putFolded(text)
+			e.folded.putFoldedFor(e.collator, text)
 		} else {
 			e.folded.putCased(text, 'a')
 		}

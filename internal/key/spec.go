@@ -2,6 +2,7 @@ package key
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -44,6 +45,19 @@ type Spec struct {
 	Locale     string // canonical BCP 47 tag
 	Desc       bool
 	NullsFirst bool
+}
+
+// ErrUnsupported is wrapped by the error about a locale or a date's format that is well-formed but would
+// order wrongly. Earlier releases took those, so raw files may record them, and the functions that
+// parse a key return it whole beside this error.
+var ErrUnsupported = errors.New("unsupported")
+
+type unsupportedError struct{ error }
+
+func (unsupportedError) Is(target error) bool { return target == ErrUnsupported }
+
+func unsupported(format string, args ...any) error {
+	return unsupportedError{fmt.Errorf(format, args...)}
 }
 
 const modifierList = "text, num, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, desc, nulls-first"
@@ -129,35 +143,33 @@ func ParseSpec(text string) (Spec, error) {
 		return Spec{}, fmt.Errorf(`key %q ends in a colon; add a modifier, or write \: for a colon in a name`, text)
 	}
 	spec, err := ParseModifiers(modifiers)
-	if err != nil {
-		return Spec{}, fmt.Errorf("key %q: %w", text, err)
-	}
 	spec.Column = Unescape(column)
+	if err != nil {
+		return spec, fmt.Errorf("key %q: %w", text, err)
+	}
 	return spec, nil
 }
 
 // ParseModifiers reads modifiers separated by colons, such as "num:desc", into
 // a Spec with no column. The empty string has none.
-func ParseModifiers(text string) (Spec, error) {
-	var s Spec
+func ParseModifiers(text string) (s Spec, err error) {
 	for more := text != ""; more; {
-		if format, ok := strings.CutPrefix(text, "date="); ok {
-			s.DateFormat = Unescape(format)
-			if err := cmp.Or(s.setType(TypeDate), checkDateFormat(s.DateFormat)); err != nil {
-				return Spec{}, err
-			}
-			break
+		modifier := text
+		if strings.HasPrefix(text, "date=") {
+			more = false
+		} else {
+			modifier, text, more = Cut(text, ':')
 		}
-		var modifier string
-		modifier, text, more = Cut(text, ':')
-		if err := s.apply(modifier); err != nil {
-			return Spec{}, err
+		if failed := s.apply(modifier); errors.Is(failed, ErrUnsupported) {
+			err = failed
+		} else if failed != nil {
+			return Spec{}, failed
 		}
 	}
 	if s.foldsText() && s.Type.Parses() {
 		return Spec{}, fmt.Errorf("nocase, natural and locale order text, and cannot go with %s", typeNames[s.Type])
 	}
-	return s, nil
+	return s, err
 }
 
 func (s *Spec) apply(modifier string) (err error) {
@@ -185,6 +197,10 @@ func (s *Spec) apply(modifier string) (err error) {
 	case "nulls-last":
 		s.NullsFirst = false
 	default:
+		if format, ok := strings.CutPrefix(modifier, "date="); ok {
+			s.DateFormat = Unescape(format)
+			return cmp.Or(s.setType(TypeDate), checkDateFormat(s.DateFormat))
+		}
 		tag, ok := strings.CutPrefix(modifier, "locale=")
 		if !ok {
 			return fmt.Errorf(`unknown modifier %q; use %s, or write \: for a colon in a name`, modifier, modifierList)
@@ -271,7 +287,7 @@ func (s Spec) Version() string {
 		version += " " + foldVersion
 	}
 	if s.Locale != "" {
-		version += " " + collationVersion
+		version += " " + collationVersion(s.Locale, s.NoCase)
 	}
 	return version
 }

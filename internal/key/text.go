@@ -32,6 +32,35 @@ func (s *scratch) putFolded(text []byte) {
 	}
 }
 
+// putFoldedTurkic is putFolded for the languages that pair I with ı, and İ with i.
+func (s *scratch) putFoldedTurkic(text []byte) {
+	for {
+		at := bytes.IndexAny(text, "Iİ")
+		if at < 0 {
+			s.putFolded(text)
+			return
+		}
+		s.putFolded(text[:at])
+		small, size := "ı", len("I")
+		if text[at] != 'I' {
+			small, size = "i", len("İ")
+		} else if bytes.HasPrefix(text[at:], []byte("I\u0307")) { // İ, with its dot apart
+			small, size = "i", len("I\u0307")
+		}
+		s.putRaw([]byte(small))
+		text = text[at+size:]
+	}
+}
+
+// putFoldedFor folds text as the language of a collator does. It may be nil.
+func (s *scratch) putFoldedFor(c *collator, text []byte) {
+	if c != nil && c.turkic {
+		s.putFoldedTurkic(text)
+	} else {
+		s.putFolded(text)
+	}
+}
+
 func isASCII(text []byte) bool {
 	var all uint64
 	for ; len(text) >= 8; text = text[8:] {
