@@ -29,7 +29,7 @@ const (
 	nanosecond
 	unixSecond // without its sign
 	zoneOffset
-	zoneName // 0 for UTC or GMT, 1 for any other
+	zoneName // 1 unless it is UTC or GMT
 	ordinalSuffix
 	fieldCount
 )
@@ -49,22 +49,29 @@ const (
 	calendarFields          = yearFields | weekYearFields | weekFields | dayFields | 1<<month
 )
 
-// check refuses the formats whose fields cannot give one instant.
+// check refuses the formats with a field that could neither place a value nor be compared with the others.
 func (s fieldSet) check() error {
-	knowsDay := s.any(unixSecond) || s&yearFields != 0 && (s.any(yearDay) || s.any(month) && s.any(monthDay))
+	hasYear, hasHour := s&yearFields != 0, s.any(hour) || s.any(halfDayHour)
+	knowsDay := hasYear && (s.any(yearDay) || s.any(month) && s.any(monthDay))
 	switch {
 	case s&(calendarFields|clockFields|1<<weekday) == 0:
-		return unsupportedError{errors.New("it has no directive for a date or a time; write it like date=%d/%m/%Y")}
-	case s.any(halfDayHour) && !s.any(afternoon) && !s.any(hour):
-		return unsupportedError{errors.New("%I counts the hours of half a day; add %p, or use %H")}
-	case knowsDay: // any other field is checked against that day
+		return unsupported("it has no directive for a date or a time; write it like date=%%d/%%m/%%Y")
+	case s.any(unixSecond):
 		return nil
-	case s.any(isoWeek) && s&weekYearFields == 0 && s&yearFields != 0:
+	case s.any(halfDayHour) && !s.any(afternoon) && !s.any(hour):
+		return unsupported("%%I counts the hours of half a day; add %%p, or use %%H")
+	case s.any(nanosecond) && !s.any(second), s.any(second) && !s.any(minute) && s&(calendarFields|1<<hour) != 0, s.any(afternoon) && !hasHour:
+		return unsupported("its time lacks a unit; it needs %%S for %%f, %%M for %%S, and %%I for %%p")
+	case knowsDay:
+		return nil
+	case s.any(isoWeek) && s&weekYearFields == 0 && hasYear:
 		return errors.New("the ISO week %V belongs to the year %G, not to %Y")
 	case s&weekYearFields != 0 && !s.any(isoWeek) && s&calendarFields != s&weekYearFields:
-		return unsupportedError{errors.New("%G is the year of the ISO week %V; use %Y")}
+		return unsupported("%%G is the year of the ISO week %%V; use %%Y")
+	case s.any(monthDay) && hasYear && s&weekFields == 0:
+		return unsupported("its day (%%d) lacks a month; add %%m, which is not the %%M of minutes")
 	case s.any(weekday) && s&weekFields == 0 && s&dayFields == 0 && s&calendarFields != 0:
-		return unsupportedError{errors.New("a weekday (%a) does not say which day of a month or year is meant; add %d or a week")}
+		return unsupported("a weekday (%%a) does not say which day of a month or year is meant; add %%d or a week")
 	}
 	return nil
 }
@@ -266,8 +273,11 @@ func (f *dateFields) checkDay(t time.Time) error {
 	if f.has.any(fullYear) && (f.differs(shortYear, f.or(fullYear, 0)%100) || f.differs(century, f.or(fullYear, 0)/100)) {
 		return errContradicts
 	}
-	if !knowsYear || !knowsDay {
-		return nil
+	if !knowsDay {
+		return f.checkWeekInMonth(t, knowsYear)
+	}
+	if !knowsYear {
+		return f.checkYearDay(t)
 	}
 	dayOfWeek := (int(t.Weekday())+6)%7 + 1
 	if f.differs(weekday, dayOfWeek) {
@@ -278,6 +288,26 @@ func (f *dateFields) checkDay(t time.Time) error {
 		f.differs(monthDay, t.Day()) || f.differs(yearDay, t.YearDay()) ||
 		f.differs(weekYear, year) || f.differs(shortWeekYear, year%100) || f.differs(isoWeek, week) ||
 		f.differs(sundayWeek, (t.YearDay()+6-dayOfWeek%7)/7) || f.differs(mondayWeek, (t.YearDay()+7-dayOfWeek)/7) {
+		return errContradicts
+	}
+	return nil
+}
+
+// checkWeekInMonth compares a month with a week that starts on t, and may end in the next month.
+func (f *dateFields) checkWeekInMonth(t time.Time, knowsYear bool) error {
+	if knowsYear && f.differs(month, int(t.Month())) && f.differs(month, int(t.AddDate(0, 0, 6).Month())) {
+		return errContradicts
+	}
+	return nil
+}
+
+// checkYearDay compares %j with a day of no year, which t has in a leap year.
+func (f *dateFields) checkYearDay(t time.Time) error {
+	inCommonYear := t.YearDay()
+	if t.Month() > time.February {
+		inCommonYear--
+	}
+	if f.differs(yearDay, t.YearDay()) && f.differs(yearDay, inCommonYear) {
 		return errContradicts
 	}
 	return nil

@@ -25,6 +25,8 @@ type step struct {
 	literal rune
 	// decimals lets %S take a point and decimals.
 	decimals bool
+	// closer is the bracket that follows a directive, if one does.
+	closer byte
 }
 
 // A numeric directive reads up to that many digits, in a range, into a field.
@@ -64,8 +66,14 @@ func newDateFormat(layout string) (*dateFormat, error) {
 		return f, err
 	}
 	for i := range f.steps {
-		pointFollows := i+1 < len(f.steps) && f.steps[i+1].literal == '.'
-		f.steps[i].decimals = (f.steps[i].letter == 'S' || f.steps[i].letter == 's') && !f.has.any(nanosecond) && !pointFollows
+		s, next := &f.steps[i], rune(0)
+		if i+1 < len(f.steps) {
+			next = f.steps[i+1].literal
+		}
+		s.decimals = (s.letter == 'S' || s.letter == 's') && !f.has.any(nanosecond) && next != '.'
+		if next == ')' || next == ']' {
+			s.closer = byte(next)
+		}
 	}
 	return f, f.has.check()
 }
@@ -205,7 +213,7 @@ func (r *dateReader) read(s step) (ok bool) {
 	case 'z':
 		return r.readOffset()
 	case 'Z':
-		return r.readZoneName()
+		return r.readZoneName(s.closer)
 	case 's':
 		ok = r.readUnix()
 	default:
@@ -274,20 +282,18 @@ func (r *dateReader) readOffset() bool {
 	return true
 }
 
-// readZoneName takes a name such as UTC, CEST, +03, Europe/Paris or Central European Time.
-func (r *dateReader) readZoneName() bool {
+// readZoneName takes a name such as UTC, CEST or +03. Before a closing bracket it takes any text, such as Europe/Paris.
+func (r *dateReader) readZoneName(closer byte) bool {
 	size := len(r.rest) - len(bytes.TrimLeftFunc(r.rest, unicode.IsLetter))
-	if end := bytes.IndexAny(r.rest, ")]"); end > 0 && end == len(r.rest)-1 {
+	if end := bytes.IndexByte(r.rest, closer); closer != 0 && end > 0 {
 		size = end
 	} else if digits, _ := decimal.CutSign(r.rest); len(digits) < len(r.rest) {
 		size = len(r.rest) - len(bytes.TrimLeft(digits, "0123456789"))
 	}
-	var unknown int64
 	if name := string(r.rest[:size]); name != "UTC" && name != "GMT" {
-		unknown = 1
+		r.set(zoneName, 1)
 	}
 	r.rest = r.rest[size:]
-	r.set(zoneName, unknown)
 	return size > 0
 }
 
@@ -320,9 +326,10 @@ var (
 func cutName(text []byte, names []string) (number, size int) {
 	for i, name := range names {
 		switch n := sharedLetters(text, name); {
+		case n < 3:
 		case n == len(name), name[:n] == "sept", name[:n] == "tues", name[:n] == "thur", name[:n] == "thurs":
 			return i + 1, n
-		case n >= 3:
+		default:
 			return i + 1, 3
 		}
 	}

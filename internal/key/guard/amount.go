@@ -2,7 +2,7 @@ package guard
 
 import (
 	"bytes"
-	"strings"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 
@@ -39,8 +39,9 @@ func classifyAmount(text []byte, format decimal.Format) (_ spelling, ok bool) {
 	}
 	_, size := utf8.DecodeRune(text[last:])
 	before, digits, after := text[:first], text[first:last+size], text[last+size:]
-	balanced := bytes.Count(text, []byte("(")) == bytes.Count(text, []byte(")"))
-	if !balanced || !isAffix(before) || !isAffix(after) {
+	isLetter := func(c byte) bool { return lower(c)-'a' < 26 && lower(c) != 'e' }
+	if slices.ContainsFunc(digits, isLetter) || bytes.ContainsAny(digits, "/:") || !isAffix(before) || !isAffix(after) ||
+		bytes.Count(text, []byte("(")) != bytes.Count(text, []byte(")")) {
 		return spelling{}, false
 	}
 	if failed, isNumber := failedGroupings(text); isNumber {
@@ -56,7 +57,7 @@ func classifyAmount(text []byte, format decimal.Format) (_ spelling, ok bool) {
 }
 
 func isASCII(text []byte) bool {
-	return !bytes.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
+	return !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf })
 }
 
 // asciiDigit maps the digits and marks of any script to ones that a number may have.
@@ -74,10 +75,6 @@ func asciiDigit(r rune) rune {
 
 // isAffix reports whether text may stand before or after the digits of an amount.
 func isAffix(text []byte) bool {
-	isSign := func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || strings.ContainsRune("+-−–().,", r)
-	}
-	isSymbol := func(r rune) bool { return unicode.Is(unicode.Sc, r) || strings.ContainsRune("%‰％", r) }
 	unit := bytes.TrimFunc(text, isSign)
 	name := bytes.TrimFunc(unit, func(r rune) bool { return isSymbol(r) || isSign(r) })
 	switch {
@@ -85,20 +82,20 @@ func isAffix(text []byte) bool {
 		return true
 	case len(name) < len(unit): // a country before its sign, as in R$ and US$, or a code beside it
 		return len(name) <= 3 && !bytes.ContainsFunc(name, func(r rune) bool { return !unicode.IsUpper(r) })
-	case hasWord(currencyNames, string(name)):
+	case currencyNames.has(name):
 		return true
 	}
-	return hasWord(currencyCodes, string(name)) && bytes.ContainsFunc(text, unicode.IsSpace)
+	return currencyCodes.has(name) && bytes.ContainsFunc(text, unicode.IsSpace)
 }
 
-const (
-	// currencyNames may touch their number.
-	currencyNames = "USD EUR GBP JPY CHF usd eur gbp Euro euro euros kr Kr zł Kč Ft lei лв руб грн Rs Rp Fr 円 元 원"
-	// currencyCodes, of ISO 4217 and of credit and debit, need a space: TOP10 and PHP7 are no amounts.
-	currencyCodes = "CR DR Cr Dr BTC ETH RMB RM AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTN BWP " +
-		"BYN BZD CAD CDF CLP CNY COP CRC CUP CVE CZK DJF DKK DOP DZD EGP ERN ETB FJD FKP GEL GHS GIP GMD GNF GTQ GYD HKD HNL HRK " +
-		"HTG HUF IDR ILS INR IQD IRR ISK JMD JOD KES KGS KHR KMF KPW KRW KWD KYD KZT LAK LBP LKR LRD LSL LYD MAD MDL MGA MKD MMK " +
-		"MNT MOP MRU MUR MVR MWK MXN MYR MZN NAD NGN NIO NOK NPR NZD OMR PAB PEN PGK PHP PKR PLN PYG QAR RON RSD RUB RWF SAR SBD " +
-		"SCR SDG SEK SGD SHP SLE SOS SRD SSP STN SYP SZL THB TJS TMT TND TOP TRY TTD TWD TZS UAH UGX UYU UZS VES VND VUV WST XAF " +
-		"XCD XOF XPF YER ZAR ZMW ZWG"
-)
+func isSign(r rune) bool {
+	switch r {
+	case '+', '-', '−', '–', '(', ')', '.', ',':
+		return true
+	}
+	return unicode.IsSpace(r) || r >= utf8.RuneSelf && unicode.Is(unicode.Cf, r) // marks of direction come with Arabic and Hebrew
+}
+
+func isSymbol(r rune) bool {
+	return r == '$' || r == '%' || r >= utf8.RuneSelf && (r == '‰' || r == '％' || unicode.Is(unicode.Sc, r))
+}

@@ -2,7 +2,8 @@ package guard
 
 import (
 	"bytes"
-	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 
@@ -28,12 +29,14 @@ const allRuledOut = 1<<16 - 1
 func classify(value []byte, format decimal.Format) spelling {
 	text := bytes.TrimSpace(value)
 	switch {
-	case len(value) > longestSpelling:
+	case len(value) > longestSpelling, isCode(text):
 		return spelling{class: word}
 	case format.IsNumber(value):
 		return spelling{class: number}
 	case key.IsAddress(text):
 		return classifyAddress(value)
+	case !bytes.ContainsFunc(text, unicode.IsDigit):
+		return classifyWord(value)
 	}
 	if s, ok := classifyAmount(text, format); ok {
 		return s
@@ -43,6 +46,20 @@ func classify(value []byte, format decimal.Format) spelling {
 		return s
 	}
 	return classifyWord(value)
+}
+
+// isCode reports whether text is like C104 or img7.png: a digit follows letters that are no month and no
+// currency. It only spares such values the other tests.
+func isCode(text []byte) bool {
+	n := 0
+	for n < len(text) && lower(text[n])-'a' < 26 {
+		n++
+	}
+	if n == 0 || n == len(text) || !decimal.IsDigit(text[n]) || bytes.IndexByte(text, ':') >= 0 {
+		return false
+	}
+	name := text[:n]
+	return n == 1 || key.MonthNumber(name) == 0 && key.WeekdayNumber(name) == 0 && !otherMonths.hasFolded(name) && !currencyNames.has(name)
 }
 
 // hashOf is never zero.
@@ -78,65 +95,21 @@ func classifyWord(value []byte) spelling {
 	var buf [longestSpelling]byte
 	letters := buf[:0]
 	for _, c := range text {
-		if strings.IndexByte(placeholderPunctuation, c) < 0 {
+		if decimal.IsDigit(c) || lower(c)-'a' < 26 || c >= utf8.RuneSelf {
 			letters = append(letters, lower(c))
 		}
 	}
 	switch {
-	case isOneOf(text, "inf infinity"): // it sorts after the numbers, as it should
+	case infinities.hasFolded(text): // it sorts after the numbers, as it should
 		return spelling{class: number}
-	case isOneOf(text, "-inf -infinity +inf +infinity"):
+	case len(text) > 0 && (text[0] == '-' || text[0] == '+') && infinities.hasFolded(text[1:]):
 		return spelling{class: amount, ruledOut: allRuledOut}
 	case key.MonthNumber(text) != 0:
 		return spelling{class: monthName, form: form{Shape: hashOf(value)}}
-	case len(letters) > 0 && !isOneOf(letters, placeholders):
+	case len(letters) > 0 && !placeholders.has(letters):
 		return spelling{class: word}
 	case len(value) == 0 || value[0] < '0':
 		return spelling{class: lowPlaceholder}
 	}
 	return spelling{class: placeholder}
-}
-
-// A placeholder is one of these words, or none, with any of this punctuation: N/A, n.a., (null), \N, #DIV/0!, --.
-const (
-	placeholderPunctuation = ` !"#'()*-./:<>?[\]_{}`
-	placeholders           = "na nan nat n null nil none undefined missing unknown unk empty blank void nodata novalue notset " +
-		"notavailable notapplicable notknown notprovided notreported notspecified unavailable unspecified invalid " +
-		"tbd tba tbc pending error err nd nr ns nm nv ka nc sd div0 value ref name num – — − … ∅"
-)
-
-// isOneOf reports whether text, in either case of ASCII, is among the lower-case words of a list.
-func isOneOf(text []byte, list string) bool {
-	const longestWord = 16
-	if len(text) == 0 || len(text) > longestWord || bytes.IndexByte(text, ' ') >= 0 {
-		return false
-	}
-	var buf [longestWord]byte
-	for i, c := range text {
-		buf[i] = lower(c)
-	}
-	return hasWord(list, string(buf[:len(text)]))
-}
-
-// hasWord reports whether a word is among those of a list, which spaces separate.
-func hasWord(list, word string) bool {
-	for from := 0; word != ""; {
-		i := strings.Index(list[from:], word)
-		if i < 0 {
-			break
-		}
-		start, end := from+i, from+i+len(word)
-		if (start == 0 || list[start-1] == ' ') && (end == len(list) || list[end] == ' ') {
-			return !strings.Contains(word, " ")
-		}
-		from = start + 1
-	}
-	return false
-}
-
-func lower(c byte) byte {
-	if c-'A' < 26 {
-		return c | 0x20
-	}
-	return c
 }

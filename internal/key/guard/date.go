@@ -20,15 +20,15 @@ type dateScanner struct {
 	// openField for its letter.
 	layout     [3 * longestSpelling]byte
 	layoutSize int
-	open       []openNumber
-	openRoom   [3]openNumber
+	open       [maxFields]openNumber
+	opened     int
 
-	yearAt, fields int    // where a year of four digits is among the fields of the date, from 1, and how many there are
-	separators     []rune // after each field that is a number
-	separatorRoom  [4]rune
-	named          bool // the month is
-	unreadable     bool // by any format
-	lettered       bool // it has a name or AM/PM, which sort by the alphabet
+	yearAt, fields int             // where a year of four digits is among the fields of the date, from 1, and how many there are
+	separators     [maxFields]rune // after each field that is a number
+	startsPadded   bool            // like 2024/01/05
+	named          bool            // the month is
+	unreadable     bool            // by any format
+	lettered       bool            // it has a name or AM/PM, which sort by the alphabet
 
 	// Offsets in text: the end of the date's last number, and the start and the ends of the clock.
 	dateEnd, clockStart, minutesEnd, clockEnd int
@@ -36,7 +36,10 @@ type dateScanner struct {
 
 type openNumber struct{ value, digits int }
 
-const openField = 0
+const (
+	openField = 0
+	maxFields = 3 // a year, a month and a day
+)
 
 // classify reports whether value is a date or a time.
 func (d *dateScanner) classify(value []byte) (s spelling, ok bool) {
@@ -54,7 +57,7 @@ func (d *dateScanner) classify(value []byte) (s spelling, ok bool) {
 	s.form.Layout = hashOf(d.layout[:d.layoutSize])
 	if d.sortsAsBytes() {
 		s.form.Shape, s.form.Time = d.shapes()
-		if d.isPadded() { // bytes order these even if a field is out of range, so only the shape has to be right
+		if d.fields == 0 || d.startsPadded { // bytes order these even if a field is out of range, so only the shape has to be right
 			s.anyDigits = max(d.dateEnd, d.clockEnd)
 			return s, true
 		}
@@ -92,6 +95,9 @@ func readings(value []byte) (modifiers []string) {
 
 // isISO reports whether value has the shape of an ISO 8601 date, whatever its digits.
 func isISO(value []byte) bool {
+	if _, n := decimal.LeadingDigits(decimal.TrimSpace(value)); n != len("2024") && n != len("20240229") {
+		return false
+	}
 	var buf [longestSpelling]byte
 	shape := appendShape(buf[:0], value)
 	isOrdinal := bytes.HasSuffix(shape, []byte("-111")) // more often a postal code or a part's number
@@ -126,7 +132,7 @@ func (d *dateScanner) sortsAsBytes() bool {
 }
 
 func (d *dateScanner) isPadded() bool {
-	return d.fields != 2 && !slices.ContainsFunc(d.open, func(n openNumber) bool { return n.digits < 2 })
+	return d.fields == maxFields && !slices.ContainsFunc(d.open[:d.opened], func(n openNumber) bool { return n.digits < 2 })
 }
 
 // shapes returns the Shape and the Time of a value that sorts as bytes.
@@ -147,7 +153,7 @@ func (d *dateScanner) shapes() (shape, time uint32) {
 // orders returns the letters that the open fields may have, the likeliest first. It returns none if the fields make no date.
 func (d *dateScanner) orders() []string {
 	hasYear, hasClock := d.yearAt > 0, d.clockEnd > 0
-	switch n := len(d.open); {
+	switch n := d.opened; {
 	case n == 0 && (d.named && hasYear || d.fields == 0 && hasClock):
 		return onlyOrder
 	case d.named && n == 1 && (hasYear || hasClock):
@@ -193,7 +199,7 @@ func (d *dateScanner) isSeparated() bool {
 	switch {
 	case strings.ContainsRune("年년", first):
 		return true
-	case d.fields == 3 && d.separators[1] != first:
+	case d.fields == maxFields && d.separators[1] != first:
 		return false
 	case first == '.' && d.yearAt == 0: // 1.2.10 is a version
 		return d.isPadded()
@@ -202,7 +208,7 @@ func (d *dateScanner) isSeparated() bool {
 }
 
 func (d *dateScanner) fits(order string) bool {
-	for i, n := range d.open {
+	for i, n := range d.open[:d.opened] {
 		switch letter := order[i]; {
 		case letter == 'y' && n.digits < 2, letter == 'd' && (n.value < 1 || n.value > 31), letter == 'm' && (n.value < 1 || n.value > 12):
 			return false
@@ -213,7 +219,7 @@ func (d *dateScanner) fits(order string) bool {
 
 // scan reads all of value, and reports whether it has only the pieces of a date.
 func (d *dateScanner) scan(value []byte) bool {
-	d.text, d.open, d.separators = value, d.openRoom[:0], d.separatorRoom[:0]
+	d.text = value
 	for d.at < len(value) {
 		r, size := utf8.DecodeRune(value[d.at:])
 		ok := true
@@ -221,7 +227,8 @@ func (d *dateScanner) scan(value []byte) bool {
 		case '0' <= r && r <= '9':
 			ok = d.scanClock() || d.scanNumber()
 		case unicode.IsSpace(r):
-			if d.at += size; d.layoutSize == 0 || d.layout[d.layoutSize-1] != ' ' {
+			d.at += size
+			if d.layoutSize == 0 || d.layout[d.layoutSize-1] != ' ' {
 				d.write(" ")
 			}
 		case strings.ContainsRune(",./-:[]()'_@年月日년월일", r):
@@ -253,14 +260,17 @@ func (d *dateScanner) digitsAt(at int) int {
 // scanNumber takes a day, a month or a year.
 func (d *dateScanner) scanNumber() bool {
 	value, digits := decimal.LeadingDigits(d.text[d.at:])
-	if d.fields++; d.fields > 3 {
+	d.fields++
+	if d.fields > maxFields {
 		return false
 	}
 	// A year of four digits needs its shape only where it leads a padded date; elsewhere its range tells it from a code.
-	leads := d.fields == 1 && d.digitsAt(d.at+len("2024/")) == 2 && d.digitsAt(d.at+len("2024/01/")) == 2
+	leads := d.fields == 1 && digits == 4 && d.digitsAt(d.at+len("2024/")) == 2 && d.digitsAt(d.at+len("2024/01/")) == 2
+	d.startsPadded = d.startsPadded || leads
 	switch {
 	case digits <= 2:
-		d.open = append(d.open, openNumber{int(value), digits})
+		d.open[d.opened] = openNumber{int(value), digits}
+		d.opened++
 		d.write("%\x00")
 	case digits == 4 && d.yearAt == 0 && (leads || 1000 <= value && value < 3000 || value == 9999):
 		d.yearAt = d.fields
@@ -270,12 +280,11 @@ func (d *dateScanner) scanNumber() bool {
 	}
 	d.at += digits
 	d.dateEnd = d.at
-	if suffix := d.name(d.at); isOneOf(suffix, "st nd rd th er") {
+	if suffix := d.name(d.at); ordinalSuffixes.hasFolded(suffix) {
 		d.at += len(suffix)
 		d.write("%o")
 	}
-	next, _ := utf8.DecodeRune(d.text[d.at:])
-	d.separators = append(d.separators, next)
+	d.separators[d.fields-1], _ = utf8.DecodeRune(d.text[d.at:])
 	return true
 }
 
@@ -293,11 +302,11 @@ func (d *dateScanner) scanName() bool {
 	switch {
 	case key.WeekdayNumber(name) != 0:
 		d.write("%a")
-	case !d.named && (english || isOneOf(name, otherMonths)):
+	case !d.named && (english || otherMonths.hasFolded(name)):
 		d.named, d.unreadable = true, !english
 		d.fields++
 		d.write("%b")
-	case d.fields > 0 && isOneOf(name, "t at of de um"):
+	case d.fields > 0 && joiningWords.hasFolded(name):
 		d.copy(len(name))
 		return true
 	default:
@@ -306,113 +315,4 @@ func (d *dateScanner) scanName() bool {
 	d.lettered = true
 	d.at += len(name)
 	return true
-}
-
-// otherMonths are those of German, French, Spanish, Italian, Portuguese and Dutch. No format reads them.
-const otherMonths = "januar jän februar märz mär mrz mai juni juli oktober okt dezember dez " +
-	"janvier janv février févr mars avril avr juin juillet juil août septembre octobre novembre décembre déc " +
-	"enero ene febrero marzo abril abr mayo junio julio agosto ago septiembre octubre noviembre diciembre dic " +
-	"gennaio gen febbraio aprile maggio mag giugno giu luglio lug settembre set ottobre ott dicembre " +
-	"janeiro fevereiro fev março maio junho julho setembro outubro out novembro dezembro " +
-	"januari februari maart mrt mei augustus"
-
-// scanClock takes a time of day or a duration, with its zone, if one starts here.
-func (d *dateScanner) scanClock() bool {
-	if d.clockEnd > 0 {
-		return false
-	}
-	start, hourDigits := d.at, d.digitsAt(d.at)
-	end, fields := start+hourDigits, 1
-	separators := ":"
-	if d.fields == 3 { // after a whole date nothing else can be meant
-		separators = ":.-"
-	}
-	for fields < 3 && d.digitsAt(end+1) == 2 && strings.IndexByte(separators, d.text[end]) >= 0 {
-		separators = string(rune(d.text[end]))
-		end += len(":00")
-		fields++
-	}
-	minutesEnd := min(end, start+hourDigits+len(":00"))
-	secondsEnd := end
-	if n := d.digitsAt(end + 1); fields > 1 && n > 0 && (d.text[end] == '.' || fields == 3 && (d.text[end] == ',' || d.text[end] == ':' && n > 2)) {
-		end += 1 + n
-	}
-	half, halfEnd := d.halfOfDayAt(end)
-	if hourDigits > 3 || hourDigits == 3 && d.fields > 0 || fields == 1 && half == "" {
-		return false
-	}
-	directives := []string{"%H", "%M", "%S"}
-	switch {
-	case half != "":
-		directives[0], d.lettered = "%I", true
-	case fields == 2 && end > secondsEnd:
-		directives = directives[1:]
-	}
-	d.write(strings.Join(directives[:fields], separators[:1]))
-	if end > secondsEnd && d.text[secondsEnd] != '.' { // %S reads decimals after a point
-		d.write(string(rune(d.text[secondsEnd])) + "%f")
-	}
-	d.write(half)
-	d.clockStart, d.minutesEnd, d.clockEnd, d.at = start, minutesEnd, end, halfEnd
-	d.scanZone()
-	return true
-}
-
-// halfOfDayAt returns the format and the end of an AM or PM at an offset, or no format and that offset.
-func (d *dateScanner) halfOfDayAt(at int) (layout string, end int) {
-	rest := bytes.TrimLeftFunc(d.text[at:], unicode.IsSpace)
-	start := len(d.text) - len(rest)
-	name := d.name(start)
-	if dotted := rest[:min(len(rest), len("a.m."))]; isOneOf(dotted, "a.m. p.m.") {
-		name = dotted
-	}
-	switch {
-	case !isOneOf(name, "am pm a.m. p.m."):
-		return "", at
-	case start > at:
-		return " %p", start + len(name)
-	}
-	return "%p", start + len(name)
-}
-
-// scanZone takes the offset and the names of a zone. A name other than UTC or GMT stands for itself,
-// unless an offset goes with it, so that values in different zones have different layouts.
-func (d *dateScanner) scanZone() {
-	hasOffset := false
-	for {
-		at, blank := d.at, ""
-		if at < len(d.text) && d.text[at] == ' ' {
-			at, blank = at+1, " "
-		}
-		rest, name := d.text[at:], d.name(at)
-		offset := d.offsetSize(at)
-		isName := len(name) >= 2 && len(name) <= 5 && bytes.Equal(name, bytes.ToUpper(name)) && key.MonthNumber(name) == 0
-		switch {
-		case !hasOffset && (offset > 0 || string(name) == "Z"):
-			d.write(blank + "%z")
-			d.at, hasOffset = at+max(offset, 1), true
-		case isName && (hasOffset || string(name) == "UTC" || string(name) == "GMT"):
-			d.write(blank + "%Z")
-			d.at = at + len(name)
-		case isName && d.fields > 0:
-			d.copy(len(blank) + len(name))
-		case hasOffset && len(rest) > 2 && (rest[0] == '(' || rest[0] == '[') && bytes.IndexAny(rest, ")]") == len(rest)-1:
-			d.write(blank + string(rune(rest[0])) + "%Z" + string(rune(rest[len(rest)-1])))
-			d.at = len(d.text)
-		default:
-			return
-		}
-	}
-}
-
-// offsetSize returns the length of a +05, +0530 or +05:30 at an offset, or 0.
-func (d *dateScanner) offsetSize(at int) int {
-	digits := d.digitsAt(at + 1)
-	switch {
-	case digits != 2 && digits != 4 || d.text[at] != '+' && d.text[at] != '-':
-		return 0
-	case digits == 2 && d.digitsAt(at+len("+05:")) == 2 && d.text[at+len("+05")] == ':':
-		return len("+05:30")
-	}
-	return 1 + digits
 }

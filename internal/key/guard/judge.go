@@ -74,7 +74,8 @@ func (c *Census) judgeSpellings(spec key.Spec, use Use, format decimal.Format) *
 	}
 	problem, remedy := c.explain(e, format)
 	if remedy == "" {
-		return refuse(e, "%s; rewrite the column%s, or add :text to sort by bytes", problem, c.rewriting(e))
+		how := [...]string{amount: "as plain numbers", date: "as ISO 8601 dates", clock: "in one way", address: "in one way"}[e.Class]
+		return refuse(e, "%s; rewrite the column %s, or add :text to sort by bytes", problem, how)
 	}
 	return refuse(e, "%s; %s%s, or :text to sort by bytes", problem, remedy, c.nullAdvice(spec, use))
 }
@@ -113,34 +114,52 @@ func (c *Census) unlike(e *Example) *Example {
 func (c *Census) explain(e *Example, format decimal.Format) (problem, remedy string) {
 	what := [...]string{amount: "a number", date: "a date", clock: "a time", address: "an IP address"}[e.Class]
 	problem = "looks like " + what + " but would sort as text"
-	if other := c.unlike(e); other != nil {
-		return fmt.Sprintf("%s, and %q is written in another way", problem, other.Text), ""
+	other := c.unlike(e)
+	switch {
+	case other != nil && other.Class != e.Class:
+	case e.Class == address:
+		remedy = "add :ip"
+	case e.Class == amount:
+		remedy = c.numberOptions(e, format)
+	case other == nil && isISO(e.Text):
+		return "differs from earlier times in its zone, its decimals or its T, and would sort wrongly as text", "add :date"
+	case isISO(e.Text):
+		remedy = c.dateModifiers(other)
+	default:
+		remedy = c.dateModifiers(e)
 	}
 	switch {
-	case e.Class == address:
-		return problem, "add :ip"
-	case e.Class == amount:
-		return problem, c.numberOptions(e, format)
-	case isISO(e.Text):
-		return "differs from earlier times in its zone, its decimals or its T, and would sort wrongly as text", "add :date"
+	case remedy != "":
+	case other != nil:
+		problem += fmt.Sprintf(", and %q is written in another way", other.Text)
+	case e.Class == clock && len(bytes.Trim(e.Text, "0123456789:")) == 0: // hours beyond a day
+		remedy = "add :natural"
 	}
+	return problem, remedy
+}
+
+// dateModifiers names those that read all dates or times, if they are written as e is.
+func (c *Census) dateModifiers(e *Example) string {
 	var choices []string
 	for i, modifier := range readings(e.Text) {
 		if c.RuledOut>>i&1 == 0 && c.reads(modifier) {
 			choices = append(choices, shellQuote(":"+modifier))
 		}
 	}
-	switch {
-	case len(choices) > 1:
-		return problem, "add whichever is right of " + strings.Join(choices, " or ")
-	case len(choices) == 1 && e.Class == date && !strings.ContainsAny(choices[0], "Yy"):
-		return problem, "add " + choices[0] + " if all are in one year"
-	case len(choices) == 1:
-		return problem, "add " + choices[0]
-	case e.Class == clock && len(bytes.Trim(e.Text, "0123456789:")) == 0: // hours beyond a day
-		return problem, "add :natural"
+	if len(choices) == 1 && e.Class == date && !strings.ContainsAny(choices[0], "Yy") {
+		return addOneOf(choices) + " if all are in one year"
 	}
-	return problem, ""
+	return addOneOf(choices)
+}
+
+func addOneOf(choices []string) string {
+	switch len(choices) {
+	case 0:
+		return ""
+	case 1:
+		return "add " + choices[0]
+	}
+	return "add whichever is right of " + strings.Join(choices, " or ")
 }
 
 // reads reports whether a modifier reads the examples that have an order of their own.
@@ -167,30 +186,14 @@ func (c *Census) numberOptions(e *Example, format decimal.Format) string {
 		if c.RuledOut>>i&1 != 0 || slices.Contains(marks, grouping.Mark) {
 			continue
 		}
-		// With no decimals in sight, the mark stays.
-		if grouping.Mark != format.DecimalMark() && i >= 2 && c.RuledOut>>(i^1)&1 == 0 && groupings[i^1].Thousands == grouping.Thousands {
+		sameMark := slices.Index(groupings[:], decimal.Format{Mark: format.DecimalMark(), Thousands: grouping.Thousands})
+		if sameMark >= 0 && sameMark != i && c.RuledOut>>sameMark&1 == 0 { // no value has decimals, so the mark may stay
 			continue
 		}
 		marks = append(marks, grouping.Mark)
 		choices = append(choices, format.OptionsFor(grouping))
 	}
-	switch len(choices) {
-	case 0:
-		return ""
-	case 1:
-		return "add " + choices[0]
-	}
-	return "add whichever is right of " + strings.Join(choices, " or ")
-}
-
-func (c *Census) rewriting(e *Example) string {
-	if e.Class == amount {
-		return " as plain numbers"
-	}
-	if e.Class == date {
-		return " as ISO 8601 dates"
-	}
-	return " in one way"
+	return addOneOf(choices)
 }
 
 // judgePlaceholders refuses a word that would come before the numbers or dates that it stands among.

@@ -2,6 +2,7 @@ package agg
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,6 +34,7 @@ type results struct {
 	// keyValue is the key's place in Batch.Values, or -1. If it has one, the table holds values, and
 	// the key is encoded once for each group.
 	keyValue int
+	rekeyer  state.Rekeyer // for the holder of the turn
 
 	hashing hashMemory
 	longest int // of the records in the sorter
@@ -65,7 +67,7 @@ func (j *Job) planResults() (_ *results, err error) {
 	r.header = r.layout.Header(j.in.Schema(), r.grouping, false)
 	for i, h := range j.in.Opaque() {
 		if h != nil {
-			if err := r.layout.Accepts(&r.header, h); err != nil {
+			if err := r.accepts(h); err != nil {
 				return nil, fmt.Errorf("%s: %w", source.Where{Name: j.in.Name(i)}, err)
 			}
 		}
@@ -341,6 +343,28 @@ func (r *results) hashAndMerge() error {
 	return r.endStream(s)
 }
 
+// accepts reports why the job cannot read the states under a header.
+func (r *results) accepts(h *rawfile.Header) error {
+	if err := r.layout.Accepts(&r.header, h); err != nil {
+		return err
+	}
+	if state.HasOtherKeys(&r.header, h) && (r.streams || r.options.Input.Part.N > 0) {
+		return errors.New("its states are in the order of another release; pass them through xagg --partial, without --sorted and --part")
+	}
+	return nil
+}
+
+// rekey gives a batch of states, which another release has stored, the keys of this one.
+func (r *results) rekey(from *source.Batch, b *batch) (err error) {
+	if err := b.wait(); err != nil {
+		return err
+	}
+	if b.keys, err = r.rekeyer.Keys(from.Opaque, b.keys, b.records, r.env.MaxRow()); err != nil {
+		return fmt.Errorf("%s: %w", source.Where{Name: r.in.Name(from.Input())}, err)
+	}
+	return nil
+}
+
 // An intake turns a worker's batches of input into those of the operations.
 type intake struct {
 	rows     state.Rows
@@ -352,12 +376,15 @@ type intake struct {
 func (t *intake) prepare(r *results, from *source.Batch, b *batch) error {
 	if from.Opaque != nil {
 		if from.Opaque != t.accepted {
-			if err := r.layout.Accepts(&r.header, from.Opaque); err != nil {
+			if err := r.accepts(from.Opaque); err != nil {
 				return fmt.Errorf("%s: %w", source.Where{Name: r.in.Name(from.Input())}, err)
 			}
 			t.accepted = from.Opaque
 		}
 		b.keys, b.rows, b.records, b.stored = from.Keys[0], nil, from.Rows, from
+		if state.HasOtherKeys(&r.header, from.Opaque) {
+			return r.rekey(from, b)
+		}
 		return nil
 	}
 	rows := &t.rows

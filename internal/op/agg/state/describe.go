@@ -2,8 +2,8 @@ package state
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
@@ -36,8 +36,12 @@ func NewDescriber(h rawfile.Header, maxRow int) (*Describer, error) {
 	}
 	g, err := groupingOf(h.Order, schema.Dialect.Format == text.JSONLines)
 	var ops []Op
-	if err == nil && len(h.Operations) > 0 {
-		ops, err = ParseOps(strings.Join(h.Operations, ","))
+	for i := 0; i < len(h.Operations) && err == nil; i++ {
+		var op Op
+		if op, err = parseOp(h.Operations[i]); errors.Is(err, key.ErrUnsupported) {
+			err = nil
+		}
+		ops = append(ops, op)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: in its header, %w", rawfile.ErrDamaged, err)
@@ -69,7 +73,7 @@ func groupingOf(order []rawfile.SortKey, json bool) (Grouping, error) {
 			continue
 		}
 		spec, err := key.ParseSpec(part.Spec)
-		if err != nil {
+		if err != nil && !errors.Is(err, key.ErrUnsupported) {
 			return g, err
 		}
 		g.Specs = append(g.Specs, spec)
@@ -86,15 +90,20 @@ func (d *Describer) Columns() []string { return d.columns }
 // Close frees the describer.
 func (d *Describer) Close() { d.slab.Close() }
 
-// Describe returns a record's cells, which are valid until the next call. A part with no value is nil.
-// A value set is its entries, separated by semicolons, with "*N" after one that is repeated.
-func (d *Describer) Describe(k, record []byte) ([][]byte, error) {
+// load makes a record the store's only group, and returns the values of its key.
+func (d *Describer) load(k, record []byte) ([][]byte, []key.Kind, error) {
 	d.slab.Reset()
 	d.slab.Extend(1)
 	if err := cmp.Or(d.store.MergeStored(record, 0, 0, func() error { return nil }), d.slab.Err()); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	keys, _, err := d.keys.Read(k, d.store, 0)
+	return d.keys.Read(k, d.store, 0)
+}
+
+// Describe returns a record's cells, which are valid until the next call. A part with no value is nil.
+// A value set is its entries, separated by semicolons, with "*N" after one that is repeated.
+func (d *Describer) Describe(k, record []byte) ([][]byte, error) {
+	keys, _, err := d.load(k, record)
 	if err != nil {
 		return nil, err
 	}

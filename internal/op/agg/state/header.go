@@ -163,8 +163,6 @@ func (l *Layout) Accepts(own, file *rawfile.Header) error {
 	case !slices.Equal(own.Operations, file.Operations):
 		return fmt.Errorf("it holds the states of %.400q, not of %.400q; give the same -a and --types",
 			strings.Join(file.Operations, ","), strings.Join(own.Operations, ","))
-	case !slices.Equal(own.Order, file.Order):
-		return errors.New("its states have keys of another release, which orders text differently" + again)
 	case ours.Numbers.Thousands != theirs.Numbers.Thousands,
 		ours.Numbers.DecimalMark() != theirs.Numbers.DecimalMark() && (theirs.Numbers.Mark != 0 || theirs.Dialect.Sep != ';'):
 		return fmt.Errorf("its numbers have the decimal mark %q or another thousands separator; give the --decimal-comma, "+

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"fmt"
 	"math/big"
 	"slices"
@@ -167,7 +168,7 @@ func (f function) parseColumns(text string) ([]key.Spec, error) {
 		}
 	}
 	spec, err := key.ParseSpec(text)
-	if err != nil {
+	if err != nil && !errors.Is(err, key.ErrUnsupported) {
 		return nil, err
 	}
 	if f.use == asNumber && spec.Modifiers() == "num" {
@@ -176,7 +177,7 @@ func (f function) parseColumns(text string) ([]key.Spec, error) {
 	if f.use != asKey && spec.Modifiers() != "" {
 		return nil, fmt.Errorf("%s takes no modifier", f.name)
 	}
-	return append([]key.Spec{spec}, second...), nil
+	return append([]key.Spec{spec}, second...), err
 }
 
 // String returns the canonical spelling, without the name.
