@@ -31,6 +31,8 @@ var commands = []command{
 	{"list", "[JOBS]", "show the suites and their jobs", listCommand},
 	{"gen", "[JOBS]", "generate the inputs", genCommand},
 	{"run", "[JOBS]", "time the jobs beside the peers, and check our output", runCommand},
+	{"compare", "DIR [JOBS]", "time our commands beside another build of them", compareCommand},
+	{"scaling", "[JOBS]", "measure CPU time planned for many threads, and its serial share", scalingCommand},
 	{"report", "RESULTS.json [JOBS]", "print saved results as Markdown, and draw them", reportCommand},
 	{"load", "[CASES]", "test output, memory, temp space and growth over sizes and caps", loadCommand},
 }
@@ -103,11 +105,11 @@ func (w *workshop) open(ctx context.Context) (tools proc.Tools, scratch string, 
 		}
 	}
 	if tools = proc.Tools(w.bin); !w.noBuild {
-		checkout, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/xsort/xsort").Output()
+		checkout, err := findCheckout(ctx)
 		if err != nil {
-			return "", "", fmt.Errorf("finding the checkout (run this inside it, with Go installed): %w", err)
+			return "", "", err
 		}
-		if err := tools.Build(ctx, strings.TrimSpace(string(checkout))); err != nil {
+		if err := tools.Build(ctx, checkout); err != nil {
 			return "", "", err
 		}
 	}
@@ -115,6 +117,14 @@ func (w *workshop) open(ctx context.Context) (tools proc.Tools, scratch string, 
 		scratch, err = filepath.EvalSymlinks(scratch) // as /proc will show it
 	}
 	return tools, scratch, err
+}
+
+func findCheckout(ctx context.Context) (string, error) {
+	dir, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/xsort/xsort").Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the checkout (run this inside it, with Go installed): %w", err)
+	}
+	return strings.TrimSpace(string(dir)), nil
 }
 
 // size is a flag that reads as -S does.

@@ -18,9 +18,9 @@ import (
 	"github.com/xsort/xsort/bench/internal/runner"
 )
 
-func selectJobs(patterns []string, otherwise string) ([]jobs.Suite, error) {
+func selectJobs(patterns []string, otherwise ...string) ([]jobs.Suite, error) {
 	if len(patterns) == 0 {
-		patterns = []string{otherwise}
+		patterns = otherwise
 	}
 	return jobs.Select(patterns)
 }
@@ -68,18 +68,41 @@ func genCommand(flags *pflag.FlagSet) action {
 	}
 }
 
+// A stand is a runner and its workshop, with the flags that all timing commands share.
+type stand struct {
+	runner.Runner
+	place workshop
+}
+
+func newStand(flags *pflag.FlagSet, rounds int) *stand {
+	s := &stand{Runner: runner.Runner{Cap: 256 << 20, Threads: runtime.NumCPU(), Log: os.Stderr}}
+	flags.VarP((*size)(&s.Cap), "memory", "S", "the cap, for us and for each peer that takes one")
+	flags.IntVar(&s.Rounds, "rounds", rounds, "run each program `N` times, in turn")
+	flags.DurationVar(&s.Timeout, "timeout", 10*time.Minute, "kill a run that takes longer")
+	defineStore(flags, &s.Store)
+	s.place.define(flags)
+	return s
+}
+
+func (s *stand) defineThreads(flags *pflag.FlagSet) {
+	flags.IntVar(&s.Threads, "threads", s.Threads, "give every program `N` threads")
+}
+
+// open builds the tools. If it succeeds, close is due.
+func (s *stand) open(ctx context.Context) (err error) {
+	s.Tools, s.Work, err = s.place.open(ctx)
+	s.Store.Root = s.place.dir
+	return err
+}
+
+func (s *stand) close() { _ = os.RemoveAll(s.Work) }
+
 func runCommand(flags *pflag.FlagSet) action {
-	var place workshop
-	r := &runner.Runner{Cap: 256 << 20, Log: os.Stderr}
 	peers := flags.StringSlice("peers", nil, "compare with `NAMES` (default: each suite's own): all, none, "+strings.Join(peerNames(), ", "))
 	peersOnly := flags.Bool("peers-only", false, "leave our commands out")
-	flags.VarP((*size)(&r.Cap), "memory", "S", "the cap, for us and for each peer that takes one")
-	flags.IntVar(&r.Threads, "threads", runtime.NumCPU(), "give every program `N` threads")
-	flags.IntVar(&r.Rounds, "rounds", 3, "run each program `N` times, in turn")
-	flags.DurationVar(&r.Timeout, "timeout", 10*time.Minute, "kill a run that takes longer")
 	save := flags.String("save", "", "add the results to the JSON `FILE`, in place of older ones for the same jobs")
-	defineStore(flags, &r.Store)
-	place.define(flags)
+	s := newStand(flags, 3)
+	s.defineThreads(flags)
 	return func(ctx context.Context, args []string) error {
 		suites, err := selectJobs(args, "core")
 		if err != nil {
@@ -90,12 +113,11 @@ func runCommand(flags *pflag.FlagSet) action {
 				return fmt.Errorf("no peer is called %q; there are %s", name, strings.Join(peerNames(), ", "))
 			}
 		}
-		if r.Tools, r.Work, err = place.open(ctx); err != nil {
+		if err := s.open(ctx); err != nil {
 			return err
 		}
-		defer os.RemoveAll(r.Work)
-		r.Store.Root = place.dir
-		return runSuites(ctx, r, suites, *save, func(suite jobs.Suite) []jobs.Peer {
+		defer s.close()
+		return runSuites(ctx, &s.Runner, suites, *save, func(suite jobs.Suite) []jobs.Peer {
 			if flags.Changed("peers") {
 				suite.Peers = *peers
 			}

@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ type Settings struct {
 // Peer is a program that we compare with, at its best settings.
 type Peer struct {
 	Name, Title string
+	Own         bool     // it is our commands, so its output is checked
 	Free        bool     // it takes all the memory that it wants
 	OwnClock    bool     // it prints its seconds, which leave out its interpreter's start
 	Version     []string // a command that prints the version, and fails where the peer is missing
@@ -31,9 +33,9 @@ type Peer struct {
 
 // The peers that the runner needs by name.
 var (
-	Ours = Peer{Name: "xsort", Title: "xsort", Version: []string{"xsort", "--version"}, Install: "leave out --no-build",
+	Ours = Peer{Name: "xsort", Title: "xsort", Own: true, Version: []string{"xsort", "--version"}, Install: "leave out --no-build",
 		Pipeline: func(j Job, s Settings) proc.Pipeline { return Own(j.Ours, s) }}
-	Baseline = Peer{Name: "baseline", Title: "Baseline",
+	Baseline = Peer{Name: "baseline", Title: "Baseline", Own: true,
 		Pipeline: func(j Job, s Settings) proc.Pipeline { return Own(j.Baseline, s) }}
 	gnu = Peer{Name: "gnu", Title: "GNU sort", Version: []string{"sh", "-ec", "datamash --version >/dev/null; sort --version"},
 		Install: "apt install coreutils datamash", Pipeline: gnuPipeline}
@@ -59,6 +61,30 @@ var Peers = []Peer{
 		Install: "apt install miller", Pipeline: millerPipeline},
 }
 
+// A Variant is our commands from another build, or planned for another number of cores.
+type Variant struct {
+	Name    string
+	Dir     string // of the build, if it is not the usual one
+	Threads int    // the cores that the commands believe in, if not 0
+}
+
+// Peer returns the variant as one side of a comparison.
+func (v Variant) Peer() Peer {
+	return Peer{Name: v.Name, Title: v.Name, Own: true, Pipeline: func(j Job, s Settings) proc.Pipeline {
+		s.Threads = cmp.Or(v.Threads, s.Threads)
+		p := Own(j.Ours, s)
+		if v.Threads > 0 {
+			p.Env = []string{fmt.Sprint("GOMAXPROCS=", v.Threads)}
+		}
+		for _, argv := range p.Stages {
+			if slices.Contains(ownCommands, argv[0]) {
+				argv[0] = filepath.Join(v.Dir, argv[0])
+			}
+		}
+		return p
+	}}
+}
+
 // Reference is the peer whose output ours must match.
 func (j Job) Reference() Peer {
 	if j.Want == "" {
@@ -72,9 +98,11 @@ func (j Job) Reference() Peer {
 	return reference
 }
 
+var ownCommands = []string{"xsort", "xagg", "xjoin", "rawcat", "gosort"}
+
 // Own spells out a command line of our commands.
 func Own(line string, s Settings) proc.Pipeline {
-	return shell(line, s, []string{"xsort", "xagg", "xjoin", "rawcat", "gosort"}, func(command string) []string {
+	return shell(line, s, ownCommands, func(command string) []string {
 		options := []string{"-S", fmt.Sprint(s.Cap, "b"), "--parallel", fmt.Sprint(s.Threads)}
 		if command == "rawcat" {
 			return options

@@ -49,11 +49,19 @@ type Tools string
 // Build compiles the commands of the checkout and the helpers of its bench module.
 func (t Tools) Build(ctx context.Context, checkout string) error {
 	for _, module := range []string{checkout, filepath.Join(checkout, "bench")} {
-		build := exec.CommandContext(ctx, "go", "build", "-o", string(t)+"/", "./cmd/...")
-		build.Dir, build.Env = module, append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("building in %s: %w\n%s", module, err, out)
+		if err := GoBuild(ctx, module, string(t), "./cmd/..."); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// GoBuild runs go build in a module, with the programs going to dir.
+func GoBuild(ctx context.Context, module, dir string, args ...string) error {
+	build := exec.CommandContext(ctx, "go", append([]string{"build", "-o", dir + "/"}, args...)...)
+	build.Dir, build.Env = module, append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building in %s: %w\n%s", module, err, out)
 	}
 	return nil
 }

@@ -105,6 +105,11 @@ func Line(w io.Writer, r runner.Result) {
 		}
 	}
 	fmt.Fprintf(w, "%-28s %s\n", r.Suite+"/"+r.Job, strings.Join(cells, " | "))
+	Faults(w, r)
+}
+
+// Faults prints why some of a result's times do not count.
+func Faults(w io.Writer, r runner.Result) {
 	for _, fault := range faults(r) {
 		fmt.Fprintln(w, "   ", fault)
 	}
@@ -137,21 +142,27 @@ func Of(suite jobs.Suite, results []runner.Result) (picked []runner.Result) {
 	return picked
 }
 
+func tableRow(w io.Writer, cells ...string) { fmt.Fprintln(w, "|", strings.Join(cells, " | "), "|") }
+
+func tableHead(w io.Writer, titles ...string) {
+	tableRow(w, titles...)
+	fmt.Fprintln(w, strings.Repeat("| --- ", len(titles))+"|")
+}
+
 func table(w io.Writer, rows []runner.Result) {
 	used := slices.DeleteFunc(columns(), func(c column) bool {
 		return !slices.ContainsFunc(rows, func(r runner.Result) bool { return c.cell(r) != "" })
 	})
-	line := func(cell func(column) string) {
+	cells := func(cell func(column) string) (list []string) {
 		for _, c := range used {
-			fmt.Fprintf(w, "| %s ", cell(c))
+			list = append(list, cell(c))
 		}
-		fmt.Fprintln(w, "|")
+		return list
 	}
-	line(func(c column) string { return c.title })
-	line(func(column) string { return "---" })
+	tableHead(w, cells(func(c column) string { return c.title })...)
 	var failures []string
 	for _, r := range rows {
-		line(func(c column) string { return c.cell(r) })
+		tableRow(w, cells(func(c column) string { return c.cell(r) })...)
 		failures = append(failures, faults(r)...)
 	}
 	fmt.Fprintln(w)

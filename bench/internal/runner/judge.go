@@ -36,7 +36,7 @@ func (r Result) Failed() bool {
 // a digest that passed once is remembered beside the inputs, and the reference need not run again.
 func (t *trial) judge(ctx context.Context, peer jobs.Peer, p *Program) error {
 	output, format := t.settings(peer).Output, data.Format("."+t.job.Extension())
-	if format == "raw" && isOurs(peer) {
+	if format == "raw" && peer.Own {
 		text := proc.Pipeline{Stages: [][]string{{"rawcat", output}}, Stdout: output + ".csv"}
 		if _, err := t.start(ctx, text); err != nil {
 			return err
@@ -57,7 +57,7 @@ func (t *trial) judge(ctx context.Context, peer jobs.Peer, p *Program) error {
 		return nil
 	}
 	switch {
-	case isOurs(peer):
+	case peer.Own:
 		if err := t.compare(ctx, reference, output, format); err != nil {
 			return err
 		}

@@ -61,6 +61,16 @@ func (p *Program) Seconds() float64 {
 	return best
 }
 
+// Median is the middle one of a figure of the runs.
+func (p *Program) Median(figure func(proc.Usage) float64) float64 {
+	var figures []float64
+	for _, run := range p.Runs {
+		figures = append(figures, figure(run))
+	}
+	slices.Sort(figures)
+	return (figures[(len(figures)-1)/2] + figures[len(figures)/2]) / 2
+}
+
 // Peaks is the highest resident memory of each stage over all runs.
 func (p *Program) Peaks() []int64 {
 	peaks := slices.Clone(p.Runs[0].Peaks)

@@ -78,7 +78,7 @@ func (r *Runner) Run(ctx context.Context, suite string, job jobs.Job, programs [
 	}
 	t := &trial{Runner: r, job: job, size: size, result: &result, lines: map[*Program]int64{}}
 	programs = slices.DeleteFunc(slices.Clone(programs), func(p jobs.Peer) bool {
-		return len(p.Pipeline(job, t.settings(p)).Stages) == 0 || !r.installed(ctx, p) && !isOurs(p)
+		return len(p.Pipeline(job, t.settings(p)).Stages) == 0 || !r.installed(ctx, p) && !p.Own
 	})
 	for _, peer := range programs {
 		result.Programs = append(result.Programs, &Program{Name: peer.Name, Version: r.versions[peer.Name]})
@@ -139,12 +139,10 @@ type trial struct {
 	lines  map[*Program]int64 // of each program's output
 }
 
-func isOurs(p jobs.Peer) bool { return p.Name == jobs.Ours.Name || p.Name == jobs.Baseline.Name }
-
 func (t *trial) settings(p jobs.Peer) jobs.Settings {
 	s := jobs.Settings{Cap: t.Cap, Threads: t.Threads, Temp: filepath.Join(t.Work, "temp")}
 	s.Output = filepath.Join(t.Work, "out", p.Name+"."+t.job.Extension())
-	if !isOurs(p) {
+	if !p.Own {
 		s.Cap = capOf(strings.Fields(t.job.Ours), t.Cap)
 	}
 	return s
@@ -223,7 +221,7 @@ func (t *trial) measure(ctx context.Context, peer jobs.Peer) (usage proc.Usage, 
 		usage.Seconds, err = strconv.ParseFloat(strings.TrimSpace(string(clock)), 64)
 	}
 	for i, argv := range p.Stages {
-		if limit := max(capOf(argv, t.Cap), 16<<20); isOurs(peer) && usage.Peaks[i] > limit {
+		if limit := max(capOf(argv, t.Cap), 16<<20); peer.Own && !peer.Free && usage.Peaks[i] > limit {
 			return usage, fmt.Errorf("%s took %d KiB, over its cap", argv[0], usage.Peaks[i]>>10)
 		}
 	}
