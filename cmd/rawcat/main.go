@@ -10,6 +10,7 @@ import (
 	"github.com/xsort/xsort/internal/cli"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/inspect"
+	"github.com/xsort/xsort/internal/source"
 )
 
 func main() {
@@ -75,6 +76,9 @@ func run(inv *cli.Invocation, o inspect.Options) error {
 		}
 	}
 	o.Files, o.Input, o.Output = inv.Args, inv.Input, inv.Output
+	if o.Output.Raw() { // later commands believe its header
+		o.Input.LinesCheck = source.LinesUnlikeTable
+	}
 	if !inv.Env.Explain {
 		return inspect.Run(inv.Env, o)
 	}

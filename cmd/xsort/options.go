@@ -11,6 +11,7 @@ import (
 
 	"github.com/xsort/xsort/internal/cli"
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/sort"
@@ -65,7 +66,7 @@ func (f *flags) mode(env *job.Env, o sort.Options) (sort.Mode, error) {
 }
 
 func refuseLineOrderOnTable(o sort.Options) error {
-	isTable := len(o.By) > 0 || o.Input.Format != source.Detect && o.Input.Format != source.Lines || o.Input.Header == source.WithHeader
+	isTable := len(o.By) > 0 || o.Input.Format != format.Unknown && o.Input.Format != format.Lines || o.Input.Header == source.WithHeader
 	if !isTable || !o.Input.LineOrder {
 		return nil
 	}

@@ -151,9 +151,8 @@ func (c Command) run(args []string, console *console) error {
 	// Until signals are watched they kill at once, which is right as long as there is no file to remove.
 	nowOrSoon(s.output.Path != "" || s.trace != "" || s.input.Reject != "" || s.checkpoint != "" || c.Takes&Lookup != 0,
 		func() { watchSignals(cleanUp) })
-	inv := &Invocation{Env: env, Args: flags.Args(), Input: s.input, Lookup: s.lookupOptions(flags), Output: s.output, Flags: flags}
+	inv := &Invocation{Env: env, Args: flags.Args(), Input: s.inputOptions(), Lookup: s.lookupOptions(flags), Output: s.output, Flags: flags}
 	inv.Output.Continues = s.input.Shard.J > 1 || s.input.Part.J > 1 || s.input.ByteRange.From > 0
-	inv.Input.ListFields = s.output.NeedsColumns()
 	if c.Takes&Lookup == 0 { // the rows of a join are not those of its input
 		s.coverage.Combines, s.coverage.WritesRaw = c.Takes&Parts != 0, s.output.Raw()
 		inv.Input.Ledger = &coverage.Ledger{Policy: s.coverage}

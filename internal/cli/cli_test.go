@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/tempspace"
@@ -45,7 +46,7 @@ func TestLookupSharesHowTextIsWritten(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := source.Options{Format: source.CSV, Sep: ";", Nulls: []string{"NA"}, FlagPrefix: lookupPrefix}
+	want := source.Options{Format: format.CSV, Sep: ";", Nulls: []string{"NA"}, FlagPrefix: lookupPrefix, AllValues: true}
 	if got := s.lookupOptions(flags); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xsort/xsort/internal/coverage"
+	"github.com/xsort/xsort/internal/format"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/sink"
@@ -67,10 +69,10 @@ func defineInput(flags *pflag.FlagSet, o *source.Options, prefix string) {
 		}
 		return letter
 	}
-	Switch(flags, prefix+"lines", "read plain lines, whatever the file's name or first bytes", func() { o.Format = source.Lines })
-	Switch(flags, prefix+"csv", "read delimited text with quoting", func() { o.Format = source.CSV })
-	Switch(flags, prefix+"tsv", "read tab-separated text without quoting", func() { o.Format = source.TSV })
-	Switch(flags, prefix+"jsonl", "read JSON Lines", func() { o.Format = source.JSONLines })
+	Switch(flags, prefix+"lines", "read plain lines, whatever the file's name or first line", func() { o.Format = format.Lines })
+	Switch(flags, prefix+"csv", "read delimited text with quoting", func() { o.Format = format.CSV })
+	Switch(flags, prefix+"tsv", "read tab-separated text without quoting", func() { o.Format = format.TSV })
+	Switch(flags, prefix+"jsonl", "read JSON Lines", func() { o.Format = format.JSONL })
 	flags.StringVarP(&o.Sep, prefix+"field-separator", short("t"), "", "fields are separated by `SEP` (default: what the header shows)")
 	alias(flags, prefix+"field-separator", prefix+"separator")
 	if prefix == "" {
@@ -78,7 +80,19 @@ func defineInput(flags *pflag.FlagSet, o *source.Options, prefix string) {
 	}
 	Switch(flags, prefix+"header", "the first row names the columns", func() { o.Header = source.WithHeader })
 	Switch(flags, prefix+"no-header", "the first row is data; columns go by number", func() { o.Header = source.NoHeader })
+	flags.StringVar(&o.Names, prefix+"names", "", "the columns are called `A,B,...`; the first row is data, unless --header is given")
+	Switch(flags, prefix+"quotes", "fields may be quoted, whatever the separator", func() { o.Quoting = text.Quoted })
+	Switch(flags, prefix+"no-quotes", "a quote is an ordinary character, whatever the separator", func() { o.Quoting = text.Unquoted })
 	flags.Func(prefix+"skip", "drop the first `N` lines of each input", Count(0, func(n int) { o.Skip = n }))
+	flags.Func(prefix+"skip-footer", "drop the last `N` lines of each input that are not blank; 0 says that the last is a row",
+		Count(0, func(n int) { o.SkipFooter = &n }))
+	flags.Func(prefix+"comment", "lines that start with `PREFIX` are no rows; '' says that there are none", func(start string) error {
+		o.Comment = &start
+		return nil
+	})
+	repeatRules := map[string]text.RepeatRule{"skip": text.SkipRepeats, "keep": text.KeepRepeats}
+	Choice(flags, prefix+"repeated-header", "what to do with a row that equals the header; `HOW` is skip or keep (default: stop)", "",
+		[]string{"skip", "keep"}, func(how string) { o.RepeatedHeader = repeatRules[how] })
 	flags.StringVar(&o.Encoding, prefix+"encoding", "", "decode the input from `NAME`, such as latin1 or utf-16le")
 	flags.StringArrayVar(&o.Types, prefix+"types", nil, "declare and check `TYPES`, as in qty:num,day:date")
 	flags.StringArrayVar(&o.Nulls, prefix+"null", nil, "read `[COLUMN=]TOKEN` as null, like an empty field; repeatable")
@@ -92,7 +106,8 @@ func defineInput(flags *pflag.FlagSet, o *source.Options, prefix string) {
 }
 
 // lookupOptions returns the options of the second input. It shares with the first those that say how text is
-// written, unless it has its own, and none that names a column or a file.
+// written, unless it has its own, and none that names a column or a file. Nor does it share those that would
+// misread a good file in silence: --skip-footer and --no-quotes.
 func (s *settings) lookupOptions(flags *pflag.FlagSet) source.Options {
 	own, shared := s.lookup, s.input
 	given := func(names ...string) bool {
@@ -102,6 +117,9 @@ func (s *settings) lookupOptions(flags *pflag.FlagSet) source.Options {
 	inherit(&own.Sep, shared.Sep, given("field-separator", "separator", "lines", "csv", "tsv", "jsonl"))
 	inherit(&own.Header, shared.Header, given("header", "no-header"))
 	inherit(&own.Skip, shared.Skip, given("skip"))
+	inherit(&own.Comment, shared.Comment, given("comment"))
+	inherit(&own.RepeatedHeader, shared.RepeatedHeader, given("repeated-header"))
+	inherit(&own.Quoting, shared.Quoting, given("quotes", "no-quotes") || shared.Quoting == text.Unquoted)
 	inherit(&own.Encoding, shared.Encoding, given("encoding"))
 	inherit(&own.DecimalMark, shared.DecimalMark, given("decimal-comma", "decimal-point"))
 	inherit(&own.Thousands, shared.Thousands, given("thousands"))
@@ -109,7 +127,23 @@ func (s *settings) lookupOptions(flags *pflag.FlagSet) source.Options {
 	inherit(&own.KeepEmpty, shared.KeepEmpty, given("keep-empty"))
 	inherit(&own.Nulls, slices.DeleteFunc(slices.Clone(shared.Nulls), namesColumn), given("null"))
 	own.Zero, own.FlagPrefix, own.ListFields = shared.Zero, lookupPrefix, s.output.NeedsColumns()
+	own.AllValues = true // its fields are written as the first input's are
 	return own
+}
+
+// inputOptions returns the options of the first input, with what the output asks of it.
+func (s *settings) inputOptions() source.Options {
+	o, out := s.input, s.output
+	extension, _ := format.Extensions(out.Path)
+	o.ListFields = out.NeedsColumns()
+	o.AllValues = out.Raw() || out.NamesText() && !(out.To == sink.TSV || out.To == "" && extension == ".tsv")
+	switch {
+	case out.NamesText() && out.To == "":
+		o.LinesCheck = source.LinesWithoutWords
+	case out.NamesText():
+		o.LinesCheck = source.LinesUnlikeTable
+	}
+	return o
 }
 
 func inherit[T any](own *T, shared T, given bool) {

@@ -68,6 +68,8 @@ type Text struct {
 	BOM bool `msgpack:"bom,omitempty"`
 	// Header is the header line as it was read, or nil.
 	Header []byte `msgpack:"header,omitempty"`
+	// Preamble is the comment lines that stood above the header or the first row.
+	Preamble []byte `msgpack:"preamble,omitempty"`
 }
 
 // A SortKey is one part of a file's order.

@@ -153,6 +153,9 @@ func (o *Output) startText(schema text.Schema, options Options) {
 	} else if d.BOM && (len(schema.Header) > 0 || !options.Continues) {
 		o.header = []byte("\xef\xbb\xbf")
 	}
+	if len(schema.Header) > 0 || !options.Continues {
+		o.header = append(o.header, schema.Preamble...)
+	}
 	o.header = append(o.header, schema.Header...)
 	if o.delimited = d.Format == text.Delimited; len(o.header) > 0 {
 		o.last = o.header[len(o.header)-1]

@@ -1,9 +1,7 @@
 package source
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/xsort/xsort/internal/decimal"
@@ -193,38 +191,11 @@ func (c *Chunk) scan() error {
 	if len(bad.Row) > c.in.env.MaxRow() {
 		return c.where(at).wrap(c.in.tooLong(bad.Fatal))
 	}
-	if cause := c.explain(bad); !bad.Fatal {
+	cause := c.in.explain(c.layout.schema, bad)
+	if !bad.Fatal {
 		return c.reject(bad.Row, at, cause)
 	}
-	return c.where(at).wrap(c.explain(bad))
-}
-
-// explain adds the column to an error of the scanner.
-func (c *Chunk) explain(bad *text.RowError) error {
-	schema := c.layout.schema
-	switch {
-	case schema.Header != nil && len(schema.Columns) == 1 && !bad.Fatal && len(c.in.named) == 0:
-		return fmt.Errorf("%w, or %s N drops a title above the header", bad, c.in.flag("skip"))
-	case schema.Header != nil && len(schema.Columns) == 1 && !bad.Fatal && schema.Dialect.Sep == ',':
-		return fmt.Errorf("%w, or -t ';' keeps commas inside the one column", bad)
-	case schema.Dialect.Format == text.JSONLines:
-		return fmt.Errorf("%w; %s", bad, c.jsonRemedy(bytes.TrimSpace(bad.Row)))
-	case bad.Column == 0:
-		return bad
-	case schema.Header == nil || bad.Column > len(schema.Columns):
-		return fmt.Errorf("column %d: %w", bad.Column, bad)
-	}
-	return fmt.Errorf("column %s: %w", quote(schema.Columns[bad.Column-1].Name), bad)
-}
-
-func (c *Chunk) jsonRemedy(line []byte) string {
-	switch {
-	case bytes.HasPrefix(line, []byte("[")):
-		return "jq -c '.[]' makes JSON Lines of an array"
-	case string(line) == "{":
-		return "jq -c . puts each object on one line"
-	}
-	return "repair it, or divert such lines with " + c.in.flag("reject")
+	return c.where(at).wrap(cause)
 }
 
 // spent reports whether a chunk of one long row has delivered it.
@@ -271,7 +242,8 @@ func (c *Chunk) allCounts() Counts {
 	counts := c.counts
 	counts.Census = c.census.sum()
 	if c.layout.header == nil && c.scanner != nil {
-		counts.Skipped += int64(c.scanner.Skipped())
+		dropped := c.scanner.Dropped()
+		counts = counts.plus(Counts{Skipped: int64(dropped.Blank), Comments: int64(dropped.Comments), Headers: int64(dropped.Headers)})
 	}
 	return counts
 }

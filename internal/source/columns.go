@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/format/text"
@@ -16,10 +17,11 @@ import (
 
 // A layout says how the rows of one input, or of one segment of a raw file, are written.
 type layout struct {
-	schema text.Schema
-	header *rawfile.Header // of a raw segment
-	opaque bool            // the rows are not text
-	empty  bool            // there is no row to learn the columns from
+	schema   text.Schema
+	header   *rawfile.Header // of a raw segment
+	opaque   bool            // the rows are not text
+	empty    bool            // there is no row to learn the columns from
+	replaced []string        // the names in a header that --names has replaced
 
 	converted bool  // the rows have to be rewritten to fit the Input's schema
 	columns   []int // where they have each of its columns; nil if in the same order
@@ -151,8 +153,9 @@ func (in *Input) describe(schema text.Schema) error {
 			column.Type = declared.Type
 		}
 	}
-	schema.Order, schema.Unique = nil, false
+	schema.Order, schema.Unique, schema.Dialect.Comment = nil, false, ""
 	in.schema, in.described = schema, true
+	in.matcher = sync.OnceValue(func() *text.HeaderMatcher { return text.NewHeaderMatcher(schema.Dialect, schema.Names()) })
 	return nil
 }
 

@@ -14,9 +14,8 @@ import (
 )
 
 // checkHeader finds what is wrong with a header while the lines after it can still explain it.
-func (f *feed) checkHeader(head text.Head) error {
-	in, schema := f.in, f.layout.schema
-	schema.Dialect = head.Dialect
+func (f *feed) checkHeader(schema text.Schema, head text.Head) error {
+	in := f.in
 	if in.described {
 		_, err := in.matchColumns(schema)
 		return err
@@ -78,8 +77,8 @@ func (f *feed) headerError(head text.Head, shape shape, err error) error {
 		cause, _, _ := strings.Cut(err.Error(), "; ")
 		return where.errorf("%s; line %d looks like the header: use %s %d", cause, line, f.in.flag("skip"), line-1)
 	}
-	if what := foreignFormat(f.pending); what != "" {
-		return f.input.where().errorf("it looks like %s", what)
+	if rest, found := bytes.CutPrefix(f.pending, []byte("[")); found && bytes.HasPrefix(bytes.TrimSpace(rest), []byte("{")) {
+		return f.input.where().errorf("it looks like a JSON array; make it JSON Lines, as jq -c '.[]' does")
 	}
 	if bytes.Count(f.pending, []byte{0}) > len(f.pending)/4 {
 		return where.errorf("the text is full of NUL bytes, like UTF-16 without a byte order mark; try %s utf-16le", f.in.flag("encoding"))
@@ -89,25 +88,6 @@ func (f *feed) headerError(head text.Head, shape shape, err error) error {
 		return where.errorf("%w; the header is not UTF-8: name its encoding, as in %s latin1", err, f.in.flag("encoding"))
 	}
 	return where.wrap(err)
-}
-
-// foreignFormat names what text that has failed as a table starts like, with the remedy.
-func foreignFormat(text []byte) string {
-	for magic, what := range map[string]string{
-		"PK\x03\x04":       "a zip file or an Excel workbook; unpack it, or save it as CSV",
-		"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
-		"PAR1\x15":         "a Parquet file; export it as CSV",
-		"\xfd7zXZ":         "an xz file; pipe it through xz -dc",
-		"BZh9":             "a bzip2 file; pipe it through bzip2 -dc",
-	} {
-		if bytes.HasPrefix(text, []byte(magic)) {
-			return what
-		}
-	}
-	if rest, found := bytes.CutPrefix(text, []byte("[")); found && bytes.HasPrefix(bytes.TrimSpace(rest), []byte("{")) {
-		return "a JSON array; make it JSON Lines, as jq -c '.[]' does"
-	}
-	return ""
 }
 
 // findHeader returns the number of the first line that has all the names, or 0.

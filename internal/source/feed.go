@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"io"
 	"math"
 
@@ -41,10 +42,12 @@ type feed struct {
 	eof     bool
 	err     error // due after the whole rows in pending
 
-	offset  int64 // of pending in the input, once decompressed and decoded
-	line    int64 // lines before pending
-	origin  int64 // the offset from which lines count: not 0 after a jump
-	skipped int   // blank lines before the header
+	offset  int64  // of pending in the input, once decompressed and decoded
+	line    int64  // lines before pending
+	origin  int64  // the offset from which lines count: not 0 after a jump
+	dropped Counts // the lines above the first row, until a chunk has counted them
+	totals  Totals
+	hadRow  bool // one that is not among the totals
 
 	stop    int64 // rows that start here or later are not handed out
 	stopErr error // what comes in their place, if not the end
@@ -102,6 +105,9 @@ func (f *feed) nextText(p *piece, buf []byte, fill bool) error {
 	}
 	f.offset, f.line = f.offset+int64(n), f.line+int64(lines)
 	p.data = f.dialect().Terminate(buf[:n])
+	if f.watchesTotals() {
+		f.noteTotals(p.data)
+	}
 	return nil
 }
 
@@ -167,7 +173,15 @@ func (f *feed) failure() error {
 	if f.err == nil {
 		return io.EOF
 	}
-	return Where{Name: f.input.name}.wrap(f.err)
+	if _, ok := errors.AsType[lineError](f.err); ok {
+		where := f.here()
+		where.Line += int64(f.dialect().CountLines(f.pending))
+		return where.wrap(f.err)
+	}
+	if f.raw != nil || f.r != &f.stream.lookahead {
+		f.err = f.stream.blameUpstream(f.err)
+	}
+	return f.input.where().wrap(f.err)
 }
 
 func (f *feed) here() Where { return Where{f.input.name, f.line + 1, f.origin} }
@@ -247,6 +261,7 @@ func (f *feed) jump(offset int64) {
 	f.stream.jump(offset)
 	f.pending, f.inLong, f.cloned, f.eof, f.err = nil, false, false, false, nil
 	f.offset, f.line, f.origin = offset, 0, offset
+	f.totals = Totals{}
 }
 
 // skipTo reads past the rows that start before an offset.

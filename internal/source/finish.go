@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/xsort/xsort/internal/escape"
@@ -24,7 +25,7 @@ type tally struct {
 func (in *Input) count(c Counts) {
 	meter := in.env.Meter
 	meter.RowsIn.Add(c.Rows)
-	meter.RowsSkipped.Add(c.Skipped)
+	meter.RowsSkipped.Add(c.Skipped + c.Comments + c.Headers)
 	meter.RowsRejected.Add(c.Rejected)
 	in.tally.mu.Lock()
 	defer in.tally.mu.Unlock()
@@ -71,17 +72,30 @@ func (in *Input) Finish() error {
 			return err
 		}
 	}
-	if t.Skipped > 0 {
+	if skipped := t.describeSkipped(); skipped != "" {
 		name := ""
 		if len(in.inputs) == 1 && in.lead.name != stdinName {
 			name = " in " + in.lead.where().String()
 		}
-		in.env.Notice("skipped %s%s", job.Plural(t.Skipped, "empty row"), name)
+		in.env.Notice("skipped %s%s", skipped, name)
 	}
 	if t.Rejected > 0 {
 		in.env.Notice("rejected %s to %s; the first was %v", job.Plural(t.Rejected, "row"), escape.String(in.options.Reject), in.rejects.first)
 	}
 	return nil
+}
+
+func (c Counts) describeSkipped() string {
+	var kinds []string
+	for _, kind := range []struct {
+		n    int64
+		noun string
+	}{{c.Skipped, "empty row"}, {c.Comments, "comment line"}, {c.Headers, "repeated header"}} {
+		if kind.n > 0 {
+			kinds = append(kinds, job.Plural(kind.n, kind.noun))
+		}
+	}
+	return strings.Join(kinds, " and ")
 }
 
 // checkFields refuses a field of JSON Lines that no row has, which is a mistake in its name.

@@ -1,17 +1,16 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 )
@@ -24,6 +23,8 @@ type settings struct {
 	nulls    []string      // for every column
 	declared []text.Column // from --types and --null COLUMN=TOKEN
 	named    []string      // every column that an option names
+	names    []string      // from --names
+	comment  string
 }
 
 func (in *Input) parseOptions() (err error) {
@@ -39,6 +40,14 @@ func (in *Input) parseOptions() (err error) {
 	}
 	if err := in.parseDeclarations(); err != nil {
 		return err
+	}
+	for rest, more := o.Names, o.Names != ""; more; {
+		var name string
+		name, rest, more = key.Cut(rest, ',')
+		s.names = append(s.names, key.Unescape(name))
+	}
+	if o.Comment != nil {
+		s.comment = *o.Comment
 	}
 	s.named = slices.Clone(o.Columns)
 	for _, column := range s.declared {
@@ -57,28 +66,12 @@ func (in *Input) parseOptions() (err error) {
 		return errors.New("--shard, --byte-range and --part each choose a piece of the input; give one of them")
 	case o.Skip < 0:
 		return fmt.Errorf("%s takes a number of lines, 0 or more", in.flag("skip"))
+	case strings.ContainsAny(s.comment, "\r\n"):
+		return fmt.Errorf("%s takes what a line starts with, which holds no line end", in.flag("comment"))
 	case o.MaxRejects != nil && (*o.MaxRejects < 0 || o.Reject == ""):
 		return fmt.Errorf("%s takes a count, 0 or more, and goes with %s FILE", in.flag("max-rejects"), in.flag("reject"))
 	}
 	return in.checkFormatFlags()
-}
-
-func parseEncoding(name string) (encoding.Encoding, error) {
-	if name == "" {
-		return nil, nil
-	}
-	found, err := htmlindex.Get(strings.ToLower(name))
-	if err != nil { // the spellings of iconv and Python: latin-1, utf16, utf_8
-		loose := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name))
-		found, err = htmlindex.Get(strings.Replace(strings.TrimSuffix(loose, "sig"), "utf", "utf-", 1))
-	}
-	switch {
-	case err != nil || found == encoding.Replacement:
-		return nil, fmt.Errorf("unknown encoding %s; use a name such as utf-16le, latin1, windows-1251, shift_jis or gbk", quote(name))
-	case found == unicode.UTF8:
-		return nil, nil // its decoder would replace the bytes that are not UTF-8
-	}
-	return found, nil
 }
 
 func (in *Input) parseDeclarations() error {
@@ -111,9 +104,9 @@ func (in *Input) parseDeclarations() error {
 
 func (in *Input) checkFormatFlags() error {
 	o := &in.options
-	tabular := len(in.named) > 0 || o.Format > Lines || o.Header == WithHeader
+	tabular := in.hasTableOptions() || isTabular(o.Format)
 	switch {
-	case o.Format == Lines && tabular:
+	case o.Format == format.Lines && tabular:
 		return fmt.Errorf("lines have no columns and no header; drop %s, or the options that are for tables", in.flag("lines"))
 	case o.Zero && tabular:
 		return errors.New("-z is for lines, which have no columns and no header; drop it, or the options that are for tables")
@@ -132,63 +125,64 @@ func (in *Input) checkFormatFlags() error {
 
 var errLineOrder = errors.New("the ordering options of GNU sort are for lines; order a table with --by and a modifier, as in --by COLUMN:num")
 
-// formatOf returns the format that the flags or else a file's name give, or Detect.
-func (in *Input) formatOf(name string) Format {
+// formatOf returns the format of text that the flags or else a file's name give, if any.
+func (in *Input) formatOf(name string) format.Format {
 	switch o := &in.options; {
-	case o.Format != Detect:
+	case o.Format != format.Unknown:
 		return o.Format
 	case o.Zero || o.LineOrder:
-		return Lines
+		return format.Lines
 	}
-	name = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
-	switch filepath.Ext(name) {
-	case ".csv":
-		return CSV
-	case ".tsv":
-		return TSV
-	case ".jsonl", ".ndjson":
-		return JSONLines
+	// A .json file is as often one document, whose lines sort has always taken.
+	content, _ := format.Extensions(name)
+	if named := format.OfExtension(content); isTabular(named) && content != ".json" {
+		return named
 	}
-	return Detect
+	return format.Unknown
 }
+
+func isTabular(f format.Format) bool { return f == format.CSV || f == format.TSV || f == format.JSONL }
 
 // A shape is what is known of an input's format before any of its text is read.
 type shape struct {
 	format  text.Format
-	unsure  bool // a table, whose first byte says of which format
+	unsure  bool // nothing names the format: a table's first byte says which it is, and lines may be a table
 	known   bool // said to be CSV or TSV
 	sep     byte
 	quoting text.Quoting
 }
 
 // shapeOf applies the rules of docs/input.md. An input that says nothing of itself is like the others.
-func (in *Input) shapeOf(name string) (shape, error) {
-	s := shape{format: text.Delimited, sep: in.sep}
+func (in *Input) shapeOf(name string) shape {
+	s := shape{format: text.Delimited, sep: in.sep, quoting: in.options.Quoting}
 	switch in.formatOf(name) {
-	case Lines:
-		return shape{format: text.Lines}, nil
-	case JSONLines:
-		return shape{format: text.JSONLines}, nil
-	case CSV:
-		s.known, s.quoting = true, text.Quoted
-	case TSV:
-		s.known, s.quoting = true, text.Unquoted
-		if s.sep == 0 {
-			s.sep = '\t'
+	case format.Lines:
+		return shape{format: text.Lines}
+	case format.JSONL:
+		return shape{format: text.JSONLines}
+	case format.CSV:
+		s.known, s.quoting = true, cmp.Or(s.quoting, text.Quoted)
+	case format.TSV:
+		s.known, s.sep = true, cmp.Or(s.sep, '\t')
+		if s.sep != '\t' {
+			s.quoting = cmp.Or(s.quoting, text.Unquoted)
 		}
-	case Detect:
-		switch {
-		case in.described && in.schema.Dialect.Format == text.Lines:
-			s.format = text.Lines
-		case in.described || len(in.named) > 0 || in.options.Header != HeaderIfNamed || slices.ContainsFunc(in.inputs, in.isTable):
-			s.unsure = true
-		case in.options.NeedFormat:
-			return s, fmt.Errorf("its first line may be a header or a row; say which with %s or %s", in.flag("csv"), in.flag("lines"))
-		default:
+	default:
+		s.unsure = true
+		if in.described && in.schema.Dialect.Format == text.Lines || !in.described && !in.expectsTable() {
 			s.format = text.Lines
 		}
 	}
-	return s, nil
+	return s
+}
+
+func (in *Input) expectsTable() bool {
+	return in.hasTableOptions() || in.options.Header != HeaderIfNamed || slices.ContainsFunc(in.inputs, in.isTable)
+}
+
+func (in *Input) hasTableOptions() bool {
+	o := &in.options
+	return len(in.named)+len(in.names) > 0 || o.Header == WithHeader || o.Quoting != text.QuotedUnlessTab || o.RepeatedHeader != text.RefuseRepeats
 }
 
 // isTable reports whether an input is a table by its raw header or its name.
@@ -196,5 +190,5 @@ func (in *Input) isTable(i *input) bool {
 	if i.header != nil {
 		return i.header.Text != nil && i.header.Text.Format != text.Lines.String()
 	}
-	return in.formatOf(i.name) > Lines
+	return isTabular(in.formatOf(i.name))
 }

@@ -7,17 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/rawfile"
-)
-
-const (
-	utf8BOM    = "\xef\xbb\xbf"
-	utf16LEBOM = "\xff\xfe"
-	utf16BEBOM = "\xfe\xff"
 )
 
 // openFeed opens an input and reads up to its first row.
@@ -28,6 +18,7 @@ func (in *Input) openFeed(i *input, g *gear) (*feed, error) {
 	}
 	f := &feed{gear: g, in: in, input: i, stream: s, r: &s.lookahead, layout: &layout{}, stop: noStop}
 	if err := f.begin(); err != nil {
+		s.rewind()
 		f.close()
 		return nil, err
 	}
@@ -35,22 +26,14 @@ func (in *Input) openFeed(i *input, g *gear) (*feed, error) {
 }
 
 func (f *feed) begin() error {
-	if f.in.sniffs() {
-		if p, window := sniff(f.stream); p == gzipped || p == zstdPacked {
-			if window > smallSize {
-				f.in.garbage.Store(window)
-			}
-			f.reset(f.stream, p)
-			f.r = &lookahead{read: f.unpacker.Read}
-		}
-		if f.r.startsWith(rawfile.Magic) {
+	if f.in.sniffs(f.input.name) {
+		if isRaw, err := f.unpack(); err != nil {
+			return f.input.where().wrap(err)
+		} else if isRaw {
 			return f.beginRaw()
 		}
 	}
-	shape, err := f.in.shapeOf(f.input.name)
-	if err != nil {
-		return f.input.where().wrap(err)
-	}
+	shape := f.in.shapeOf(f.input.name)
 	d := &f.layout.schema.Dialect
 	*d = text.JSONL() // until the format is known: lines with any line end
 	if shape.format == text.Lines {
@@ -59,39 +42,58 @@ func (f *feed) begin() error {
 			d.LineEnd = "\x00"
 		}
 	}
-	d.BOM = f.decode(shape.format != text.Lines)
+	d.Comment, d.BOM = f.in.comment, f.decode(shape.format != text.Lines)
 	if err := f.skipLines(f.in.options.Skip); err != nil {
 		return err
 	}
+	if err := f.takePreamble(); err != nil {
+		return err
+	}
+	var err error
 	switch {
+	case shape.format == text.Lines && shape.unsure && !f.in.described:
+		err = f.beginUnnamed(shape)
 	case shape.format == text.Lines:
-	case shape.format == text.JSONLines, shape.unsure && f.startsWithBrace():
-		if row := f.peekRows(1); bytes.HasSuffix(row, []byte("\r\n")) {
-			d.LineEnd = "\r\n"
-		}
+		err = f.dropFooter()
+	case shape.format == text.JSONLines, shape.unsure && len(f.in.names) == 0 && f.startsWithBrace():
+		err = f.beginJSON()
 	default:
-		return f.beginDelimited(shape)
+		err = f.beginDelimited(shape)
+	}
+	if err != nil {
+		return err
 	}
 	return f.fit()
 }
 
-// decode has the feed read UTF-8, and reports whether the text began with a byte order mark.
-func (f *feed) decode(tabular bool) (bom bool) {
-	encoding := f.in.encoding
-	if encoding == nil && !tabular {
-		return false
+// unpack has the feed read through any compression, and reports whether it then reads a raw file.
+func (f *feed) unpack() (isRaw bool, err error) {
+	p, window, err := sniff(f.stream, f.input.name)
+	if err != nil || p != gzipped && p != zstdPacked {
+		return p == rawFile, err
 	}
-	if f.r.startsWith(utf8BOM) {
-		f.r.ahead, f.offset = f.r.ahead[len(utf8BOM):], int64(len(utf8BOM))
-		return tabular
+	if window > smallSize {
+		f.in.garbage.Store(window)
 	}
-	if bom = f.r.startsWith(utf16LEBOM) || f.r.startsWith(utf16BEBOM); bom {
-		encoding = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)
+	f.reset(f.stream, p)
+	f.r = &lookahead{read: f.unpacker.Read}
+	if p, err = packingOf(f.r); err != nil {
+		return false, fmt.Errorf("once decompressed, %w", err)
+	} else if p == gzipped || p == zstdPacked {
+		return false, errors.New("it is compressed twice; decompress it once first")
 	}
-	if encoding != nil {
-		f.r = &lookahead{read: transform.NewReader(f.r, encoding.NewDecoder()).Read}
+	return p == rawFile, nil
+}
+
+func (f *feed) beginJSON() error {
+	if len(f.in.names) > 0 {
+		return f.input.where().errorf("JSON Lines names its own fields; drop %s", f.in.flag("names"))
 	}
-	return bom && tabular
+	err := f.dropFooter()
+	if bytes.HasSuffix(f.peekAt(0), []byte("\r\n")) {
+		f.layout.schema.Dialect.LineEnd = "\r\n"
+	}
+	return err
 }
 
 func (f *feed) skipLines(n int) error {
@@ -116,20 +118,28 @@ func (f *feed) stuck() error {
 	return f.here().wrap(f.in.tooLong(f.dialect().Quoted))
 }
 
-// peekRows returns up to n whole rows from the front of pending: as many as start the input's rest and fit the large buffer.
-func (f *feed) peekRows(n int) []byte {
-	end := 0
-	for cutter := (text.Cutter{Dialect: f.dialect()}); n > 0; {
-		if length := f.dialect().FirstRow(f.pending[end:], f.eof); length > 0 {
-			end, n, cutter = end+length, n-1, text.Cutter{Dialect: f.dialect()}
-			continue
+// peekAt returns the row that starts at an offset of pending, or nothing if it is past the end or does not fit the
+// large buffer. Reading more may move pending.
+func (f *feed) peekAt(at int) []byte {
+	for cutter := (text.Cutter{Dialect: f.dialect()}); ; {
+		if length := f.dialect().FirstRow(f.pending[at:], f.eof); length > 0 {
+			return f.pending[at : at+length]
 		}
-		for whole := 0; whole == 0; whole, _ = cutter.Cut(f.pending[end:], f.eof) {
+		for whole := 0; whole == 0; whole, _ = cutter.Cut(f.pending[at:], f.eof) {
 			if f.ended() || len(f.pending) > f.in.env.MaxRow() {
-				return f.pending[:end]
+				return nil
 			}
 			f.more()
 		}
+	}
+}
+
+// peekRows returns up to n whole rows from the front of pending: as many as start the input's rest and fit the large buffer.
+func (f *feed) peekRows(n int) []byte {
+	end := 0
+	for length := 1; n > 0 && length > 0; n-- {
+		length = len(f.peekAt(end))
+		end += length
 	}
 	return f.pending[:end]
 }
@@ -156,13 +166,16 @@ func (f *feed) mostColumns(sep byte) (n int) {
 	return n
 }
 
+// holdsColumns reports whether the names of so many columns leave most of the budget for their rows.
+func (in *Input) holdsColumns(n int) bool { return int64(n)*columnMemory <= in.env.Memory.Budget()/3 }
+
 // mostBlanks is how many blank lines may come before the first row of delimited text.
 const mostBlanks = 100_000
 
 // readHead reads the first row of delimited text.
 func (f *feed) readHead(sep byte, quoting text.Quoting) (text.Head, error) {
 	for {
-		if n := f.mostColumns(sep); int64(n)*columnMemory > f.in.env.Memory.Budget()/3 {
+		if n := f.mostColumns(sep); !f.in.holdsColumns(n) {
 			return text.Head{}, tooWide(n)
 		}
 		head, err := text.ReadHead(f.pending, f.eof, sep, quoting)
@@ -180,11 +193,9 @@ func (f *feed) readHead(sep byte, quoting text.Quoting) (text.Head, error) {
 	}
 }
 
-func (f *feed) beginDelimited(shape shape) error {
+// findHead reads the first row of delimited text, under the separator that suits it best.
+func (f *feed) findHead(shape shape) (text.Head, error) {
 	in := f.in
-	if in.options.Sep != "" && bytes.IndexByte([]byte("\x00\n\r\""), in.sep) >= 0 {
-		return fmt.Errorf("%q cannot separate the fields of a table; give -t another byte", in.sep)
-	}
 	head, err := f.readHead(shape.sep, shape.quoting)
 	if in.described && shape.sep == 0 && !errors.Is(err, text.ErrShort) && (err != nil || len(head.Names) != len(in.schema.Columns)) {
 		// Where this input's own first row is unclear, the first input's separator may explain it.
@@ -195,6 +206,16 @@ func (f *feed) beginDelimited(shape shape) error {
 	if err == nil && shape.sep == 0 && len(head.Names) == 1 && head.Dialect.Sep == ',' && head.Start == 0 && in.options.DecimalMark == ',' {
 		head.Dialect.Sep = ';' // nothing showed a separator, and the commas are the numbers'
 	}
+	head.Dialect.BOM, head.Dialect.Comment = f.dialect().BOM, in.comment
+	return head, err
+}
+
+func (f *feed) beginDelimited(shape shape) error {
+	in := f.in
+	if in.options.Sep != "" && bytes.IndexByte([]byte("\x00\n\r\""), in.sep) >= 0 {
+		return fmt.Errorf("%q cannot separate the fields of a table; give -t another byte", in.sep)
+	}
+	head, err := f.findHead(shape)
 	hasHeader, headerErr := in.hasHeader(shape, head.Names)
 	switch {
 	case errors.Is(err, text.ErrShort):
@@ -206,28 +227,68 @@ func (f *feed) beginDelimited(shape shape) error {
 		return f.input.where().wrap(f.noHeader())
 	case errors.Is(err, text.ErrNoRows):
 		return f.beginEmpty(shape)
-	case err != nil:
+	}
+	if err := f.checkHashLines(shape, hasHeader, head); err != nil {
+		return err
+	}
+	if err == nil {
+		err = f.takeHead(head, shape, hasHeader)
+	}
+	if err != nil {
 		return f.headerError(head, shape, err)
 	}
-	schema := &f.layout.schema
-	head.Dialect.BOM = schema.Dialect.BOM
-	schema.Columns = make([]text.Column, len(head.Names))
-	for i, name := range head.Names {
-		schema.Columns[i].Name = name
+	if err := f.dropFooter(); err != nil || f.layout.schema.Header == nil {
+		return err
 	}
+	return f.checkFirstRows()
+}
+
+// takeHead describes the rows by the first, and consumes that if it is a header.
+func (f *feed) takeHead(head text.Head, shape shape, hasHeader bool) (err error) {
+	schema := f.layout.schema
+	schema.Dialect, schema.Columns, schema.Header = head.Dialect, columnsNamed(head.Names), head.Header
 	if !hasHeader {
-		schema.Dialect, schema.Columns = head.Dialect, numbered(len(head.Names))
+		schema.Columns, schema.Header = numbered(len(head.Names)), nil
+		// Only a header can show these.
 		schema.Dialect.Padded = false
+		schema.Dialect.Quoted = head.Dialect.Quoted && (shape.quoting == text.Quoted || head.Dialect.Sep != '\t')
+	}
+	if len(f.in.names) > 0 {
+		err = f.in.applyNames(&schema)
+	} else if hasHeader {
+		err = f.checkHeader(schema, head)
+	}
+	if err != nil {
+		return err
+	}
+	f.layout.schema = schema
+	if !hasHeader {
 		f.consume(head.Start)
-		return f.fit()
+		return nil
 	}
-	schema.Header = head.Header
-	if err := f.checkHeader(head); err != nil {
-		return f.headerError(head, shape, err)
+	if len(f.in.names) > 0 {
+		f.layout.replaced = head.Names
 	}
-	schema.Dialect, f.skipped = head.Dialect, head.Skipped
+	f.dropped.Skipped += int64(head.Skipped)
 	f.consume(head.End)
-	return f.fit()
+	return nil
+}
+
+// applyNames gives a schema the columns and the header of --names.
+func (in *Input) applyNames(schema *text.Schema) (err error) {
+	schema.Columns = columnsNamed(in.names)
+	if schema.Header, err = text.NewRowWriter(*schema).Header(); err != nil {
+		return fmt.Errorf("%s: %w", in.flag("names"), err)
+	}
+	return nil
+}
+
+func columnsNamed(names []string) []text.Column {
+	columns := make([]text.Column, len(names))
+	for i, name := range names {
+		columns[i].Name = name
+	}
+	return columns
 }
 
 func (f *feed) noHeader() error {
@@ -240,7 +301,7 @@ func (f *feed) noHeader() error {
 	if len(f.pending) > 0 {
 		return errors.New("there are only blank lines where a header is due; check the command or the file that they come from")
 	}
-	return errors.New("the input is empty, where a header is due; check the command or the file that it comes from")
+	return errEmpty
 }
 
 // beginEmpty describes an input with neither header nor rows by the columns that are asked of it.
@@ -248,7 +309,7 @@ func (f *feed) beginEmpty(shape shape) error {
 	schema := &f.layout.schema
 	if f.layout.empty = true; f.in.described {
 		*schema = f.in.schema
-		return f.fit()
+		return nil
 	}
 	const widest = 10_000
 	width := 1
@@ -259,6 +320,9 @@ func (f *feed) beginEmpty(shape shape) error {
 	schema.Dialect, schema.Columns = text.CSV(), numbered(width)
 	if shape.sep != 0 {
 		schema.Dialect.Sep = shape.sep
+	}
+	if len(f.in.names) > 0 {
+		return f.in.applyNames(schema)
 	}
 	return nil
 }
@@ -273,7 +337,7 @@ func numbered(n int) []text.Column {
 
 // hasHeader decides whether a first row with these values is a header.
 func (in *Input) hasHeader(shape shape, first []string) (bool, error) {
-	if in.options.Header != HeaderIfNamed {
+	if in.options.Header != HeaderIfNamed || len(in.names) > 0 {
 		return in.options.Header == WithHeader, nil
 	}
 	if in.described {

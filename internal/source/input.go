@@ -46,9 +46,10 @@ type Input struct {
 
 	schema    text.Schema
 	described bool
-	unused    []string          // declared columns that are absent
-	order     []rawfile.SortKey // that the lead claims, if it is the only input
-	relied    bool              // the job counts on that order
+	matcher   func() *text.HeaderMatcher // of its header
+	unused    []string                   // declared columns that are absent
+	order     []rawfile.SortKey          // that the lead claims, if it is the only input
+	relied    bool                       // the job counts on that order
 	selection
 	part   *keyRange
 	ledger *coverage.Ledger // may be nil
@@ -115,6 +116,10 @@ func (i *input) open(env *job.Env) (*stream, error) {
 	s, err := openStream(env, i.name)
 	if err != nil {
 		return nil, i.where().wrap(err)
+	}
+	if s.size < i.size && i.name != stdinName {
+		s.close()
+		return nil, i.where().wrap(errShrunk)
 	}
 	return s, nil
 }
@@ -196,7 +201,7 @@ func (in *Input) findSchema() error {
 	if err := in.describe(in.withFields(fallback)); err != nil {
 		return in.lead.where().wrap(err)
 	}
-	if err := in.charge(int64(columnMemory*len(in.schema.Columns) + 2*len(in.schema.Header))); err != nil {
+	if err := in.charge(int64(columnMemory*len(in.schema.Columns) + 2*len(in.schema.Header) + 2*len(in.schema.Preamble))); err != nil {
 		return in.lead.where().wrap(tooWide(len(in.schema.Columns)))
 	}
 	return in.fitKnown()
@@ -252,7 +257,7 @@ func (in *Input) fitKnown() error {
 // newGear returns the memory to read the given inputs, one after another.
 func (in *Input) newGear(inputs []*input) (*gear, error) {
 	u, memory := unpackerFor(in.env, inputs, windowShare)
-	if err := in.charge(memory); err != nil {
+	if err := in.charge(memory + in.footerMemory()); err != nil {
 		return nil, err
 	}
 	small, err := in.allocate(smallSize)
@@ -406,9 +411,11 @@ func (in *Input) Close() {
 	in.main.closeFeed()
 	for _, i := range in.inputs {
 		if i.feed != nil {
+			i.feed.stream.rewind()
 			i.feed.close()
 		}
 		if i.stream != nil {
+			i.stream.rewind()
 			i.stream.close()
 		}
 		i.feed, i.stream = nil, nil

@@ -130,12 +130,13 @@ func (l *lane) deliver(c *Chunk, p piece, err error) bool {
 func (l *lane) fill(c *Chunk, p piece) {
 	f := l.feed
 	c.piece, c.Seq, c.turn, c.base, c.format = p, l.seq, l.turn, l.base, l.in.schema.Numbers
-	c.end = Position{Input: f.input.index, Offset: f.offset, Line: f.line, Origin: f.origin, Base: l.base}
-	c.counts = Counts{Skipped: int64(f.skipped)}
+	c.end = Position{Input: f.input.index, Offset: f.offset, Line: f.line, Origin: f.origin, Base: l.base, Totals: f.totals}
+	c.counts, f.dropped = f.dropped, Counts{}
 	if l.sample != nil {
 		c.format = l.sample.numbers()
 	}
-	if l.seq, f.skipped = l.seq+1, 0; p.lent {
+	l.seq++
+	if p.lent {
 		l.lent.Store(true)
 	}
 }
@@ -217,7 +218,10 @@ func (l *lane) leave() error {
 			return err
 		}
 	}
-	l.in.count(Counts{Skipped: int64(f.skipped)})
+	if err := f.checkTotals(); err != nil {
+		return err
+	}
+	l.in.count(f.dropped)
 	if l.base += uint64(f.offset); f.raw != nil {
 		l.base += rawPos(0, f.raw.blocks)
 	}

@@ -84,7 +84,7 @@ func utf16Of(text string) string {
 func pack(random *rand.Rand, text string) string {
 	switch random.IntN(4) {
 	case 0:
-		text = utf8BOM + text
+		text = "\xef\xbb\xbf" + text
 	case 1:
 		text = utf16Of(text)
 	}
@@ -172,7 +172,7 @@ func TestWorkersReadAFileSideBySide(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 8))
 		first, second := newModel(random, 2000, false), newModel(random, 500, false)
-		r := reading{names: files(t, "a", utf8BOM+first.text, "b", second.text), request: Request{Values: []string{"a"}}, way: byCursor}
+		r := reading{names: files(t, "a", "\xef\xbb\xbf"+first.text, "b", second.text), request: Request{Values: []string{"a"}}, way: byCursor}
 		if seed%2 == 0 {
 			r.options.Shard = Fraction{1 + random.IntN(3), 3}
 		}
@@ -384,7 +384,7 @@ func readsTheSameInPieces(t *testing.T, text string, piece uint8) {
 }
 
 func TestAnyTextReadsTheSameInPieces(t *testing.T) {
-	starts := []string{"", "k\n", "k,v\n", "k;v\r", "sep=;\r\n", "v, k\r\n", utf8BOM, "{\"k\":1}\n"}
+	starts := []string{"", "k\n", "k,v\n", "k;v\r", "sep=;\r\n", "v, k\r\n", "\xef\xbb\xbf", "{\"k\":1}\n"}
 	pieces := []string{"k", ",", ";", "\t", "\n", "\n", "\r", "\r\n", `"`, " ", "1", "1", ".234", "$5", "{}", "\x00"}
 	for seed := range uint64(1500) {
 		random := rand.New(rand.NewPCG(seed, 9))

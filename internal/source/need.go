@@ -111,7 +111,7 @@ func (in *Input) CursorMemory() int64 {
 	in.measureCursor.Do(func() {
 		_, unpacking := in.cursorUnpacker(in.inputs)
 		in.cursorBuffer, in.cursorSmall = in.cursorSizes()
-		in.cursorMemory = int64(in.cursorBuffer+in.cursorSmall+mem.PageSize) + unpacking + in.readerMemory()
+		in.cursorMemory = int64(in.cursorBuffer+in.cursorSmall+mem.PageSize) + unpacking + in.footerMemory() + in.readerMemory()
 	})
 	return in.cursorMemory
 }

@@ -7,18 +7,8 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/coverage"
-)
-
-// Format is the format that a flag asks for.
-type Format uint8
-
-// The formats that flags name.
-const (
-	Detect Format = iota // no flag
-	Lines
-	CSV
-	TSV
-	JSONLines
+	"github.com/xsort/xsort/internal/format"
+	"github.com/xsort/xsort/internal/format/text"
 )
 
 // HeaderRule says whether delimited text starts with a header.
@@ -31,27 +21,43 @@ const (
 	NoHeader
 )
 
+// A LinesCheck guards against a header that would be taken for a line. Each refuses more than the one before.
+type LinesCheck uint8
+
+// The checks.
+const (
+	AnyLines          LinesCheck = iota
+	LinesUnlikeTable             // the first lines must not look like a header and its rows
+	LinesWithoutWords            // nor may the first have only words, since the output is to be a table
+	NoLines                      // for a result that a header would put off by one
+)
+
 // Options says how to read the inputs. The zero value is the default.
 type Options struct {
 	// These hold flags as the user typed them. Open checks them.
 
-	Format      Format
-	Sep         string // -t: one byte, `\t` or `\0`
-	Zero        bool   // -z
-	Header      HeaderRule
-	Skip        int
-	Encoding    string
-	Ragged      bool
-	KeepEmpty   bool
-	Reject      string
-	MaxRejects  *int64   // nil: no limit
-	Nulls       []string // each [COLUMN=]TOKEN
-	Types       []string // each COLUMN:TYPE[,COLUMN:TYPE]...
-	DecimalMark byte     // ',' or '.'; 0 leaves it to the input
-	Thousands   string
-	Shard       Fraction
-	ByteRange   ByteRange
-	Part        Fraction
+	Format         format.Format
+	Sep            string // -t: one byte, `\t` or `\0`
+	Zero           bool   // -z
+	Header         HeaderRule
+	Names          string       // --names: A,B,C
+	Quoting        text.Quoting // the zero value is no flag
+	Skip           int
+	SkipFooter     *int    // nil: no flag, so a last row of totals is refused
+	Comment        *string // nil: no flag, so a first line that looks like a comment is refused
+	RepeatedHeader text.RepeatRule
+	Encoding       string
+	Ragged         bool
+	KeepEmpty      bool
+	Reject         string
+	MaxRejects     *int64   // nil: no limit
+	Nulls          []string // each [COLUMN=]TOKEN
+	Types          []string // each COLUMN:TYPE[,COLUMN:TYPE]...
+	DecimalMark    byte     // ',' or '.'; 0 leaves it to the input
+	Thousands      string
+	Shard          Fraction
+	ByteRange      ByteRange
+	Part           Fraction
 
 	// These are set by the job.
 
@@ -60,8 +66,10 @@ type Options struct {
 	Columns []string
 	// LineOrder is set if one of GNU sort's ordering options was given, which makes the input lines.
 	LineOrder bool
-	// NeedFormat refuses to fall back on lines, for a result that a header would put off by one.
-	NeedFormat bool
+	// LinesCheck says when input whose format nothing names may be read as lines.
+	LinesCheck LinesCheck
+	// AllValues says that the job needs the value of every field, not only of the columns that it selects.
+	AllValues bool `json:"-"`
 	// Opaque accepts raw files that hold no text rows: see Batch.Opaque.
 	Opaque bool
 	// ListFields gives JSON Lines the top-level fields of its first 100 rows as columns, even if

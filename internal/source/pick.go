@@ -124,10 +124,8 @@ func (in *Input) pickerMemory(scanner *text.Scanner) int64 {
 }
 
 func (in *Input) newScanner(l *layout, grow func(int) ([]byte, error)) *text.Scanner {
-	options := text.ScanOptions{
-		Width: len(in.schema.Columns), Ragged: in.schema.Ragged, KeepEmpty: in.options.KeepEmpty,
-		Raw: l.header != nil, Grow: grow,
-	}
+	options := in.scanOptions(l)
+	options.Grow = grow
 	for _, s := range in.slots {
 		if in.schema.Dialect.Format == text.JSONLines {
 			options.Paths = append(options.Paths, s.name)

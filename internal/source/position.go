@@ -10,11 +10,16 @@ type Counts struct {
 	Rows     int64 // with the rejected ones, without the skipped ones
 	Skipped  int64
 	Rejected int64
+	Comments int64
+	Headers  int64   // repeated ones
 	Census   *Census `json:",omitempty"` // of the columns whose order is guarded
 }
 
 func (c Counts) plus(d Counts) Counts {
-	return Counts{c.Rows + d.Rows, c.Skipped + d.Skipped, c.Rejected + d.Rejected, c.Census.plus(d.Census)}
+	return Counts{
+		Rows: c.Rows + d.Rows, Skipped: c.Skipped + d.Skipped, Rejected: c.Rejected + d.Rejected,
+		Comments: c.Comments + d.Comments, Headers: c.Headers + d.Headers, Census: c.Census.plus(d.Census),
+	}
 }
 
 // A Position is the end of a chunk. It may be stored, and given to Seek on the same inputs and options.
@@ -24,6 +29,7 @@ type Position struct {
 	Line   int64
 	Origin int64
 	Base   uint64
+	Totals Totals
 	Counts // of all rows before it
 }
 
@@ -53,7 +59,7 @@ func (in *Input) Seek(p Position) error {
 		return err
 	}
 	f := l.feed
-	l.base, l.counts, f.sample, f.skipped = p.Base, p.Counts, nil, 0
+	l.base, l.counts, f.sample, f.dropped = p.Base, p.Counts, nil, Counts{}
 	in.count(p.Counts)
 	switch {
 	case f.raw != nil:
@@ -61,7 +67,7 @@ func (in *Input) Seek(p Position) error {
 	case f.seekable():
 		f.stream.fetched = p.Offset - f.offset
 		f.jump(p.Offset)
-		f.line, f.origin = p.Line, p.Origin
+		f.line, f.origin, f.totals, f.hadRow = p.Line, p.Origin, p.Totals, true
 		return nil
 	}
 	return f.skipTo(p.Offset)

@@ -65,7 +65,7 @@ func (p *prefetcher) restart(f *feed, buf []byte) {
 	if f == nil || f.raw != nil || !f.seekable() || f.ended() || f.sample != nil || len(f.pending) > roomIn(buf)/4 {
 		return
 	}
-	if p.next, p.end = f.offset+int64(len(f.pending)), min(f.stream.size, f.stop); p.next < p.end {
+	if p.next, p.end = f.offset+int64(len(f.pending)), min(f.stream.size, f.stream.end, f.stop); p.next < p.end {
 		p.file, p.round = f.stream.random, p.round+1
 	}
 }

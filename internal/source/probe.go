@@ -1,12 +1,12 @@
 package source
 
 import (
-	"errors"
 	"io"
 	"io/fs"
 	"reflect"
 	"unique"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -31,8 +31,15 @@ func (in *Input) probeAll() error {
 	return nil
 }
 
-// sniffs reports whether magic bytes count. A job's own --lines does not hide its raw files from --part.
-func (in *Input) sniffs() bool { return in.options.Format != Lines || in.options.Part.N > 0 }
+// sniffs reports whether the magic bytes of an input count. Under --lines they do only if its name, or --part, expects them.
+func (in *Input) sniffs(name string) bool {
+	return in.options.Format != format.Lines || in.sniffsUnderLines(name)
+}
+
+func (in *Input) sniffsUnderLines(name string) bool {
+	_, compression := format.Extensions(name)
+	return compression != "" || in.options.Part.N > 0
+}
 
 func (in *Input) probe(i *input) error {
 	keep := i.index == 0 || i.name == stdinName
@@ -45,7 +52,7 @@ func (in *Input) probe(i *input) error {
 		// Otherwise looking at it now saves setting memory aside in case it is compressed.
 		openAll := in.options.SideBySide && len(in.inputs) <= vfs.MaxOpenFiles()/4
 		if info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 && !openAll {
-			if !in.sniffs() {
+			if !in.sniffs(i.name) {
 				i.packing = plain
 			}
 			return nil
@@ -61,12 +68,11 @@ func (in *Input) probe(i *input) error {
 		defer s.close()
 		s.source = io.NewSectionReader(s.random, 0, s.size) // /dev/fd/N may share its offset with the next opening
 	}
-	if !in.sniffs() {
-		return nil
+	if err := s.checkTail(); err != nil || !in.sniffs(i.name) {
+		return err
 	}
-	i.packing, i.window = sniff(s)
-	if failed, ok := errors.AsType[readError](s.err); ok {
-		return failed
+	if i.packing, i.window, err = sniff(s, i.name); err != nil {
+		return err
 	}
 	switch {
 	case i.packing == plain && s.random != nil && len(in.inputs) > 1:

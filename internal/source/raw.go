@@ -101,7 +101,7 @@ func (f *feed) beginRaw() error {
 		err = f.enterSegment(reader)
 	}
 	if err != nil {
-		return f.input.where().wrap(err)
+		return f.input.where().wrap(f.stream.blameUpstream(err))
 	}
 	return nil
 }

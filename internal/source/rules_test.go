@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
 )
@@ -24,14 +25,14 @@ func TestFormatsAndHeaders(t *testing.T) {
 		{"f.CSV", "k,v\na,1", "", Options{}, "a,1\n"},
 		{"f.csv", "k,v\na,1\n", "", Options{LineOrder: true}, "k,v|a,1"},
 		{"f.csv.gz", gzipOf("k;v\na;1\n"), "", Options{}, "a;1\n"},
-		{"f", gzipOf("")[:3], "", Options{Format: Lines}, gzipMagic},
-		{"f", "k,v\n", "", Options{NeedFormat: true}, "!--csv or --lines"},
+		{"f", gzipOf("")[:3], "", Options{Format: format.Lines}, gzipMagic},
+		{"f", "k,v\n", "", Options{LinesCheck: NoLines}, "!--tsv or --lines"},
 		{"f", "k,v\n", "k", Options{LineOrder: true}, "!:num"},
 		{"f", "\n {\"k\":{\"j\":1}}\n", "k.j", Options{}, "1"},
 		{"f.ndjson", "{\"key\":1}\n", "kye", Options{}, `!no row has the field "kye"; did you mean "key"?`},
 		{"f.jsonl", "", "k", Options{}, ""},
 		{"f", "k\tv\n\"a\tb\"\n", "k", Options{}, `"a`},
-		{"f", "k\tv\n\"a\tb\"\t1\n", "k", Options{Format: CSV}, "a\tb"},
+		{"f", "k\tv\n\"a\tb\"\t1\n", "k", Options{Format: format.CSV}, "a\tb"},
 		{"f", "sep=|\nk|a,b\n1|2\n", "a,b", Options{}, "2"},
 		{"f", "k, v\na, b\n", "v", Options{}, "b"},
 		{"f", "a,b;c\n", "a", Options{}, "!-t"},

@@ -89,7 +89,7 @@ func (f *feed) narrow(s *span) error {
 		return f.input.where().wrap(errNoShards)
 	}
 	if f.stream.fetched = 0; s.from > 0 {
-		f.skipped = 0
+		f.dropped, f.hadRow = Counts{}, s.from > f.offset
 	}
 	if f.raw != nil {
 		return f.narrowRaw(s)
@@ -120,7 +120,7 @@ func (f *feed) advance(offset int64, exact bool) error {
 	if quoted && f.offset != offset && offset < f.input.size {
 		return f.input.where().errorf("no row starts at byte %d, and quoted text cannot be cut by a guess; use --shard, or the ranges from rawcat --cuts", offset)
 	}
-	f.line, f.origin = 0, f.offset
+	f.line, f.origin, f.totals = 0, f.offset, Totals{}
 	return nil
 }
 

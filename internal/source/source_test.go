@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
@@ -291,7 +292,7 @@ func rawOf(t testing.TB, header rawfile.Header, rows []record) string {
 // staged returns a table as a raw file, sorted if there are keys.
 func staged(t testing.TB, text, keys string, options Options) string {
 	r := reading{env: piped(text, 1<<20), options: options}
-	if r.options.Format = CSV; keys != "" {
+	if r.options.Format = format.CSV; keys != "" {
 		r.request.Keys = by(t, keys)
 	}
 	var order []rawfile.SortKey

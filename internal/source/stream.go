@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -18,16 +19,19 @@ type stream struct {
 	lookahead
 	source  io.Reader
 	file    vfs.File // nil for stdin, which stays open
-	seeker  io.Seeker
-	start   int64 // where stdin stood
+	regular vfs.File
+	opened  fs.FileInfo // of the regular file
+	start   int64       // where stdin stood
 	random  io.ReaderAt
 	size    int64 // of a regular file, else -1
+	offset  int64 // of the next fetch
+	end     int64 // where fetching stops, if before the file does
 	pipe    *pipe // set if a read may wait for another process
 	fetched int64 // bytes that the meter has not been told of
 }
 
 func openStream(env *job.Env, name string) (*stream, error) {
-	s := &stream{source: env.Stdin, size: -1}
+	s := &stream{source: env.Stdin, size: -1, end: noStop}
 	s.read = s.fetch
 	if name != stdinName {
 		file, err := vfs.Open(env.FS, name)
@@ -68,7 +72,7 @@ func (s *stream) inspect(file vfs.File) error {
 		}
 	}
 	s.size = max(0, info.Size()-start)
-	s.seeker, s.start = file, start
+	s.regular, s.opened, s.start = file, info, start
 	s.random = io.NewSectionReader(file, start, s.size)
 	return nil
 }
@@ -80,25 +84,62 @@ type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
 
-func (s *stream) fetch(p []byte) (int, error) {
+func (s *stream) fetch(p []byte) (n int, err error) {
+	if s.offset >= s.end {
+		return 0, io.EOF
+	}
+	p = p[:min(int64(len(p)), s.end-s.offset)]
 	if s.pipe != nil {
-		if err := s.pipe.wait(); err != nil {
-			return 0, err
-		}
+		n, err = s.pipe.read(s.source, p)
+	} else if n, err = s.source.Read(p); err != nil && (err != io.EOF || s.offset+int64(n) < s.size && s.hasChanged()) {
+		err = readError{s.explainShortRead(err)}
 	}
-	n, err := s.source.Read(p)
+	s.offset += int64(n)
 	s.fetched += int64(n)
-	if err != nil && err != io.EOF {
-		err = readError{cannotRead(err)}
-	}
 	return n, err
+}
+
+var errShrunk = errors.New("the file has shrunk while it was read; run the command again once nothing writes to it")
+
+// hasChanged tells a file that has shrunk from one that never had its size, as those of /sys.
+func (s *stream) hasChanged() bool {
+	now, err := s.regular.Stat()
+	return err != nil || now.Size() != s.opened.Size() || !now.ModTime().Equal(s.opened.ModTime())
+}
+
+// explainShortRead words the error of a read within the size that a file had.
+func (s *stream) explainShortRead(err error) error {
+	if err == io.EOF {
+		return errShrunk
+	}
+	return cannotRead(err)
+}
+
+// checkTail refuses a file in which a failed command's stream was saved.
+func (s *stream) checkTail() error {
+	if s.random == nil || s.size < int64(len(text.FailureMark)) {
+		return nil
+	}
+	tail := make([]byte, min(s.size, 2*int64(len(text.FailureMark))))
+	n, _ := s.random.ReadAt(tail, s.size-int64(len(tail))) // reading the rows reports it
+	if text.IndexFailure(tail[:n]) >= 0 {
+		return text.ErrUpstream
+	}
+	return nil
 }
 
 // jump goes on from the given offset of a regular file.
 func (s *stream) jump(offset int64) {
-	s.ahead, s.err = nil, nil
-	if _, err := s.seeker.Seek(s.start+offset, io.SeekStart); err != nil {
+	s.ahead, s.err, s.offset = nil, nil, offset
+	if _, err := s.regular.Seek(s.start+offset, io.SeekStart); err != nil {
 		s.err = readError{cannotRead(err)}
+	}
+}
+
+// rewind leaves a file on stdin where it stood, for the next command of a script.
+func (s *stream) rewind() {
+	if s.file == nil && s.regular != nil {
+		s.jump(0)
 	}
 }
 
@@ -172,4 +213,24 @@ func (l *lookahead) startsWith(magic string) bool {
 		}
 	}
 	return true
+}
+
+// matches is startsWith for a pattern, in which ? stands for any byte but a line feed.
+func (l *lookahead) matches(pattern string) bool {
+	for i := range len(pattern) {
+		start := l.peek(i + 1)
+		if len(start) <= i || start[i] != pattern[i] && (pattern[i] != '?' || start[i] == '\n') {
+			return false
+		}
+	}
+	return true
+}
+
+// skip drops a prefix, and reports whether it was there.
+func (l *lookahead) skip(prefix string) bool {
+	found := l.startsWith(prefix)
+	if found {
+		l.ahead = l.ahead[len(prefix):]
+	}
+	return found
 }

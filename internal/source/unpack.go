@@ -3,6 +3,7 @@ package source
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // A packing is what the first bytes of an input say about it.
@@ -27,11 +27,6 @@ const (
 )
 
 const (
-	gzipMagic = "\x1f\x8b\x08"
-	zstdMagic = "\x28\xb5\x2f\xfd"
-	// pzstd starts its files with a skippable frame of four bytes.
-	pzstdMagic = "\x50\x2a\x4d\x18\x04\x00\x00\x00"
-
 	packedBuffer = 32 << 10
 	gzipMemory   = packedBuffer + 96<<10
 	zstdMemory   = packedBuffer + 1<<20 // besides the window: two more blocks, literals, sequences and tables
@@ -40,17 +35,31 @@ const (
 )
 
 // sniff returns the packing of a stream and, for zstd, the window of its first frame.
-func sniff(s *stream) (p packing, window int64) {
-	switch {
-	case s.startsWith(rawfile.Magic):
-		return rawFile, 0
-	case s.startsWith(gzipMagic):
-		return gzipped, 0
-	case s.startsWith(zstdMagic), s.startsWith(pzstdMagic):
-		head := s.peek(len(pzstdMagic) + 4 + zstd.HeaderMaxSize)
-		return zstdPacked, frameWindow(head[max(0, bytes.Index(head, []byte(zstdMagic))):])
+func sniff(s *stream, name string) (p packing, window int64, err error) {
+	p, err = packingOf(&s.lookahead)
+	if failed, ok := errors.AsType[readError](s.err); ok && len(s.ahead) == 0 {
+		return p, 0, failed
 	}
-	return plain, 0
+	switch {
+	case p == plain && err == nil:
+		err = checkStub(name, &s.lookahead)
+	case p == zstdPacked:
+		window = firstWindow(&s.lookahead)
+	}
+	return p, window, err
+}
+
+// firstWindow returns the window of the first zstd frame that has data, or 0 if that lies too far ahead.
+func firstWindow(r *lookahead) int64 {
+	const skippableHead, farthest = 8, 64 << 10
+	for at := 0; at < farthest; {
+		head := r.peek(at + zstd.HeaderMaxSize)
+		if head = head[min(at, len(head)):]; len(head) < skippableHead || string(head[1:4]) != skippableMagic {
+			return frameWindow(head)
+		}
+		at += skippableHead + int(min(binary.LittleEndian.Uint32(head[4:]), farthest))
+	}
+	return 0
 }
 
 // frameWindow returns the window that a zstd frame asks for, or 0 if its header cannot be read.

@@ -37,9 +37,11 @@ func (c *Cutter) Cut(buf []byte, atEOF bool) (n, lines int) {
 	switch {
 	case atEOF:
 		n = len(buf)
-		if !d.terminated(buf) {
+		if !d.Terminated(buf) {
 			lines++
 		}
+	case d.Comment != "" && d.Quoted:
+		n = c.lastRowEndAmongComments(buf)
 	case quotes || c.state != outside:
 		n = c.lastQuotedRowEnd(buf)
 	case lines > 0:
@@ -68,6 +70,30 @@ func (c *Cutter) lastQuotedRowEnd(buf []byte) int {
 	var n int
 	n, c.state = c.Dialect.followQuotes(buf, c.seen, c.state)
 	return n
+}
+
+// lastRowEndAmongComments follows quotes from the start, since those in a comment count for nothing.
+func (c *Cutter) lastRowEndAmongComments(buf []byte) (end int) {
+	d := c.Dialect
+	at := c.seen
+	if at < len(d.Comment) { // too little was seen to tell
+		at, c.state = 0, outside
+	}
+	for at < len(buf) {
+		if d.IsComment(buf[end:]) {
+			if at = fieldEnd(buf, at, '\n'); at == len(buf) {
+				break
+			}
+			end = afterLineEnd(buf, at)
+			at = end
+			continue
+		}
+		next := d.findComment(buf, at)
+		var n int
+		n, c.state = d.followQuotes(buf[:next], at, c.state)
+		end, at = max(end, n), next
+	}
+	return end
 }
 
 // resync returns a position after from that is certainly outside quotes, or 0. An odd number of quotes in the middle
@@ -145,23 +171,33 @@ func (d Dialect) CountLines(data []byte) int {
 // FirstRow returns the length of the first row of buf with its line end, or 0 if buf holds no whole row.
 func (d Dialect) FirstRow(buf []byte, atEOF bool) int {
 	var end int
-	switch d.Format {
-	case Lines:
+	switch {
+	case d.Format == Lines:
 		if i := bytes.IndexByte(buf, d.End()[0]); i >= 0 {
 			return i + 1
 		}
 		end = len(buf)
-	case Delimited:
+	case d.Format == Delimited && !d.IsComment(buf):
 		for end, _ = d.field(buf, 0); end < len(buf) && buf[end] == d.Sep; {
 			end, _ = d.field(buf, d.afterSep(buf, end))
 		}
-	case JSONLines:
+	default:
 		end = fieldEnd(buf, 0, '\n')
 	}
 	if !atEOF && (end == len(buf) || end == len(buf)-1 && buf[end] == '\r') {
 		return 0
 	}
 	return afterLineEnd(buf, end)
+}
+
+// LastLine returns the last physical line of buf, with its line end if it has one.
+func (d Dialect) LastLine(buf []byte) []byte {
+	x, y := d.lineEnds()
+	body := trimLast(trimLast(buf, x), y)
+	if x == y {
+		body = trimLast(buf, x)
+	}
+	return buf[afterLast(body, x, y):]
 }
 
 // lineEnds returns the two bytes, perhaps the same, with which a row may end.
@@ -172,14 +208,15 @@ func (d Dialect) lineEnds() (x, y byte) {
 	return '\n', '\r'
 }
 
-func (d Dialect) terminated(buf []byte) bool {
+// Terminated reports whether buf is empty or ends in a line end.
+func (d Dialect) Terminated(buf []byte) bool {
 	x, y := d.lineEnds()
 	return len(buf) == 0 || buf[len(buf)-1] == x || buf[len(buf)-1] == y
 }
 
 // Terminate appends a line end to the last bytes of an input, unless they have one or are empty.
 func (d Dialect) Terminate(buf []byte) []byte {
-	if d.terminated(buf) {
+	if d.Terminated(buf) {
 		return buf
 	}
 	return append(buf, d.End()...)

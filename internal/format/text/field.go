@@ -10,17 +10,31 @@ import (
 // The plain parser of delimited text, a field at a time. It defines the grammar that the bit masks of
 // marks.go follow, and serves what they do not: long rows, bad quoting, and the last bytes of a buffer.
 
+// A FaultKind says what is wrong with a row, for a caller that knows the remedies.
+type FaultKind uint8
+
+// The kinds of fault.
+const (
+	Malformed FaultKind = iota
+	WrongWidth
+	RepeatedHeader
+	ReorderedHeader
+	QuotedField // in text without quoting
+	LoneSurrogate
+)
+
 // A RowError is a row that breaks the rules of its format.
 type RowError struct {
 	Row    []byte // as it was read; borrowed like a batch
 	Offset int    // of the row in the scanner's data
 	Column int    // the field at fault, from 1, or 0 if it is the row as a whole
-	// Fatal says that the row may have swallowed others, so that it must not be set aside as one bad row.
+	Kind   FaultKind
+	// Fatal says that the row casts doubt on others, so that it must not be set aside as one bad row.
 	Fatal bool
 	cause string
 }
 
-// Error gives the cause and what to do, but not the place.
+// Error gives the cause, but not the place.
 func (e *RowError) Error() string { return e.cause }
 
 type quoteFault uint8

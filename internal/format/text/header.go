@@ -13,7 +13,7 @@ type Quoting uint8
 
 // The choices of quoting.
 const (
-	QuotedUnlessTab Quoting = iota
+	QuotedUnlessTab Quoting = iota // between tabs, only if the first row has a quoted field
 	Quoted
 	Unquoted
 )
@@ -91,6 +91,9 @@ func firstRowDialect(buf []byte, atEOF bool, sep byte, quoting Quoting) (d Diale
 		}
 	}
 	d = Dialect{Format: Delimited, Sep: sep, Quoted: quoting.with(sep), Padded: sep != ' '}
+	if quoting == QuotedUnlessTab && !d.Quoted {
+		d.Quoted = d.quotesAName(buf)
+	}
 	d.Padded = d.Padded && d.padsEveryField(buf)
 	if n = d.FirstRow(buf, atEOF); n == 0 {
 		return d, 0, ErrShort
@@ -98,6 +101,12 @@ func firstRowDialect(buf []byte, atEOF bool, sep byte, quoting Quoting) (d Diale
 	d.LineEnd = string(buf[len(d.Body(buf[:n])):n])
 	d.LineEnd = d.End()
 	return d, n, nil
+}
+
+// quotesAName reports whether a field in the first line of unquoted text is wholly in quotes, as no name is by itself.
+func (d Dialect) quotesAName(buf []byte) (found bool) {
+	d.split(buf, func(_ int, raw []byte) { found = found || isQuoted(raw) })
+	return found
 }
 
 func (d Dialect) padsEveryField(row []byte) bool {

@@ -115,6 +115,27 @@ func appendUnescaped(dst, text []byte) []byte {
 	}
 }
 
+// loneSurrogate returns the first escape of a good string that is half of a surrogate pair, or nil.
+func loneSurrogate(text []byte) []byte {
+	for {
+		i := bytes.IndexByte(text, '\\')
+		if i < 0 {
+			return nil
+		}
+		r, size := unescapeOne(text[i:])
+		escape := text[i : i+size]
+		text = text[i+size:]
+		if !utf16.IsSurrogate(r) {
+			continue
+		}
+		low, size := unescapeOne(text)
+		if byteAt(text, 0) != '\\' || utf16.DecodeRune(r, low) == utf8.RuneError {
+			return escape
+		}
+		text = text[size:]
+	}
+}
+
 func isDigit(c byte) bool { return c-'0' < 10 }
 
 // notDigits marks the first byte of w that is no digit.

@@ -48,11 +48,16 @@ func checkJSON(t *testing.T, paths []string, data []byte) (good int) {
 		case !json.Valid(body) || body[0] != '{' && len(paths) > 0:
 			e.Bad = true
 		default:
-			good++
-			e.Row = string(JSONL().Terminate(bytes.Clone(text)))
 			for _, path := range paths {
 				e.Values = append(e.Values, modelValue(body, path))
 			}
+			// encoding/json replaces half a surrogate pair, and the tests have no U+FFFD of their own.
+			if e.Bad = strings.ContainsRune(strings.Join(e.Values, ""), utf8.RuneError); e.Bad {
+				e.Values = nil
+				break
+			}
+			good++
+			e.Row = string(JSONL().Terminate(bytes.Clone(text)))
 		}
 		want = append(want, e)
 	}

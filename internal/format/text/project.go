@@ -82,6 +82,9 @@ func NewProjector(from Schema, projection Projection) (*Projector, error) {
 	in, out := from.Dialect, projection.To
 	p := &Projector{from: from, to: from, strict: projection.Strict, fragment: projection.Fragment}
 	p.to.Dialect = out
+	if in.Format != out.Format || in.Sep != out.Sep || projection.Strict {
+		p.to.Preamble = nil
+	}
 	p.verbatim = in.Format == Delimited && out.Format == Delimited && in.Sep == out.Sep && in.Quoted == out.Quoted
 	if err := p.chooseColumns(projection); err != nil {
 		return nil, err
@@ -392,6 +395,9 @@ func (p *Projector) jsonCells(row []byte) ([][]byte, []key.Kind, error) {
 			"name the columns with rawcat --select, or use --to jsonl")
 	case end < 0:
 		return nil, nil, jsonFault(row, ^end)
+	}
+	if bad := p.json.checkSurrogates(row); bad != nil {
+		return nil, nil, bad
 	}
 	p.values, p.kinds = p.values[:0], p.kinds[:0]
 	for i, slot := range p.slots {

@@ -19,6 +19,11 @@ type ScanOptions struct {
 	KeepEmpty bool // keep rows of bare separators
 	Raw       bool // the rows are those of a raw file: skip none
 
+	Header     *HeaderMatcher // if set, rows that repeat the header follow the rule in Repeats
+	Repeats    RepeatRule
+	QuoteGuard QuoteGuard
+	HashGuard  bool // a row that starts with # must have the right number of fields, even if Ragged
+
 	// Grow supplies n bytes of scratch for a row longer than BatchBytes whose wanted values have escapes, or that
 	// lacks its line end. The batch being made has that row alone, and the scanner forgets the memory at its next
 	// call. If Grow is nil the memory comes from the heap.
@@ -39,9 +44,10 @@ type Scanner struct {
 	options ScanOptions
 	maxRows int
 
-	data    []byte
-	at      int // the start of the next row
-	skipped int
+	data       []byte
+	at         int // the start of the next row
+	stretchEnd int // no comment starts between at and here
+	dropped    Dropped
 
 	rows  [][]byte
 	cols  [][][]byte // for each different wanted column
@@ -73,6 +79,9 @@ type repeat struct {
 
 // NewScanner returns a scanner for rows in the dialect.
 func NewScanner(d Dialect, options ScanOptions) *Scanner {
+	if options.Repeats == KeepRepeats {
+		options.Header = nil
+	}
 	s := &Scanner{dialect: d, options: options}
 	var width int
 	switch d.Format {
@@ -133,7 +142,11 @@ func (s *Scanner) MaxRows() int { return s.maxRows }
 
 // Reset starts on data, which must be whole rows: see Dialect.Cut. The last one may lack its line end.
 func (s *Scanner) Reset(data []byte) {
-	s.data, s.at, s.skipped, s.lastRow = data, 0, 0, nil
+	s.data, s.at, s.dropped, s.lastRow = data, 0, Dropped{}, nil
+	s.stretchEnd = len(data)
+	if s.dialect.Comment != "" {
+		s.stretchEnd = 0
+	}
 	s.delimited.next, s.delimited.end, s.block = 0, 0, nil
 }
 
@@ -172,6 +185,8 @@ func (s *Scanner) Next(b *Batch) error {
 			s.nextStretch(s.block, s.blockRow, s.blockRest)
 		case s.at == len(s.data):
 			err = io.EOF
+		case s.at >= s.stretchEnd:
+			s.passComments()
 		case s.dialect.Format == Lines:
 			n = s.scanLines()
 		case s.dialect.Format == Delimited:
@@ -209,8 +224,8 @@ func (s *Scanner) Offset(row []byte) int {
 	return cap(s.data) - cap(row)
 }
 
-// Skipped returns how many blank rows were skipped since Reset.
-func (s *Scanner) Skipped() int { return s.skipped }
+// Dropped counts the lines that were passed over since Reset.
+func (s *Scanner) Dropped() Dropped { return s.dropped }
 
 // Seen reports for each wanted path whether any row so far had it, if only as null. Reset does not clear it.
 func (s *Scanner) Seen() []bool {
@@ -225,7 +240,7 @@ func (s *Scanner) Seen() []bool {
 }
 
 // window returns the text for one batch, with a byte to look ahead.
-func (s *Scanner) window() []byte { return s.data[s.at:min(len(s.data), s.at+BatchBytes+1)] }
+func (s *Scanner) window() []byte { return s.data[s.at:min(s.stretchEnd, s.at+BatchBytes+1)] }
 
 func (s *Scanner) scanLines() int {
 	end := s.dialect.End()[0]
@@ -236,7 +251,7 @@ func (s *Scanner) scanLines() int {
 	}
 	// What is left is one long line, or less than a step.
 	n := 0
-	for start := s.at; s.at < len(s.data) && s.at-start < step; n++ {
+	for start := s.at; s.at < s.stretchEnd && s.at-start < step; n++ {
 		line := s.data[s.at:]
 		if i := bytes.IndexByte(line, end); i >= 0 {
 			line = line[:i]
@@ -266,7 +281,7 @@ func (s *Scanner) reserve(n int) (err error) {
 // that lacks a line end must be alone in its batch.
 func (s *Scanner) takeRow(i, length, escaped int) error {
 	row := s.data[s.at : s.at+length]
-	if s.dialect.terminated(row) {
+	if s.dialect.Terminated(row) {
 		s.rows[i], s.at = row, s.at+length
 		return s.reserve(escaped)
 	}

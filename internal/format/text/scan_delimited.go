@@ -1,7 +1,6 @@
 package text
 
 import (
-	"bytes"
 	"fmt"
 )
 
@@ -40,33 +39,24 @@ func (s *Scanner) scanDelimited() (int, error) {
 	return s.takeUnevenRows()
 }
 
-// sliceEvenRows reports whether all the marked rows have the right number of fields, and none is to be skipped.
+// sliceEvenRows reports whether all the marked rows have the right number of fields, and none needs screening.
 // If every width-th mark is a line end, as many times as there are line ends, then no other mark is one.
 func (s *Scanner) sliceEvenRows() bool {
 	text, width, n := s.data[s.at:], s.options.Width, s.delimited.marking.rows
-	if n*width > s.delimited.marking.marks {
+	if n*width > s.delimited.marking.marks || int(s.marks[n*width])+wordSlack > cap(text) || s.mayHaveQuotedField() {
 		return false
+	}
+	headers := &noPrefixes
+	if s.options.Header != nil {
+		headers = &s.options.Header.starts
 	}
 	rows := s.rows[:n]
 	for i := 0; i < n; i++ {
-		if i += sliceRows(rows[i:], text, s.marks[i*width:], width, s.dialect.Sep); i < n {
-			if row := rows[i]; !isLineEnd(row[len(row)-1]) || s.skips(row) {
+		if i += sliceRows(rows[i:], text, s.marks[i*width:], width, s.dialect.Sep, headers); i < n {
+			if row := rows[i]; !isLineEnd(row[len(row)-1]) || s.skips(row) || s.matchHeader(row) != noHeader {
 				return false
 			}
 		}
-	}
-	return true
-}
-
-// skips reports whether a row is skipped as blank.
-func (s *Scanner) skips(row []byte) bool {
-	switch o := &s.options; {
-	case o.Raw || !s.dialect.Blank(row):
-		return false
-	case o.Width == 1 && isLineEnd(row[0]):
-		return false // a null
-	case o.KeepEmpty:
-		return o.Width > 1 && bytes.IndexByte(row, s.dialect.Sep) < 0
 	}
 	return true
 }
@@ -123,16 +113,17 @@ func (s *Scanner) takeUnevenRows() (n int, err error) {
 			break
 		}
 		row, fields := text[marks[first]:marks[last]], last-first
-		if (row[0] <= ' ' || row[0] == sep) && s.skips(row) {
-			s.skipped++
-		} else if fields == s.options.Width || s.options.Ragged {
+		drop, bad := s.screen(row, fields)
+		if bad != nil && n > 0 {
+			break
+		}
+		if bad != nil {
+			st.next = last
+			return 0, s.reject(bad, len(row))
+		}
+		if !drop {
 			s.rows[n], kept[n].first, kept[n].fields = row, uint16(first), uint16(fields)
 			n++
-		} else if n > 0 {
-			break
-		} else {
-			st.next = last
-			return 0, s.reject(s.wrongWidth(fields), len(row))
 		}
 		st.next, s.at = last, s.at+len(row)
 	}
@@ -169,15 +160,16 @@ func (s *Scanner) takePlainRow() (int, error) {
 		}
 	})
 	length := afterLineEnd(text, end)
-	switch {
-	case bad != nil:
+	drop := false
+	if bad == nil {
+		drop, bad = s.screen(text[:length], fields)
+	}
+	if bad != nil {
 		return 0, s.reject(bad, length)
-	case s.skips(text[:length]):
+	}
+	if drop {
 		s.at += length
-		s.skipped++
 		return 0, nil
-	case fields != s.options.Width && !s.options.Ragged:
-		return 0, s.reject(s.wrongWidth(fields), length)
 	}
 	if err := s.takeRow(0, length, escaped); err != nil {
 		return 0, err
@@ -198,7 +190,9 @@ func (s *Scanner) wrongWidth(fields int) *RowError {
 		noun = "field"
 	}
 	return &RowError{
+		Kind:   WrongWidth,
 		Column: min(fields, s.options.Width) + 1,
-		cause:  fmt.Sprintf("the row has %d %s, not %d; --ragged accepts such rows", fields, noun, s.options.Width),
+		Fatal:  s.options.Ragged, // it may be a comment, and the user wants rows of any width
+		cause:  fmt.Sprintf("the row has %d %s, not %d", fields, noun, s.options.Width),
 	}
 }

@@ -8,11 +8,11 @@ import (
 // scanJSON makes a batch, which is empty if it met only blank rows.
 func (s *Scanner) scanJSON() (n int, err error) {
 	p := s.json
-	for start := s.at; n < s.maxRows && s.at < len(s.data); {
+	for start := s.at; n < s.maxRows && s.at < s.stretchEnd; {
 		text := s.data[s.at:]
 		if text[0] <= ' ' && s.dialect.Blank(text) {
 			s.at += s.dialect.FirstRow(text, true)
-			s.skipped++
+			s.dropped.Blank++
 			continue
 		}
 		end := p.pick(text)
@@ -24,6 +24,12 @@ func (s *Scanner) scanJSON() (n int, err error) {
 		}
 		length := afterLineEnd(text, end)
 		if n > 0 && (s.at+length-start > BatchBytes || end == length) {
+			break
+		}
+		if bad := p.checkSurrogates(text); bad != nil {
+			if n == 0 {
+				err = s.reject(bad, length)
+			}
 			break
 		}
 		if !p.escaped && end < length {
@@ -143,6 +149,23 @@ func (p *picker) escapedBytes() (n int) {
 		}
 	}
 	return n
+}
+
+// checkSurrogates refuses a picked string with half of a surrogate pair. It stands for no character, so different
+// strings would get one value.
+func (p *picker) checkSurrogates(text []byte) *RowError {
+	if !p.escaped {
+		return nil
+	}
+	for _, v := range p.values {
+		if !v.escaped {
+			continue
+		}
+		if half := loneSurrogate(text[v.from:v.to]); half != nil {
+			return &RowError{Kind: LoneSurrogate, cause: fmt.Sprintf("the escape %s is half of a surrogate pair, and no character", half)}
+		}
+	}
+	return nil
 }
 
 // pick parses the first row of text, and returns the index of its line end, or len(text), or the complement of

@@ -17,8 +17,8 @@ func checkScan(t *testing.T, d Dialect, o ScanOptions, data []byte) {
 	bothTwins(t, func(t *testing.T) {
 		s := NewScanner(d, o)
 		sameEvents(t, want, scanAll(t, s, data), d, o, string(data))
-		if s.Skipped() != skipped {
-			t.Fatalf("%+v %+v %q: skipped %d rows, want %d", d, o, data, s.Skipped(), skipped)
+		if s.Dropped().Blank != skipped {
+			t.Fatalf("%+v %+v %q: skipped %d rows, want %d", d, o, data, s.Dropped().Blank, skipped)
 		}
 	})
 }
@@ -141,7 +141,7 @@ func TestRowErrors(t *testing.T) {
 		column     int
 		fatal      bool
 	}{
-		{"a\n", "1 field, not 2; --ragged", 2, false},
+		{"a\n", "1 field, not 2", 2, false},
 		{"a,b,c\n", "3 fields, not 2", 3, false},
 		{"a,\"b\"c\n", "text follows the closing quote of field 2", 2, false},
 		{"a,\"b\nc,d\n", "unclosed", 2, true},

@@ -40,11 +40,21 @@ func sliceLines(lines [][]byte, text []byte, marks []uint16) {
 	}
 }
 
+// wordSlack is the capacity that sliceRows needs past its last row.
+const wordSlack = 4
+
+var noPrefixes prefixFilter
+
+func prefixAt(text unsafe.Pointer, i uintptr) uint32 {
+	return binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(text, i))[:])
+}
+
 // sliceRows sets rows[i] to the text from marks[i*stride] to marks[(i+1)*stride]. It stops after a row that ends in
-// sep and not in a line end, or that starts as a blank row would, and returns that row's index, or len(rows).
+// sep and not in a line end, that starts as a blank row would, or whose first and last fields start as those
+// of a header may, and returns that row's index, or len(rows).
 //
 //go:noinline
-func sliceRows(rows [][]byte, text []byte, marks []uint16, stride int, sep byte) int {
+func sliceRows(rows [][]byte, text []byte, marks []uint16, stride int, sep byte, header *prefixFilter) int {
 	_ = marks[len(rows)*stride]
 	base, room, mark := unsafe.Pointer(&text[0]), uintptr(cap(text)), unsafe.Pointer(&marks[0])
 	from, out := markAt(mark, 0), headers(rows)
@@ -52,7 +62,11 @@ func sliceRows(rows [][]byte, text []byte, marks []uint16, stride int, sep byte)
 		mark = unsafe.Add(mark, 2*stride)
 		to := markAt(mark, 0)
 		out[i] = sliceHeader{uintptr(base) + from, to - from, room - from}
-		if first := textAt(base, from); textAt(base, to-1) == sep || first == sep || first == ' ' {
+		start := prefixAt(base, from)
+		if first := byte(start); textAt(base, to-1) == sep || first == sep || first == ' ' {
+			return i
+		}
+		if header.mayHave(start) && header.mayHave(prefixAt(base, markAt(mark, -1))) {
 			return i
 		}
 		from = to

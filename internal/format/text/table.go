@@ -43,6 +43,8 @@ type Dialect struct {
 	// byte ("\x00" under -z). The other formats are read with LF, CRLF and CR alike.
 	LineEnd string
 	BOM     bool // the text began with a byte order mark
+	// Comment, if not empty, starts the lines that are no rows. It matters only to reading.
+	Comment string
 }
 
 // CSV returns the dialect of RFC 4180, with LF line ends.
@@ -73,12 +75,14 @@ type Schema struct {
 	Columns []Column
 	// Header is the header line as it was read, with its line end and any `sep=` line before it, but without
 	// a byte order mark. It is nil if there is none.
-	Header  []byte
-	Ragged  bool     // rows may have more or fewer fields than there are columns
-	Nulls   []string // tokens that mean null in every column
-	Numbers decimal.Format
-	Order   []rawfile.SortKey // the order that the rows are in, if any
-	Unique  bool              // no two rows have the same key
+	Header []byte
+	// Preamble is the comment lines above the header or the first row. They stay on top of rows in the same format.
+	Preamble []byte
+	Ragged   bool     // rows may have more or fewer fields than there are columns
+	Nulls    []string // tokens that mean null in every column
+	Numbers  decimal.Format
+	Order    []rawfile.SortKey // the order that the rows are in, if any
+	Unique   bool              // no two rows have the same key
 }
 
 // Names returns the names of the columns.
@@ -90,6 +94,9 @@ func (s Schema) Names() []string {
 	return names
 }
 
+// mostStoredPreamble leaves half of a raw file's header to the columns.
+const mostStoredPreamble = 512 << 10
+
 // RawHeader returns the header of a raw file that holds such rows as its payloads.
 func (s Schema) RawHeader() rawfile.Header {
 	d := s.Dialect
@@ -99,6 +106,9 @@ func (s Schema) RawHeader() rawfile.Header {
 			Format: d.Format.String(), Quoted: d.Quoted, Padded: d.Padded, Ragged: s.Ragged,
 			LineEnd: d.End(), BOM: d.BOM, Header: s.Header,
 		},
+	}
+	if len(s.Preamble) <= mostStoredPreamble {
+		h.Text.Preamble = s.Preamble
 	}
 	if d.Format == Delimited {
 		h.Text.Separator = string([]byte{d.Sep})
@@ -123,7 +133,7 @@ func SchemaOf(h rawfile.Header) (Schema, error) {
 		return Schema{}, err
 	}
 	s := Schema{
-		Dialect: d, Columns: h.Columns, Header: h.Text.Header, Ragged: h.Text.Ragged,
+		Dialect: d, Columns: h.Columns, Header: h.Text.Header, Preamble: h.Text.Preamble, Ragged: h.Text.Ragged,
 		Nulls: h.Nulls, Order: h.Order, Unique: h.Unique,
 	}
 	switch h.DecimalMark {

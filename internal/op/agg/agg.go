@@ -140,7 +140,11 @@ func Open(env *job.Env, options Options) (_ *Job, err error) {
 		return nil, err
 	}
 	options.Input.Columns = options.columns()
-	options.Input.NeedFormat, options.Input.Opaque = len(options.Ops) > 0, !options.wantsRows()
+	options.Input.Opaque = !options.wantsRows()
+	options.Input.LinesCheck = max(options.Input.LinesCheck, source.LinesUnlikeTable)
+	if len(options.Ops) > 0 {
+		options.Input.LinesCheck = source.NoLines
+	}
 	options.Input.ListFields = options.Input.ListFields && options.wantsRows()
 	j := &Job{env: env, options: options}
 	defer func() {

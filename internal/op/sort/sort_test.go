@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/pipeline"
@@ -132,7 +133,7 @@ func eachSeed(t *testing.T, test func(*testing.T, *rand.Rand)) {
 func TestTablesAgreeWithStableSort(t *testing.T) {
 	eachSeed(t, func(t *testing.T, r *rand.Rand) {
 		o := randomOptions(r)
-		o.Input.Format = source.CSV
+		o.Input.Format = format.CSV
 		for i := range 1 + r.IntN(3) {
 			o.By = append(o.By, key.Spec{
 				Column: string(rune('a' + i)), Type: pick(r, key.Untyped, key.TypeText, key.TypeNum),

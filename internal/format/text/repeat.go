@@ -1,0 +1,165 @@
+package text
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// BOM is the byte order mark of UTF-8.
+const BOM = "\xef\xbb\xbf"
+
+// A RepeatRule says what a Scanner does with a row that equals the header.
+type RepeatRule uint8
+
+// The choices of --repeated-header.
+const (
+	RefuseRepeats RepeatRule = iota
+	SkipRepeats
+	KeepRepeats
+)
+
+// A prefixFilter is a set of three-byte prefixes. It knows only the low five bits of each byte, which also folds case.
+type prefixFilter [1 << 10]uint32
+
+func filterIndex(w uint32) uint32 { return w&0x1f | w>>3&0x3e0 }
+
+// mayHave tests the first three bytes of a little-endian word.
+func (f *prefixFilter) mayHave(w uint32) bool { return f[filterIndex(w)]&(1<<(w>>16&0x1f)) != 0 }
+
+// add adds a prefix of two bytes or more.
+func (f *prefixFilter) add(prefix string) {
+	third := ^uint32(0)
+	if len(prefix) > 2 {
+		third = 1 << (prefix[2] & 0x1f)
+	}
+	f[filterIndex(uint32(prefix[0])|uint32(prefix[1])<<8)] |= third
+}
+
+// A HeaderMatcher recognises a header among the rows, where joining files with cat leaves it. It may have a byte order
+// mark, and other quoting or line ends than the first. Scanners on any goroutines may share one.
+type HeaderMatcher struct {
+	names []string // folded, if loose
+	// loose also matches names in another letter case, and finds them in another order. With one column, or names of
+	// one letter, data could look like that.
+	loose  bool
+	sorted []string
+	least  int // bytes of a row that matches
+	// starts has how a field of such a row may start. Only a row whose first and last fields both do is parsed.
+	starts prefixFilter
+}
+
+// NewHeaderMatcher returns a matcher for the names of a header in the dialect.
+func NewHeaderMatcher(d Dialect, names []string) *HeaderMatcher {
+	m := &HeaderMatcher{names: slices.Clone(names)}
+	for _, name := range names {
+		m.least += len(strings.TrimSpace(name))
+	}
+	m.loose = len(names) > 1 && m.least > len(names)
+	m.starts.add(BOM)
+	for i, name := range names {
+		m.addStarts(d, name)
+		if m.loose {
+			m.addStarts(d, strings.TrimSpace(name))
+			m.names[i] = foldName(name)
+		}
+	}
+	if m.loose {
+		m.sorted = slices.Sorted(slices.Values(m.names))
+	}
+	return m
+}
+
+func foldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+func (m *HeaderMatcher) addStarts(d Dialect, name string) {
+	name = name[:min(len(name), 3)]
+	spellings := []string{name, `"` + strings.ReplaceAll(name, `"`, `""`) + `"`}
+	if d.Padded {
+		spellings = append(spellings, " "+spellings[0], " "+spellings[1])
+	}
+	for _, start := range spellings {
+		for _, end := range []string{string([]byte{d.Sep}), "\n", "\r"} {
+			if start != "" {
+				m.starts.add(start + end)
+				continue
+			}
+			for next := range byte(1 << 5) {
+				m.starts.add(end + string([]byte{next}))
+			}
+		}
+	}
+}
+
+// mayStart reports whether a field of a header may start as text does.
+func (m *HeaderMatcher) mayStart(text []byte) bool {
+	return len(text) < 3 || m.starts.mayHave(uint32(text[0])|uint32(text[1])<<8|uint32(text[2])<<16)
+}
+
+type headerMatch uint8
+
+const (
+	noHeader headerMatch = iota
+	sameHeader
+	reorderedHeader
+)
+
+func (m *HeaderMatcher) match(d Dialect, row []byte) headerMatch {
+	if len(row) < m.least || !m.mayStart(row) {
+		return noHeader
+	}
+	if !m.mayStart(lastField(d, row)) { // as in the vector path, so that the verdict is the same on either
+		return noHeader
+	}
+	// A header between tabs may be quoted where the first was not.
+	row, d.Quoted = bytes.TrimPrefix(row, []byte(BOM)), d.Quoted || d.Sep == '\t'
+	if !m.isFirstName(d, row) {
+		return noHeader
+	}
+	values, err := d.Values(row)
+	if err != nil || len(values) != len(m.names) {
+		return noHeader
+	}
+	if m.loose {
+		for i := range values {
+			values[i] = foldName(values[i])
+		}
+	}
+	if slices.Equal(values, m.names) {
+		return sameHeader
+	}
+	if slices.Sort(values); slices.Equal(values, m.sorted) {
+		return reorderedHeader
+	}
+	return noHeader
+}
+
+// lastField returns a row from the start of its last field, with any padding.
+func lastField(d Dialect, row []byte) []byte {
+	start := 0
+	for end, _ := d.field(row, 0); end < len(row) && row[end] == d.Sep; end, _ = d.field(row, d.afterSep(row, end)) {
+		start = end + 1
+	}
+	return row[start:]
+}
+
+// isFirstName rules out most rows by their first field, without allocating.
+func (m *HeaderMatcher) isFirstName(d Dialect, row []byte) bool {
+	end, _ := d.field(row, 0)
+	if d.escaped(row[:end]) {
+		return true
+	}
+	value, _ := d.value(row[:end], nil)
+	if !m.loose {
+		return string(value) == m.names[0]
+	}
+	const mostCompared = 32 // a wider table's rows repay the folded copy
+	if len(m.names) > mostCompared {
+		_, found := slices.BinarySearch(m.sorted, foldName(string(value)))
+		return found
+	}
+	value = bytes.TrimSpace(value)
+	return slices.ContainsFunc(m.names, func(name string) bool {
+		return len(name) == len(value) && strings.EqualFold(name, string(value))
+	})
+}
