@@ -99,3 +99,31 @@ func isSign(r rune) bool {
 func isSymbol(r rune) bool {
 	return r == '$' || r == '%' || r >= utf8.RuneSelf && (r == '‰' || r == '％' || unicode.Is(unicode.Sc, r))
 }
+
+// classifyQuantity recognises a number with a unit. Any one word may be that after a space, but only a well-known one may touch it.
+func classifyQuantity(value []byte) (s spelling, ok bool) {
+	unit := bytes.TrimLeft(value, "+-0123456789.,")
+	digits := value[:len(value)-len(unit)]
+	name := bytes.TrimSpace(unit)
+	if len(name) == 0 || len(name) > longestWord || bytes.ContainsFunc(name, unicode.IsSpace) || slices.ContainsFunc(name, decimal.IsDigit) ||
+		len(name) == len(unit) && !shortUnits.hasFolded(name) {
+		return s, false
+	}
+	if _, isNumber := failedGroupings(digits); !isNumber {
+		return s, false
+	}
+	s = spelling{class: quantity, unitAt: len(digits)}
+	if digits[0] != '-' {
+		s.form.Shape = shapeOf(digits)
+	}
+	return s, true
+}
+
+// isEstimate reports whether text is a number after one word or a sign of comparison.
+func isEstimate(text []byte, format decimal.Format) bool {
+	if rest := bytes.TrimLeft(text, "<>=~≤≥≈"); len(rest) < len(text) {
+		return format.IsNumber(rest)
+	}
+	first, rest, _ := bytes.Cut(text, []byte(" "))
+	return !slices.ContainsFunc(first, decimal.IsDigit) && format.IsNumber(rest)
+}

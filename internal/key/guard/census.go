@@ -17,8 +17,10 @@ type class uint8
 const (
 	number         class = iota
 	word                 // anything that is none of the others
+	estimate             // a word before a number: about 12, <5, but also Room 12
 	placeholder          // N/A, NULL: sorts after the digits
 	lowPlaceholder       // -, #N/A: sorts before the digits
+	quantity             // a number before a word: 12 kg, but also 12 Monkeys
 	monthName            // with no day or year
 	amount               // from here on, the values that have an order of their own
 	date
@@ -26,6 +28,9 @@ const (
 	address
 	classes
 )
+
+// family returns the same for the classes whose values are compared with each other.
+func (c class) family() class { return min(c, amount) }
 
 // A column is text, whatever else it holds, once it has this many words of this many kinds. Then its
 // other rows need no look, which keeps the guard free for ordinary text. Remarks among amounts or
@@ -38,7 +43,7 @@ const (
 // A Census sums up the values of one column. The zero value is that of no rows. It can be stored as JSON.
 type Census struct {
 	Counts [classes]int64
-	// Words has the least hashes of the words, in order and at most textKinds.
+	// Words has the least hashes of the words, in order and at most textKinds. Of a quantity only the unit counts.
 	Words []uint32 `json:",omitempty"`
 	// RuledOut has a bit for each way of reading the values that some value does not allow.
 	RuledOut uint16 `json:",omitempty"`
@@ -70,7 +75,10 @@ type form struct {
 }
 
 // IsText reports whether no further value can change the verdict, which is that the column is text.
-func (c *Census) IsText() bool { return c.Counts[word] >= textWords && len(c.Words) == textKinds }
+func (c *Census) IsText() bool { return c.words() >= textWords && len(c.Words) == textKinds }
+
+// words counts the values that may be ordinary text.
+func (c *Census) words() int64 { return c.Counts[word] + c.Counts[estimate] + c.Counts[quantity] }
 
 // Plus returns the census of the rows of both.
 func (c Census) Plus(d Census) Census {
@@ -128,12 +136,12 @@ func (c *Census) lacks(class class, f form) bool {
 	if c.first(class) == nil {
 		return true
 	}
-	if class < monthName {
+	if class < quantity {
 		return false
 	}
 	var shapes, times, layouts firstTwo
 	for _, e := range c.Examples {
-		if e.Class >= monthName && (e.Class == monthName) == (class == monthName) {
+		if e.Class.family() == class.family() {
 			shapes.add(e.Form.Shape)
 			layouts.add(e.Form.Layout)
 			if e.Form.Time != 0 {

@@ -21,6 +21,7 @@ type spelling struct {
 	ruledOut uint16 // a bit for each of its readings, or of groupings, that does not fit
 	// Other digits in the place of those among this many leading bytes would give the same spelling.
 	anyDigits int
+	unitAt    int // where the unit of a quantity starts
 }
 
 const allRuledOut = 1<<16 - 1
@@ -44,6 +45,12 @@ func classify(value []byte, format decimal.Format) spelling {
 	var d dateScanner
 	if s, ok := d.classify(value); ok {
 		return s
+	}
+	if s, ok := classifyQuantity(value); ok {
+		return s
+	}
+	if isEstimate(text, format) {
+		return spelling{class: estimate}
 	}
 	return classifyWord(value)
 }

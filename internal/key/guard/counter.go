@@ -141,8 +141,8 @@ func (c *Counter) countNew(value []byte, format decimal.Format, row int, place f
 	census := &c.census
 	census.Counts[s.class]++
 	census.RuledOut |= s.ruledOut
-	if s.class == word {
-		census.addWord(uint32(xxh3.Hash(text)))
+	if s.class == word || s.class == estimate || s.class == quantity {
+		census.addWord(uint32(xxh3.Hash(text[s.unitAt:])))
 	}
 	if census.lacks(s.class, s.form) {
 		example := bytes.Clone(text[:min(len(text), longestSpelling)])

@@ -51,6 +51,7 @@ func TestSpellingsThatSortWronglyAreRefused(t *testing.T) {
 		"$5|$10": rewrite, "5 €||10 €": rewrite, "5%|10%": rewrite, "(1,200)|7": rewrite, "−5|7": rewrite, "70.00-|8.00": rewrite,
 		"10.00 EUR|9.00 EUR": rewrite, "SEK 10|SEK 9": rewrite, "R$ 5,00|R$ 10,00": rewrite, "-$5|$(7)": rewrite, "12,- kr|9,- kr": rewrite,
 		"100.00 CR|9.00 DR": rewrite, "Rs. 100|Rs. 9": rewrite, "１０|９": rewrite, "-inf|5": rewrite, "$.50|$10": rewrite,
+		"12 kg|9 kg": rewrite, "1 day|2 days|10 days": rewrite, "16GB|8GB": rewrite, "5|about 7|10": rewrite, "5|<0.1|10": rewrite, "5|7 kg|10": rewrite,
 		"01/03/2024|28/02/2021":                     "add ':date=%d/%m/%Y', or :text",
 		"01/03/2024|02/03/2024":                     "':date=%d/%m/%Y' or ':date=%m/%d/%Y'",
 		"28/02/2024|02/28/2024":                     rewrite,
@@ -83,6 +84,7 @@ func TestWhatSortsRightlyOrIsTextPasses(t *testing.T) {
 		"2024-01-01 08:00:00|2024-01-01 08:00:00.25", "2024-01-01 08:00:00.5+02|2024-01-01 08:00:00.25+02", "2024-01-05 10:00:00,123|2024-01-05 10:00:01,004",
 		"$5|free", "28/02/2021|soon", "1.2.3|1.2.10", "192.168.1.10|192.168.1.20", "555-1234|(555) 123-4567", "C02325644|TOP10|PHP7", "May|May",
 		"April|May|June|Zoe|Ann", "Mon|Tue", "Zulu|$9.99|3:10 to Yuma|Alien|300|Heat|11:14|Brazil", "12-34-56|40-47-84|20-00-00", "1/2|3/4",
+		"Room 9|Room 10|7", "1 low|2 high|1 low|2 high", "12 Monkeys|101 Dalmatians", "12A|7|9",
 		"00:1a:2b:3c:4d:5e|00:11:22:33:44:55", "1000-001|4200-135|2024-01", "12 Main St|7 May Rd", "5G|4G", "123-45-6789|987-65-4321", "1st|2nd|10th",
 		strings.Repeat("$5|$10|", 200) + strings.Repeat("open|shut|", 500),
 	} {
@@ -164,7 +166,7 @@ func TestAdviceGivesTheOrderOfTime(t *testing.T) {
 }
 
 var pool = strings.Split("7|-2.5|1e3||NA|-|north|south|a|b|c|d|e|f|g|May|June|$5|1,200|7,5|01/02/2024|28/02/2024|2024-01-05|2024-01-0:|2024-01|"+
-	"2024-01-05T10:00:00Z|2024-01-05T10:00:00.5Z|2024-01-05T10:00:00+01:00|2024-01-05T10:00:00+02:00|2024/01/05|9:15|10:15|10.0.0.1|9.0.0.1|1234-5-6", "|")
+	"2024-01-05T10:00:00Z|2024-01-05T10:00:00.5Z|2024-01-05T10:00:00+01:00|2024-01-05T10:00:00+02:00|2024/01/05|9:15|10:15|10.0.0.1|9.0.0.1|12 kg|9 kg|about 7|1234-5-6", "|")
 
 // The model counts each value alone, so it uses no pattern.
 func TestACensusDoesNotDependOnHowRowsAreDivided(t *testing.T) {

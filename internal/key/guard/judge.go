@@ -43,6 +43,9 @@ func (c *Census) Judge(spec key.Spec, use Use, format decimal.Format) *Refusal {
 	if r := c.judgeSpellings(spec, use, format); r != nil {
 		return r
 	}
+	if r := c.judgeNumbersWithWords(); r != nil {
+		return r
+	}
 	return c.judgePlaceholders(spec, use)
 }
 
@@ -55,11 +58,11 @@ func (c *Census) spelled() int64 {
 // that a job need not read on to judge the column.
 func (c *Census) Overwhelming() bool {
 	const enough = 1000 // more than the "few amounts" that sorted text starts with
-	return c.Counts[word] == 0 && c.spelled() >= enough && c.misfit(amount, date, clock, address) != nil
+	return c.words() == 0 && c.spelled() >= enough && c.misfit(amount, date, clock, address) != nil
 }
 
 func (c *Census) judgeSpellings(spec key.Spec, use Use, format decimal.Format) *Refusal {
-	words, spelled, months := c.Counts[word], c.spelled(), c.Counts[monthName]
+	words, spelled, months := c.words(), c.spelled(), c.Counts[monthName]
 	if len(c.Words) == 1 && spelled+months > 1 { // one word, however often, is a placeholder
 		words = 1
 	}
@@ -78,6 +81,25 @@ func (c *Census) judgeSpellings(spec key.Spec, use Use, format decimal.Format) *
 		return refuse(e, "%s; rewrite the column %s, or add :text to sort by bytes", problem, how)
 	}
 	return refuse(e, "%s; %s%s, or :text to sort by bytes", problem, remedy, c.nullAdvice(spec, use))
+}
+
+// judgeNumbersWithWords refuses quantities in a few units, and numbers with a word among plain ones.
+func (c *Census) judgeNumbersWithWords() *Refusal {
+	others := c.Counts[word] + c.Counts[monthName] + c.spelled()
+	var e *Example
+	switch {
+	case c.Counts[number] > others+c.Counts[estimate]+c.Counts[quantity]:
+		e = c.first(estimate, quantity)
+	case len(c.Words) >= textKinds || c.Counts[quantity] <= others+c.Counts[estimate] || c.Counts[quantity] <= int64(len(c.Words)):
+	case c.Counts[number] > 0:
+		e = c.first(quantity)
+	default:
+		e = c.misfit(quantity)
+	}
+	if e == nil {
+		return nil
+	}
+	return refuse(e, "looks like a number but would sort as text; rewrite the column as plain numbers, or add :text to sort by bytes")
 }
 
 // misfit returns the first value of those classes that does not sort as bytes, by itself or among the earlier ones.
@@ -198,7 +220,7 @@ func (c *Census) numberOptions(e *Example, format decimal.Format) string {
 
 // judgePlaceholders refuses a word that would come before the numbers or dates that it stands among.
 func (c *Census) judgePlaceholders(spec key.Spec, use Use) *Refusal {
-	ranked, words := c.Counts[number]+c.spelled(), c.Counts[word]
+	ranked, words := c.Counts[number]+c.spelled(), c.words()
 	var winners []class
 	switch greatestWins := spec.Desc != (use == TakesLast); {
 	case greatestWins && c.spelled() == 0:
@@ -212,7 +234,7 @@ func (c *Census) judgePlaceholders(spec key.Spec, use Use) *Refusal {
 	// such a word is in plain sight, so it takes more numbers to doubt that the order is meant.
 	const strayKinds, rankedPerStray = 2, 10
 	if slices.Contains(winners, placeholder) && len(c.Words) <= strayKinds && (use != Sorts || ranked >= rankedPerStray*words) {
-		winners = append(winners, word)
+		winners = append(winners, word, estimate, quantity)
 	}
 	e := c.first(winners...)
 	if e == nil || ranked <= words+c.Counts[monthName] {

@@ -59,6 +59,8 @@ var (
 		"SCR SDG SEK SGD SHP SLE SOS SRD SSP STN SYP SZL THB TJS TMT TND TOP TRY TTD TWD TZS UAH UGX UYU UZS VES VND VUV WST XAF " +
 		"XCD XOF XPF YER ZAR ZMW ZWG")
 
+	shortUnits = newVocabulary("ns us µs ms sec min kb mb gb tb kib mib gib tib mg kg lb lbs oz mm cm km ml px °c °f")
+
 	// otherMonths are those of German, French, Spanish, Italian, Portuguese and Dutch. No format reads them.
 	otherMonths = newVocabulary("januar jän februar märz mär mrz mai juni juli oktober okt dezember dez " +
 		"janvier janv février févr mars avril avr juin juillet juil août septembre octobre novembre décembre déc " +
