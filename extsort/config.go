@@ -1,7 +1,11 @@
 package extsort
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/rawcheck"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/rawfmt"
@@ -36,12 +40,26 @@ type Config struct {
 	Limit int64
 
 	// Keep, if set, receives every first-pass run as a raw file under Header, with all rows whatever
-	// Unique and Limit say. Runs that it holds already count as the first input.
+	// Unique and Limit say. Runs that it holds already count as the first input. Header may describe byte
+	// pairs or msgpack values, since the sort does not check rows as a rawfmt.Writer does.
 	Keep   *spill.Kept
 	Header rawfmt.Header
 
 	// OnEvent is called from any goroutine, and must not call the sorter. Calls may overlap.
 	OnEvent func(Event)
+}
+
+func (c Config) checkHeader() error {
+	if c.Keep == nil {
+		return nil
+	}
+	if c.Header.Payload == rawfmt.PayloadText || c.Header.RowIsKey {
+		return errors.New("extsort: Config.Header cannot describe text or set RowIsKey; write the result with a rawfmt.Writer")
+	}
+	if err := rawcheck.CheckHeader(&c.Header); err != nil {
+		return fmt.Errorf("extsort: Config.Header: %w", err)
+	}
+	return nil
 }
 
 func (c Config) inner() mergesort.Config {

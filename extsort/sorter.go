@@ -28,6 +28,9 @@ type Sorter struct{ sorter *mergesort.Sorter }
 
 // New starts a sort. Cancelling ctx makes its calls fail soon; Close is still due.
 func New(ctx context.Context, config Config) (*Sorter, error) {
+	if err := config.checkHeader(); err != nil {
+		return nil, err
+	}
 	sorter, err := mergesort.New(ctx, config.inner())
 	if err != nil {
 		return nil, err

@@ -223,6 +223,16 @@ func TestKeptRunsHoldMsgpack(t *testing.T) {
 	}
 }
 
+func TestKeptRunsRefuseAHeaderThatTheirRowsMightBreak(t *testing.T) {
+	kept, err := spill.Keep(t.TempDir())
+	must(t, err)
+	for _, header := range []rawfmt.Header{{RowIsKey: true}, {Payload: "json"}, {Payload: rawfmt.PayloadText, Text: &rawfmt.Text{Format: "lines"}}} {
+		if _, err := extsort.New(t.Context(), extsort.Config{Keep: kept, Header: header}); err == nil {
+			t.Errorf("%+v is accepted", header)
+		}
+	}
+}
+
 type record struct {
 	Key    string
 	Number uint64

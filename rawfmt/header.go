@@ -12,7 +12,7 @@ const (
 	PayloadBytes   = rawfile.PayloadBytes   // whatever a program stored
 	PayloadText    = rawfile.PayloadText    // a row as it was read, described by Header.Text
 	PayloadMsgpack = rawfile.PayloadMsgpack // one msgpack value
-	PayloadStates  = rawfile.PayloadStates  // states of Header.Operations, which only xagg makes
+	PayloadStates  = rawfile.PayloadStates  // states of Header.Operations, which only the commands may write
 )
 
 // A Header describes the rows of a raw file. The zero value describes unsorted byte pairs. Its fields are:

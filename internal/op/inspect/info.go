@@ -141,10 +141,10 @@ func describe(name string, segments []rawfile.Segment) *info {
 	case len(h.Order) == 0:
 	case len(segments) > 1:
 		i.OrderNote = "it is several files joined end to end"
-	case order.stale:
+	case order.Stale:
 		i.OrderNote = "its keys are from a release that orders them differently"
 	default:
-		i.SortedBy, i.Unique = order.names, h.Unique
+		i.SortedBy, i.Unique = order.Names, h.Unique
 		if first.Rows > 0 {
 			show := order.newShower()
 			i.FirstKey, i.FirstHex = new(show(first.FirstKey)), hex.EncodeToString(first.FirstKey)

@@ -9,6 +9,7 @@ import (
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/rawcheck"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/sink"
 )
@@ -113,7 +114,7 @@ func listKeys(env *job.Env, o Options) error {
 			}
 			for i := range int(most) {
 				line := append(hex.AppendEncode(w.Space(2*len(b.Key(i))+rest), b.Key(i)), '\t')
-				row := rowAt(&b.Block, header, i)
+				row := rawcheck.Row(&b.Block, header, i)
 				switch {
 				case header.Payload != rawfile.PayloadText || header.Text == nil:
 					w.Commit(nil, fmt.Appendf(line, "(%d bytes)", len(row)))

@@ -5,63 +5,28 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/escape"
-	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/rawcheck"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
-// An order is what a header says about its keys. This release can make them again only if line or specs is set.
-type order struct {
-	names  []string
-	stale  bool // another release made them, differently
-	schema text.Schema
-	line   *key.LineOrder
-	specs  []key.Spec
-}
+// An order shows the keys of a raw file.
+type order struct{ rawcheck.Order }
 
-func orderOf(h *rawfile.Header) order {
-	var o order
-	for _, part := range h.Order {
-		o.names = append(o.names, part.Spec)
-	}
-	var err error
-	if o.schema, err = text.SchemaOf(*h); err != nil || len(h.Order) == 0 {
-		return o // a program's own keys
-	}
-	if o.schema.Dialect.Format == text.Lines && h.Order[0].Version != "" {
-		o.names[0] = strings.TrimSpace("line " + o.names[0])
-		line, err := key.ParseLineOrder(h.Order[0].Spec)
-		if o.stale = err == nil && line.Version() != h.Order[0].Version; err == nil && !o.stale {
-			o.line = &line
-		}
-		return o
-	}
-	for _, part := range h.Order {
-		if part.Version == "" { // no column, but a part of a job's own
-			continue
-		}
-		spec, err := key.ParseSpec(part.Spec)
-		if o.stale = err == nil && spec.Version() != part.Version; err != nil || o.stale {
-			o.specs = nil
-			return o
-		}
-		o.specs = append(o.specs, spec)
-	}
-	return o
-}
+func orderOf(h *rawfile.Header) order { return order{rawcheck.OrderOf(h)} }
 
 // newShower returns what makes keys readable, for one goroutine. A key may be cut as the index cuts it.
 func (o order) newShower() func(key []byte) string {
 	switch {
-	case len(o.specs) > 0:
-		encoder := key.NewEncoder(o.specs, o.schema.Numbers, rawfile.MaxIndexKey)
+	case len(o.Specs) > 0:
+		encoder := key.NewEncoder(o.Specs, o.Schema.Numbers, rawfile.MaxIndexKey)
 		return func(k []byte) string { return o.showParts(encoder, k) }
-	case o.line == nil || o.line.Identity():
+	case o.Line == nil || o.Line.Identity():
 		return func(k []byte) string { return string(escape.Append(nil, k)) }
 	}
-	encoder := key.NewLineEncoder(*o.line, rawfile.MaxIndexKey)
+	encoder := key.NewLineEncoder(*o.Line, rawfile.MaxIndexKey)
 	return func(k []byte) string {
-		if !o.line.Restores() || len(k) >= rawfile.MaxIndexKey {
+		if !o.Line.Restores() || len(k) >= rawfile.MaxIndexKey {
 			return showBytes(k)
 		}
 		return string(escape.Append(nil, encoder.AppendLine(nil, k)))
@@ -78,7 +43,7 @@ func showBytes(k []byte) string {
 
 func (o order) showParts(encoder *key.Encoder, k []byte) string {
 	var parts []string
-	for i := 0; i < len(o.specs) && len(k) > 0; i++ {
+	for i := 0; i < len(o.Specs) && len(k) > 0; i++ {
 		n := encoder.PartLen(i, k)
 		switch value := encoder.Describe(i, k); {
 		case n == 0: // the index has cut it short

@@ -94,7 +94,7 @@ func (c *copier) prepareText() error {
 	}
 	schema := c.in.Schema()
 	header := schema.RawHeader()
-	line := orderOf(&header).line
+	line := orderOf(&header).Line
 	o.Output.RowIsKey = line != nil && line.Identity()
 	if err := c.choose(schema, c.in.Column); err != nil {
 		return err

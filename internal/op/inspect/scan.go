@@ -197,14 +197,6 @@ func (p *pass) next(b *block, buf []byte) (body []byte, err error) {
 	return body, p.file.blame(err)
 }
 
-// rowAt returns row i as it was read, without the line end of a line.
-func rowAt(b *rawfile.Block, header *rawfile.Header, i int) []byte {
-	if header.RowIsKey {
-		return b.Key(i)
-	}
-	return b.Payload(i)
-}
-
 // follows reports whether next may come after previous in a file with the given header.
 func follows(header *rawfile.Header, previous, next []byte) bool {
 	order := bytes.Compare(previous, next)

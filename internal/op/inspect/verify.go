@@ -9,6 +9,7 @@ import (
 
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/rawcheck"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
@@ -19,7 +20,7 @@ func verify(env *job.Env, o Options) error {
 	}
 	defer s.close()
 	// A long row is verified in turn: its unquoted values, its key made again, and the last key so far.
-	release, err := env.Memory.Charge("verifying", int64(3*env.MaxRow()+env.Workers*checkerMemory))
+	release, err := env.Memory.Charge("verifying", int64(3*env.MaxRow()+env.Workers*rawcheck.CheckerMemory))
 	if err != nil {
 		return err
 	}
@@ -33,6 +34,11 @@ func verify(env *job.Env, o Options) error {
 			return err
 		})
 	})
+}
+
+type rowChecker struct {
+	*rawcheck.Checker
+	segment *segment
 }
 
 // A verifier checks one file.
@@ -72,8 +78,8 @@ func verifyFile(s *scanner, f *file) (summary string, err error) {
 	switch order := orderOf(&p.first.header); {
 	case p.reader.Segment() > 0:
 		summary += fmt.Sprintf(", from %d files joined end to end", p.reader.Segment()+1)
-	case len(order.names) > 0 && !order.stale:
-		summary += ", sorted by " + escape.String(strings.Join(order.names, ", "))
+	case len(order.Names) > 0 && !order.Stale:
+		summary += ", sorted by " + escape.String(strings.Join(order.Names, ", "))
 	}
 	return summary, nil
 }
@@ -81,13 +87,13 @@ func verifyFile(s *scanner, f *file) (summary string, err error) {
 func (v *verifier) checkBlock(worker int, b *block) error {
 	header := &b.segment.header
 	if c := v.checkers[worker]; c == nil || c.segment != b.segment {
-		c, err := newRowChecker(b.segment, v.maxRow)
+		c, err := rawcheck.NewChecker(header, v.maxRow)
 		if err != nil {
 			return v.file.blame(err)
 		}
-		v.checkers[worker] = c
+		v.checkers[worker] = &rowChecker{c, b.segment}
 	}
-	good, fault := v.checkers[worker].check(b)
+	good, fault := v.checkers[worker].Check(&b.Block)
 	for i := 1; i < good; i++ {
 		if !follows(header, b.Key(i-1), b.Key(i)) {
 			good, fault = i, rawfile.ErrOrder

@@ -1,4 +1,6 @@
-package inspect
+// Package rawcheck holds the rows of a raw file against its header: for rawcat --verify once they are written,
+// and for the Go packages before, since the commands trust what a header says.
+package rawcheck
 
 import (
 	"bytes"
@@ -13,23 +15,25 @@ import (
 	"github.com/xsort/xsort/internal/source"
 )
 
-// checkerMemory covers a rowChecker's scanner and the keys of one batch.
-const checkerMemory = 768 << 10
+// CheckerMemory covers a Checker's scanner and the keys of one batch.
+const CheckerMemory = 768 << 10
 
 // wholeObject is the column that an order of JSON Lines ends with if the row's own text breaks ties.
 const wholeObject = "{}"
 
 var (
 	errWrongKey = errors.New("the stored key is not that of its row")
-	errBadCut   = errors.New("the stored row is not one whole row")
+	errBadCut   = errors.New("the stored row is not one whole row with its line end")
+	errLineEnd  = errors.New("the stored line holds a line end, which lines are stored without")
+	errPayload  = errors.New("the row has a payload, though the header says that each row is its key")
 )
 
-// A rowChecker holds the rows of one segment against its header. It makes keys by itself, since
+// A Checker holds the rows of one segment against its header. It makes keys by itself, since
 // the commands' own input layer trusts the stored ones.
-type rowChecker struct {
-	segment *segment
-	order   order
-	keys    [][]byte
+type Checker struct {
+	header *rawfile.Header
+	order  Order
+	keys   [][]byte
 
 	scanner *text.Scanner // for tables
 	batch   text.Batch
@@ -37,20 +41,23 @@ type rowChecker struct {
 	encoder *key.Encoder
 	types   *key.Encoder // of the declared columns, which are picked after those of the key
 
-	lines *key.LineEncoder
+	lineEnd string // for lines
+	lines   *key.LineEncoder
 }
 
-func newRowChecker(s *segment, maxRow int) (*rowChecker, error) {
-	c := &rowChecker{segment: s, order: orderOf(&s.header), keys: make([][]byte, text.BatchRows)}
-	if s.header.Payload != rawfile.PayloadText {
+// NewChecker returns a checker for one goroutine. maxRow bounds the keys that it makes.
+func NewChecker(header *rawfile.Header, maxRow int) (*Checker, error) {
+	c := &Checker{header: header, order: OrderOf(header), keys: make([][]byte, text.BatchRows)}
+	if header.Payload != rawfile.PayloadText {
 		return c, nil
 	}
-	schema, err := text.SchemaOf(s.header)
+	schema, err := text.SchemaOf(*header)
 	if err != nil {
 		return nil, err
 	}
 	if schema.Dialect.Format == text.Lines {
-		if line := c.order.line; line != nil {
+		c.lineEnd = schema.Dialect.End()
+		if line := c.order.Line; line != nil {
 			c.lines = key.NewLineEncoder(*line, maxRow)
 		}
 		return c, nil
@@ -61,14 +68,15 @@ func newRowChecker(s *segment, maxRow int) (*rowChecker, error) {
 		if column >= 0 {
 			nulls = slices.Concat(nulls, schema.Columns[column].Nulls)
 		}
-		if c.nulls = append(c.nulls, nulls); schema.Dialect.Format == text.JSONLines {
+		c.nulls = append(c.nulls, nulls)
+		if schema.Dialect.Format == text.JSONLines {
 			options.Paths = append(options.Paths, name)
 		} else {
 			options.Columns = append(options.Columns, column)
 		}
 	}
 	names := schema.Names()
-	for _, spec := range c.order.specs {
+	for _, spec := range c.order.Specs {
 		column := slices.Index(names, spec.Column)
 		if schema.Dialect.Format == text.Delimited {
 			if column, err = source.FindColumn(schema, spec.Column); err != nil {
@@ -84,8 +92,8 @@ func newRowChecker(s *segment, maxRow int) (*rowChecker, error) {
 			pick(column.Name, i)
 		}
 	}
-	if len(c.order.specs) > 0 {
-		c.encoder = key.NewEncoder(c.order.specs, schema.Numbers, maxRow)
+	if len(c.order.Specs) > 0 {
+		c.encoder = key.NewEncoder(c.order.Specs, schema.Numbers, maxRow)
 	}
 	if len(declared) > 0 {
 		c.types = key.NewEncoder(declared, schema.Numbers, maxRow)
@@ -94,28 +102,60 @@ func newRowChecker(s *segment, maxRow int) (*rowChecker, error) {
 	return c, nil
 }
 
-// check returns how many rows at the front of the block are good, and what is wrong with the next.
-func (c *rowChecker) check(b *block) (good int, err error) {
+// Row returns row i as it was read, without the line end of a line.
+func Row(b *rawfile.Block, header *rawfile.Header, i int) []byte {
+	if header.RowIsKey {
+		return b.Key(i)
+	}
+	return b.Payload(i)
+}
+
+// Check returns how many rows at the front of the block are good, and what is wrong with the next.
+func (c *Checker) Check(b *rawfile.Block) (good int, err error) {
+	for i := range b.Len() {
+		if err := c.checkForm(b, i); err != nil {
+			return i, err
+		}
+	}
 	switch {
 	case c.scanner != nil:
 		return c.checkTable(b)
 	case c.lines != nil:
 		return c.checkLines(b)
-	case c.segment.header.Payload == rawfile.PayloadMsgpack:
-		for i := range b.Len() {
-			if err := rawfile.CheckMsgpack(b.Payload(i)); err != nil {
-				return i, err
-			}
-		}
 	}
 	return b.Len(), nil
 }
 
-func (c *rowChecker) checkLines(b *block) (int, error) {
+// checkForm checks what needs no scanner and no key.
+func (c *Checker) checkForm(b *rawfile.Block, i int) error {
+	switch {
+	case c.header.RowIsKey && len(b.Payload(i)) > 0:
+		return errPayload
+	case c.header.Payload == rawfile.PayloadMsgpack:
+		return rawfile.CheckMsgpack(b.Payload(i))
+	case c.lineEnd != "" && bytes.IndexByte(Row(b, c.header, i), c.lineEnd[0]) >= 0:
+		return errLineEnd
+	}
+	return nil
+}
+
+// Reset gives back the memory of long keys.
+func (c *Checker) Reset() {
+	for _, encoder := range []*key.Encoder{c.encoder, c.types} {
+		if encoder != nil {
+			encoder.Reset()
+		}
+	}
+	if c.lines != nil {
+		c.lines.Reset()
+	}
+}
+
+func (c *Checker) checkLines(b *rawfile.Block) (int, error) {
 	for first := 0; first < b.Len(); first += len(c.batch.Rows) {
 		c.batch.Rows = c.batch.Rows[:0]
 		for i := first; i < min(first+text.BatchRows, b.Len()); i++ {
-			c.batch.Rows = append(c.batch.Rows, rowAt(&b.Block, &c.segment.header, i))
+			c.batch.Rows = append(c.batch.Rows, Row(b, c.header, i))
 		}
 		c.lines.Reset()
 		n, err := c.lines.Encode(c.batch.Rows, 0, len(c.batch.Rows), c.keys)
@@ -127,7 +167,7 @@ func (c *rowChecker) checkLines(b *block) (int, error) {
 }
 
 // compareKeys holds the n keys that were made, before any error, against those stored from the given row on.
-func (c *rowChecker) compareKeys(b *block, first, n int, err error) (int, error) {
+func (c *Checker) compareKeys(b *rawfile.Block, first, n int, err error) (int, error) {
 	for i, made := range c.keys[:n] {
 		if !bytes.Equal(made, b.Key(first+i)) {
 			return first + i, errWrongKey
@@ -136,8 +176,8 @@ func (c *rowChecker) compareKeys(b *block, first, n int, err error) (int, error)
 	return first + n, err
 }
 
-func (c *rowChecker) checkTable(b *block) (first int, err error) {
-	for c.scanner.ResetBlock(&b.Block); first < b.Len(); first += len(c.batch.Rows) {
+func (c *Checker) checkTable(b *rawfile.Block) (first int, err error) {
+	for c.scanner.ResetBlock(b); first < b.Len(); first += len(c.batch.Rows) {
 		if err := c.scanner.Next(&c.batch); err == io.EOF {
 			return first, errBadCut
 		} else if err != nil {
@@ -155,8 +195,8 @@ func (c *rowChecker) checkTable(b *block) (first int, err error) {
 	return first, nil
 }
 
-func (c *rowChecker) checkValues(b *block, first int) (int, error) {
-	cols, parts, rows := c.batch.Cols, len(c.order.specs), len(c.batch.Rows)
+func (c *Checker) checkValues(b *rawfile.Block, first int) (int, error) {
+	cols, parts, rows := c.batch.Cols, len(c.order.Specs), len(c.batch.Rows)
 	for column, tokens := range c.nulls {
 		for _, token := range tokens {
 			for i, value := range cols[column] {
@@ -171,7 +211,7 @@ func (c *rowChecker) checkValues(b *block, first int) (int, error) {
 		keyKinds, typeKinds = kinds[:parts], kinds[parts:]
 	}
 	if c.encoder != nil {
-		if d := c.order.schema.Dialect; d.Format == text.JSONLines && c.order.specs[parts-1].Column == wholeObject {
+		if d := c.order.Schema.Dialect; d.Format == text.JSONLines && c.order.Specs[parts-1].Column == wholeObject {
 			for i, row := range c.batch.Rows {
 				cols[parts-1][i] = d.Body(row)
 			}
