@@ -30,6 +30,7 @@ type File struct {
 	borrowed bool   // file is stdout or stderr, and stays open
 	stage    *stage // nil while the content has no name
 	replaces bool   // the target existed at Create
+	durable  bool   // even a new file is synced
 
 	written, flushing int64 // bytes written, and how many of them the disk was asked to take
 	allocated         int64 // writes up to here ask for no more blocks
@@ -56,7 +57,7 @@ func (f *File) open() error {
 		return nil
 	}
 	old, err := f.fsys.Stat(target)
-	dir, base := filepath.Split(target)
+	_, base := filepath.Split(target)
 	switch {
 	case err != nil && (base == "" || !errors.Is(err, fs.ErrNotExist)):
 		return err
@@ -73,15 +74,17 @@ func (f *File) open() error {
 		if err := mayWrite(target, old); err != nil {
 			return err
 		}
-		if isMounted(target) {
-			return irreplaceable("it is a mount point")
+		if obstacle := f.obstacle(old); obstacle != "" {
+			return irreplaceable(obstacle)
 		}
 		perm = 0o600 // private until it takes the old file's mode
 	}
 	sweep(f.fsys, target)
-	f.file, err = f.fsys.CreateUnnamed(dir+".", perm)
+	f.file, err = f.fsys.CreateUnnamed(f.dir(), perm)
 	if errors.Is(err, errors.ErrUnsupported) {
-		f.file, f.stage, err = createStage(f.fsys, target, perm)
+		if f.stage, err = createStage(f.fsys, target, perm); err == nil {
+			f.file = f.stage.file
+		}
 	}
 	if f.replaces && errors.Is(err, fs.ErrPermission) {
 		return irreplaceable("its directory is not writable")
@@ -89,9 +92,25 @@ func (f *File) open() error {
 	return err
 }
 
+// obstacle returns why the system would refuse a rename over the old file, although that file is writable.
+func (f *File) obstacle(old fs.FileInfo) string {
+	if dir, err := f.fsys.Stat(f.dir()); err == nil && stickyBars(dir, old, os.Geteuid()) {
+		return "it is another user's, in a sticky directory"
+	}
+	return pinned(f.target)
+}
+
+func (f *File) dir() string {
+	dir, _ := filepath.Split(f.target)
+	return dir + "."
+}
+
 func irreplaceable(cause string) error {
 	return errors.New(cause + ", so it cannot be replaced safely; redirect with > to overwrite it in place")
 }
+
+// MakeDurable has Commit sync the content and its name even where they replace nothing.
+func (f *File) MakeDurable() { f.durable = true }
 
 // Plain returns the device, FIFO or descriptor that writes go straight to, or nil if they are staged.
 func (f *File) Plain() vfs.File {
@@ -116,7 +135,8 @@ func (f *File) Write(p []byte) (int, error) {
 	}
 	// Content that must be synced goes to the disk while the rest is still being made.
 	const writebackStep = 8 << 20
-	if f.written += int64(n); f.replaces && f.written-f.flushing >= writebackStep {
+	f.written += int64(n)
+	if (f.replaces || f.durable) && f.written-f.flushing >= writebackStep {
 		startWriteback(f.file, f.flushing, f.written-f.flushing)
 		f.flushing = f.written
 	}
@@ -158,8 +178,21 @@ func (f *File) commit() error {
 	if f.allocated > 0 {
 		vfs.ReleaseTail(f.file, f.written)
 	}
-	if f.stage == nil {
-		// A new name needs no sync: there is no old content that a power cut could lose.
+	if err := f.putInPlace(); err != nil {
+		return err
+	}
+	if f.durable {
+		// The content is in place, so to fail now would have the job run twice. Not every directory can be opened.
+		_ = vfs.SyncDir(f.fsys, f.dir())
+	}
+	return nil
+}
+
+func (f *File) putInPlace() error {
+	if f.stage == nil && !f.replaces {
+		if err := f.syncIfDurable(); err != nil {
+			return err
+		}
 		if err := f.fsys.Link(f.file, f.target); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
@@ -170,25 +203,36 @@ func (f *File) commit() error {
 	if f.stage == nil {
 		return linkOver(f.fsys, f.file, f.target)
 	}
-	if err := f.close(); err != nil { // a network file system reports failed writes here
-		return err
-	}
 	return f.stage.moveTo(f.target)
 }
 
-// prepareToReplace gives the content the owner and mode of the file that it replaces, if any, and makes it durable.
+// syncIfDurable is for a new name, where a power cut has no old content to lose.
+func (f *File) syncIfDurable() error {
+	if !f.durable {
+		return nil
+	}
+	return f.file.Sync()
+}
+
+// prepareToReplace gives the content the access rights of the file that it replaces, if any, and syncs it.
 func (f *File) prepareToReplace() error {
 	old, err := f.fsys.Stat(f.target)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return f.syncIfDurable()
 	}
 	if err != nil {
 		return err
 	}
 	mode := inheritOwner(f.file, old)
-	// File systems without modes, such as FAT, refuse the call.
-	if err := f.file.Chmod(mode); err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
+	if err := inheritAttributes(f.file, f.target); err != nil {
 		return err
+	}
+	// A chmod would rewrite an NFSv4 ACL, which has set the mode by itself.
+	if staged, err := f.file.Stat(); err != nil || staged.Mode() != mode {
+		// File systems without modes, such as FAT, refuse the call.
+		if err := f.file.Chmod(mode); err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
 	}
 	return f.file.Sync()
 }
@@ -199,10 +243,11 @@ func (f *File) Abort() {
 		return
 	}
 	f.done = true
-	_ = f.close() // the content is in place already, or unwanted
 	if f.stage != nil {
-		f.stage.remove()
+		f.stage.remove() // which closes the file
+		return
 	}
+	_ = f.close() // the content is in place already, or unwanted
 }
 
 func (f *File) close() error {
@@ -219,6 +264,12 @@ func (f *File) fail(err error) error {
 	}
 	f.err = fmt.Errorf("%s: cannot write: %w", f.path, vfs.Cause(err))
 	return f.err
+}
+
+// Target returns the path that a File for path would write, and whether that stands for an open descriptor.
+func Target(fsys vfs.FS, path string) (target string, descriptor bool, err error) {
+	target, err = follow(fsys, path)
+	return target, isDescriptor(target), err
 }
 
 // follow returns the path that a chain of symbolic links ends at, which need not exist.

@@ -4,6 +4,7 @@ package atomicfile
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -186,5 +187,59 @@ func TestLargeFileTakesNoExtraBlocks(t *testing.T) {
 	wantContent(t, path, content)
 	if info, _ := os.Stat(path); info.Sys().(*syscall.Stat_t).Blocks*512 > 4<<20 {
 		t.Errorf("3 MiB take %d blocks", info.Sys().(*syscall.Stat_t).Blocks)
+	}
+}
+
+func TestDurableFileIsSyncedBeforeItHasAName(t *testing.T) {
+	for _, noUnnamed := range []bool{false, true} {
+		for n, want := range map[int64][]string{1: nil, 2: {"out"}} { // the second sync is the directory's
+			dir, fsys := t.TempDir(), &faultfs.FS{Op: faultfs.Sync, N: n, NoUnnamed: noUnnamed}
+			f, err := Create(fsys, filepath.Join(dir, "out"))
+			must(t, err)
+			f.MakeDurable()
+			if err := f.Commit(); !fsys.Struck() || (err == nil) != (want != nil) {
+				t.Errorf("sync %d was called: %v, and Commit gave %v", n, fsys.Struck(), err)
+			}
+			wantNames(t, dir, want...)
+		}
+	}
+}
+
+// openCounter plays SMB, which has no unnamed files and lets only one descriptor write to a locked file.
+type openCounter struct {
+	faultfs.FS
+	opened int
+}
+
+func (c *openCounter) OpenFile(name string, flag int, perm fs.FileMode) (vfs.File, error) {
+	c.opened++
+	return c.FS.OpenFile(name, flag, perm)
+}
+
+func TestStagedFileHasOneDescriptor(t *testing.T) {
+	fsys, path := &openCounter{FS: faultfs.FS{NoUnnamed: true}}, filepath.Join(t.TempDir(), "out")
+	must(t, write(fsys, path, "new"))
+	if wantContent(t, path, "new"); fsys.opened != 1 {
+		t.Errorf("it was opened %d times", fsys.opened)
+	}
+}
+
+func TestStickyDirectoryBarsOnlyStrangers(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(dir+"/f", nil, 0o666))
+	bars := func(user int) bool {
+		dirInfo, err := os.Stat(dir)
+		must(t, err)
+		fileInfo, err := os.Stat(dir + "/f")
+		must(t, err)
+		return stickyBars(dirInfo, fileInfo, user)
+	}
+	owner := os.Geteuid()
+	if bars(owner + 1) {
+		t.Error("a plain directory bars a stranger")
+	}
+	must(t, os.Chmod(dir, 0o777|fs.ModeSticky))
+	if !bars(owner+1) || bars(owner) || bars(0) {
+		t.Errorf("it bars a stranger: %v, the owner: %v, root: %v", bars(owner+1), bars(owner), bars(0))
 	}
 }

@@ -16,3 +16,7 @@ func mayWrite(_ string, info fs.FileInfo) error {
 }
 
 func inheritOwner(_ vfs.File, old fs.FileInfo) fs.FileMode { return old.Mode().Perm() }
+
+func stickyBars(_, _ fs.FileInfo, _ int) bool { return false }
+
+func flush(file vfs.File) error { return file.Sync() }

@@ -31,3 +31,21 @@ func inheritOwner(file vfs.File, old fs.FileInfo) fs.FileMode {
 	}
 	return mode
 }
+
+// stickyBars reports whether a directory keeps the user from replacing a file in it, as /tmp does with another's.
+func stickyBars(dir, file fs.FileInfo, user int) bool {
+	owns := func(info fs.FileInfo) bool {
+		owner, ok := info.Sys().(*syscall.Stat_t)
+		return !ok || int(owner.Uid) == user
+	}
+	return dir.Mode()&fs.ModeSticky != 0 && user != 0 && !owns(dir) && !owns(file)
+}
+
+// flush gives the error that closing the file would, which is where NFS reports a full quota, and leaves it open.
+func flush(file vfs.File) error {
+	twin, err := unix.Dup(int(file.Fd()))
+	if err != nil {
+		return file.Sync()
+	}
+	return unix.Close(twin)
+}

@@ -31,7 +31,7 @@ var named struct {
 func AbandonAll() {
 	named.Lock()
 	for s := range named.stages {
-		s.release(s.fsys.Remove)
+		s.unlink()
 	}
 }
 
@@ -39,7 +39,7 @@ func AbandonAll() {
 type stage struct {
 	fsys vfs.FS
 	name string
-	lock vfs.File // apart from the descriptor that writes, which is closed before the rename
+	file vfs.File // holds the lock; SMB lets no other descriptor write to a locked file
 }
 
 func slotName(target string, slot int) string {
@@ -51,7 +51,7 @@ func slotName(target string, slot int) string {
 
 var errNoSlot = errors.New("too many processes are writing it")
 
-func createStage(fsys vfs.FS, target string, perm fs.FileMode) (vfs.File, *stage, error) {
+func createStage(fsys vfs.FS, target string, perm fs.FileMode) (*stage, error) {
 	named.Lock()
 	defer named.Unlock()
 	for slot := range maxSlots {
@@ -61,55 +61,30 @@ func createStage(fsys vfs.FS, target string, perm fs.FileMode) (vfs.File, *stage
 			continue
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		s, err := claim(fsys, name, true)
-		if s != nil && sameFile(file, s.lock) {
+		s := &stage{fsys, name, file}
+		// Where the file system has no locks, nobody sweeps. Where it has, a sweep may have come first.
+		if free, err := vfs.TryLock(file); (free || err != nil) && s.hasName() {
 			if named.stages == nil {
 				named.stages = map[*stage]bool{}
 			}
 			named.stages[s] = true
-			return file, s, nil
+			return s, nil
 		}
-		// Unless the system failed, another process took the file for a leftover before it was locked.
-		_ = file.Close()
-		if s != nil {
-			_ = s.lock.Close()
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			_ = fsys.Remove(name)
-			return nil, nil, err
-		}
+		_ = file.Close() // nothing was written
 	}
-	return nil, nil, errNoSlot
+	return nil, errNoSlot
 }
 
-// claim locks the file called name, and returns nil if it is another's. Where the file system has no locks,
-// only the file's creator can claim it.
-func claim(fsys vfs.FS, name string, creator bool) (*stage, error) {
-	lock, err := fsys.OpenFile(name, os.O_RDWR, 0)
+// hasName reports whether the name still stands for the open file.
+func (s *stage) hasName() bool {
+	open, err := s.file.Stat()
 	if err != nil {
-		return nil, err
+		return false
 	}
-	free, err := vfs.TryLock(lock)
-	if !free && (err == nil || !creator) {
-		return nil, lock.Close()
-	}
-	held, err := lock.Stat()
-	if err == nil {
-		var current fs.FileInfo
-		if current, err = fsys.Lstat(name); err == nil && os.SameFile(held, current) {
-			return &stage{fsys, name, lock}, nil
-		}
-	}
-	_ = lock.Close()
-	return nil, err
-}
-
-func sameFile(a, b vfs.File) bool {
-	infoA, errA := a.Stat()
-	infoB, errB := b.Stat()
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+	current, err := s.fsys.Lstat(s.name)
+	return err == nil && os.SameFile(open, current)
 }
 
 // sweep removes what killed processes left beside target. Failing to is no reason to refuse the job.
@@ -123,41 +98,56 @@ func sweep(fsys vfs.FS, target string) {
 		if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if s, _ := claim(fsys, name, false); s != nil {
-			s.release(fsys.Remove)
+		file, err := fsys.OpenFile(name, os.O_RDWR, 0)
+		if err != nil {
+			continue
 		}
+		s := &stage{fsys, name, file}
+		if free, _ := vfs.TryLock(file); free && s.hasName() {
+			s.unlink()
+		}
+		_ = file.Close() // it was only locked
 	}
 }
 
-// release does away with the stage's name by calling drop, and unlocks it.
-func (s *stage) release(drop func(name string) error) {
-	if runtime.GOOS == "windows" { // which neither renames nor removes an open file
-		_ = s.lock.Close()
-	} else {
-		defer s.lock.Close()
+// closesFirst says that the system neither renames nor removes an open file.
+const closesFirst = runtime.GOOS == "windows"
+
+// unlink does away with the name. One that stays is a leftover for the next run.
+func (s *stage) unlink() {
+	if closesFirst {
+		_ = s.file.Close()
 	}
-	_ = drop(s.name) // a name that stays is a leftover for the next run
+	_ = s.fsys.Remove(s.name)
 }
 
+// moveTo renames the content. The file stays locked meanwhile, or a sweep could take it for a leftover.
 func (s *stage) moveTo(target string) (err error) {
-	s.end(func(name string) error {
-		if err = s.fsys.Rename(name, target); err != nil {
-			return s.fsys.Remove(name)
-		}
-		return nil
-	})
+	if closesFirst {
+		err = s.file.Close()
+	} else {
+		err = flush(s.file)
+	}
+	if err != nil {
+		return err
+	}
+	named.Lock()
+	defer named.Unlock()
+	if err = s.fsys.Rename(s.name, target); err == nil {
+		delete(named.stages, s)
+	}
 	return err
 }
 
-func (s *stage) remove() { s.end(s.fsys.Remove) }
-
-func (s *stage) end(drop func(name string) error) {
+// remove drops the content unless it has been moved, and closes the file.
+func (s *stage) remove() {
 	named.Lock()
 	defer named.Unlock()
 	if named.stages[s] {
 		delete(named.stages, s)
-		s.release(drop)
+		s.unlink()
 	}
+	_ = s.file.Close() // moveTo has seen its errors, or the content is unwanted
 }
 
 // linkOver puts an unnamed file in the place of an existing one. No system call does that in one step.
