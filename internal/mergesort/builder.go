@@ -3,7 +3,7 @@ package mergesort
 import (
 	"bytes"
 	"errors"
-	"slices"
+	"fmt"
 
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -12,9 +12,9 @@ import (
 
 const (
 	// maxBuilder keeps lengths clear of an entry's flags.
-	maxBuilder  = 1 << 30
-	minBuilder  = 64 << 10
-	builderPage = 16 << 10 // the largest page size in use
+	maxBuilder = 1 << 30
+	// minBuilder holds a few batches of ordinary rows.
+	minBuilder = 64 << 10
 	// payloadRefSize is an offset and a length.
 	payloadRefSize = 8
 	// rowMemory is a row's entry and its place in the sort's scratch.
@@ -24,37 +24,38 @@ const (
 	runLimitGrowth = 16
 	// batchRows is how many rows are fetched ahead of their use: more would leave the cache again.
 	batchRows = 64
-
-	unordered = -1
+	// noStretch is the sequence of rows that came without Begin.
+	noStretch = -1
 )
 
 // A Builder turns rows into runs. It serves one goroutine.
 type Builder struct {
 	sorter *Sorter
-	writer runWriter
+	work   *workspace // nil unless the builder is open
 
 	// buf holds input that the caller read into it, then entries growing up, then copied keys and payloads growing down.
-	buf      []byte
-	input    []byte
-	entries  []entry
-	copied   int   // where the copies start
-	rowBytes int64 // of keys and payloads
-	rowLimit int64 // what rowBytes may reach
+	buf          []byte
+	input        []byte
+	entries      []entry
+	copied       int   // where the copies start
+	rowBytes     int64 // of keys and payloads
+	payloadBytes int64
+	rowLimit     int64 // what rowBytes may reach
 
-	sequence int64
-	cutoff   []byte // under Config.Limit, no key from this one on is needed; nil if unknown
+	at     place  // where the rows that it holds start in the input
+	cutoff []byte // under Config.Limit, no key from this one on is needed; nil if unknown
 	// used is the memory that the rows of the current input took, and perInputByte what is expected of the next.
 	used         int
 	perInputByte float64
 
-	keys, payloads [][]byte // a batch on its way in or out
+	keys, payloads [][]byte // a batch on its way in
 	shortKeys      [batchRows*8 + swar.Slack]byte
-	counters       counters
 }
 
 // NewBuilder returns a builder, of which Plan.Workers may be open at once. Close all of them before merging.
 func (s *Sorter) NewBuilder() *Builder {
-	return &Builder{sorter: s, writer: runWriter{sorter: s}, sequence: unordered, perInputByte: 2}
+	const firstGuess = 2 // enough for rows of 20 bytes
+	return &Builder{sorter: s, at: place{stretch: noStretch}, perInputByte: firstGuess}
 }
 
 // Input returns memory for the caller to read rows into, which lasts until Flush. Keys and payloads
@@ -66,10 +67,13 @@ func (b *Builder) Input() ([]byte, error) {
 	if err := b.prepare(); err != nil {
 		return nil, err
 	}
-	const margin = 1.04 // a second run for the last few rows costs more than this
-	size := int(float64(len(b.buf)) / (1 + max(b.perInputByte*margin, 0.1)))
+	const (
+		margin     = 1.04 // a second run for the last few rows costs more than this
+		leastShare = 0.1  // for entries, in case long rows are followed by short ones
+	)
+	size := int(float64(len(b.buf)) / (1 + max(b.perInputByte*margin, leastShare)))
 	if b.sorter.config.RunLimit > 0 {
-		size = int(min(int64(size), max(b.rowLimit*7/8, 64<<10)))
+		size = int(min(int64(size), max(b.rowLimit*7/8, minBuilder))) // the eighth is for keys
 	}
 	b.input = b.buf[:size&^(entrySize-1)]
 	b.clear()
@@ -80,15 +84,19 @@ func (b *Builder) Input() ([]byte, error) {
 // count from 0 over all builders, with no gaps. Equal keys then come out in order of stretch, and
 // of adding. Without Begin, equal keys that went to different builders come out in any order.
 func (b *Builder) Begin(sequence int64) {
-	b.sequence, b.cutoff = sequence, b.sorter.currentCutoff()
+	b.at = place{stretch: sequence}
+	b.cutoff = b.sorter.cutoff()
 }
 
 // Add adds a row. It keeps neither slice, unless that lies in Input.
 func (b *Builder) Add(key, payload []byte) error {
+	size := len(key) + len(payload)
+	if size > b.sorter.plan.MaxRow {
+		return b.sorter.refuseRow(size)
+	}
 	if b.cutoff != nil && bytes.Compare(key, b.cutoff) >= 0 {
 		return nil
 	}
-	size := len(key) + len(payload)
 	if !b.holds(1, size) {
 		if err := b.makeRoom(); err != nil {
 			return err
@@ -97,8 +105,15 @@ func (b *Builder) Add(key, payload []byte) error {
 			return b.addAlone(key, payload)
 		}
 	}
-	b.place([][]byte{key}, [][]byte{payload}, size)
+	b.place([][]byte{key}, [][]byte{payload}, len(key), len(payload))
 	return nil
+}
+
+func (s *Sorter) refuseRow(size int) error {
+	err := fmt.Errorf("%w: %s with its key, where a sort in %s takes at most %s", rawfile.ErrTooLong,
+		mem.FormatSize(int64(size)), mem.FormatSize(s.plan.mergeMemory), mem.FormatSize(int64(s.plan.MaxRow)))
+	s.life.remember(&err)
+	return err
 }
 
 // AddBatch adds rows, faster than Add would. payloads may be nil.
@@ -109,15 +124,9 @@ func (b *Builder) AddBatch(keys, payloads [][]byte) error {
 	if b.cutoff != nil {
 		keys, payloads = b.beforeCutoff(keys, payloads)
 	}
-	size := 0
-	for _, key := range keys {
-		size += len(key)
-	}
-	for _, payload := range payloads {
-		size += len(payload)
-	}
-	if b.holds(len(keys), size) {
-		b.place(keys, payloads, size)
+	keyBytes, payloadBytes := totalLength(keys), totalLength(payloads)
+	if size := keyBytes + payloadBytes; size <= b.sorter.plan.MaxRow && b.holds(len(keys), size) {
+		b.place(keys, payloads, keyBytes, payloadBytes)
 		return nil
 	}
 	for i, key := range keys {
@@ -126,6 +135,13 @@ func (b *Builder) AddBatch(keys, payloads [][]byte) error {
 		}
 	}
 	return nil
+}
+
+func totalLength(list [][]byte) (sum int) {
+	for _, b := range list {
+		sum += len(b)
+	}
+	return sum
 }
 
 func element(list [][]byte, i int) []byte {
@@ -159,53 +175,86 @@ func (b *Builder) holds(rows, size int) bool {
 }
 
 // Flush makes a run of the rows added so far, and ends the stretch and the life of Input.
+//
+// Where workers share their runs, the rows may only be on their way into one. Those of a stretch are in
+// Config.Keep once SequenceDone says so, and all others are when Flush returns.
 func (b *Builder) Flush() error {
-	if err := b.makeRun(); err != nil {
+	s, loose := b.sorter, b.at.stretch == noStretch
+	if err := b.endStretch(); err != nil {
+		return err
+	}
+	if loose && s.config.Keep != nil && s.shared != nil && b.work != nil {
+		return s.shared.drain(b.work)
+	}
+	return nil
+}
+
+func (b *Builder) endStretch() error {
+	if err := b.endRun(true); err != nil {
 		return err
 	}
 	if b.used > 0 && len(b.input) > 0 {
 		b.perInputByte = min(float64(b.used)/float64(len(b.input)), rowMemory)
 	}
-	sequence := b.sequence
-	b.input, b.used, b.sequence = nil, 0, unordered
+	b.input, b.used = nil, 0
+	b.at = place{stretch: noStretch}
 	b.rowLimit = -1 // the next row finds no room, and so has the builder prepared anew
 	b.clear()
-	if sequence == unordered {
-		return b.sorter.tidy(b)
-	}
-	if err := b.sorter.endSequence(sequence); err != nil {
-		return err
-	}
-	return b.sorter.tidy(b)
+	return b.betweenRuns()
 }
 
-// Close flushes the builder and gives back its memory.
+// Close flushes the builder and gives back its memory. Once all builders are closed, Config.Keep holds all rows.
 func (b *Builder) Close() error {
-	err := b.Flush()
-	b.release()
+	err := b.endStretch()
+	if last := b.release(); last && err == nil && b.sorter.config.Keep != nil {
+		return b.sorter.spillBatches()
+	}
 	return err
 }
 
-func (b *Builder) release() {
-	b.sorter.holders.Delete(b)
-	b.sorter.arena.Free(b.buf)
+// release gives back all memory, and reports whether the builder was the last that was open.
+func (b *Builder) release() (last bool) {
+	b.releaseBuffer()
+	if b.work != nil {
+		b.sorter.scope.Free(b.work.memory)
+		b.work = nil
+	}
+	return b.sorter.life.unregister(b)
+}
+
+func (b *Builder) releaseBuffer() {
+	b.sorter.scope.Free(b.buf)
 	b.buf, b.input, b.entries, b.copied = nil, nil, nil, 0
+}
+
+// betweenRuns does the sort's chores with a builder that is empty.
+func (b *Builder) betweenRuns() error {
+	s := b.sorter
+	if b.work == nil {
+		return nil
+	}
+	if s.shared != nil {
+		if err := s.shared.help(b.work); err != nil {
+			return err
+		}
+	}
+	return s.compactRuns(b)
 }
 
 // makeRoom empties a builder that is full or has no memory yet.
 func (b *Builder) makeRoom() error {
-	if err := b.makeRun(); err != nil {
+	if err := b.endRun(false); err != nil {
 		return err
 	}
 	if b.input != nil { // the memory must stay as it is
 		b.rowLimit = b.sorter.runLimit()
 		return nil
 	}
-	if err := b.sorter.tidy(b); err != nil {
+	if err := b.betweenRuns(); err != nil {
 		return err
 	}
-	if b.sequence == unordered {
-		b.cutoff = b.sorter.currentCutoff()
+	if b.at.stretch == noStretch {
+		b.cutoff = b.sorter.cutoff()
 	}
 	return b.prepare()
 }
@@ -216,12 +265,19 @@ func (b *Builder) prepare() (err error) {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	if size := s.runMemory(); size != len(b.buf) {
-		b.release()
-		if b.buf, err = s.allocateBuilder(size); err != nil {
+	if b.work == nil {
+		memory, err := s.allocate("codecs", s.plan.workspaceSize(), s.plan.workspaceSize())
+		if err != nil {
 			return err
 		}
-		s.holders.Store(b, nil)
+		b.work = s.plan.newWorkspace(memory)
+		s.life.register(b)
+	}
+	if size := s.builderMemory(); size != len(b.buf) {
+		b.releaseBuffer()
+		if b.buf, err = s.allocate("sorting", minBuilder, size); err != nil {
+			return err
+		}
 	}
 	b.rowLimit = s.runLimit()
 	b.clear()
@@ -229,59 +285,7 @@ func (b *Builder) prepare() (err error) {
 }
 
 func (b *Builder) clear() {
-	b.entries, b.copied, b.rowBytes = mem.View[entry](b.buf[len(b.input):])[:0], max(0, len(b.buf)-swar.Slack), 0
-}
-
-// addAlone makes a run of one row that is too long to be copied.
-func (b *Builder) addAlone(key, payload []byte) error {
-	b.sorter.seen.Add(int64(len(key) + len(payload)))
-	r, err := b.writer.write(runSize{rows: 1, rowBytes: int64(len(key) + len(payload))}, func(e *rawfile.Encoder) error {
-		return e.Add(key, payload)
-	})
-	if err != nil {
-		return err
-	}
-	return b.sorter.addRun(b.sequence, r)
-}
-
-func (b *Builder) makeRun() error {
-	s, entries := b.sorter, b.entries
-	if len(entries) == 0 {
-		return nil
-	}
-	if err := s.ctx.Err(); err != nil {
-		return err
-	}
-	b.used += len(b.buf) - len(b.input) - b.free()
-	sortRun(b.buf, entries, entries[len(entries):2*len(entries)], &b.counters)
-	size := runSize{rows: int64(len(entries)), rowBytes: b.rowBytes}
-	s.seen.Add(b.rowBytes)
-	var cutoff []byte
-	if s.config.Keep == nil { // kept runs hold every row
-		entries, cutoff = b.dropUnwanted(entries)
-	}
-	r, err := b.writer.write(size, func(e *rawfile.Encoder) error { return b.gather(entries, e) })
-	b.clear()
-	if err != nil {
-		return err
-	}
-	r.cutoff = cutoff
-	return s.addRun(b.sequence, r)
-}
-
-// dropUnwanted applies Config.Unique and Config.Limit to sorted entries.
-func (b *Builder) dropUnwanted(entries []entry) (wanted []entry, cutoff []byte) {
-	config := &b.sorter.config
-	if config.Unique {
-		entries = slices.CompactFunc(entries, func(x, y entry) bool {
-			return x.prefix == y.prefix && (x.length^y.length)&keyInPrefix == 0 &&
-				(x.length&keyInPrefix != 0 || bytes.Equal(x.bytes(b.buf), y.bytes(b.buf)))
-		})
-	}
-	if config.Limit > 0 && int64(len(entries)) >= config.Limit {
-		entries = entries[:config.Limit]
-		keys, _ := b.fetch(entries[len(entries)-1:], new(rowBatch))
-		cutoff = cutoffAt(keys[0])
-	}
-	return entries, cutoff
+	b.entries = mem.View[entry](b.buf[len(b.input):])[:0]
+	b.copied = max(0, len(b.buf)-swar.Slack)
+	b.rowBytes, b.payloadBytes = 0, 0
 }

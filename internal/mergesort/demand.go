@@ -1,6 +1,9 @@
 package mergesort
 
-import "github.com/xsort/xsort/internal/rawfile"
+import (
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/rawfile"
+)
 
 // A demand is what merging some runs at once takes.
 type demand struct {
@@ -22,7 +25,7 @@ func slottingFor(size int, largest int64) slotting {
 	if largest <= int64(size) {
 		return slotting{size: size}
 	}
-	return slotting{size, largest + builderPage, largest + builderPage}
+	return slotting{size, largest + mem.PageSize, largest + mem.PageSize}
 }
 
 func (a slotting) plus(b slotting) slotting {
@@ -36,7 +39,8 @@ func (a slotting) memory(runs int) int64 {
 
 func (d *demand) add(r *run) {
 	one := demand{runs: 1, narrow: slottingFor(r.blockSize, r.largest)}
-	if one.wide = one.narrow; r.largest <= rawfile.MaxBlockSize {
+	one.wide = one.narrow
+	if r.largest <= rawfile.MaxBlockSize {
 		one.wide = slotting{size: max(r.blockSize, int(r.largest+63)&^63)}
 	}
 	if r.sorted != nil {

@@ -6,10 +6,11 @@ import "cmp"
 // builders: it uses them itself, to sort and spill in the background.
 func (s *Sorter) Add(key, payload []byte) error {
 	if s.feeder == nil {
-		if err := s.checkOpen(); err != nil {
+		first, err := s.list.nextStretch()
+		if err := cmp.Or(s.life.refusal(), err); err != nil {
 			return err
 		}
-		s.feeder = newFeeder(s)
+		s.feeder = newFeeder(s, first)
 	}
 	f := s.feeder
 	if len(f.current.entries) > 0 && !f.current.holds(1, len(key)+len(payload)) {
@@ -30,10 +31,11 @@ type feeder struct {
 	flushed         []chan error // each builder's last flush, unless it is current
 }
 
-func newFeeder(s *Sorter) *feeder {
-	f := &feeder{sorter: s, first: s.next}
+func newFeeder(s *Sorter, first int64) *feeder {
+	f := &feeder{sorter: s, first: first}
 	for i := range s.plan.Workers {
-		f.builders, f.flushed = append(f.builders, s.NewBuilder()), append(f.flushed, make(chan error, 1))
+		f.builders = append(f.builders, s.NewBuilder())
+		f.flushed = append(f.flushed, make(chan error, 1))
 		if i > 0 {
 			f.flushed[i] <- nil
 		}
@@ -46,7 +48,7 @@ func newFeeder(s *Sorter) *feeder {
 func (f *feeder) index() int { return int(f.sequence % int64(len(f.builders))) }
 
 func (f *feeder) flush(b *Builder) (err error) {
-	defer f.sorter.remember(&err)
+	defer f.sorter.life.remember(&err)
 	return guard(b.Flush)
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/swar"
 )
 
@@ -20,9 +19,11 @@ import (
 const elsewhere = 1<<32 - 1
 
 // place adds rows that fit.
-func (b *Builder) place(keys, payloads [][]byte, size int) {
+func (b *Builder) place(keys, payloads [][]byte, keyBytes, payloadBytes int) {
 	buf, input, first := b.buf, b.input, len(b.entries)
-	b.entries, b.rowBytes = b.entries[:first+len(keys)], b.rowBytes+int64(size)
+	b.entries = b.entries[:first+len(keys)]
+	b.rowBytes += int64(keyBytes + payloadBytes)
+	b.payloadBytes += int64(payloadBytes)
 	entries, copies := b.entries[first:], 0
 	for i, key := range keys {
 		payload := element(payloads, i)
@@ -76,14 +77,18 @@ func copyRows(buf []byte, at int, entries []entry, keys, payloads [][]byte) {
 
 type rowBatch struct{ keys, payloads [batchRows][]byte }
 
-func (b *Builder) gather(entries []entry, e *rawfile.Encoder) error {
-	var batch rowBatch
-	for some := range slices.Chunk(entries, batchRows) {
-		if err := e.AddBatch(b.fetch(some, &batch)); err != nil {
-			return err
+// A rowFeed gives sorted rows to add, some at a time.
+type rowFeed func(add func(keys, payloads [][]byte) error) error
+
+func (b *Builder) feed(entries []entry) rowFeed {
+	return func(add func(keys, payloads [][]byte) error) error {
+		for some := range slices.Chunk(entries, batchRows) {
+			if err := add(b.fetch(some, &b.work.writer.batch)); err != nil {
+				return err
+			}
 		}
+		return nil
 	}
-	return nil
 }
 
 // fetch returns the rows of at most batchRows entries, with their keys on the way into the cache. payloads is nil if all are empty.

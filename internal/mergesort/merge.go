@@ -1,263 +1,184 @@
 package mergesort
 
 import (
-	"bytes"
-	"container/heap"
 	"errors"
-	"io"
-	"math/rand/v2"
 	"sync"
 
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
-	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/internal/turn"
 )
 
-// A merger reads each block of each run once, into slots that all workers share, so that the
-// number of workers does not lower the fan-in.
-//
-// The horizon is the smallest of the last keys read from the runs: no row still unread comes before
-// it. A free worker either reads on in the run that holds the horizon back, or cuts a range off the
-// rows before the horizon and merges it. Equal keys are cut by run and place, so every range is small.
+// A merger hands out the work of one merge. A free worker takes the next range of the open window if there is
+// one, or else cuts a new window if enough has been read, or else reads on in the run that lags.
 type merger struct {
 	sorter  *Sorter
-	consume func(*Range) error
+	layout  mergeLayout
+	consume func(*mergeWorker, *Range) error
 	visible bool // its progress is reported
-	queue   turn.Queue
+	turns   turn.Queue
+	// remaining is how many more rows Config.Limit wants. It belongs to the holder of the turn.
+	remaining int64
 
 	mu      turn.Mutex
-	changed sync.Cond
-	inputs  []*input
-	idle    inputHeap // inputs that have more blocks and are not being read
-	loading []*input
-
-	rangeSize int
-	slotSize  int
-	freeSlots []*slot
-	queued    int // slots in the inputs' queues or on their way there
-	readAhead int // how many more of those than inputs there may be
-	fresh     int // bytes that the next cut may find
-	merging   int // ranges under way
-	last      position
-	random    rand.PCG
-	remaining int64 // under Config.Limit; touched in turn
+	wake    sync.Cond // there may be work for one more
+	inputs  inputSet
+	windows windowCutter
 }
 
-// An input is a run being merged.
-type input struct {
-	run    *run
+// A mergeWorker is what one goroutine of a merge has to itself.
+type mergeWorker struct {
+	rows    *Range
+	decoder rawfile.Decoder
+	writer  *runWriter // if the merge writes a run
+}
+
+// A task is a block to read, or a range of a window to merge.
+type task struct {
+	input *input
+	slot  *slot
+	ended bool // the input had no more
+
+	window *window
 	index  int
-	reader blockReader
-	queue  []*slot
-	row    int // the first in queue[0] that is in no range yet
-	long   int // blocks in queue that have memory of their own
-	// lastKey is that of the last row read, and front its first bytes. It lasts until the next block
-	// is read: if it leaves the queue it was the horizon, and stays as merger.last, since no cut can follow.
-	lastKey []byte
-	front   uint64
-}
-
-// A slot holds a decoded block while an input or a range needs it.
-type slot struct {
-	rawfile.Block
-	memory []byte
-	own    []byte // for a long row, in place of memory
-	users  int
-}
-
-// A position is a row in a slot.
-type position struct {
-	slot *slot
-	row  int
-}
-
-func (p position) key() []byte { return p.slot.Key(p.row) }
-
-// end returns the last row read. The queue must not be empty.
-func (in *input) end() position {
-	last := in.queue[len(in.queue)-1]
-	return position{last, last.Len() - 1}
-}
-
-// before reports whether in holds the horizon further back than other does.
-func (in *input) before(other *input) bool {
-	if len(in.queue) == 0 || len(other.queue) == 0 {
-		return len(other.queue) > 0 || len(in.queue) == 0 && in.index < other.index
-	}
-	if in.front != other.front {
-		return in.front < other.front
-	}
-	order := bytes.Compare(in.lastKey, other.lastKey)
-	return order < 0 || order == 0 && in.index < other.index
-}
-
-type inputHeap []*input
-
-func (h inputHeap) Len() int           { return len(h) }
-func (h inputHeap) Less(i, j int) bool { return h[i].before(h[j]) }
-func (h inputHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *inputHeap) Push(in any)       { *h = append(*h, in.(*input)) }
-func (h *inputHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+	turn   *turn.Turn
 }
 
 var (
 	errEnough    = errors.New("the limit is reached")
-	errAbandoned = errors.New("extsort: a callback of the merge did not return")
+	errAbandoned = errors.New("extsort: a callback did not return")
 )
 
 // merge passes the rows of runs to consume, and discards the runs.
-func (s *Sorter) merge(runs []*run, limits mergeLimits, consume func(*Range) error, visible bool) error {
-	m := &merger{sorter: s, consume: consume, visible: visible, remaining: s.config.Limit}
-	m.changed.L = &m.mu
-	var total int64
-	onDisk := 0
-	for i, r := range runs {
-		m.inputs = append(m.inputs, &input{run: r, index: i})
-		if total += r.decoded(); r.file != nil {
-			onDisk++
-		}
-	}
-	defer m.close()
+func (s *Sorter) merge(runs []*run, layout mergeLayout, consume func(*mergeWorker, *Range) error, visible bool) error {
+	m := &merger{sorter: s, layout: layout, consume: consume, visible: visible, remaining: s.config.Limit}
+	m.wake.L = &m.mu
+	m.inputs.open(s, runs)
+	defer m.inputs.close()
 	if len(runs) == 0 {
 		return s.ctx.Err()
 	}
-	m.idle = append(m.idle, m.inputs...)
-	need := demandOf(runs)
-	if need.sources == 0 && need.files == 0 && total > 0 {
-		limits.workers = int(clamp(total/int64(s.plan.RangeSize/2), 1, int64(limits.workers)))
-	}
-	workers, release, err := m.takeMemory(need, limits)
+	workers, release, err := m.takeMemory(demandOf(runs))
 	if err != nil {
 		return err
 	}
 	defer release()
-	if onDisk > 2 {
-		defer s.config.Temp.ShareCache(onDisk, s.pageCache())()
+	if files := countSpilled(runs); files > 2 {
+		defer s.config.Temp.ShareCache(files, s.pageCache())()
 	}
 	if visible {
-		s.report(Event{Kind: MergeStarted, RawBytes: total})
+		s.report(Event{Kind: MergeStarted, RawBytes: sizeOf(runs).decoded()})
 	}
-	var running sync.WaitGroup
-	running.Add(len(workers))
-	defer running.Wait() // Run does not wait if a callback ends this goroutine, as testing's Fatal does
-	err = m.queue.Run(len(workers), func(i int) error {
-		defer running.Done()
-		err := errAbandoned // unless work returns
-		defer func() {
-			if err != nil {
-				m.stop(err)
-			}
-		}()
-		err = m.work(workers[i])
+	if err := m.run(workers); !errors.Is(err, errEnough) {
 		return err
-	})
-	if errors.Is(err, errEnough) {
-		return nil
 	}
-	return err
+	return nil
+}
+
+func sizeOf(runs []*run) (size runSize) {
+	for _, r := range runs {
+		size = size.plus(r.runSize)
+	}
+	return size
+}
+
+func countSpilled(runs []*run) (files int) {
+	for _, r := range runs {
+		if r.file != nil {
+			files++
+		}
+	}
+	return files
+}
+
+// layOut fits a merge to its runs, with no more workers than there is work for.
+func layOut(runs []*run, limits mergeLimits) mergeLayout {
+	d := demandOf(runs)
+	if size := sizeOf(runs).decoded(); d.sources == 0 && d.files == 0 && size > 0 {
+		limits.workers = int(clamp(size/int64(limits.rangeSize/2), 1, int64(limits.workers)))
+	}
+	return limits.layOut(d)
 }
 
 // pageCache returns the most that the machine or the container has left for caching files.
 func (s *Sorter) pageCache() int64 {
 	const restOfProcess = 10 << 20
-	return available() - (s.arena.Budget() - s.arena.Left()) - restOfProcess
+	return available() - s.scope.Used() - restOfProcess
 }
 
 var available = sync.OnceValue(mem.Available)
 
-// takeMemory makes the slots and the workers. It takes fewer workers if that is what makes room for long rows.
-func (m *merger) takeMemory(need demand, limits mergeLimits) (workers []*Range, release func(), err error) {
-	s := m.sorter
-	perWorker := limits.overhead / int64(max(limits.workers, 1))
-	for limits.workers > 1 && need.memory() > limits.memory-limits.overhead {
-		limits.workers, limits.overhead = limits.workers-1, limits.overhead-perWorker
-	}
-	spare := max(0, limits.memory-limits.overhead-need.memory())
-	if need.sources > 0 { // nobody knows how long their rows are
-		spare = min(spare, max(limits.spare, spare/4))
-	}
-	// A cut costs a search in every run, so with many runs spare memory goes to larger ranges.
-	const (
-		blocksPerRange = 8 // of so many runs, one block
-		largest        = 1 << 20
-	)
-	copies := int64(3*limits.workers + 1) // of a range's size, in codes and in blocks read ahead
-	growth := min(int64(min(need.runs*need.slots().size/blocksPerRange, largest)-s.plan.RangeSize), (spare-limits.spare)/copies)
-	m.rangeSize, m.slotSize = s.plan.RangeSize+int(max(0, growth)), need.slots().size
-	rows := rangeRows(m.rangeSize)
-	scratch, planned := limits.workers*rows*rangeRowMemory, limits.workers*rangeRows(s.plan.RangeSize)*rangeRowMemory
-
-	extra := int(min(spare-int64(scratch-planned), 4*int64(limits.workers+1)*int64(m.rangeSize)) / int64(m.slotSize+inputOverhead))
-	slots := min(need.runs+1+extra, maxLeaves)
-	m.readAhead = (slots - need.runs) / 2 // never the last slot, which the run at the horizon may need
-	uncharge, err := s.arena.Charge("merging", max(0, limits.overhead-2*builderPage-int64(planned))+int64(slots)*inputOverhead+need.sources)
+// takeMemory makes the workers and the slots.
+func (m *merger) takeMemory(d demand) (workers []*mergeWorker, release func(), err error) {
+	l, scope := m.layout, m.sorter.scope
+	heap := int64(l.workers)*l.heap(d.runs) + int64(l.slots*inputOverhead+2*l.windowRanges*sampleMemory)
+	uncharge, err := scope.Charge("merging", heap+d.sources)
 	if err != nil {
 		return nil, nil, err
 	}
-	memory, err := s.arena.Alloc("merging", scratch+slots*m.slotSize)
+	memory, err := scope.Alloc("merging", l.workers*l.scratch()+l.slots*l.slotSize)
 	if err != nil {
 		uncharge()
 		return nil, nil, err
 	}
-	for i := range limits.workers {
-		workers = append(workers, newRange(i, memory[i*rows*rangeRowMemory:][:rows*rangeRowMemory]))
+	rest := memory
+	for i := range l.workers {
+		w := &mergeWorker{rows: newRange(i, l.rangeSize, take(&rest, rangeMemory(rangeRows(l.rangeSize))))}
+		w.decoder.SetScratch(take(&rest, rawfile.DecoderScratch))
+		if l.blockSize > 0 {
+			w.writer = newRunWriter(l.blockSize, take(&rest, writerMemory(l.blockSize, l.passBuffer())))
+		}
+		workers = append(workers, w)
 	}
-	all := make([]slot, slots)
-	for i := range all {
-		// The last slot is handed out first: fill from the front, so that few pages are touched.
-		start := scratch + (slots-1-i)*m.slotSize
-		all[i].memory = memory[start : start+m.slotSize : start+m.slotSize]
-		m.freeSlots = append(m.freeSlots, &all[i])
-	}
+	m.inputs.makeSlots(l.slots, l.slotSize, rest)
 	return workers, func() {
-		for _, r := range workers {
-			*r = Range{} // a caller may have kept it
+		for _, w := range workers {
+			*w.rows = Range{} // a caller may have kept it
 		}
-		for i := range all {
-			s.arena.Free(all[i].own)
-		}
-		s.arena.Free(memory)
+		scope.Free(memory)
 		uncharge()
 	}, nil
 }
 
-func (m *merger) close() {
-	for _, in := range m.inputs {
-		m.closeInput(in)
-	}
+func (m *merger) run(workers []*mergeWorker) error {
+	var running sync.WaitGroup
+	running.Add(len(workers))
+	defer running.Wait() // Run does not wait if a callback ends this goroutine, as testing's Fatal does
+	return m.turns.Run(len(workers), func(i int) error {
+		defer running.Done()
+		err := errAbandoned // unless work returns
+		defer func() { m.stop(err) }()
+		err = m.work(workers[i])
+		return err
+	})
 }
 
-func (m *merger) closeInput(in *input) {
-	if in.reader != nil {
-		in.reader.close()
-		in.reader = nil
-	}
-	m.sorter.discard(in.run)
-}
-
+// stop wakes all workers, for the merge has ended or failed.
 func (m *merger) stop(err error) {
-	m.queue.Fail(err)
+	if err != nil {
+		m.turns.Fail(err)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.changed.Broadcast()
+	m.wake.Broadcast()
 }
 
-func (m *merger) work(r *Range) error {
+func (m *merger) work(w *mergeWorker) error {
+	deliver := func(r *Range) error { return m.deliver(w, r) }
+	var t task
 	for {
 		err := m.sorter.ctx.Err()
-		if err != nil {
-			return err
+		if err == nil {
+			t, err = m.nextTask(t)
 		}
-		in, into, cut := m.nextTask(r)
 		switch {
-		case in != nil:
-			err = m.load(in, into, &r.decoder)
-		case cut:
-			err = m.deliver(r)
+		case err != nil:
+		case t.input != nil:
+			t.ended, err = m.inputs.load(t.input, t.slot, &w.decoder)
+		case t.window != nil:
+			w.rows.turn = t.turn
+			t.turn.Done(w.rows.mergeInterval(t.window.interval(t.index), deliver))
+			err = m.turns.Err()
 		default:
 			return nil
 		}
@@ -267,169 +188,86 @@ func (m *merger) work(r *Range) error {
 	}
 }
 
-// nextTask returns an input to read on in, or cuts a range into r, or does neither when all is done.
-func (m *merger) nextTask(r *Range) (in *input, into *slot, cut bool) {
+// nextTask takes note of a task that is done, and returns the next one. That is empty when nothing is left to begin.
+func (m *merger) nextTask(done task) (task, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for m.queue.Err() == nil {
-		canLoad := m.canLoad()
-		// Slots come free when a range ends: waiting for that is better than cutting a sliver.
-		enough := m.fresh >= m.rangeSize || !canLoad && m.fresh >= m.rangeSize/4
-		if (enough || !canLoad && len(m.loading) == 0 && (m.merging == 0 || len(m.idle) == 0)) && m.cut(r) {
-			return nil, nil, true
+	if done.input != nil {
+		m.windows.fresh += m.inputs.loaded(done.input, done.slot, done.ended)
+	} else if done.window != nil {
+		m.windows.finishRange(done.window, &m.inputs)
+	}
+	for m.turns.Err() == nil {
+		if t, found := m.findTask(); found {
+			// Each worker that finds work wakes one more, so nobody is woken for nothing but the last.
+			if m.windows.open != nil || m.inputs.canLoad() || m.shouldCut() {
+				m.wake.Signal()
+			}
+			return t, nil
 		}
-		if canLoad {
-			in = heap.Pop(&m.idle).(*input)
-			m.loading = append(m.loading, in)
-			into, m.freeSlots = m.freeSlots[len(m.freeSlots)-1], m.freeSlots[:len(m.freeSlots)-1]
-			m.queued++
-			return in, into, false
-		}
-		if len(m.idle) == 0 && len(m.loading) == 0 {
+		if m.inputs.exhausted() {
 			break
 		}
-		if len(m.loading) == 0 && m.merging == 0 {
-			panic("extsort: the merge can neither read nor cut")
+		if len(m.inputs.loading) == 0 && m.windows.unfinished == 0 {
+			return task{}, m.inputs.stuck()
 		}
-		m.changed.Wait()
+		m.wake.Wait()
 	}
-	return nil, nil, false
+	return task{}, nil
 }
 
-func (m *merger) canLoad() bool {
-	if len(m.idle) == 0 || len(m.freeSlots) == 0 || m.idle[0].long > 0 {
-		return false
+func (m *merger) findTask() (t task, found bool) {
+	if m.windows.open == nil && m.shouldCut() {
+		m.windows.cut(&m.inputs, m.layout)
 	}
-	if m.queued < len(m.idle)+len(m.loading)+m.readAhead {
+	switch {
+	case m.windows.open != nil:
+		t.window, t.index = m.windows.takeRange()
+		t.turn = m.turns.Take()
+	case m.inputs.canLoad():
+		t.input, t.slot = m.inputs.startLoad()
+	default:
+		return t, false
+	}
+	return t, true
+}
+
+// shouldCut reports whether the next window is due. Slots come free when a window ends, and waiting for that is better than cutting a sliver.
+func (m *merger) shouldCut() bool {
+	fresh, size := m.windows.fresh, m.layout.windowSize
+	if fresh >= size {
 		return true
 	}
-	// The other slots are for the run at the horizon, or blocks that are not due for long could take them all.
-	for _, in := range m.loading {
-		if in.before(m.idle[0]) {
-			return len(m.idle[0].queue) == 0
-		}
+	if m.inputs.canLoad() {
+		return false
 	}
-	return true
+	noMoreComing := len(m.inputs.loading) == 0 && (m.windows.unfinished == 0 || m.inputs.exhausted())
+	return fresh >= size/4 || noMoreComing
 }
 
-// load reads the next block of in.
-func (m *merger) load(in *input, into *slot, decoder *rawfile.Decoder) (err error) {
-	if in.reader == nil {
-		if in.reader, err = m.sorter.openRun(in.run, m.slotSize); err != nil {
-			return err
-		}
-	}
-	size, err := in.reader.peek(in.lastKey)
-	ended := err == io.EOF // an error that wraps it is a failure
-	if ended {
-		m.closeInput(in)
-	} else {
-		if err == nil {
-			err = m.provide(into, size)
-		}
-		if err == nil {
-			err = in.reader.load(decoder, &into.Block)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.loaded(in, into, ended)
-	m.changed.Broadcast()
-	return nil
-}
-
-// provide gives a slot the memory for a block. A long row may have to wait for others to leave.
-func (m *merger) provide(into *slot, size int) (err error) {
-	if size <= m.slotSize {
-		into.SetBuffer(into.memory)
-		return nil
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for {
-		if into.own, err = m.sorter.arena.Alloc("long rows", size); err == nil {
-			into.SetBuffer(into.own)
-			return nil
-		}
-		if err := m.queue.Err(); err != nil {
-			return err
-		}
-		if m.merging == 0 {
-			return noRoomFor(size)
-		}
-		m.changed.Wait()
-	}
-}
-
-func (m *merger) loaded(in *input, block *slot, ended bool) {
-	for i, other := range m.loading {
-		if other == in {
-			m.loading = append(m.loading[:i], m.loading[i+1:]...)
-			break
-		}
-	}
-	if block.users = 1; ended {
-		m.queued--
-		m.unuse(block)
-		return
-	}
-	if block.own != nil {
-		in.long++
-	}
-	in.queue = append(in.queue, block)
-	in.lastKey = in.end().key()
-	in.front = swar.Load(in.lastKey)
-	m.fresh += block.Size(0, block.Len())
-	heap.Push(&m.idle, in)
-}
-
-func (m *merger) unuse(s *slot) {
-	if s.users--; s.users == 0 {
-		if s.own != nil {
-			m.sorter.arena.Free(s.own)
-			s.own = nil
-		}
-		m.freeSlots = append(m.freeSlots, s)
-	}
-}
-
-// deliver merges a range that was cut, and passes it on.
-func (m *merger) deliver(r *Range) error {
-	r.merge()
+// deliver applies Config.Unique and Config.Limit to a merged range, and passes it on.
+func (m *merger) deliver(w *mergeWorker, r *Range) error {
 	config := &m.sorter.config
 	if config.Unique {
 		r.dropRepeats()
 	}
-	var err error
 	if config.Limit > 0 {
-		if err = r.Wait(); err == nil {
-			r.order = r.order[:min(int64(r.Len()), m.remaining)]
-			m.remaining -= int64(r.Len())
+		if err := r.Wait(); err != nil {
+			return err
+		}
+		r.order = r.order[:min(int64(r.Len()), m.remaining)]
+		m.remaining -= int64(r.Len())
+	}
+	if r.Len() > 0 {
+		if err := m.consume(w, r); err != nil {
+			return err
 		}
 	}
-	if err == nil && r.Len() > 0 {
-		err = m.consume(r)
-	}
-	if err == nil && config.Limit > 0 && m.remaining == 0 {
-		err = errEnough
-	}
-	r.turn.Done(err)
 	if m.visible {
 		m.sorter.report(Event{Kind: MergeAdvanced, RawBytes: int64(r.size)})
 	}
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, p := range r.pieces {
-		m.unuse(p.slot)
+	if config.Limit > 0 && m.remaining == 0 {
+		return errEnough
 	}
-	if r.previous.slot != nil {
-		m.unuse(r.previous.slot)
-	}
-	m.merging--
-	m.changed.Broadcast()
-	return m.queue.Err()
+	return nil
 }

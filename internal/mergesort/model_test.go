@@ -85,6 +85,14 @@ func randomConfig(t *testing.T, r *rand.Rand) Config {
 	return c
 }
 
+// smallSharedPlan has the workers share runs of the given size, so that little data makes many, each of several parts.
+func smallSharedPlan(c Config, runSize int64) Plan {
+	p := NewPlan(c)
+	p.SharedRun, p.poolSize, p.partSize = runSize, runSize*5/2, runSize/8
+	p.RunMemory = minBuilder
+	return p
+}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -188,6 +196,7 @@ func addAsSorted(r *rand.Rand, s *Sorter, rows []row) error {
 }
 
 func takeRanges(s *Sorter) (rows []row, err error) {
+	splitsKey := false
 	err = s.Merge(func(r *Range) error {
 		if err := r.Wait(); err != nil {
 			return err
@@ -195,6 +204,10 @@ func takeRanges(s *Sorter) (rows []row, err error) {
 		if previous, ok := r.Prev(); ok != (len(rows) > 0) || ok && !bytes.Equal(previous, rows[len(rows)-1].key) {
 			return fmt.Errorf("wrong Prev before row %d", len(rows))
 		}
+		if r.ContinuesKey() != splitsKey || r.Same(0) && !splitsKey {
+			return fmt.Errorf("wrong ContinuesKey before row %d", len(rows))
+		}
+		splitsKey = r.SplitsKey()
 		for i := range r.Len() {
 			if r.Same(i) != (len(rows) > 0 && bytes.Equal(r.Key(i), rows[len(rows)-1].key)) {
 				return fmt.Errorf("wrong Same at row %d", len(rows))
@@ -234,7 +247,11 @@ func TestAgreesWithStableSort(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			rows, config := randomRows(r), randomConfig(t, r)
-			s, err := New(t.Context(), config)
+			plan := NewPlan(config)
+			if seed%2 == 1 {
+				plan = smallSharedPlan(config, pick[int64](r, 20<<10, 200<<10, 600<<10))
+			}
+			s, err := newSorter(t.Context(), config, plan)
 			must(t, err)
 			defer s.Close()
 			must(t, pick(r, addOneByOne, addThroughBuilders, addThroughBuilders, addAsSorted)(r, s, rows))

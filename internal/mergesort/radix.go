@@ -45,8 +45,6 @@ const (
 	cachedEntries = 2048
 	// counterStep is how many counters are summed at a time.
 	counterStep = 8
-	// sortScratch covers the passes' counters, their stack, and a gathered batch.
-	sortScratch = 96 << 10
 )
 
 // counters serve the passes under way, whose digits together have no more bits than a prefix.

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/turn"
 )
 
@@ -13,40 +11,32 @@ import (
 // never empty. Rows with equal keys may lie in neighbouring ranges. A range and its rows are valid
 // until the function that received it returns.
 type Range struct {
-	worker   int
-	turn     *turn.Turn
-	previous position
-	pieces   []piece
-	size     int
-	order    []rowRef
+	worker int
+	turn   *turn.Turn
+	// The last row before the range and the last in it. They are nil at the ends of the result.
+	previous, last *bound
+	unique         bool // repeats have been dropped
+	size           int
+	pieces         []piece
+	order          []rowRef
 
 	tree    tree
-	decoder rawfile.Decoder
+	divider divider
 }
 
 // A rowRef is a row's place in its block, its piece, and whether it repeats the key before it.
 type rowRef uint32
 
 const (
-	rowBits   = 16
-	repeatBit = 1 << 31
-	// rangeRowMemory is a row's code and its rowRef.
-	rangeRowMemory = 8 + 4
+	rowBits      = 16
+	maxBlockRows = 1<<rowBits - 1
+	repeatBit    = 1 << 31
 )
 
 func refTo(leaf, row int) rowRef { return rowRef(leaf<<rowBits | row) }
 
 func (ref rowRef) leaf() int { return int(ref>>rowBits) & (maxLeaves - 1) }
 func (ref rowRef) row() int  { return int(uint16(ref)) }
-
-func newRange(worker int, memory []byte) *Range {
-	codes := len(memory) / rangeRowMemory * 8
-	return &Range{
-		worker: worker,
-		tree:   tree{codes: mem.View[code](memory[:codes])},
-		order:  mem.View[rowRef](memory[codes:])[:0],
-	}
-}
 
 // Len returns the number of rows.
 func (r *Range) Len() int { return len(r.order) }
@@ -85,13 +75,19 @@ func (r *Range) Same(i int) bool { return r.order[i]&repeatBit != 0 }
 
 // Prev returns the last key before the range, unless the range is the first.
 func (r *Range) Prev() (key []byte, ok bool) {
-	if r.previous.slot == nil {
+	if r.previous == nil {
 		return nil, false
 	}
-	return r.previous.key(), true
+	return r.previous.key, true
 }
 
-// Worker returns a number below Plan.Workers that no other range in progress has.
+// SplitsKey reports whether the range's last key may go on in the next range. Ranges end between keys where they can.
+func (r *Range) SplitsKey() bool { return r.last != nil && !r.last.wholeKey && !r.unique }
+
+// ContinuesKey is SplitsKey of the range before.
+func (r *Range) ContinuesKey() bool { return r.previous != nil && !r.previous.wholeKey && !r.unique }
+
+// Worker returns a number below Plan.MergeWorkers that no other range in progress has.
 func (r *Range) Worker() int { return r.worker }
 
 // Wait blocks until all earlier ranges are done. From then until the function that received the
@@ -101,11 +97,12 @@ func (r *Range) Wait() error { return r.turn.Wait() }
 // Defer implements [turn.Deferrer]. The action may run after the range is gone, and so must not touch its rows.
 func (r *Range) Defer(action func() error) error { return r.turn.Defer(action) }
 
-// merge puts the rows of the pieces in order.
-func (r *Range) merge() {
-	for i := range r.pieces {
-		p := &r.pieces[i]
-		p.buf, p.places = p.slot.Layout()
+// merge puts the rows of spans in order. None is empty.
+func (r *Range) merge(spans []span) {
+	r.pieces = r.pieces[:0]
+	for _, s := range spans {
+		buf, places := s.block.Layout()
+		r.pieces = append(r.pieces, piece{buf, places, int(s.from), int(s.to)})
 	}
 	if r.piecesFollow() {
 		r.concatenate()
@@ -117,6 +114,7 @@ func (r *Range) merge() {
 	}
 }
 
+// piecesFollow reports whether the pieces are in order as they are, as those of sorted input are.
 func (r *Range) piecesFollow() bool {
 	for i, p := range r.pieces[1:] {
 		if before := r.pieces[i]; bytes.Compare(before.key(before.to-1), p.key(p.from)) > 0 {
@@ -135,7 +133,8 @@ func (r *Range) concatenate() {
 		}
 		r.order = append(r.order, ref)
 		for row := p.from + 1; row < p.to; row++ {
-			if ref = refTo(leaf, row); int(p.places[row].Shared) == len(p.key(row)) {
+			ref = refTo(leaf, row)
+			if int(p.places[row].Shared) == len(p.key(row)) {
 				ref |= repeatBit
 			}
 			r.order = append(r.order, ref)
@@ -145,4 +144,5 @@ func (r *Range) concatenate() {
 
 func (r *Range) dropRepeats() {
 	r.order = slices.DeleteFunc(r.order, func(ref rowRef) bool { return ref&repeatBit != 0 })
+	r.unique = true
 }

@@ -139,8 +139,8 @@ func TestListOfRunsStaysShort(t *testing.T) {
 	for i := range 6 * s.plan.maxRuns {
 		rows = append(rows, row{[]byte{byte(i * 7)}, binary.AppendUvarint(nil, uint64(i))})
 		must(t, errors.Join(b.Add(rows[i].key, rows[i].payload), b.Flush()))
-		if len(s.runs) > s.plan.maxRuns {
-			t.Fatalf("%d runs after %d rows", len(s.runs), i+1)
+		if len(s.list.runs) > s.plan.maxRuns {
+			t.Fatalf("%d runs after %d rows", len(s.list.runs), i+1)
 		}
 	}
 	must(t, b.Close())
@@ -216,8 +216,8 @@ func TestCancellingFreesEverything(t *testing.T) {
 		for tries := 0; held() != before && tries < 1000; tries++ { // a goroutine ends just after it says so
 			time.Sleep(time.Millisecond)
 		}
-		if after := held(); after != before || len(s.arena.Uses()) > 0 {
-			t.Errorf("cancelled at event %d: %s, from %s; memory %v", cancelAt, after, before, s.arena.Uses())
+		if after := held(); after != before || len(s.scope.Uses()) > 0 {
+			t.Errorf("cancelled at event %d: %s, from %s; memory %v", cancelAt, after, before, s.scope.Uses())
 		}
 	}
 }

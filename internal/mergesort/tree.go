@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/swar"
 )
 
@@ -55,6 +56,23 @@ func codeAt(key []byte, offset, leaf int) code {
 	length := min(uint(len(key))-start, columnBytes)
 	value := binary.BigEndian.Uint64(key[start:start+8]) &^ (^uint64(0) >> (length * 8 & 63))
 	return code(firstRank-column)<<rankShift | code(value>>8) | code(length)<<leafBits | code(leaf)
+}
+
+// A piece is a span as the tree reads it, with the block's layout at hand.
+type piece struct {
+	buf      []byte
+	places   []rawfile.Place
+	from, to int
+}
+
+func (p *piece) key(row int) []byte {
+	two := p.places[row : row+2]
+	return p.buf[two[0].Key:two[1].Key]
+}
+
+func (p *piece) payload(row int) []byte {
+	two := p.places[row : row+2]
+	return p.buf[two[0].Payload:two[1].Payload]
 }
 
 // A tree merges the pieces of a range. It is a tree of losers, with a leaf for each piece.

@@ -111,11 +111,16 @@ var (
 	decoderTables = [...]int{Snappy: 0, None: 0, Zstd: 384 << 10}
 )
 
-// EncoderMemory returns the heap that an [Encoder] takes besides its buffer. A blockSize of 0 is the largest.
+// CompressorHeap returns the heap that an [Encoder] takes besides its buffer and its scratch.
+func CompressorHeap(codec Codec) int { return encoderTables[min(codec, Zstd)] }
+
+// DecompressorHeap returns the heap that a [Decoder] takes for blocks of the codec, besides its scratch.
+func DecompressorHeap(codec Codec) int { return decoderTables[min(codec, Zstd)] }
+
+// EncoderMemory returns the heap that an [Encoder] takes besides its buffer, if it is given no scratch.
 func EncoderMemory(codec Codec, blockSize int) int {
-	const blocks = 4 // payloads, key suffixes, the last key, and the lengths with the notes on finished blocks
-	return blocks*blockSizeOr(blockSize) + encoderTables[min(codec, Zstd)]
+	return EncoderScratch(blockSize) + CompressorHeap(codec)
 }
 
-// DecoderMemory returns the heap that a [Decoder] takes for blocks of the codec.
-func DecoderMemory(codec Codec) int { return MaxBlockSize + decoderTables[min(codec, Zstd)] }
+// DecoderMemory returns the heap that a [Decoder] takes for blocks of the codec, if it is given no scratch.
+func DecoderMemory(codec Codec) int { return DecoderScratch + DecompressorHeap(codec) }

@@ -3,6 +3,7 @@ package rawfile
 import (
 	"fmt"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/swar"
 )
 
@@ -22,6 +23,14 @@ type EncoderOptions struct {
 	BlockSize int
 	// Buffer holds finished blocks until it is full. One too small for a block is replaced.
 	Buffer []byte
+	// Scratch holds the open block. Unless it has EncoderScratch bytes, they come from the heap.
+	Scratch []byte
+}
+
+// EncoderScratch returns the memory in which an [Encoder] builds blocks of that size. 0 is the largest.
+func EncoderScratch(blockSize int) int {
+	const blocks = 4 // the payloads, the suffixes of the keys, the last key, and the columns of lengths
+	return blocks * blockSizeOr(blockSize)
 }
 
 // An Encoder packs rows into blocks, and hands them on a buffer at a time. It serves one goroutine.
@@ -53,18 +62,22 @@ type Blocks struct {
 // when its buffer is full and from Flush.
 func NewEncoder(options EncoderOptions, emit func(*Blocks) error) *Encoder {
 	size := blockSizeOr(options.BlockSize)
-	e := &Encoder{
-		compressor: compressor{codec: options.Codec},
-		blockSize:  size,
-		emit:       emit,
-		plain:      make([]byte, 0, size),
-		suffixes:   make([]byte, 0, size),
-		lastKey:    make([]byte, 0, keySlack),
+	scratch := options.Scratch
+	if len(scratch) < EncoderScratch(size) {
+		scratch = make([]byte, EncoderScratch(size))
 	}
+	take := func(n int) []byte {
+		part := scratch[:n:n]
+		scratch = scratch[n:]
+		return part
+	}
+	e := &Encoder{compressor: compressor{codec: options.Codec}, blockSize: size, emit: emit}
 	for i := range e.lengths {
-		e.lengths[i] = make([]uint16, 0, size/placeSize)
+		e.lengths[i] = mem.View[uint16](take(size / placeSize * 2))[:0]
 	}
-	if e.done.buf = options.Buffer[:0:len(options.Buffer)]; len(options.Buffer) < e.frameRoom() {
+	e.plain, e.suffixes, e.lastKey = take(size)[:0], take(size)[:0], take(size)[:0]
+	e.done.buf = options.Buffer[:0:len(options.Buffer)]
+	if len(options.Buffer) < e.frameRoom() {
 		e.done.buf = make([]byte, 0, e.frameRoom())
 	}
 	return e

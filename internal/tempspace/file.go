@@ -133,6 +133,24 @@ func (f *File) Seal() {
 	f.stripe, f.spare, f.fresh = nil, extent{}, false
 }
 
+// Join returns a file that holds the bytes of the given ones, end to end, and leaves those empty. It copies no data.
+func (s *Space) Join(files []*File) *File {
+	count := 0
+	for _, f := range files {
+		f.Seal()
+		count += len(f.pieces)
+	}
+	joined := &File{space: s, pieces: make([]piece, 0, count)}
+	for _, f := range files {
+		for _, p := range f.pieces {
+			joined.pieces = append(joined.pieces, piece{p.extent, joined.size + p.start})
+		}
+		joined.size += f.size
+		f.pieces, f.size = nil, 0
+	}
+	return joined
+}
+
 // Close gives the file's space back for reuse. It never fails.
 func (f *File) Close() error {
 	f.Seal()

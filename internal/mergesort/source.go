@@ -32,79 +32,21 @@ type Source interface {
 // AddSorted adds sorted input. Its rows come after equal ones that were added before it. No builder
 // may be open. A source whose keys are out of order fails the merge.
 func (s *Sorter) AddSorted(input Sorted) (err error) {
-	defer s.remember(&err)
+	defer s.life.remember(&err)
 	if input.Open == nil {
 		return errors.New("extsort: Sorted.Open is nil")
 	}
 	if err := s.finishAdding(); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.runs = append(s.runs, &run{sorted: &input, blockSize: s.plan.BlockSize})
+	if err := s.spillBatches(); err != nil { // they come before it
+		return err
+	}
+	s.list.append(&run{sorted: &input, blockSize: s.plan.BlockSize})
 	return nil
 }
 
-// A blockReader reads a run block by block.
-type blockReader interface {
-	// peek returns the memory that the next block needs, or io.EOF.
-	peek(previous []byte) (int, error)
-	load(*rawfile.Decoder, *rawfile.Block) error
-	close()
-}
-
-func (s *Sorter) openRun(r *run, blockSize int) (blockReader, error) {
-	var in io.Reader
-	name := "a temporary file"
-	switch {
-	case r.sorted != nil:
-		source, err := r.sorted.Open()
-		if err != nil {
-			return nil, err
-		}
-		return &sourceReader{source: source, blockSize: blockSize}, nil
-	case r.memory != nil:
-		in = bytes.NewReader(r.memory)
-	case r.file != nil:
-		in = r.file.Drain()
-	default:
-		file, size, err := s.keep().Open(r.kept)
-		if err != nil {
-			return nil, err
-		}
-		in, name = io.NewSectionReader(file, 0, size), s.config.Keep.Path(r.kept)
-	}
-	reader, err := rawfile.NewBlockReader(in)
-	if err != nil {
-		return nil, nameDamage(name, err)
-	}
-	return &rawReader{reader: reader, name: name}, nil
-}
-
-type rawReader struct {
-	reader *rawfile.Reader
-	name   string
-	frame  rawfile.Frame
-}
-
-func (r *rawReader) peek([]byte) (size int, err error) {
-	r.frame, err = r.reader.NextFrame()
-	return r.frame.Memory(), nameDamage(r.name, err)
-}
-
-func (r *rawReader) load(d *rawfile.Decoder, block *rawfile.Block) error {
-	return nameDamage(r.name, d.Read(r.reader, r.frame, block))
-}
-
-func (r *rawReader) close() {}
-
-func nameDamage(name string, err error) error {
-	if errors.Is(err, rawfile.ErrDamaged) || errors.Is(err, rawfile.ErrTruncated) || errors.Is(err, rawfile.ErrNotRaw) {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return err
-}
-
+// A sourceReader copies the rows of a Source into blocks.
 type sourceReader struct {
 	source         Source
 	blockSize      int
@@ -121,7 +63,8 @@ func (r *sourceReader) peek(previous []byte) (_ int, err error) {
 			return 0, io.EOF
 		}
 		r.keys, r.payloads, err = r.source.Next(previous)
-		if r.ended = err == io.EOF; err != nil && !r.ended {
+		r.ended = err == io.EOF
+		if err != nil && !r.ended {
 			return 0, err
 		}
 		if len(r.payloads) > 0 && len(r.payloads) != len(r.keys) {

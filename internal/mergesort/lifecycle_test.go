@@ -21,8 +21,8 @@ func filled(t *testing.T, config Config, rows []row) *Sorter {
 	s, err := New(t.Context(), config)
 	must(t, err)
 	t.Cleanup(func() {
-		if s.Close(); len(s.arena.Uses()) > 0 {
-			t.Errorf("a closed sorter holds %v", s.arena.Uses())
+		if s.Close(); len(s.scope.Uses()) > 0 {
+			t.Errorf("a closed sorter holds %v", s.scope.Uses())
 		}
 	})
 	must(t, addOneByOne(nil, s, rows))
@@ -138,8 +138,8 @@ func TestClosingWhileTheResultIsRead(t *testing.T) {
 		_ = string(r.Key(r.Len() - 1))
 		return nil
 	})
-	if err == nil || len(s.arena.Uses()) > 0 {
-		t.Errorf("Merge returned %v, and holds %v", err, s.arena.Uses())
+	if err == nil || len(s.scope.Uses()) > 0 {
+		t.Errorf("Merge returned %v, and holds %v", err, s.scope.Uses())
 	}
 }
 
@@ -224,7 +224,7 @@ func TestExtremeSettings(t *testing.T) {
 		config.InputSize = 0
 		sortAndCount(t, config, noise(100, 20))
 	}
-	for _, config := range []Config{{Limit: -1}, {RunLimit: -1}, {Codec: rawfile.Zstd + 1}, {Workers: 1 << 30}} {
+	for _, config := range []Config{{Limit: -1}, {RunLimit: -1}, {Codec: rawfile.Zstd + 1}} {
 		if _, err := New(t.Context(), config); err == nil {
 			t.Errorf("%+v is accepted", config)
 		}

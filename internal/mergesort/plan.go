@@ -1,0 +1,248 @@
+package mergesort
+
+import (
+	"cmp"
+	"math"
+	"runtime"
+
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/rawfile"
+)
+
+// A Plan is how a sort divides its memory, and what it expects of Config.InputSize.
+type Plan struct {
+	Memory                int64
+	Workers, MergeWorkers int
+	// RunMemory is what each worker sorts in. What the workers leave holds finished runs, or sorted batches.
+	RunMemory int64
+	// SharedRun is the size in memory of a run that the workers write together, or 0 if each writes its own.
+	SharedRun int64
+	BlockSize int
+	// RangeSize is the share of the merge that a worker takes at a time.
+	RangeSize int
+	FanIn     int
+	Codec     rawfile.Codec
+	// MaxRow is the most that a row may take with its key.
+	MaxRow int
+
+	// The estimates are 0 if nothing is expected to spill. Until [Plan.Expect] knows better, they take it that rows do not shrink.
+	Runs         int64
+	Passes       int
+	TempBytes    int64
+	RawTempBytes int64 // before compression
+
+	mergeMemory int64
+	writeBuffer int   // of encoded blocks, for each builder
+	maxRuns     int   // past this many, runs are merged while input still arrives
+	listMemory  int64 // the heap of that many runs
+	poolSize    int64 // for sorted batches
+	partSize    int64 // the least for a part of a shared run
+}
+
+const (
+	// maxFanIn leaves half the merge tree's leaves for blocks that are read ahead.
+	maxFanIn = maxLeaves / 2
+	// Smaller blocks compress badly, and cost more in system calls than another pass would.
+	minBlockSize = 6 << 10
+	// A smaller range costs more in locks and searches than in merging, and a larger one leaves the second-level cache.
+	minRangeSize, maxRangeSize = 32 << 10, 512 << 10
+
+	// leastPerWorker holds the smallest builder, with a Snappy encoder of the smallest blocks.
+	leastPerWorker = 320 << 10
+	// defaultPerWorker is the memory for each worker if the caller leaves their number open.
+	defaultPerWorker = 4 << 20
+	// A builder's buffer of encoded blocks, and each block, may take a 64th of its share of the memory.
+	bufferShare = 64
+)
+
+// The heap that the sort's bookkeeping takes, as TestHeapStaysWithinWhatIsCharged measures it.
+const (
+	runOverhead     = 256      // a run that waits
+	partOverhead    = 64       // each part of a shared run: where it lies, and later the free space that it leaves
+	batchOverhead   = 384      // a batch in the pool
+	inputOverhead   = 896      // a run while it is merged, with its reader and its slot
+	spanOverhead    = 224      // a run, for each worker that merges it: its spans, its piece and its leaf
+	builderOverhead = 48 << 10 // a builder's stack, its batches of rows, and the index of the run that it writes
+	mergerOverhead  = 32 << 10 // the stack of a worker that merges, and the sample with which it divides a range
+)
+
+// NewPlan returns the plan that a sort with these settings follows. It depends on nothing else.
+func NewPlan(c Config) Plan {
+	p := Plan{Memory: clamp(cmp.Or(c.Memory, defaultMemory), MinMemory, maxMemory), Workers: c.Workers}
+	p.mergeMemory = clamp(c.MergeMemory, p.Memory, maxMemory)
+	if p.Workers <= 0 {
+		p.Workers = int(clamp(p.Memory/defaultPerWorker, 1, int64(runtime.GOMAXPROCS(0))))
+	}
+	p.Workers = int(min(int64(p.Workers), p.Memory/leastPerWorker))
+	p.MergeWorkers = cmp.Or(c.MergeWorkers, p.Workers)
+	p.Codec = c.Codec
+	if c.Codec > rawfile.Zstd || c.Codec == rawfile.Zstd && p.share() < zstdPerWorker() {
+		p.Codec = rawfile.Snappy
+	}
+
+	p.RangeSize = min(p.rangeSize(), c.rangeCeiling())
+
+	shared := p
+	p.planOwnRuns(c)
+	shared.planSharedRuns(c)
+	if p.ownRunsFallShort(c, shared) {
+		p = shared
+	}
+	p.MaxRow = p.maxRow()
+	return p.Expect(c, Load{Sorting: int64(c.memoryFor(c.InputSize)), InRuns: c.InputSize, Spilled: c.InputSize})
+}
+
+// zstdPerWorker is the memory that a builder needs so that zstd's encoder takes at most a third of it.
+func zstdPerWorker() int64 { return 3 * int64(rawfile.EncoderMemory(rawfile.Zstd, minBlockSize)) }
+
+// share is the memory of one worker if all get the same.
+func (p Plan) share() int64 { return p.Memory / int64(p.Workers) }
+
+// rangeCeiling is the largest size that a merge may aim at for its ranges.
+func (c Config) rangeCeiling() int {
+	const most = 1 << 20 // what Range promises
+	if c.RangeLimit <= 0 {
+		return most
+	}
+	return clamp(c.RangeLimit/3*2, minRangeSize, most) // the inverse of largestRange
+}
+
+// memoryFor returns what builders need for so many bytes of the input, with keys and entries.
+func (c Config) memoryFor(size int64) float64 {
+	const typical = 1.6 // rows of 100 bytes with keys of 20
+	return float64(size) * max(typical, 1+float64(c.InputRows)*(rowMemory+payloadRefSize)/float64(max(c.InputSize, c.InputRows, 1)))
+}
+
+// sortingMemory is memoryFor, less the rows that will not get past the cut-off of Config.Limit.
+func (c Config) sortingMemory(inputSize int64) float64 {
+	if c.Limit > 0 && c.Keep == nil {
+		const bytesPerRow, mostRows = 1 << 10, 1 << 40 // generous, and clear of overflow
+		inputSize = min(inputSize, min(c.Limit, mostRows)*bytesPerRow)
+	}
+	return c.memoryFor(inputSize)
+}
+
+// bestRunMemory balances the sort against the merge: short runs sort within the cache and leave
+// memory for keeping runs, while few runs merge faster. The constants are the fastest on the benchmark's jobs.
+func bestRunMemory(sorting float64) int64 {
+	const factor, least = 192 << 10, 512 << 10
+	return int64(max(math.Sqrt(sorting*factor), least))
+}
+
+// ownRunsFallShort reports whether the plan with shared runs is the better one. Sharing copies each row once
+// more, which pays if its runs are at least twice as long, and the workers' own would take over half of the memory.
+func (p Plan) ownRunsFallShort(c Config, shared Plan) bool {
+	longest := p.runMemoryFor(c, math.MaxInt64)
+	if c.RunLimit > 0 || c.holdsLimit(p.Memory) || shared.SharedRun < 2*longest {
+		return false
+	}
+	return bestRunMemory(c.sortingMemory(cmp.Or(c.InputSize, math.MaxInt64))) > p.share()/2
+}
+
+// holdsLimit reports whether the rows that Config.Limit wants are likely to stay in so much memory.
+func (c Config) holdsLimit(memory int64) bool {
+	const typicalRow, copies = 128, 3 // runs of twice the limit are merged into one of the limit
+	return c.Limit > 0 && c.Keep == nil && c.Limit < memory/(copies*typicalRow)
+}
+
+// rangeSize leaves most of the merge's memory to the runs. A worker's ranges take about four times their size.
+func (p Plan) rangeSize() int {
+	share := p.mergeMemory / int64(p.MergeWorkers)
+	size := share / 32                                 // an eighth in all, where a few workers share little memory
+	size = max(size, min(share/12, p.mergeMemory/512)) // up to a third, so that many workers still get useful ranges
+	return int(clamp(size, minRangeSize, maxRangeSize))
+}
+
+// maxRow returns the longest row that can be merged whatever the other rows are. The tightest pass holds
+// the next row of two runs, and the last that it gave.
+func (p Plan) maxRow() int {
+	const copies = 3
+	limits := p.mergeLimits(p.mergeMemory-p.listMemory, 1)
+	limits.blockSize = p.BlockSize
+	two := demand{runs: 2, narrow: slotting{size: p.BlockSize}, wide: slotting{size: p.BlockSize}}
+	each := (limits.memory-limits.tightest().fixed(two, 1))/copies - mem.PageSize
+	return int(min(each-int64(rawfile.BlockMemory(1, 0)), rawfile.MaxRowSize))
+}
+
+func (p *Plan) planOwnRuns(c Config) {
+	p.planList(runOverhead)
+	p.planBlocks(c, p.share()*3/4) // the rest is for buffers
+	p.RunMemory = p.runMemoryFor(c, c.InputSize)
+}
+
+func (p *Plan) planSharedRuns(c Config) {
+	const (
+		// Builders take a sixth of the memory, but no more than each can sort in its second-level cache.
+		builderShare, cacheSize = 6, 1 << 20
+		// Two runs fit in the pool, so that one fills while the other is written. The last fifth holds the batches under way.
+		runFifths = 2
+	)
+	p.RunMemory = max(min(p.share()/builderShare, cacheSize), p.Memory/maxRunBatches)
+	p.RunMemory = min(p.RunMemory, maxBuilder) &^ (mem.PageSize - 1)
+	p.partSize = leastPart
+	p.SharedRun = p.Memory / 4 // for now, to size the blocks
+	p.planList(runOverhead + int64(p.parts(p.SharedRun))*partOverhead)
+	p.listMemory += maxPoolBatches * batchOverhead
+	p.planBlocks(c, p.SharedRun)
+	if c.Keep != nil { // its parts are written in turn, and so should each fit the buffer
+		p.writeBuffer = max(p.writeBuffer, int(min(p.share()/builderShare, 2*p.SharedRun/maxParts+leastPart)))
+	}
+	p.poolSize = (p.forRuns() - p.extentMemory(math.MaxInt64) - int64(p.Workers)*p.RunMemory) &^ (mem.PageSize - 1)
+	p.SharedRun = p.poolSize / 5 * runFifths
+}
+
+// planList lets the list of runs take a sixteenth of the memory.
+func (p *Plan) planList(perRun int64) {
+	const listShare, leastRuns = 16, 256
+	p.maxRuns = int(clamp(min(p.mergeMemory, 2*p.Memory)/listShare/max(perRun, 2*perRun-runOverhead), leastRuns, maxFanIn))
+	p.listMemory = int64(p.maxRuns) * perRun
+}
+
+// planBlocks makes blocks as large as lets one pass merge all the runs, if each is sorted in runMemory.
+func (p *Plan) planBlocks(c Config, runMemory int64) {
+	expectedRuns := int64(512) // of input whose size is unknown: several hundred times the memory
+	if c.InputSize > 0 {
+		expectedRuns = int64(c.memoryFor(c.InputSize))/runMemory + 1
+	}
+	forSlots := p.mergeMemory / 8 * 5 // the rest is for the workers, and for reading ahead
+	p.BlockSize = int(clamp(forSlots/expectedRuns-inputOverhead, minBlockSize, min(p.share()/bufferShare, rawfile.MaxBlockSize)))
+	p.BlockSize &^= 255
+	// A write of 256 KiB is as fast as any larger one.
+	p.writeBuffer = max(int(clamp(p.share()/bufferShare, 16<<10, 256<<10)), 2*p.BlockSize)
+
+	p.FanIn = p.mergeLimits(p.mergeMemory-p.listMemory, p.MergeWorkers).fanIn(p.BlockSize)
+	if c.FanIn > 0 {
+		p.FanIn = clamp(c.FanIn, 2, p.FanIn)
+	}
+}
+
+// builderHeap is what each builder takes on the heap.
+func (p Plan) builderHeap() int64 {
+	heap := int64(rawfile.CompressorHeap(p.Codec)) + builderOverhead
+	if p.SharedRun > 0 {
+		heap += maxRunBatches * spanOverhead
+	}
+	return heap
+}
+
+// forRuns is the memory that builders and the rows held in memory divide between them.
+func (p Plan) forRuns() int64 {
+	return p.Memory - p.listMemory - int64(p.Workers)*(p.builderHeap()+int64(p.workspaceSize()))
+}
+
+// extentMemory bounds the heap that tempspace's lists of extents are expected to take.
+func (p Plan) extentMemory(expected int64) int64 {
+	// Extents grow with the space, so the lists stop growing at about this size.
+	const most = 1 << 20
+	return min(expected, most, p.Memory/4)
+}
+
+// runMemoryFor returns the size of a builder that writes its own runs.
+func (p Plan) runMemoryFor(c Config, inputSize int64) int64 {
+	sorting := c.sortingMemory(inputSize)
+	size := max(bestRunMemory(sorting), int64(min(2*sorting/float64(p.FanIn), maxBuilder))) // one pass, with room for error
+	size = min(size, p.forRuns()/int64(p.Workers), maxBuilder)
+	return max(minBuilder, size&^(mem.PageSize-1))
+}
+
+func clamp[T int | int64](n, low, high T) T { return max(low, min(n, high)) }

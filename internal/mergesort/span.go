@@ -1,0 +1,193 @@
+package mergesort
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/swar"
+)
+
+// A span is neighbouring rows of one block. A list of spans is in the order that breaks ties: by run, then by block.
+type span struct {
+	block    *rawfile.Block
+	from, to int32
+}
+
+func wholeSpan(block *rawfile.Block) span { return span{block, 0, int32(block.Len())} }
+
+func (s span) rows() int { return int(s.to - s.from) }
+
+func (s span) size() int { return s.block.Size(int(s.from), int(s.to)) }
+
+func total(spans []span, weight func(span) int) (sum int) {
+	for _, s := range spans {
+		sum += weight(s)
+	}
+	return sum
+}
+
+// A bound is the last row of some front of a list of spans, in merged order. Equal keys can be divided by span and row,
+// so no input keeps a front from being small.
+type bound struct {
+	key       []byte
+	span, row int32
+	// wholeKey says that the front has all rows with that key, whichever span they are in.
+	wholeKey bool
+}
+
+func (b *bound) compare(other *bound) int {
+	if order := bytes.Compare(b.key, other.key); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(b.lastTie(), other.lastTie()), cmp.Compare(b.row, other.row))
+}
+
+// lastTie returns the last span whose rows with the bound's key are in the front.
+func (b *bound) lastTie() int32 {
+	if b.wholeKey {
+		return math.MaxInt32
+	}
+	return b.span
+}
+
+// boundAt returns bounds[i], or outside if there is none.
+func boundAt(bounds []bound, i int, outside *bound) *bound {
+	if i < 0 || i >= len(bounds) {
+		return outside
+	}
+	return &bounds[i]
+}
+
+// anyStride has cutFront bisect each span, for lack of a guess.
+const anyStride = maxBlockRows
+
+// cutFront takes the rows up to last out of spans, and appends those spans of them that are not empty to front.
+// A nil last takes all. Each span is expected to give about stride rows.
+func cutFront(front, spans []span, last *bound, stride int) []span {
+	var ends [batchRows]int32
+	for first := 0; first < len(spans); first += batchRows {
+		some := spans[first:min(first+batchRows, len(spans))]
+		findEnds(ends[:len(some)], some, first, last, int32(min(stride, anyStride)))
+		for i, s := range some {
+			if ends[i] > s.from {
+				front = append(front, span{s.block, s.from, ends[i]})
+				some[i].from = ends[i]
+			}
+		}
+	}
+	return front
+}
+
+// A search gallops from the front of a span, and then bisects. The answer is between low and high.
+type search struct{ span, low, high, step, probe int32 }
+
+// findEnds sets ends[i] to the first row of spans[i] that comes after last. first is the number of spans[0] in its list.
+//
+// Nearly every probe misses the cache, so the searches advance together and their misses overlap.
+func findEnds(ends []int32, spans []span, first int, last *bound, stride int32) {
+	var searches [batchRows]search
+	var keys [batchRows][]byte
+	open := searches[:0]
+	for i, s := range spans {
+		switch ends[i] = s.to; {
+		case last == nil || s.from == s.to:
+		case int32(first+i) == last.lastTie():
+			ends[i] = last.row + 1
+		default:
+			open = append(open, search{span: int32(i), low: s.from, high: s.to, step: stride})
+		}
+	}
+	for len(open) > 0 {
+		for i := range open {
+			s := &open[i]
+			s.probe = min(s.low+s.step-1, (s.low+s.high)/2)
+			keys[i] = spans[s.span].block.Key(int(s.probe))
+		}
+		swar.Prefetch(keys[:len(open)])
+		lastTie, unfinished := last.lastTie()-int32(first), open[:0]
+		for i, s := range open {
+			if order := bytes.Compare(keys[i], last.key); order < 0 || order == 0 && s.span < lastTie {
+				s.low, s.step = s.probe+1, min(2*s.step, anyStride)
+			} else {
+				s.high = s.probe
+			}
+			if s.low < s.high {
+				unfinished = append(unfinished, s)
+			} else {
+				ends[s.span] = s.low
+			}
+		}
+		open = unfinished
+	}
+}
+
+// samplesPerPart gives the size of a part a standard deviation of at most 18%, so that fewer than one in a hundred is half again too large.
+const samplesPerPart = 32
+
+// sampleMemory is the heap that a splitter takes for each part.
+const sampleMemory = samplesPerPart * 40
+
+// A splitter divides a list of spans by key. The zero value is ready.
+type splitter struct {
+	random  rand.PCG
+	samples []bound
+}
+
+// split appends to bounds those that divide spans into about so many parts of equal weight. No part is empty.
+// Weighed by rows, spans that have two or more are always divided.
+func (p *splitter) split(bounds []bound, spans []span, parts int, weight func(span) int) []bound {
+	if parts < 2 {
+		return bounds
+	}
+	samples := p.sample(spans, parts*samplesPerPart, weight)
+	slices.SortFunc(samples, func(a, b bound) int { return a.compare(&b) })
+	var previous *bound
+	for part := 1; part < parts; part++ {
+		b := nearKeyChange(samples, min((part*len(samples)-1)/parts, max(len(samples)-2, 0)))
+		if (previous == nil || previous.compare(&b) < 0) && b.compare(&samples[len(samples)-1]) < 0 {
+			bounds = append(bounds, b)
+			previous = &bounds[len(bounds)-1]
+		}
+	}
+	return bounds
+}
+
+// sample picks one row at random from each of count stretches of equal weight. Chance keeps any layout of the runs from making the parts uneven.
+func (p *splitter) sample(spans []span, count int, weight func(span) int) []bound {
+	all := total(spans, weight)
+	count = min(count, all)
+	p.samples = slices.Grow(p.samples[:0], count)
+	i, passed := 0, 0
+	for n := range count {
+		from, to := n*all/count, (n+1)*all/count
+		at := from + int(p.random.Uint64()%uint64(to-from))
+		for at >= passed+weight(spans[i]) {
+			passed += weight(spans[i])
+			i++
+		}
+		s := spans[i]
+		row := int(s.from) + (at-passed)*s.rows()/weight(s)
+		p.samples = append(p.samples, bound{key: s.block.Key(row), span: int32(i), row: int32(row)})
+	}
+	return p.samples
+}
+
+// nearKeyChange returns the sample at i, or rather one near it after which the key changes. Whoever groups the
+// result can then finish a range's groups without the ranges beside it.
+func nearKeyChange(samples []bound, i int) bound {
+	const reach = samplesPerPart / 4
+	for distance := range reach + 1 {
+		for _, j := range [...]int{i - distance, i + distance} {
+			if j >= 0 && j+1 < len(samples) && !bytes.Equal(samples[j].key, samples[j+1].key) {
+				b := samples[j]
+				b.wholeKey = true
+				return b
+			}
+		}
+	}
+	return samples[i]
+}
