@@ -249,7 +249,7 @@ func TestAgreesWithStableSort(t *testing.T) {
 			rows, config := randomRows(r), randomConfig(t, r)
 			plan := NewPlan(config)
 			if seed%2 == 1 {
-				plan = smallSharedPlan(config, pick[int64](r, 20<<10, 200<<10, 600<<10))
+				plan = smallSharedPlan(config, pick[int64](r, 20<<10, 100<<10, 400<<10))
 			}
 			s, err := newSorter(t.Context(), config, plan)
 			must(t, err)

@@ -147,11 +147,14 @@ func (p *splitter) split(bounds []bound, spans []span, parts int, weight func(sp
 	slices.SortFunc(samples, func(a, b bound) int { return a.compare(&b) })
 	var previous *bound
 	for part := 1; part < parts; part++ {
-		b := nearKeyChange(samples, min((part*len(samples)-1)/parts, max(len(samples)-2, 0)))
-		if (previous == nil || previous.compare(&b) < 0) && b.compare(&samples[len(samples)-1]) < 0 {
-			bounds = append(bounds, b)
-			previous = &bounds[len(bounds)-1]
+		i, wholeKey := nearKeyChange(samples, min((part*len(samples)-1)/parts, max(len(samples)-2, 0)))
+		b := samples[i]
+		if previous != nil && previous.compare(&b) >= 0 || b.compare(&samples[len(samples)-1]) >= 0 {
+			continue // a long row can be sampled many times
 		}
+		b.wholeKey = wholeKey
+		bounds = append(bounds, b)
+		previous = &bounds[len(bounds)-1]
 	}
 	return bounds
 }
@@ -176,18 +179,16 @@ func (p *splitter) sample(spans []span, count int, weight func(span) int) []boun
 	return p.samples
 }
 
-// nearKeyChange returns the sample at i, or rather one near it after which the key changes. Whoever groups the
+// nearKeyChange returns i, or rather a sample near it after which the key changes. Whoever groups the
 // result can then finish a range's groups without the ranges beside it.
-func nearKeyChange(samples []bound, i int) bound {
+func nearKeyChange(samples []bound, i int) (sample int, changes bool) {
 	const reach = samplesPerPart / 4
 	for distance := range reach + 1 {
 		for _, j := range [...]int{i - distance, i + distance} {
 			if j >= 0 && j+1 < len(samples) && !bytes.Equal(samples[j].key, samples[j+1].key) {
-				b := samples[j]
-				b.wholeKey = true
-				return b
+				return j, true
 			}
 		}
 	}
-	return samples[i]
+	return i, false
 }
