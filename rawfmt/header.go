@@ -51,6 +51,7 @@ type Column = rawfile.Column
 //	LineEnd   string // empty means "\n"; lines are stored without it, other rows with it
 //	BOM       bool   // the text began with a byte order mark
 //	Header    []byte // the header line with its line end, or nil
+//	Preamble  []byte // the comment lines above it, with their line ends
 type Text = rawfile.Text
 
 // A SortKey is one part of a file's order. Its fields are:

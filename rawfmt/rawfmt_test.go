@@ -76,6 +76,8 @@ func TestWriterRefusesHeadersThatWouldBeMisread(t *testing.T) {
 		"too few names":            csv(func(h *header) { h.Text.Header = []byte("id\n") }),
 		"header with no line end":  csv(func(h *header) { h.Text.Header = []byte("id,name") }),
 		"a row in the header line": csv(func(h *header) { h.Text.Header = []byte("id,name\n1,a\n") }),
+		"a row above the header":   csv(func(h *header) { h.Text.Header = []byte("1,a\nid,name\n") }),
+		"comment with no line end": csv(func(h *header) { h.Text.Preamble = []byte("# note") }),
 		"a header line for JSON":   textHeader("jsonl", func(h *header) { h.Text.Header = []byte("id\n") }),
 	} {
 		if write(t, h) == nil {

@@ -55,6 +55,8 @@ func checkText(h *rawfile.Header) error {
 		}
 	}
 	switch format := schema.Dialect.Format; {
+	case len(schema.Dialect.Terminate(slices.Clone(schema.Preamble))) > len(schema.Preamble):
+		return errors.New("its preamble has no line end")
 	case h.RowIsKey && format != text.Lines:
 		return errRowIsKey
 	case format == text.Delimited && len(schema.Columns) == 0:
@@ -67,14 +69,14 @@ func checkText(h *rawfile.Header) error {
 	return checkHeaderLine(schema)
 }
 
-// checkHeaderLine holds the last row of the header line against the columns. A `sep=` line or comments may come before it.
+// checkHeaderLine holds the header line, after any `sep=` line, against the columns.
 func checkHeaderLine(schema text.Schema) error {
 	d, line := schema.Dialect, schema.Header
-	for n := d.FirstRow(line, true); 0 < n && n < len(line); n = d.FirstRow(line, true) {
-		line = line[n:]
+	if head, err := text.ReadHead(line, true, d.Sep, text.Unquoted); err == nil {
+		line = line[head.Start:]
 	}
-	if len(d.Body(line)) == len(line) {
-		return errors.New("its header line has no line end")
+	if d.FirstRow(line, true) != len(line) || len(d.Body(line)) == len(line) {
+		return errors.New("its header line is not one row with its line end")
 	}
 	names, err := d.Values(line)
 	if err != nil {
