@@ -42,9 +42,9 @@ func (z runSize) decoded() int64 { return z.rowBytes + z.rows*placeSize }
 // plainBound returns a size that the rows cannot pass as an uncompressed raw file.
 func (z runSize) plainBound(blockSize int) int64 {
 	const (
-		perRow   = 6                         // three lengths
-		perBlock = 128 + rawfile.MaxIndexKey // its frame, its trailer and its entry in the index
-		perFile  = 1 << 10                   // the header, the first and last key, and the footer
+		perRow   = 6       // three lengths
+		perBlock = 64      // its frame and its trailer
+		perFile  = 1 << 10 // the header, the first and last key, and the footer
 	)
 	blocks := 2*z.decoded()/int64(blockSize) + 2 // any two neighbours fill more than one
 	return z.rowBytes + z.rows*perRow + blocks*perBlock + perFile

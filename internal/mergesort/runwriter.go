@@ -20,15 +20,19 @@ type runFile struct {
 
 // createRun starts a run in the given memory if there is any, and else in temporary space.
 func (s *Sorter) createRun(memory []byte) *runFile {
-	r := &run{memory: memory, blockSize: s.plan.BlockSize}
+	f := s.newRunFile()
 	switch {
-	case memory != nil: // plainBound keeps the buffer from growing
-		return s.newRunFile(r, bytes.NewBuffer(memory[:0]), rawfile.Header{}, rawfile.None)
+	case memory != nil:
+		f.run.memory, f.codec = memory, rawfile.None
+		f.out = bytes.NewBuffer(memory[:0]) // plainBound keeps it from growing
 	case s.weighing:
-		return s.newRunFile(r, io.Discard, rawfile.Header{}, s.plan.Codec)
+		f.out = io.Discard
+	default:
+		f.run.file = s.config.Temp.Create()
+		f.out = f.run.file
 	}
-	r.file = s.config.Temp.Create()
-	return s.newRunFile(r, r.file, rawfile.Header{}, s.plan.Codec)
+	f.Writer = rawfile.NewTempWriter(f, f.codec)
+	return f
 }
 
 // createKeptRun starts a run in Config.Keep.
@@ -39,13 +43,14 @@ func (s *Sorter) createKeptRun() (*runFile, error) {
 	}
 	header := s.config.Header
 	header.Unique = false // kept runs hold every row
-	return s.newRunFile(&run{pending: pending, blockSize: s.plan.BlockSize}, pending, header, s.plan.Codec), nil
+	f := s.newRunFile()
+	f.run.pending, f.out = pending, pending
+	f.Writer = rawfile.NewWriter(f, header, f.codec)
+	return f, nil
 }
 
-func (s *Sorter) newRunFile(r *run, out io.Writer, header rawfile.Header, codec rawfile.Codec) *runFile {
-	f := &runFile{sorter: s, run: r, codec: codec, out: out}
-	f.Writer = rawfile.NewWriter(f, header, codec)
-	return f
+func (s *Sorter) newRunFile() *runFile {
+	return &runFile{sorter: s, run: &run{blockSize: s.plan.BlockSize}, codec: s.plan.Codec}
 }
 
 func (f *runFile) Write(p []byte) (int, error) {

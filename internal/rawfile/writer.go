@@ -21,6 +21,7 @@ type Writer struct {
 	firstKey []byte
 	lastKey  []byte
 	coverage []byte
+	noIndex  bool
 
 	// For Add.
 	encoder        *Encoder
@@ -40,6 +41,13 @@ func NewWriter(out io.Writer, header Header, codec Codec) *Writer {
 		w.err = fmt.Errorf("there is no %v", codec)
 	}
 	w.addFrame(headerFrame, body)
+	return w
+}
+
+// NewTempWriter returns a writer of a file that this process will read back from its start, and that therefore has no index.
+func NewTempWriter(out io.Writer, codec Codec) *Writer {
+	w := NewWriter(out, Header{}, codec)
+	w.noIndex = true
 	return w
 }
 
@@ -72,7 +80,9 @@ func (w *Writer) WriteBlocks(b *Blocks) error {
 		if w.footer.Blocks == 0 {
 			w.firstKey = appendIndexKey(nil, key)
 		}
-		w.index = IndexEntry{Offset: w.footer.size, Row: w.footer.Rows, Block: w.footer.Blocks, Key: key}.append(w.index)
+		if !w.noIndex {
+			w.index = IndexEntry{Offset: w.footer.size, Row: w.footer.Rows, Block: w.footer.Blocks, Key: key}.append(w.index)
+		}
 		w.footer.add(f)
 		w.stamp(f, b.buf[at:])
 		at += headSize + f.Stored
