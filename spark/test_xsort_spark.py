@@ -1,4 +1,4 @@
-"""Runs the driver on real Spark, with two executor processes on loopback.
+"""Runs the driver on real Spark, the main jobs with two executor processes on loopback.
 
 It needs Go, Java and pyspark: python -m unittest discover spark
 """
@@ -19,6 +19,7 @@ import pyspark
 
 HERE = Path(__file__).resolve().parent
 SPARK_HOME = Path(pyspark.__file__).parent
+TWO_EXECUTORS = "local-cluster[2,1,1024]"  # slower to start than threads
 
 # A stand-in for xsort that runs the real one, and then spoils one task of each stage: it kills
 # the task's Python worker in stage one, and itself in stage two, after damaging its output.
@@ -72,9 +73,9 @@ class ClusterTest(unittest.TestCase):
         }
         return subprocess.run(argv, cwd=self.dir, env=env, capture_output=True, timeout=300)
 
-    def submit(self, *args: str | Path, status: int = 0) -> str:
+    def submit(self, *args: str | Path, status: int = 0, master: str = "local[2]") -> str:
         done = self.call(
-            *(SPARK_HOME / "bin/spark-submit", "--master", "local-cluster[2,1,1024]"),
+            *(SPARK_HOME / "bin/spark-submit", "--master", master),
             *("--conf", "spark.ui.enabled=false", "--conf", "spark.driver.host=127.0.0.1"),
             *(HERE / "xsort_spark.py", "--bin", self.bin, "-o", self.out, *args),
         )
@@ -107,19 +108,22 @@ class ClusterTest(unittest.TestCase):
         self.write("xsort", SABOTEUR.format(real=real, marks=shlex.quote(str(marks))).encode())
         (self.dir / "xsort").chmod(0o755)
 
-        self.submit("sort", *inputs, "--bin", ".", "--shards=4", "--parts=3", "--", "--by", "k")
+        driver = ["--bin", ".", "--shards=4", "--parts=3"]
+        self.submit("sort", *inputs, *driver, "--", "--by", "k", master=TWO_EXECUTORS)
         self.assertEqual(sorted(p.name for p in marks.iterdir()), ["one", "two"])
         self.assert_same_table(self.parts(3), self.alone("xsort", "--by", "k", *inputs))
 
     def test_aggregate(self) -> None:
-        packed = self.write("b.csv.gz", gzip.compress(table(4, 50_000)))
-        inputs = [self.write("a.csv", table(3, 50_000)), packed]
+        footer = b"Total,1,\n"
+        packed = self.write("b.csv.gz", gzip.compress(table(4, 50_000) + footer))
+        joined = b"# one\n" + table(3, 25_000) + b"# two\n" + table(7, 25_000) + footer
+        inputs = [self.write("a.csv", joined), packed]
         value = "v; $(touch hacked)"
         options = ["--by", "k", "-a", f"count,sum:{value},median:{value},first:note"]
+        options += ["--comm", "#", "--skip-foot", "1", "--repeated-h", "skip", "--quotes"]
 
-        self.submit(
-            "aggregate", *inputs, "--shards=12", "--parts=3", "--suffix=.gz", "--", *options
-        )
+        driver = ["--shards=12", "--parts=3", "--suffix=.gz"]
+        self.submit("aggregate", *inputs, *driver, "--", *options, master=TWO_EXECUTORS)
         parts = [gzip.decompress(part) for part in self.parts(3, ".gz")]
         self.assert_same_table(parts, self.alone("xagg", *options, *inputs))
 
@@ -133,7 +137,7 @@ class ClusterTest(unittest.TestCase):
 
     def test_relative_paths_and_equal_files(self) -> None:
         inputs = [self.write(name, b"".join(b"%d\n" % n for n in range(5000))) for name in "ab"]
-        options = ["-R", "--random-s", self.write("salt", b"0123456789abcdef")]
+        options = ["-R", "--random-sou", self.write("salt", b"0123456789abcdef")]
 
         self.submit("sort", *inputs, "--shards=4", "--parts=2", "--", *options)
         self.assertTrue(b"".join(self.parts(2)) == self.alone("xsort", *options, *inputs))

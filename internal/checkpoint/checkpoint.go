@@ -40,8 +40,9 @@ type Job struct {
 // repeatable reports whether the job does no harm when its input is its own result.
 func (j Job) repeatable() bool {
 	in := &j.Input
-	dropsRows := in.Skip > 0 || in.Reject != "" || in.Shard.N > 0 || in.ByteRange.Given || in.Part.N > 0
-	return j.Sorts && len(j.Files) == 1 && !dropsRows
+	dropsRows := in.Skip > 0 || in.SkipFooter != nil || in.Reject != "" || in.Shard.N > 0 || in.ByteRange.Given || in.Part.N > 0
+	addsHeader := in.Names != ""
+	return j.Sorts && len(j.Files) == 1 && !dropsRows && !addsHeader
 }
 
 // Runs are the kept runs of one job. Note, Mark and the function from Watch are safe for concurrent use.
