@@ -48,7 +48,7 @@ func (m *manifest) last() (last mark) {
 
 // add keeps the list short by dropping every other mark. It leaves the old list as it is, since that may be being saved.
 func (m *manifest) add(next mark) {
-	const mostMarks = 64
+	const mostMarks = 64 // the manifest is rewritten at every save
 	if len(m.Marks) >= mostMarks {
 		thinned := make([]mark, 0, mostMarks)
 		for i := 0; i < len(m.Marks); i += 2 {
@@ -157,5 +157,6 @@ func verify(kept *rundir.Dir, n int) error {
 	if err != nil {
 		return err
 	}
-	return rawfile.CheckSums(bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 128<<10))
+	const readSize = 128 << 10 // each read of a run opens it anew
+	return rawfile.CheckSums(bufio.NewReaderSize(io.NewSectionReader(file, 0, size), readSize))
 }

@@ -34,7 +34,7 @@ type Options struct {
 // A Dir is a directory of runs that outlive the process: run-000001.raw and so on. A file with
 // such a name is always whole. It is safe for concurrent use.
 type Dir struct {
-	dir     string
+	path    string
 	options Options
 	// These hold a token for each open file, so that many threads cannot use up a low limit.
 	reading, writing chan struct{}
@@ -55,14 +55,15 @@ func Open(dir string, options Options) (*Dir, error) {
 	if options.FS == nil {
 		options.FS = vfs.OS{}
 	}
-	mostOpen := max(1, vfs.MaxOpenFiles()/16)
-	k := &Dir{dir: dir, options: options, reading: make(chan struct{}, mostOpen), writing: make(chan struct{}, mostOpen)}
+	const fileShare = 16 // of the limit on open files, which inputs and temporary space need too
+	mostOpen := max(1, vfs.MaxOpenFiles()/fileShare)
+	d := &Dir{path: dir, options: options, reading: make(chan struct{}, mostOpen), writing: make(chan struct{}, mostOpen)}
 	if err := options.FS.MkdirAll(dir, 0o777); err != nil {
 		return nil, failure(dir, "create", err)
 	}
 	if options.Durable {
-		k.count = options.Resume
-		return k, k.removeAfter(k.count)
+		d.count = options.Resume
+		return d, d.removeAfter(d.count)
 	}
 	has, err := hasRuns(options.FS, dir)
 	if err != nil {
@@ -71,7 +72,7 @@ func Open(dir string, options Options) (*Dir, error) {
 	if has {
 		return nil, fmt.Errorf("%s: %w; remove them or name another", escape.String(dir), ErrHasRuns)
 	}
-	return k, nil
+	return d, nil
 }
 
 func hasRuns(fsys vfs.FS, dir string) (bool, error) {
@@ -99,84 +100,84 @@ func runNumber(name, suffix string) (int, bool) {
 func runName(n int, suffix string) string { return fmt.Sprintf("%s%06d%s", runPrefix, n, suffix) }
 
 // Len returns the number of runs.
-func (k *Dir) Len() int {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.count
+func (d *Dir) Len() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.count
 }
 
 // Path returns the name of run n, counting from 1.
-func (k *Dir) Path(n int) string { return filepath.Join(k.dir, runName(n, runSuffix)) }
+func (d *Dir) Path(n int) string { return filepath.Join(d.path, runName(n, runSuffix)) }
 
 // removeAfter removes every unfinished run, and every run but the first n.
-func (k *Dir) removeAfter(n int) error {
-	entries, err := k.options.FS.ReadDir(k.dir)
+func (d *Dir) removeAfter(n int) error {
+	entries, err := d.options.FS.ReadDir(d.path)
 	if err != nil {
-		return failure(k.dir, "read", err)
+		return failure(d.path, "read", err)
 	}
 	for _, entry := range entries {
 		number, finished := runNumber(entry.Name(), runSuffix)
 		if _, pending := runNumber(entry.Name(), pendingSuffix); pending || finished && number > n {
-			if err := k.options.FS.Remove(filepath.Join(k.dir, entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return failure(k.dir, "remove", err)
+			if err := d.options.FS.Remove(filepath.Join(d.path, entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return failure(d.path, "remove", err)
 			}
 		}
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.count = min(k.count, n)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.count = min(d.count, n)
 	return nil
 }
 
 // Open returns a reader of run n and its size. It holds no descriptor between reads, so any number may be open.
-func (k *Dir) Open(n int) (io.ReaderAt, int64, error) {
-	info, err := k.options.FS.Stat(k.Path(n))
+func (d *Dir) Open(n int) (io.ReaderAt, int64, error) {
+	info, err := d.options.FS.Stat(d.Path(n))
 	if err != nil {
-		return nil, 0, failure(k.dir, "read", err)
+		return nil, 0, failure(d.path, "read", err)
 	}
-	return keptReader{k, n}, info.Size(), nil
+	return runReader{d, n}, info.Size(), nil
 }
 
-type keptReader struct {
-	kept   *Dir
+type runReader struct {
+	dir    *Dir
 	number int
 }
 
-func (r keptReader) ReadAt(p []byte, offset int64) (int, error) {
-	r.kept.reading <- struct{}{}
-	defer func() { <-r.kept.reading }()
-	f, err := vfs.Open(r.kept.options.FS, r.kept.Path(r.number))
+func (r runReader) ReadAt(p []byte, offset int64) (int, error) {
+	r.dir.reading <- struct{}{}
+	defer func() { <-r.dir.reading }()
+	f, err := vfs.Open(r.dir.options.FS, r.dir.Path(r.number))
 	if err != nil {
-		return 0, failure(r.kept.dir, "read", err)
+		return 0, failure(r.dir.path, "read", err)
 	}
 	defer f.Close() // it was only read
 	n, err := f.ReadAt(p, offset)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = failure(r.kept.dir, "read", err)
+		err = failure(r.dir.path, "read", err)
 	}
 	return n, err
 }
 
 // A Pending is a run that has no number yet, since runs are written side by side and numbered in order.
 type Pending struct {
-	kept *Dir
+	dir  *Dir
 	path string
 	file vfs.File
 }
 
 // Create starts a run. Under a low limit on open files it waits until another is closed.
-func (k *Dir) Create() (*Pending, error) {
-	k.mu.Lock()
-	k.started++
-	path := filepath.Join(k.dir, runName(k.started, pendingSuffix))
-	k.mu.Unlock()
-	k.writing <- struct{}{}
-	f, err := k.options.FS.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+func (d *Dir) Create() (*Pending, error) {
+	d.mu.Lock()
+	d.started++
+	path := filepath.Join(d.path, runName(d.started, pendingSuffix))
+	d.mu.Unlock()
+	d.writing <- struct{}{}
+	f, err := d.options.FS.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		<-k.writing
-		return nil, failure(k.dir, "create", err)
+		<-d.writing
+		return nil, failure(d.path, "create", err)
 	}
-	return &Pending{k, path, f}, nil
+	return &Pending{d, path, f}, nil
 }
 
 func (p *Pending) Write(data []byte) (int, error) {
@@ -187,7 +188,7 @@ func (p *Pending) Write(data []byte) (int, error) {
 // Close ends the writing.
 func (p *Pending) Close() error {
 	var err error
-	if p.kept.options.Durable {
+	if p.dir.options.Durable {
 		err = p.file.Sync()
 	}
 	return p.failure(cmp.Or(err, p.closeFile()))
@@ -196,20 +197,20 @@ func (p *Pending) Close() error {
 func (p *Pending) closeFile() error {
 	err := p.file.Close()
 	p.file = nil
-	<-p.kept.writing
+	<-p.dir.writing
 	return err
 }
 
 // Publish makes a closed run the next in the directory, and returns its number.
 func (p *Pending) Publish() (int, error) {
-	k := p.kept
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if err := k.options.FS.Rename(p.path, k.Path(k.count+1)); err != nil {
+	d := p.dir
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.options.FS.Rename(p.path, d.Path(d.count+1)); err != nil {
 		return 0, p.failure(err)
 	}
-	k.count++
-	return k.count, nil
+	d.count++
+	return d.count, nil
 }
 
 // Abort removes a run that was not published.
@@ -217,12 +218,12 @@ func (p *Pending) Abort() {
 	if p.file != nil {
 		_ = p.closeFile() // nothing in it is wanted
 	}
-	_ = p.kept.options.FS.Remove(p.path) // its name says what it is if it stays
+	_ = p.dir.options.FS.Remove(p.path) // its name says what it is if it stays
 }
 
 func (p *Pending) failure(err error) error {
 	if err == nil {
 		return nil
 	}
-	return failure(p.kept.dir, "write", err)
+	return failure(p.dir.path, "write", err)
 }
