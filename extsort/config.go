@@ -17,10 +17,10 @@ const MinMemory = mergesort.MinMemory
 
 // A Config holds the settings of a sort. The zero value is a good choice.
 type Config struct {
-	// Memory is the budget in bytes; 0 means 256 MiB. A row may take about a quarter of it.
+	// Memory is the budget in bytes; 0 means 256 MiB. A row may take about a quarter of it: see Plan.MaxRow.
 	Memory int64
 	// Workers is the number of builders, and of goroutines that merge; 0 means as many as the
-	// processors and the memory allow.
+	// processors and the memory allow. Plan.Workers is less if Memory cannot hold them.
 	Workers int
 	// InputSize and InputRows are roughly the bytes and the rows to be sorted, if known. They only make the plan better.
 	InputSize, InputRows int64

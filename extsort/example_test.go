@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"sync"
+	"unique"
 
 	"github.com/xsort/xsort/extsort"
 	"github.com/xsort/xsort/extsort/sortkey"
@@ -114,4 +115,34 @@ func ExampleValues() {
 	// {east -75}
 	// {east 1000}
 	// {west 250}
+}
+
+// A handle is known by its address, so NewValues refuses it.
+func ExampleNewValuesWithCodec() {
+	type Name = unique.Handle[string]
+	codec := extsort.ValueCodec[Name]{
+		Append: func(dst []byte, name Name) ([]byte, error) { return append(dst, name.Value()...), nil },
+		Decode: func(data []byte) (Name, error) { return unique.Make(string(data)), nil },
+	}
+	appendKey := func(key []byte, name Name) []byte { return sortkey.AppendString(key, name.Value()) }
+	names, err := extsort.NewValuesWithCodec(context.Background(), extsort.Config{}, appendKey, codec)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer names.Close()
+
+	for _, name := range []string{"pear", "fig"} {
+		if err := names.Add(unique.Make(name)); err != nil {
+			log.Fatal(err)
+		}
+	}
+	for name := range names.All() {
+		fmt.Println(name.Value(), name == unique.Make("fig"))
+	}
+	if err := names.Err(); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// fig true
+	// pear false
 }

@@ -11,6 +11,8 @@ import (
 type Plan struct {
 	Memory  int64
 	Workers int
+	// MaxRow is the most that a key and a payload may take together. Add refuses more with rawfmt.ErrTooLong.
+	MaxRow int
 	// RunMemory is the memory in which one run is sorted.
 	RunMemory int64
 	// FanIn is the most runs merged at once.
@@ -29,7 +31,7 @@ func NewPlan(c Config) Plan { return publicPlan(mergesort.NewPlan(c.inner())) }
 
 func publicPlan(p mergesort.Plan) Plan {
 	return Plan{
-		Memory: p.Memory, Workers: p.Workers, RunMemory: p.RunMemory, FanIn: p.FanIn, Codec: rawfmt.Codec(p.Codec),
+		Memory: p.Memory, Workers: p.Workers, MaxRow: p.MaxRow, RunMemory: p.RunMemory, FanIn: p.FanIn, Codec: rawfmt.Codec(p.Codec),
 		Runs: p.Runs, Passes: p.Passes, TempBytes: p.TempBytes, RawTempBytes: p.RawTempBytes,
 	}
 }

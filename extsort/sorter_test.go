@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/xsort/xsort/extsort"
+	"github.com/xsort/xsort/rawfmt"
 	"github.com/xsort/xsort/spill"
 )
 
@@ -142,6 +143,17 @@ func TestFullTemporarySpaceIsErrLimit(t *testing.T) {
 	defer s.Close()
 	b := s.NewBuilder()
 	if err := errors.Join(b.AddBatch([][]byte{keyOf(0)}, nil), b.Close()); !errors.Is(err, spill.ErrLimit) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRowThatTheMergeCannotHoldFailsItsAdd(t *testing.T) {
+	s, err := extsort.New(t.Context(), extsort.Config{Memory: 2 << 20})
+	must(t, err)
+	defer s.Close()
+	longest := make([]byte, s.Plan().MaxRow)
+	must(t, s.Add(nil, longest))
+	if err := s.Add([]byte("k"), longest); !errors.Is(err, rawfmt.ErrTooLong) {
 		t.Errorf("got %v", err)
 	}
 }

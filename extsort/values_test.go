@@ -171,20 +171,6 @@ func TestValueThatCannotBeCopiedFailsItsAddAndTheResult(t *testing.T) {
 	}
 }
 
-func TestCodecCarriesWhatNewValuesRefuses(t *testing.T) {
-	type handle = unique.Handle[string]
-	codec := extsort.ValueCodec[handle]{
-		Append: func(dst []byte, h handle) ([]byte, error) { return append(dst, h.Value()...), nil },
-		Decode: func(data []byte) (handle, error) { return unique.Make(string(data)), nil },
-	}
-	values, err := extsort.NewValuesWithCodec(t.Context(), extsort.Config{RunLimit: 1}, noKey, codec)
-	must(t, err)
-	defer values.Close()
-	if got := passThrough(t, values, unique.Make("a")); got != unique.Make("a") {
-		t.Errorf("got %q", got.Value())
-	}
-}
-
 func TestCodecThatCannotDecodeFailsTheFirstAdd(t *testing.T) {
 	values, err := extsort.NewValuesWithCodec(t.Context(), extsort.Config{}, noKey, extsort.ValueCodec[error]{
 		Append: func(dst []byte, _ error) ([]byte, error) { return append(dst, "{}"...), nil },
