@@ -27,7 +27,7 @@ func main() {
 			"min, max, first, last, argmin:BY:C, argmax:BY:C; median, p0 to p100, iqr, mad, mode, distinct; list, set and const:TEXT. " +
 			"All but the counts skip nulls.\n\n" +
 			"A key is COLUMN[:MODIFIER]..., where COLUMN is a name or a number from 1. With no modifier, values are equal only if " +
-			"their bytes are. The modifiers are text, num, date, date=FORMAT, nocase, trim, natural, locale=TAG, desc and nulls-first.",
+			"their bytes are. The modifiers are text, num, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, desc and nulls-first.",
 		Examples: []cli.Example{
 			{Does: "Count and sum each region", Line: "xagg --by region -a count,sum:amount sales.csv"},
 			{Does: "Medians and distinct counts within 64 MiB", Line: "xagg -S 64M --by product -a median:amount,distinct:customer sales.csv.gz"},

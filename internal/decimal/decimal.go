@@ -40,5 +40,6 @@ type Number struct {
 	State State
 }
 
-// MaxExponent bounds the exponent of a number that is used in arithmetic.
+// MaxExponent bounds the exponent of a number that is used in arithmetic, where a few bytes of text would
+// otherwise become any number of digits. It is beyond the range of every float format in common use.
 const MaxExponent = 9999

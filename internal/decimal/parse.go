@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"math/big"
-	"math/bits"
 	"unicode/utf8"
 )
 
@@ -21,7 +19,8 @@ func (f Format) Parse(text []byte) (Number, error) {
 func (f Format) ParseAll(texts [][]byte, out []Number) (int, error) {
 	mark := f.DecimalMark()
 	for i := 0; i < len(texts); i++ {
-		if i += parseShort(texts[i:], out[i:], mark); i == len(texts) {
+		i += parseShort(texts[i:], out[i:], mark)
+		if i == len(texts) {
 			break
 		}
 		var err error
@@ -70,7 +69,8 @@ func (f Format) parseAny(text []byte) (Number, error) {
 	for _, digits := range [...][]byte{p.Whole, p.Fraction} {
 		for _, c := range digits {
 			if IsDigit(c) {
-				if coef = coef*10 + uint64(c-'0'); coef >= 1e18 {
+				coef = coef*10 + uint64(c-'0')
+				if coef >= 1e18 {
 					return number, nil
 				}
 			}
@@ -100,52 +100,6 @@ func (f Format) scanBounded(text []byte, p *Parts) (scale, zeros int, err error)
 	}
 	scale = len(p.Fraction) - int(p.Exponent)
 	return max(scale, 0), max(-scale, 0), nil
-}
-
-// ParseBig sets coef so that the number is coef / 10^scale, with the scale that
-// Parse gives.
-func (f Format) ParseBig(text []byte, coef *big.Int) (scale int32, err error) {
-	var p Parts
-	decimals, zeros, err := f.scanBounded(text, &p)
-	if err != nil {
-		return 0, err
-	}
-	var short [64]byte
-	digits := p.AppendDigits(short[:0])
-	for range zeros {
-		digits = append(digits, '0')
-	}
-	if SetDigits(coef, digits); p.Negative {
-		coef.Neg(coef)
-	}
-	return int32(decimals), nil
-}
-
-// SetDigits sets z to the value of a string of digits. Unlike big.Int.SetString,
-// it reuses z for short ones and is not quadratic in long ones.
-func SetDigits(z *big.Int, digits []byte) *big.Int {
-	if len(digits) > 1000 {
-		half := len(digits) / 2
-		SetDigits(z, digits[:len(digits)-half])
-		z.Mul(z, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(half)), nil))
-		return z.Add(z, SetDigits(new(big.Int), digits[len(digits)-half:]))
-	}
-	const wordDigits = 9 + (bits.UintSize/64)*10
-	words := z.Bits()[:0]
-	for len(digits) > 0 {
-		value, n := LeadingDigits(digits[:min(len(digits), wordDigits)])
-		carry := uint(value)
-		for i, word := range words {
-			high, low := bits.Mul(uint(word), uint(Pow10[n]))
-			low, carry = bits.Add(low, carry, 0)
-			words[i], carry = big.Word(low), high+carry
-		}
-		if carry != 0 {
-			words = append(words, big.Word(carry))
-		}
-		digits = digits[n:]
-	}
-	return z.SetBits(words)
 }
 
 // Parts are the pieces of a number's text.
@@ -202,7 +156,8 @@ func (f Format) Scan(text []byte, p *Parts) bool {
 	}
 	text, negative := CutSign(text[1:])
 	exponent, n := LeadingDigits(text)
-	if p.Exponent = int64(exponent); negative {
+	p.Exponent = int64(exponent)
+	if negative {
 		p.Exponent = -p.Exponent
 	}
 	return n > 0 && n == len(text) && (n <= SmallDigits || len(bytes.TrimLeft(text, "0")) <= SmallDigits)
@@ -226,7 +181,8 @@ func (f Format) wholeLen(text []byte) int {
 			return first
 		}
 		inner = last
-		if _, last = LeadingDigits(text[end+size:]); last != 2 && last != 3 {
+		_, last = LeadingDigits(text[end+size:])
+		if last != 2 && last != 3 {
 			return first
 		}
 		end += size + last

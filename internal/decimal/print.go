@@ -12,7 +12,8 @@ import (
 func (f Format) Append(dst []byte, coef int64, scale int) []byte {
 	magnitude := uint64(coef)
 	if coef < 0 {
-		dst, magnitude = append(dst, '-'), -magnitude
+		dst = append(dst, '-')
+		magnitude = -magnitude
 	}
 	if uint(scale-1) >= 8 {
 		return f.placeMark(AppendUint(dst, magnitude), len(dst), scale)

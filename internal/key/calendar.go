@@ -202,7 +202,8 @@ func (f *dateFields) day() (day int64, err error) {
 	case f.has.hasWeekdayAlone():
 		return first + f.values[weekday] - 1, nil
 	case f.has.any(yearDay) && !inMonth:
-		if day = first + f.values[yearDay] - 1; day >= next {
+		day = first + f.values[yearDay] - 1
+		if day >= next {
 			return 0, errNoSuchDay
 		}
 	case f.has&weekYearFields != 0 && (f.has&yearFields == 0 || !inMonth), f.has.any(isoWeek) && !inMonth:

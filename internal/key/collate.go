@@ -12,16 +12,12 @@ import (
 // grows with it, many times over and outside any limit of ours.
 const collatedPiece = 1 << 10
 
-// A collation key is about five times its text. A few ligatures stand for whole
-// phrases, and a key full of those is cut, so that a batch of keys has a bound.
-const mostWeights = 6
-
-// CollationMemory returns what a locale adds to the memory of that many encoders,
-// each of which takes batches of that size: the pages of the tables, and long keys.
-func CollationMemory(encoders, batchBytes int) int64 {
-	const tables, library = 2 << 20, 64 << 10
-	return tables + int64(encoders)*int64(library+2*mostWeights*batchBytes)
-}
+// A collation key is about five times its text. A few ligatures stand for whole phrases. So that a batch of
+// keys has a bound, weights beyond mostWeights for each byte, and spareWeights more, are cut off.
+const (
+	mostWeights  = 6
+	spareWeights = 128
+)
 
 type collator struct {
 	rules   *collate.Collator
@@ -50,7 +46,8 @@ func (s *scratch) putCollated(c *collator, text []byte) {
 		c.spelled.restart()
 		defer c.spelled.reset()
 		tieBreak = c.spelled.putLengthsBeforeDigits(text) || tieBreak
-		rest, s.tooLong = c.spelled.buf, s.tooLong || c.spelled.tooLong
+		rest = c.spelled.buf
+		s.tooLong = s.tooLong || c.spelled.tooLong
 	}
 	for !s.tooLong {
 		n := min(len(rest), collatedPiece)
@@ -59,11 +56,12 @@ func (s *scratch) putCollated(c *collator, text []byte) {
 		}
 		c.weights.Reset()
 		weights := c.rules.Key(&c.weights, rest[:n])
-		if most := mostWeights*n + 128; len(weights) > most {
+		if most := mostWeights*n + spareWeights; len(weights) > most {
 			weights, tieBreak = weights[:most], true
 		}
 		s.putText(weights)
-		if rest = rest[n:]; len(rest) == 0 || s.tooLong {
+		rest = rest[n:]
+		if len(rest) == 0 || s.tooLong {
 			break
 		}
 		s.buf[len(s.buf)-1] = 1 // in place of the piece's end

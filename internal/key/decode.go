@@ -44,7 +44,8 @@ func (e *Encoder) PartLen(part int, key []byte) (n int) {
 		n = addressLen(key[0] ^ p.flip)
 	case key[0]^p.flip < headLowText:
 		body, how := cutNumber(key, p.flip)
-		if n = body + 1; how.textFollows() {
+		n = body + 1
+		if how.textFollows() {
 			n = textEnd(key, n, p.flip)
 		}
 	case p.collator == nil && !p.Natural:
@@ -107,11 +108,13 @@ func (e *Encoder) Decode(key []byte, values [][]byte, kinds []Kind) error {
 		var value []byte
 		kind := String
 		if p := &e.parts[i]; p.simple && !IsNull(key) {
-			if value, kind = e.decodePart(p, key[:n], kinds != nil); value == nil {
+			value, kind = e.decodePart(p, key[:n], kinds != nil)
+			if value == nil {
 				return ErrDamaged
 			}
 		}
-		if values[i] = value; kinds != nil {
+		values[i] = value
+		if kinds != nil {
 			kinds[i] = kind
 		}
 		key = key[n:]
@@ -130,7 +133,8 @@ func (e *Encoder) decodeShort(key []byte) (value []byte, n int) {
 		return e.keep(decimal.AppendUint(e.decoded, bits.ReverseBytes64(first>>8)>>((64-8*size)&63))), int(size) + 2
 	}
 	low := bits.TrailingZeros64(belowTwo(first)) >> 3
-	if low += bits.TrailingZeros64(belowTwo(second)) >> 3 & -(low >> 3); isOwnHead(key[0]) && low < len(key) && key[low] == 0 {
+	low += bits.TrailingZeros64(belowTwo(second)) >> 3 & -(low >> 3)
+	if isOwnHead(key[0]) && low < len(key) && key[low] == 0 {
 		return key[:low], low + 1
 	}
 	return nil, 0
@@ -183,11 +187,13 @@ func (e *Encoder) decodeAscending(key []byte, json bool) ([]byte, Kind) {
 
 // decodeText undoes putText and distinguish. It returns nil for a bad escape.
 func (e *Encoder) decodeText(key []byte) (text []byte, distinguished bool) {
-	if text = key[:len(key)-1]; bytes.IndexByte(text, 1) < 0 {
+	text = key[:len(key)-1]
+	if bytes.IndexByte(text, 1) < 0 {
 		return text, false
 	}
 	// An escape is two bytes, so an odd run of ones ends in half of one.
-	if distinguished = (len(text)-len(bytes.TrimRight(text, "\x01")))%2 == 1; distinguished {
+	distinguished = (len(text)-len(bytes.TrimRight(text, "\x01")))%2 == 1
+	if distinguished {
 		text = text[:len(text)-1]
 	}
 	copied := e.keep(append(append(slices.Grow(e.decoded, len(key)), text...), 0))

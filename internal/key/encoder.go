@@ -19,9 +19,9 @@ import (
 // byte alone, and stays as it is when the rest is inverted for desc.
 const (
 	nullFirst = 0x00
-	// Numbers lie around headZero.
-	headLowText = 0x40 // text whose first byte lies between these two
-	headHiText  = 0xfe // is its own head
+	// Numbers lie around headZero. Text whose first byte lies between the next two needs no other head.
+	headLowText = 0x40
+	headHiText  = 0xfe
 	nullLast    = 0xff
 )
 
@@ -41,9 +41,9 @@ type Encoder struct {
 	format          decimal.Format
 	refuseOtherMark bool
 	short           bool // encodeShort knows all the parts
-	failed          bool // a row did, since Reset
+	failed          bool // a row has failed since Reset
 	out             scratch
-	folded, digits  scratch
+	folded          scratch
 	decoded         []byte
 	groups          int // that encodeShort has built since Encode began
 }
@@ -80,7 +80,7 @@ func NewEncoder(specs []Spec, format decimal.Format, maxKey int) *Encoder {
 	return e
 }
 
-func (e *Encoder) setMaxKey(n int) { e.out.limit, e.folded.limit, e.digits.limit = n, n, n }
+func (e *Encoder) setMaxKey(n int) { e.out.limit, e.folded.limit = n, n }
 
 // SetFormat changes how numbers are written. Keys of integers stay the same.
 func (e *Encoder) SetFormat(format decimal.Format) { e.format = format }
@@ -94,7 +94,6 @@ func (e *Encoder) Reset() {
 	e.failed = false
 	e.out.reset()
 	e.folded.reset()
-	e.digits.reset()
 	if cap(e.decoded) > keptScratch {
 		e.decoded = nil
 	}
@@ -143,7 +142,8 @@ func (e *Encoder) encodeRow(cols [][][]byte, kinds [][]Kind, row int) ([]byte, e
 }
 
 func (e *Encoder) fail(part int, err error) error {
-	if e.out.discard(); err == nil {
+	e.out.discard()
+	if err == nil {
 		err = ErrTooLong
 	}
 	return &ValueError{part, err}
@@ -229,14 +229,16 @@ func (e *Encoder) put(p *part, value []byte, kind Kind) error {
 // prepare applies trim and nocase. A field of only spaces, trimmed, is null.
 func (e *Encoder) prepare(p *part, value []byte, kind Kind) []byte {
 	if p.Trim {
-		if value = trimSpace(value); len(value) == 0 && kind == Text {
+		value = trimSpace(value)
+		if len(value) == 0 && kind == Text {
 			return nil
 		}
 	}
 	if p.NoCase && len(value) > 0 {
 		e.folded.restart()
 		e.folded.putFoldedFor(p.collator, value)
-		value, e.out.tooLong = e.folded.buf, e.out.tooLong || e.folded.tooLong
+		value = e.folded.buf
+		e.out.tooLong = e.out.tooLong || e.folded.tooLong
 	}
 	return value
 }
@@ -248,14 +250,14 @@ func (e *Encoder) putNumber(value []byte, kind Kind, spelled bool) bool {
 		format = decimal.Format{}
 	}
 	head := s.size()
-	used, how := s.putUsual(value, format.DecimalMark())
+	used, how := s.putCommonNumber(value, format.DecimalMark())
 	if used < len(value) || used == 0 {
 		s.buf = s.buf[:s.start+head]
 		var parts decimal.Parts
 		if used > 0 && value[used] == '-' || !format.Scan(value, &parts) {
 			return false
 		}
-		s.putParts(&parts, &e.digits)
+		s.putParts(&parts)
 		how = beforePlain
 	}
 	if !spelled {

@@ -388,7 +388,7 @@ func TestLongValuesAreRefusedBeforeScratchGrows(t *testing.T) {
 			if _, err := e.AppendValue(nil, 0, bytes.Repeat([]byte(unit), 8*limit), Text); !errors.Is(err, ErrTooLong) {
 				t.Errorf("%s on %q: %v", spec, unit, err)
 			}
-			if size := max(cap(e.out.buf), cap(e.folded.buf), cap(e.digits.buf)); size > 2*limit {
+			if size := max(cap(e.out.buf), cap(e.folded.buf)); size > 2*limit {
 				t.Errorf("%s on %q: scratch grew to %d", spec, unit, size)
 			}
 			e.setMaxKey(2 * len(want))

@@ -13,7 +13,7 @@ import (
 // 15-bit exponent. Lines that round to the same one are equal, so the rounding
 // must be exact.
 const (
-	floatKeyLen = 10
+	floatKeyLen = 10 // the sign and exponent in two bytes, the mantissa in eight
 
 	exponentBias = 16383
 	infExponent  = 0x7fff
@@ -91,6 +91,7 @@ type floatParser struct {
 	digits []byte
 }
 
+// powerPage is how many powers are allocated at a time. Most inputs need only one page.
 const powerPage = 32
 
 // appendKey appends floatKeyLen bytes. What is no number comes first, then NaNs.
@@ -163,7 +164,8 @@ func parseHexFloat(text []byte) wideFloat {
 		} else if digit > 9 {
 			break
 		}
-		if exponent += perDigit; high>>60 == 0 {
+		exponent += perDigit
+		if high>>60 == 0 {
 			high, low = high<<4|low>>60, low<<4|digit
 		} else {
 			exponent += 4
@@ -232,11 +234,12 @@ func (p *floatParser) estimate(high, low uint64, exponent int) (f wideFloat, ok 
 	if exponent < -decimalRange || exponent > decimalRange {
 		return f, false
 	}
-	if f = newWideFloat(high, low, 0); exponent == 0 && high < 1<<56 { // no digit was cut off
+	f = newWideFloat(high, low, 0)
+	if exponent == 0 && high < 1<<56 { // no digit was cut off
 		return f, true
 	}
 	f = f.times(p.powerOfTen(exponent))
-	const maxError = 1 << 10
+	const maxError = 1 << 10 // units in the last place: well above what the cut digits, the power and the product lose
 	return f, f.low-(1<<63-maxError) > maxError && f.exponent+exponentBias > 0
 }
 

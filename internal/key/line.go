@@ -26,8 +26,8 @@ type LineEncoder struct {
 	collator    *collator
 	floats      floatParser
 
-	out                  scratch
-	kept, folded, digits scratch
+	out          scratch
+	kept, folded scratch
 }
 
 type linePart struct {
@@ -72,7 +72,7 @@ func NewLineEncoder(order LineOrder, maxKey int) *LineEncoder {
 }
 
 func (e *LineEncoder) setMaxKey(n int) {
-	e.out.limit, e.kept.limit, e.folded.limit, e.digits.limit = n, n, n, n
+	e.out.limit, e.kept.limit, e.folded.limit = n, n, n
 }
 
 // Reset reuses the memory of all keys made so far, and frees what a long one took.
@@ -80,7 +80,6 @@ func (e *LineEncoder) Reset() {
 	e.out.reset()
 	e.kept.reset()
 	e.folded.reset()
-	e.digits.reset()
 }
 
 // Encode sets keys[from:n] to the keys of those lines, which have no line ends.
@@ -95,11 +94,13 @@ func (e *LineEncoder) Encode(lines [][]byte, from, to int, keys [][]byte) (n int
 		end := min(from+groupRows, to)
 		for left := e.encodeShort(lines[from:end], keys[from:end]); left != 0; left &= left - 1 {
 			i := from + bits.TrailingZeros64(left)
-			switch s.begin(); {
+			s.begin()
+			switch {
 			case e.wholeNumber:
 				e.putNumberLine(lines[i])
 			case e.wholeFolded:
-				if s.putFoldedLine(lines[i]); e.order.Reverse {
+				s.putFoldedLine(lines[i])
+				if e.order.Reverse {
 					s.descend(0)
 				}
 			default:
@@ -132,7 +133,7 @@ func (e *LineEncoder) putNumberLine(line []byte) {
 	if !s.room(0) {
 		return
 	}
-	used, how := s.putUsual(line, '.')
+	used, how := s.putCommonNumber(line, '.')
 	if used == 0 {
 		e.putNumeric(line)
 	}
@@ -194,7 +195,8 @@ func (e *LineEncoder) putLastResort(line []byte) {
 // as letters.
 func (e *LineEncoder) filter(text []byte, options LineOptions) []byte {
 	if options&(Dictionary|Printable) != 0 {
-		if e.kept.restart(); !e.kept.room(len(text)) {
+		e.kept.restart()
+		if !e.kept.room(len(text)) {
 			e.out.tooLong = true
 			return nil
 		}
@@ -208,18 +210,21 @@ func (e *LineEncoder) filter(text []byte, options LineOptions) []byte {
 				kept = append(kept, c)
 			}
 		}
-		if text = kept; options&Fold != 0 && e.collator == nil {
+		text = kept
+		if options&Fold != 0 && e.collator == nil {
 			e.kept.putCased(text, 'a') // in place
 			return text
 		}
 	}
 	if options&Fold != 0 {
-		if e.folded.restart(); e.collator != nil && options&(Human|Version) == 0 {
+		e.folded.restart()
+		if e.collator != nil && options&(Human|Version) == 0 {
 			e.folded.putFoldedFor(e.collator, text)
 		} else {
 			e.folded.putCased(text, 'a')
 		}
-		text, e.out.tooLong = e.folded.buf, e.out.tooLong || e.folded.tooLong
+		text = e.folded.buf
+		e.out.tooLong = e.out.tooLong || e.folded.tooLong
 	}
 	return text
 }
@@ -246,7 +251,8 @@ func (e *LineEncoder) putPart(p *linePart, text []byte) {
 		s.putVersion(text)
 	case Random:
 		// The text parts lines whose hashes collide, unless the last resort does.
-		if s.buf = binary.BigEndian.AppendUint64(s.buf, xxh3.HashSeed(text, e.order.Salt)); !e.onlyHashed(p) {
+		s.buf = binary.BigEndian.AppendUint64(s.buf, xxh3.HashSeed(text, e.order.Salt))
+		if !e.onlyHashed(p) {
 			s.putText(text)
 		}
 	default:
@@ -264,13 +270,13 @@ func (e *LineEncoder) onlyHashed(p *linePart) bool { return p.whole && e.restore
 // if there is none, and returns what follows it.
 func (e *LineEncoder) putNumeric(text []byte) (rest []byte) {
 	text = text[skipBlanks(text, 0):]
-	if used, _ := e.out.putUsual(text, '.'); used > 0 {
+	if used, _ := e.out.putCommonNumber(text, '.'); used > 0 {
 		return text[used:]
 	}
 	var p decimal.Parts
 	text, p.Negative = bytes.CutPrefix(text, []byte("-"))
 	rest = p.CutDigits(text, '.')
-	e.out.putParts(&p, &e.digits)
+	e.out.putParts(&p)
 	return rest
 }
 

@@ -250,7 +250,7 @@ func TestLongLinesAreRefusedBeforeScratchGrows(t *testing.T) {
 			if err == nil && len(keys[1]) > limit || err != nil && (n != 1 || !errors.Is(err, ErrTooLong)) {
 				t.Fatalf("%s on %q: line %d, %v", options, unit, n, err)
 			}
-			if size := max(cap(e.out.buf), cap(e.kept.buf), cap(e.folded.buf), cap(e.digits.buf)); size > 2*limit {
+			if size := max(cap(e.out.buf), cap(e.kept.buf), cap(e.folded.buf)); size > 2*limit {
 				t.Errorf("%s on %q: scratch grew to %d", options, unit, size)
 			}
 			if _, err := e.Encode(lines, 2, 3, keys); err != nil || e.Restores() && string(e.AppendLine(nil, keys[2])) != "a" {
@@ -269,7 +269,7 @@ func TestLongLinesLeaveTheHeapAlone(t *testing.T) {
 		if err != nil || e.Restores() && !bytes.Equal(e.AppendLine(nil, keys[0]), lines[0]) {
 			t.Fatalf("%s: %v", options, err)
 		}
-		for _, s := range []*scratch{&e.out, &e.kept, &e.folded, &e.digits} {
+		for _, s := range []*scratch{&e.out, &e.kept, &e.folded} {
 			if s.long == nil && cap(s.buf) > keptScratch {
 				t.Errorf("%s: %d bytes on the heap", options, cap(s.buf))
 			}

@@ -112,7 +112,8 @@ func parsePosition(text string, defaultChar int) (field, char int, options LineO
 			return 0, 0, 0, errors.New("invalid number after '.'")
 		}
 	}
-	if options, text = cutOptions(text); text != "" {
+	options, text = cutOptions(text)
+	if text != "" {
 		return 0, 0, 0, errors.New("stray character in field spec")
 	}
 	return field, char, options, nil
@@ -267,7 +268,8 @@ func (o *LineOrder) apply(word string) (err error) {
 	case name == "--locale":
 		o.Locale, err = ParseLocale(value)
 	case strings.HasPrefix(word, "-t"):
-		if o.Sep, err = strconv.Unquote(`"` + word[2:] + `"`); err == nil {
+		o.Sep, err = strconv.Unquote(`"` + word[2:] + `"`)
+		if err == nil {
 			o.Sep, err = ParseLineSep(o.Sep)
 		}
 	case strings.HasPrefix(word, "-k"):

@@ -17,7 +17,8 @@ import (
 // With an [ErrUnsupported] it returns the tag too.
 func ParseLocale(name string) (string, error) {
 	short, modifier, _ := strings.Cut(name, "@")
-	if short, _, _ = strings.Cut(short, "."); short == "C" || short == "POSIX" {
+	short, _, _ = strings.Cut(short, ".")
+	if short == "C" || short == "POSIX" {
 		return "", nil
 	}
 	tag, err := language.Parse(short)

@@ -30,8 +30,8 @@ const (
 	pairZero    = 78
 	negativeEnd = pairZero + 100
 
-	tinyZeros   = 20
-	wholeDigits = 19
+	tinyZeros   = 20 // after the point: from here on an exponent is shorter than pairs of zeros
+	wholeDigits = 19 // the most that always fit eight bytes
 )
 
 // The end byte orders the spellings of one value as their bytes would. A plain
@@ -51,12 +51,12 @@ const (
 
 	maxZeros     = decimal.SmallDigits
 	afterAll     = afterPlain + perZero*maxZeros
-	maxPlainBody = 24
+	maxPlainBody = 24 // bytes: enough for wholeDigits and as many decimals, and its text fits the slack
 )
 
 func (s spelling) textFollows() bool { return s%perZero == 0 }
 
-func putPairs(out, digits []byte, flip byte) (size int) {
+func writePairs(out, digits []byte, flip byte) (size int) {
 	for ; len(digits) >= 2; digits = digits[2:] {
 		out[size] = (pairZero + (digits[0]-'0')*10 + digits[1] - '0') ^ flip
 		size++
@@ -73,7 +73,8 @@ func putPairs(out, digits []byte, flip byte) (size int) {
 func (s *scratch) putDigits(negative bool, digits []byte, exponent int64) {
 	digits = bytes.TrimLeft(digits, "0")
 	point := int64(len(digits)) + exponent // the number is 0.DIGITS times 10^point
-	if digits = bytes.TrimRight(digits, "0"); len(digits) == 0 {
+	digits = bytes.TrimRight(digits, "0")
+	if len(digits) == 0 {
 		s.putByte(headZero)
 		return
 	}
@@ -96,12 +97,12 @@ func (s *scratch) putDigits(negative bool, digits []byte, exponent int64) {
 	default:
 		whole, n := decimal.LeadingDigits(digits[:min(len(digits), int(point))])
 		var out slot
-		s.buf = append(s.buf, out[:putWhole(&out, whole*decimal.Pow10[int(point)-n], 0, 0)]...)
+		s.buf = append(s.buf, out[:writeWhole(&out, whole*decimal.Pow10[int(point)-n], 0, 0)]...)
 		digits = digits[n:]
 	}
 	if s.room((len(digits) + 1) / 2) {
 		at := len(s.buf)
-		s.buf = s.buf[:at+putPairs(s.buf[at:cap(s.buf)], digits, 0)]
+		s.buf = s.buf[:at+writePairs(s.buf[at:cap(s.buf)], digits, 0)]
 	}
 	if negative {
 		s.key()[head] = 2*headZero - s.key()[head]
@@ -109,17 +110,17 @@ func (s *scratch) putDigits(negative bool, digits []byte, exponent int64) {
 	}
 }
 
-// putParts is putDigits for a scanned number. It uses temp.
-func (s *scratch) putParts(p *decimal.Parts, temp *scratch) {
-	temp.restart()
-	if !temp.room(len(p.Whole) + len(p.Fraction)) {
-		s.tooLong = true
-	}
-	if s.tooLong {
+// putParts is putDigits for a scanned number.
+func (s *scratch) putParts(p *decimal.Parts) {
+	if s.tooLong || !s.room(len(p.Whole)+len(p.Fraction)) {
 		s.putByte(headZero)
 		return
 	}
-	s.putDigits(p.Negative, p.AppendDigits(temp.buf), p.Exponent-int64(len(p.Fraction)))
+	// The digits are gathered in the spare room, further on than any head and exponent reach. Pairs take
+	// half their length, so writing them never overtakes reading.
+	const ahead = slack / 2
+	digits := p.AppendDigits(s.buf[len(s.buf)+ahead : len(s.buf)+ahead])
+	s.putDigits(p.Negative, digits, p.Exponent-int64(len(p.Fraction)))
 }
 
 // putEnd ends the number whose head is at that offset.

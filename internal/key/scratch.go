@@ -2,7 +2,6 @@ package key
 
 import (
 	"errors"
-	"math"
 
 	"github.com/xsort/xsort/extsort/sortkey"
 	"github.com/xsort/xsort/internal/mem"
@@ -16,10 +15,11 @@ const (
 	// fixed size, and lets word stores overshoot.
 	slack = 96
 
+	// firstScratch is small, since a job may have thousands of encoders that make one key at a time.
 	firstScratch = 4 << 10
 
-	// keptScratch is the most that the heap holds: enough for a batch of collation
-	// keys, the longest kind.
+	// keptScratch is the most that the heap holds: enough for a usual batch of collation
+	// keys, the longest kind. Further keys go where long ones do.
 	keptScratch = 256 << 10
 
 	// A key longer than this is built off the heap, in memory that Reset returns to
@@ -34,8 +34,8 @@ type scratch struct {
 	limit   int  // on one key's length
 	tooLong bool // room refused; the key being built is incomplete
 
-	long  *mem.Scope // nil until there is a long key
-	short []byte     // buf before that
+	long  *mem.Sparse // nil until there is a long key
+	short []byte      // buf before that
 }
 
 func (s *scratch) begin() { s.start, s.tooLong = len(s.buf), false }
@@ -53,7 +53,7 @@ func (s *scratch) restart() { s.buf, s.start, s.tooLong = s.buf[:0], 0, false }
 
 func (s *scratch) reset() {
 	if s.long != nil {
-		s.long.Close()
+		s.long.Free()
 		s.buf, s.long, s.short = s.short, nil, nil
 	}
 	s.restart()
@@ -72,22 +72,25 @@ func (s *scratch) grow(n int) bool {
 		return false
 	}
 	var buf []byte
-	if need <= longKey {
+	if need <= longKey && cap(s.buf) < keptScratch {
 		buf = make([]byte, 0, max(s.nextSize(), need+2*slack))
 	} else if buf = s.allocLong(need); buf == nil {
 		s.tooLong = true
 		return false
 	}
-	s.buf, s.start = append(buf, s.key()...), 0
+	s.buf = append(buf, s.key()...)
+	s.start = 0
 	return true
 }
 
-// allocLong is generous, since only the pages that are touched take memory.
+// allocLong returns nil if the system has no memory.
 func (s *scratch) allocLong(need int) []byte {
+	// Only the pages that are touched take memory. So steep a growth leaves little behind in earlier buffers.
+	const growth = 64
 	if s.long == nil {
-		s.long, s.short = mem.NewRoot(math.MaxInt64), s.buf
+		s.long, s.short = new(mem.Sparse), s.buf
 	}
-	buf, _ := s.long.Alloc("a long key", min(64*need, s.limit)+2*slack)
+	buf, _ := s.long.Map(max(min(growth*need, s.limit), keptScratch) + 2*slack)
 	return buf[:0]
 }
 
@@ -120,4 +123,10 @@ func (s *scratch) take(n int) []byte {
 	return s.buf[at:]
 }
 
-func (s *scratch) nextSize() int { return max(min(2*cap(s.buf), keptScratch), firstScratch) }
+// nextSize doubles up to longKey. Only collation needs more, and then needs all.
+func (s *scratch) nextSize() int {
+	if cap(s.buf) >= longKey && s.limit >= keptScratch {
+		return keptScratch
+	}
+	return max(min(2*cap(s.buf), keptScratch), firstScratch)
+}

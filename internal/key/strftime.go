@@ -81,12 +81,14 @@ func newDateFormat(layout string) (*dateFormat, error) {
 func (f *dateFormat) compile(layout string) error {
 	for layout != "" {
 		r, size := utf8.DecodeRuneInString(layout)
-		if layout = layout[size:]; r != '%' {
+		layout = layout[size:]
+		if r != '%' {
 			f.addLiteral(r)
 			continue
 		}
 		// Flags for padding, and the colons of %:z, matter only in printing.
-		if layout = strings.TrimLeft(layout, "-_0^#:"); layout == "" {
+		layout = strings.TrimLeft(layout, "-_0^#:")
+		if layout == "" {
 			return errors.New("it ends in a lone %")
 		}
 		r, size = utf8.DecodeRuneInString(layout)
@@ -247,7 +249,8 @@ func (r *dateReader) readNumeric(letter byte) bool {
 
 func (r *dateReader) readUnix() bool {
 	const mostDigits = 18 // fit an int64; the year is checked later
-	if r.fields.before1970 = len(r.rest) > 0 && r.rest[0] == '-'; r.fields.before1970 {
+	r.fields.before1970 = len(r.rest) > 0 && r.rest[0] == '-'
+	if r.fields.before1970 {
 		r.rest = r.rest[1:]
 	}
 	value, n := r.digits(mostDigits)

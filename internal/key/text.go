@@ -84,7 +84,8 @@ func (s *scratch) putCased(text []byte, a byte) {
 		binary.LittleEndian.PutUint64(out[i:], word^lettersIn(word, a)>>2)
 	}
 	for ; i < len(text); i++ {
-		if out[i] = text[i]; text[i]-a < 26 {
+		out[i] = text[i]
+		if text[i]-a < 26 {
 			out[i] ^= 0x20
 		}
 	}
@@ -120,7 +121,8 @@ func (s *scratch) putNatural(text []byte) {
 	for rest := text; !s.tooLong; {
 		var others, digits []byte
 		others, digits, rest = cutRuns(rest)
-		if s.putText(others); len(digits) == 0 || s.tooLong {
+		s.putText(others)
+		if len(digits) == 0 || s.tooLong {
 			break
 		}
 		s.buf[len(s.buf)-1] = '0' // in place of the text's end
@@ -211,7 +213,8 @@ func (s *scratch) putCount(digits []byte) {
 		digits = digits[1:]
 	}
 	at := len(s.buf)
-	s.buf = s.buf[:at+putPairs(s.buf[at:cap(s.buf)], digits, 0)]
+	s.buf = s.buf[:at+writePairs(s.buf[at:cap(s.buf)], digits, 0)]
 }
 
+// The first bytes of counts lie above the codes of versionTilde and versionEnd, and leave room above for those of ASCII.
 const firstCount, lastCount = 3, 130

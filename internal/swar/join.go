@@ -10,7 +10,7 @@ type Joint struct {
 
 // joinPortable is the twin of Join in join_amd64.s.
 func joinPortable(dst []byte, list [][]byte, j Joint) (n, size int) {
-	const ahead = 32
+	const ahead = 32 // slices: about as many cache misses as a core keeps in flight
 	for _, b := range list {
 		end := size + len(b)
 		if end >= j.Limit || len(b) == j.StopLen {
@@ -21,7 +21,8 @@ func joinPortable(dst []byte, list [][]byte, j Joint) (n, size int) {
 		}
 		Copy(dst[size:], b)
 		dst[end] = j.End
-		n, size = n+1, end+j.EndLen
+		size = end + j.EndLen
+		n++
 	}
 	return n, size
 }

@@ -5,7 +5,7 @@ package swar
 
 import "encoding/binary"
 
-// Slack is the room that a destination of [Copy] needs past the bytes copied.
+// Slack is the room that a destination of [Copy] needs past the bytes copied: one vector.
 const Slack = 32
 
 // Load returns the first 8 bytes of b as a big-endian number, with zeros for those it lacks.

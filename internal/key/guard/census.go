@@ -11,7 +11,7 @@ import (
 	"slices"
 )
 
-// A class is what a value that is not null looks like.
+// A class is what a value that is not null looks like. Raw files store these numbers.
 type class uint8
 
 const (

@@ -133,7 +133,8 @@ func bucketOf(first uint64, size int) uint8 {
 func (c *Counter) countNew(value []byte, format decimal.Format, row int, place func(int) Place) {
 	text := value
 	if c.Trim {
-		if text = bytes.TrimSpace(value); len(text) == 0 {
+		text = bytes.TrimSpace(value)
+		if len(text) == 0 {
 			return
 		}
 	}

@@ -2,7 +2,7 @@ package key
 
 import "github.com/xsort/xsort/extsort/sortkey"
 
-// LineGrowth is the most by which a restored line is longer than its key.
+// LineGrowth is the most by which a restored line is longer than its key: that of a plain number with all its trailing zeros.
 const LineGrowth = 64
 
 // Restores reports whether AppendLine can give back a line from its key.
@@ -20,7 +20,8 @@ func (e *LineEncoder) AppendLine(dst, key []byte) []byte {
 		return appendNumberLine(dst, body, how, e.parts[0].flip)
 	}
 	at := len(dst)
-	if dst = append(dst, tail...); e.order.Reverse {
+	dst = append(dst, tail...)
+	if e.order.Reverse {
 		sortkey.Descending(dst[at:])
 		dst, _, _ = sortkey.CutBytes(dst[:at], dst[at:])
 	}
@@ -37,9 +38,11 @@ func (e *LineEncoder) Lines(keys, lines [][]byte, buf []byte) (n int) {
 			count := min(len(keys)-n, len(starts), len(buf)/integerStride)
 			count = formatIntegers(keys[n:n+count], flipWord(e.parts[0].flip), buf, starts[:])
 			for i, start := range starts[:count] {
-				lines[n+i], buf = buf[start:integerStride], buf[integerStride:]
+				lines[n+i] = buf[start:integerStride]
+				buf = buf[integerStride:]
 			}
-			if n += count; count > 0 {
+			n += count
+			if count > 0 {
 				continue
 			}
 		}

@@ -14,14 +14,14 @@ type (
 	slot   = [48]byte
 )
 
-// putPlain writes the whole key of the first n bytes of in, if they are a plain
+// writeShortNumber writes the whole key of the first n bytes of in, if they are a plain
 // number of the commonest shapes: an integer in up to 16 bytes, or a decimal in up
 // to 8, that does not start with a zero. It returns the key's length, or 0.
 // zeroStep is perZero, or 0 to leave trailing zeros out of the key.
 //
 // Knowing where the number ends, it has far shorter chains of dependent
-// instructions than putUsual, and those set the pace.
-func putPlain(out *slot, in *window, n uint, mark byte, zeroStep spelling, desc uint64) (size int) {
+// instructions than writeCommonNumber, and those set the pace.
+func writeShortNumber(out *slot, in *window, n uint, mark byte, zeroStep spelling, desc uint64) (size int) {
 	word := binary.LittleEndian.Uint64(in[:]) ^ decimal.EightZeros
 	flip := decimal.MinusMask(in[0])
 	if n-1 >= 16 || in[flip&1]-'1' >= 9 || n == uint(flip&1) {
@@ -35,15 +35,15 @@ func putPlain(out *slot, in *window, n uint, mark byte, zeroStep spelling, desc 
 		if others|decimal.NonDigits(low) != 0 {
 			return 0
 		}
-		size = putWhole(out, decimal.JoinDigits(word)*1e8+decimal.JoinDigits(low), flip, desc)
+		size = writeWhole(out, decimal.JoinDigits(word)*1e8+decimal.JoinDigits(low), flip, desc)
 	} else if others == 0 {
-		size = putWhole(out, decimal.JoinDigits(word), flip, desc)
+		size = writeWhole(out, decimal.JoinDigits(word), flip, desc)
 	} else {
 		at := uint(bits.TrailingZeros64(others)) & 56
 		if others&(others-1) != 0 || byte(word>>at) != mark^'0' || at == 56 {
 			return 0
 		}
-		size = putWhole(out, decimal.JoinDigits(word<<(-at&63)), flip, desc)
+		size = writeWhole(out, decimal.JoinDigits(word<<(-at&63)), flip, desc)
 		// The mark, which is no zero, stops the count of trailing zeros.
 		trailing := uint(bits.LeadingZeros64(word|1)) >> 3
 		binary.LittleEndian.PutUint32(out[size&15:], pairBytes(word>>at>>8)^uint32(flip^desc))
@@ -61,24 +61,26 @@ func pairBytes(word uint64) uint32 {
 	return uint32(word|word>>16) + pairZero*0x01010101
 }
 
-// putUsual writes the number at the front of the first n bytes of in, if it is an
+// writeCommonNumber writes the number at the front of the first n bytes of in, if it is an
 // optional minus sign, 1 to 19 digits, and maybe a mark and 1 to 18 more. It
 // returns the length of its body, how much text it used (none if there is no such
 // number), and that text's spelling if plain, else beforePlain. The end byte is
 // left to the caller. desc is all ones to invert the body.
 //
 // It calls nothing, and does not branch on the sign or on trailing zeros.
-func putUsual(out *slot, in *window, n int, mark byte, desc uint64) (body, used int, how spelling) {
+func writeCommonNumber(out *slot, in *window, n int, mark byte, desc uint64) (body, used int, how spelling) {
 	flip := decimal.MinusMask(in[0])
 	negative := int(flip & 1)
 	var whole uint64
 	for used = negative; ; used += 8 {
 		word, count := decimal.LoadDigits(in[used&31:], n-used)
 		if count < 8 {
-			whole, used = decimal.AddDigits(whole, word, count), used+count
+			whole = decimal.AddDigits(whole, word, count)
+			used += count
 			break
 		}
-		if whole = whole*1e8 + decimal.JoinDigits(word); used >= 16 {
+		whole = whole*1e8 + decimal.JoinDigits(word)
+		if used >= 16 {
 			return 0, 0, 0
 		}
 	}
@@ -86,7 +88,7 @@ func putUsual(out *slot, in *window, n int, mark byte, desc uint64) (body, used 
 		return 0, 0, 0
 	}
 	padded := in[negative] == '0' && used-negative > 1
-	body, how = putWhole(out, whole, flip, desc), plain
+	body, how = writeWhole(out, whole, flip, desc), plain
 	if used < n && in[used&31] == mark {
 		used++
 		decimals, significant := 0, 0
@@ -102,11 +104,13 @@ func putUsual(out *slot, in *window, n int, mark byte, desc uint64) (body, used 
 		if uint(decimals-1) >= maxZeros {
 			return 0, 0, 0
 		}
-		body, used = body+(significant+1)>>1, used+decimals
+		body += (significant + 1) >> 1
+		used += decimals
 		how += perZero * spelling(decimals-significant)
 	}
 	if body == 1 {
-		out[0], padded = headZero^byte(desc), padded || negative == 1
+		out[0] = headZero ^ byte(desc)
+		padded = padded || negative == 1
 	}
 	if padded {
 		how = beforePlain
@@ -117,8 +121,8 @@ func putUsual(out *slot, in *window, n int, mark byte, desc uint64) (body, used 
 // lowBytes[n] keeps the first n bytes of a little-endian word.
 var lowBytes = [16]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
-// putWhole writes the head and the whole part; flip is all ones if negative.
-func putWhole(out *slot, whole, flip, desc uint64) (size int) {
+// writeWhole writes the head and the whole part; flip is all ones if negative.
+func writeWhole(out *slot, whole, flip, desc uint64) (size int) {
 	n := (bits.Len64(whole) + 7) >> 3
 	out[0] = headZero + (byte(headWhole-headZero+n) ^ byte(flip) - byte(flip)) ^ byte(desc)
 	binary.BigEndian.PutUint64(out[1:], whole<<(uint(-8*n)&63)^flip^desc)
@@ -130,9 +134,9 @@ func endByte(first byte, how spelling) byte {
 	return negativeEnd&byte(decimal.MinusMask(first)) + byte(how)
 }
 
-// putUsual appends the body of the number that the function putUsual finds.
+// putCommonNumber appends the body of the number that writeCommonNumber finds.
 // The caller has made room.
-func (s *scratch) putUsual(text []byte, mark byte) (used int, how spelling) {
+func (s *scratch) putCommonNumber(text []byte, mark byte) (used int, how spelling) {
 	var in *window
 	if cap(text) >= len(in) {
 		in = (*window)(text[:len(in)])
@@ -141,12 +145,12 @@ func (s *scratch) putUsual(text []byte, mark byte) (used int, how spelling) {
 		copy(in[:], text)
 	}
 	at := len(s.buf)
-	body, used, how := putUsual((*slot)(s.buf[at:at+len(slot{})]), in, len(text), mark, 0)
+	body, used, how := writeCommonNumber((*slot)(s.buf[at:at+len(slot{})]), in, len(text), mark, 0)
 	s.buf = s.buf[:at+body]
 	return used, how
 }
 
-// integerStride is the room for the text of one integer.
+// integerStride is the room for the text of one integer: 16 digits and a sign, in whole words.
 const integerStride = 24
 
 // formatIntegersPortable writes the text of each key at the end of its stretch of

@@ -12,7 +12,7 @@ import (
 // whole words. The bytes are the same as on the general path.
 const (
 	groupRows     = 64 // one bit each
-	maxShortParts = 8
+	maxShortParts = 8  // keep the size of a key within a byte
 )
 
 // group is the rows whose short keys are being built.
@@ -40,7 +40,9 @@ func allRows(n int) uint64 { return 1<<n - 1 }
 
 // begin reports false if so many parts could make a key too long for s.
 func (g *group) begin(s *scratch, rows, parts int) bool {
-	if g.stride = 40 + 16*parts; s.limit < g.stride {
+	const forAll, forEach = 40, 16 // bytes: one value of the longest short kind, and a usual one for each part
+	g.stride = forAll + forEach*parts
+	if s.limit < g.stride {
 		return false
 	}
 	g.keys = s.take(g.stride*rows + len(slot{}))
@@ -50,7 +52,8 @@ func (g *group) begin(s *scratch, rows, parts int) bool {
 func (g *group) finish(keys [][]byte) (left uint64) {
 	rest, stride := g.keys, g.stride
 	for row := range keys {
-		keys[row], rest = rest[:g.sizes[row%groupRows]], rest[stride:]
+		keys[row] = rest[:g.sizes[row%groupRows]]
+		rest = rest[stride:]
 	}
 	return g.left
 }
@@ -103,28 +106,29 @@ func (g *group) putValues(rows uint64, c *column, values [][]byte, kinds []Kind)
 			// A digit and a hyphen, as in an ISO date, rule out a number.
 			isText := !c.numbers || in[0] > '9' || n > 4 && in[4] == '-' && in[3]-'0' < 10
 			if !isText && (kind != Number || c.mark == '.') {
-				added = c.putNumber(out, in, n, kind)
+				added = c.writeNumber(out, in, n, kind)
 			} else if isText && c.texts && kind <= String {
-				added = putShortText(out, in, n, c.desc)
+				added = writeShortText(out, in, n, c.desc)
 				c.textRows |= 1 << row
 			}
 		}
-		if g.sizes[row] += uint8(added); added == 0 {
+		g.sizes[row] += uint8(added)
+		if added == 0 {
 			left |= 1 << row
 		}
 	}
 	return left
 }
 
-// putNumber writes the key of a plain number and returns its length, or 0.
-func (c *column) putNumber(out *slot, in *window, n int, kind Kind) int {
+// writeNumber writes the key of a plain number and returns its length, or 0.
+func (c *column) writeNumber(out *slot, in *window, n int, kind Kind) int {
 	quoted := kind == String && c.zeroStep != 0
 	if !quoted {
-		if size := putPlain(out, in, uint(n), c.mark, c.zeroStep, c.desc); size > 0 {
+		if size := writeShortNumber(out, in, uint(n), c.mark, c.zeroStep, c.desc); size > 0 {
 			return size
 		}
 	}
-	body, used, how := putUsual(out, in, n, c.mark, c.desc)
+	body, used, how := writeCommonNumber(out, in, n, c.mark, c.desc)
 	switch {
 	case used != n || how == beforePlain:
 		return 0
@@ -137,9 +141,9 @@ func (c *column) putNumber(out *slot, in *window, n int, kind Kind) int {
 	return body + 1
 }
 
-// putShortText writes what part.putText would and returns its length, or 0 for
+// writeShortText writes what part.putText would and returns its length, or 0 for
 // text that needs an escape.
-func putShortText(out *slot, in *window, n int, desc uint64) int {
+func writeShortText(out *slot, in *window, n int, desc uint64) int {
 	head := 0
 	if in[0] <= headLowText {
 		out[0], head = headLowText^byte(desc), 1

@@ -65,7 +65,8 @@ func (f *fieldFinder) fieldStart(line []byte, field int) int {
 		f.restart()
 	}
 	for ; f.field < field && f.start < len(line); f.field++ {
-		if f.start = f.fieldEnd(line, f.start); f.sep >= 0 && f.start < len(line) {
+		f.start = f.fieldEnd(line, f.start)
+		if f.sep >= 0 && f.start < len(line) {
 			f.start++
 		}
 	}
