@@ -2,16 +2,14 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/pflag"
 
 	"github.com/xsort/xsort/internal/cli"
 	"github.com/xsort/xsort/internal/op/join"
+	"github.com/xsort/xsort/internal/sink"
 )
 
 func main() {
@@ -31,9 +29,10 @@ func main() {
 			{Does: "Add names, and keep the rows that have none", Line: "xjoin --left --on customer=id --take name sales.csv customers.jsonl"},
 			{Does: "The rows whose product is unknown", Line: "xjoin --anti --on product sales.csv products.csv"},
 		},
-		Takes: cli.Spilling | cli.Lookup,
-		Flags: s.define,
-		Run:   s.run,
+		Takes:   cli.Spilling | cli.Lookup,
+		Flags:   s.define,
+		Prepare: s.prepare,
+		Run:     s.run,
 	})
 }
 
@@ -58,8 +57,17 @@ func (s *settings) define(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.modes[join.Full], "full", false, "as --left, and then the rows of LOOKUP that no row took")
 	flags.BoolVar(&s.modes[join.Semi], "semi", false, "write only the rows that have a match, unchanged")
 	flags.BoolVar(&s.modes[join.Anti], "anti", false, "write only the rows that have none, unchanged")
-	flags.StringVar(&s.Unmatched, "unmatched", "", "copy the rows that have no match to `FILE`")
+	flags.StringVar(&s.Unmatched.Path, "unmatched", "", "copy the rows that have no match to `FILE`")
 	cli.Group(flags, "Result")
+}
+
+func (s *settings) prepare(inv *cli.Invocation) error {
+	if s.Unmatched.Path != "" {
+		inv.Files.AddOutput("--unmatched", &s.Unmatched, sink.NoResult)
+	} else if inv.Flags.Changed("unmatched") {
+		return errors.New("--unmatched needs the name of a file")
+	}
+	return nil
 }
 
 func (s *settings) run(inv *cli.Invocation) error {
@@ -76,9 +84,6 @@ func (s *settings) run(inv *cli.Invocation) error {
 	}
 	s.Rows, s.Lookup = join.Input{Name: inv.Args[0], Options: inv.Input}, join.Input{Name: inv.Args[1], Options: inv.Lookup}
 	s.Output = inv.Output
-	if err := s.checkUnmatched(inv.Flags.Changed("unmatched")); err != nil {
-		return err
-	}
 	if !inv.Env.Explain {
 		return join.Run(inv.Env, s.Options)
 	}
@@ -87,18 +92,4 @@ func (s *settings) run(inv *cli.Invocation) error {
 		return err
 	}
 	return inv.Explain(stages, size)
-}
-
-// checkUnmatched refuses a file that another output would replace, or be mixed with.
-func (s *settings) checkUnmatched(given bool) error {
-	if given && s.Unmatched == "" {
-		return errors.New("--unmatched needs the name of a file")
-	}
-	name := filepath.Clean(s.Unmatched)
-	for _, other := range []string{cmp.Or(s.Output.Path, "-"), s.Rows.Options.Reject, s.Lookup.Options.Reject} {
-		if given && other != "" && filepath.Clean(other) == name && name != os.DevNull {
-			return fmt.Errorf("--unmatched %q is where other rows go; give it a file of its own", s.Unmatched)
-		}
-	}
-	return nil
 }

@@ -28,18 +28,17 @@ func main() {
 			{Does: "Sort lines as GNU sort does", Line: "xsort -t: -k3,3nr /etc/passwd"},
 			{Does: "Sum each region in a stream", Line: "xsort --by region sales.csv | xagg --sorted --by region -a sum:amount"},
 		},
-		Takes: cli.Spilling | cli.Checkpoints | cli.Parts,
-		Flags: f.define,
-		Run:   f.run,
+		Takes:   cli.Spilling | cli.Checkpoints | cli.Parts,
+		Flags:   f.define,
+		Prepare: f.prepare,
+		Run:     f.run,
 	})
 }
 
 func (f *flags) run(inv *cli.Invocation) error {
-	options, err := f.options(inv)
-	if err != nil {
-		return err
-	}
-	if err = inv.Run(sort.New(options)); f.quiet && errors.Is(err, job.ErrDisorder) {
+	f.Files, f.Input, f.Output = inv.Args, inv.Input, inv.Output
+	err := inv.Run(sort.New(f.Options))
+	if f.quiet && errors.Is(err, job.ErrDisorder) {
 		return cli.Silent(err)
 	}
 	return err

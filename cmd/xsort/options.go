@@ -15,38 +15,56 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/sort"
+	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
-// options checks the flags against each other, and reads the files that they name.
-func (f *flags) options(inv *cli.Invocation) (o sort.Options, err error) {
-	o = f.Options
-	o.Files, o.Input, o.Output = inv.Args, inv.Input, inv.Output
-	o.Input.LineOrder = len(o.Order.Keys) > 0 || o.Order.Options != 0
-	if err := refuseLineOrderOnTable(o); err != nil {
-		return o, err
+// prepare checks the flags against each other, and reads the files that they name.
+func (f *flags) prepare(inv *cli.Invocation) (err error) {
+	o := &f.Options
+	inv.Input.LineOrder = len(o.Order.Keys) > 0 || o.Order.Options != 0
+	inv.Output.BareLines = true
+	switch {
+	case f.check:
+		inv.Result = sink.NoResult
+	case !f.merge && len(o.By) == 0: // GNU sort allows sort a >> a
+		inv.Result = sink.AfterReading
+	}
+	o.Input, o.Output = inv.Input, inv.Output
+	if err := refuseLineOrderOnTable(*o); err != nil {
+		return err
 	}
 	if o.Input.Sep != "" && o.Input.LineOrder {
 		if o.Order.Sep, err = key.ParseLineSep(o.Input.Sep); err != nil {
-			return o, err
+			return err
 		}
 	}
 	if err := o.Order.Check(); err != nil {
-		return o, err
+		return err
 	}
+	if err := f.readFiles(inv); err != nil {
+		return err
+	}
+	o.Files = inv.Args
+	o.Mode, err = f.mode(inv.Env, *o)
+	return err
+}
+
+func (f *flags) readFiles(inv *cli.Invocation) (err error) {
 	if f.fileList != "" {
-		if o.Files, err = readFileList(inv.Env, f.fileList, inv.Args); err != nil {
-			return o, err
+		inv.Files.AddRead("--files0-from", f.fileList)
+		if inv.Args, err = readFileList(inv.Env, f.fileList, inv.Args); err != nil {
+			return err
 		}
 	}
-	if o.Salted = f.randomSource != "" && o.Order.IsRandom(); o.Salted {
-		if o.Order.Salt, err = readSalt(inv.Env, f.randomSource); err != nil {
-			return o, err
-		}
+	if f.randomSource != "" && !slices.Contains(inv.Args, f.randomSource) {
+		inv.Files.AddRead("--random-source", f.randomSource)
 	}
-	o.Mode, err = f.mode(inv.Env, o)
-	return o, err
+	if f.Salted = f.randomSource != "" && f.Order.IsRandom(); f.Salted {
+		f.Order.Salt, err = readSalt(inv.Env, f.randomSource)
+	}
+	return err
 }
 
 func (f *flags) mode(env *job.Env, o sort.Options) (sort.Mode, error) {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -23,6 +24,7 @@ import (
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/tempspace"
+	"github.com/xsort/xsort/internal/vfs"
 )
 
 // A Command describes one program. Its help, manual page and completions all come from this.
@@ -36,7 +38,10 @@ type Command struct {
 	// Flags defines the command's own options. A word in backquotes in a usage text names the option's value;
 	// FILE and DIR complete as such. See also Group, Choices and Prefer.
 	Flags func(*pflag.FlagSet)
-	Run   func(*Invocation) error
+	// Prepare, if set, comes before any file is written. It registers the files that the command's own options name,
+	// and may change the invocation.
+	Prepare func(*Invocation) error
+	Run     func(*Invocation) error
 }
 
 // An Example is a command line and what it does.
@@ -60,6 +65,8 @@ type Invocation struct {
 	Input  source.Options
 	Lookup source.Options
 	Output sink.Options
+	Result sink.ResultUse
+	Files  *sink.Files
 	Flags  *pflag.FlagSet
 }
 
@@ -78,18 +85,32 @@ func Silent(err error) error { return silentError{err} }
 
 // Main runs the command on the process's arguments, and exits.
 func Main(c Command) {
-	console := &console{file: os.Stderr}
-	err := guard(func() error { return c.run(os.Args[1:], console) })
+	console, fsys := &console{file: os.Stderr}, fileSystem()
+	files := sink.NewFiles(fsys, os.Stdin, os.Stdout)
+	defer markFailure(files, errors.New("a panic that guard has let through"))
+	err := guard(func() error { return c.run(os.Args[1:], console, fsys, files) })
+	if err == nil {
+		err = closeStdout(os.Stdout)
+	}
 	if err == nil {
 		os.Exit(0)
 	}
 	if _, silent := errors.AsType[silentError](err); !silent {
 		_, _ = fmt.Fprintf(console, "%s: %v%s\n", c.Name, err, remedy(err))
 	}
+	markFailure(files, err)
 	if errors.Is(err, job.ErrDisorder) {
 		os.Exit(exitDisorder)
 	}
 	os.Exit(exitError)
+}
+
+// closeStdout matters on a network file system, where only closing may report a full disk or quota.
+func closeStdout(stdout io.Closer) error {
+	if err := stdout.Close(); err != nil {
+		return fmt.Errorf("stdout: cannot write: %w", vfs.Cause(err))
+	}
+	return nil
 }
 
 // remedy names the option that helps with an error from the libraries, which know of no options.
@@ -128,48 +149,62 @@ func guard(run func() error) (err error) {
 	return run()
 }
 
-func (c Command) run(args []string, console *console) error {
+func (c Command) run(args []string, console *console, fsys vfs.FS, files *sink.Files) error {
 	var s settings
 	flags := c.defineFlags(&s)
-	if err := parse(c.Name, flags, args, &s); err != nil {
+	err := parse(c.Name, flags, args, &s)
+	inv := c.newInvocation(&s, flags, files)
+	if err != nil {
+		inv.registerUnparsed(args)
 		return err
 	}
 	if text := c.describe(flags, &s); text != "" {
 		_, err := os.Stdout.WriteString(text)
 		return err
 	}
-	if err := s.check(); err != nil {
-		return err
+	cleanUp := newCleanUp(console, files)
+	if inv.Env, err = s.newEnv(c.Name, fsys); err == nil {
+		defer audit(inv.Env)
+		inv.Env.Stdout, inv.Env.Stderr, inv.Env.ExpectNoHeader = stdout{os.Stdout, cleanUp}, console, files.ExpectNoHeader
+		if c.Prepare != nil {
+			err = c.Prepare(inv)
+		}
 	}
-	env, err := s.newEnv(c.Name)
+	inv.registerShared(s.trace)
 	if err != nil {
 		return err
 	}
-	defer audit(env)
-	cleanUp := newCleanUp(console)
-	env.Stdout, env.Stderr = stdout{os.Stdout, cleanUp}, console
+	if err := files.Check(); err != nil {
+		return err
+	}
 	// Until signals are watched they kill at once, which is right as long as there is no file to remove.
 	nowOrSoon(s.output.Path != "" || s.trace != "" || s.input.Reject != "" || s.checkpoint != "" || c.Takes&Lookup != 0,
 		func() { watchSignals(cleanUp) })
-	inv := &Invocation{Env: env, Args: flags.Args(), Input: s.inputOptions(), Lookup: s.lookupOptions(flags), Output: s.output, Flags: flags}
+	switch {
+	case s.cuts > 0:
+		return c.printCuts(inv, s.cuts)
+	case s.explain:
+		return c.Run(inv)
+	}
+	defer files.Close()
+	if err := files.Open(inv.Env); err != nil {
+		return err
+	}
+	return s.report(inv.Env, console, func() error { return c.Run(inv) })
+}
+
+func (c Command) newInvocation(s *settings, flags *pflag.FlagSet, files *sink.Files) *Invocation {
+	inv := &Invocation{
+		Args: flags.Args(), Input: s.inputOptions(), Lookup: s.lookupOptions(flags),
+		Output: s.output, Result: sink.WhileReading, Files: files, Flags: flags,
+	}
 	inv.Output.Continues = s.input.Shard.J > 1 || s.input.Part.J > 1 || s.input.ByteRange.From > 0
 	if c.Takes&Lookup == 0 { // the rows of a join are not those of its input
 		s.coverage.Combines, s.coverage.WritesRaw = c.Takes&Parts != 0, s.output.Raw()
 		inv.Input.Ledger = &coverage.Ledger{Policy: s.coverage}
 		inv.Output.Ledger = inv.Input.Ledger
 	}
-	if s.cuts > 0 {
-		return c.printCuts(inv, s.cuts)
-	}
-	if env.Explain {
-		return c.Run(inv)
-	}
-	abort, err := inv.Output.Open(env)
-	if err != nil {
-		return err
-	}
-	defer abort()
-	return s.report(env, console, func() error { return c.Run(inv) })
+	return inv
 }
 
 // printCuts lets the command go as far as opening its input, since its own options have a say in what a row is.
@@ -208,9 +243,9 @@ func (c Command) describe(flags *pflag.FlagSet, s *settings) string {
 	return ""
 }
 
-func (s *settings) newEnv(name string) (*job.Env, error) {
+func (s *settings) newEnv(name string, fsys vfs.FS) (*job.Env, error) {
 	env := &job.Env{
-		Context: context.Background(), Name: name, FS: fileSystem(), Stdin: os.Stdin, Meter: new(job.Meter),
+		Context: context.Background(), Name: name, FS: fsys, Stdin: os.Stdin, Meter: new(job.Meter),
 		Codec: s.codec, FanIn: s.fanIn, KeepRuns: s.keepRuns, Checkpoint: s.checkpoint, Explain: s.explain,
 	}
 	memory, cpus, threads := s.memory, restart.Processors, s.threads

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -136,9 +134,9 @@ func (s *settings) inputOptions() source.Options {
 	o, out := s.input, s.output
 	extension, _ := format.Extensions(out.Path)
 	o.ListFields = out.NeedsColumns()
-	o.AllValues = out.Raw() || out.NamesText() && !(out.To == sink.TSV || out.To == "" && extension == ".tsv")
+	o.AllValues = out.Raw() || out.NamesText() && !(out.To == format.TSV || out.To == format.Unknown && extension == ".tsv")
 	switch {
-	case out.NamesText() && out.To == "":
+	case out.NamesText() && out.To == format.Unknown:
 		o.LinesCheck = source.LinesWithoutWords
 	case out.NamesText():
 		o.LinesCheck = source.LinesUnlikeTable
@@ -161,8 +159,13 @@ func (s *settings) defineOutput(flags *pflag.FlagSet) {
 	flags.FuncP("output", "o", "write to `FILE`, whole or not at all; it may be an input. "+
 		"Its extension can choose the format (.csv .tsv .jsonl .raw) and compress (.gz .zst)",
 		path(func(name string) { s.output.Path = name }))
-	Choice(flags, "to", "write `FORMAT`: "+either(sink.Formats())+" (default: that of the input)", "", sink.Formats(),
-		func(name string) { s.output.To = sink.Format(name) })
+	formats := sink.Formats()
+	names := make([]string, len(formats))
+	for i, f := range formats {
+		names[i] = f.String()
+	}
+	Choice(flags, "to", "write `FORMAT`: "+either(names)+" (default: that of the input)", "", names,
+		func(name string) { s.output.To = formats[slices.Index(names, name)] })
 	Group(flags, "Output")
 }
 
@@ -223,22 +226,4 @@ func (s *settings) defineAbout(flags *pflag.FlagSet) {
 		[]string{"bash", "zsh", "fish"}, func(shell string) { s.completion = shell })
 	flags.BoolVar(&s.echo, "echo-options", false, "print each option's full name, kind and value, ended by NULs, for a wrapper")
 	Group(flags, aboutGroup)
-}
-
-// check refuses two outputs with one name, of which only the last would be left.
-func (s *settings) check() error {
-	writers := map[string]string{}
-	for _, output := range [][2]string{
-		{"-o", s.output.Path}, {"--reject", s.input.Reject}, {"--" + lookupPrefix + "reject", s.lookup.Reject}, {"--trace", s.trace},
-	} {
-		flag, name := output[0], filepath.Clean(output[1])
-		if output[1] == "" || filepath.Dir(name) == "/dev" {
-			continue
-		}
-		if other, taken := writers[name]; taken {
-			return fmt.Errorf("%s and %s both name %s; give each its own file", other, flag, name)
-		}
-		writers[name] = flag
-	}
-	return nil
 }

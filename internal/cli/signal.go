@@ -9,27 +9,38 @@ import (
 	"time"
 
 	"github.com/xsort/xsort/internal/atomicfile"
+	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
-// newCleanUp returns what leaves no file and no bar behind a process that is about to die.
-func newCleanUp(console *console) func() {
-	return sync.OnceFunc(func() {
-		var work sync.WaitGroup
-		work.Go(atomicfile.AbandonAll)
-		work.Go(vfs.AbandonTemp)
-		work.Go(console.closeBar)
-		done := make(chan struct{})
-		go func() { work.Wait(); close(done) }()
-		select {
-		case <-done:
-		case <-time.After(time.Second): // a stopped terminal or a hung file server must not keep the process alive
-		}
-	})
+// newCleanUp returns what leaves no file and no bar behind a process that is about to die, and tells its pipes.
+func newCleanUp(console *console, files *sink.Files) func(syscall.Signal) {
+	var once sync.Once
+	return func(cause syscall.Signal) {
+		once.Do(func() {
+			var work sync.WaitGroup
+			work.Go(atomicfile.AbandonAll)
+			work.Go(vfs.AbandonTemp)
+			work.Go(console.closeBar)
+			work.Go(func() { files.Interrupt(cause != syscall.SIGPIPE) })
+			done := make(chan struct{})
+			go func() { work.Wait(); close(done) }()
+			select {
+			case <-done:
+			case <-time.After(time.Second): // a stopped terminal or a hung file server must not keep the process alive
+			}
+		})
+	}
+}
+
+// markFailure tells the job's pipes that it has failed. One whose reader has gone must not change the exit status.
+func markFailure(files *sink.Files, cause error) {
+	signal.Ignore(syscall.SIGPIPE)
+	files.Fail(cause)
 }
 
 // watchSignals has a signal end the process at once. Nothing waits for the job, which may be blocked on a read.
-func watchSignals(cleanUp func()) {
+func watchSignals(cleanUp func(syscall.Signal)) {
 	fatal := make(chan os.Signal, 1)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
 		if !signal.Ignored(s) && (s != syscall.SIGQUIT || !wantsTraces()) {
@@ -37,9 +48,9 @@ func watchSignals(cleanUp func()) {
 		}
 	}
 	go func() {
-		s := <-fatal
-		cleanUp()
-		die(s.(syscall.Signal))
+		s := (<-fatal).(syscall.Signal)
+		cleanUp(s)
+		die(s)
 	}()
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 }
@@ -50,7 +61,7 @@ var brokenPipes = make(chan os.Signal, 1)
 // stdout ends the process quietly when its reader has gone.
 type stdout struct {
 	file    *os.File
-	cleanUp func()
+	cleanUp func(syscall.Signal)
 }
 
 func (s stdout) Fd() uintptr { return s.file.Fd() }
@@ -58,7 +69,7 @@ func (s stdout) Fd() uintptr { return s.file.Fd() }
 func (s stdout) Write(p []byte) (int, error) {
 	n, err := s.file.Write(p)
 	if errors.Is(err, errBrokenPipe) {
-		s.cleanUp()
+		s.cleanUp(syscall.SIGPIPE)
 		dieOfBrokenPipe()
 	}
 	return n, err

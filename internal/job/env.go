@@ -42,6 +42,8 @@ type Env struct {
 	Explain    bool
 
 	Meter *Meter
+	// ExpectNoHeader, if set, is told early that the result will have no header line: see sink.Files.
+	ExpectNoHeader func()
 }
 
 // SetLimits sets Cap, RunLimit, Workers and Memory from what -S and --parallel ask for.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/xsort/xsort/internal/checkpoint"
 	"github.com/xsort/xsort/internal/coverage"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/sink"
@@ -130,6 +131,9 @@ func (j *Job) OpenInput(stage string, files []string, options source.Options) (*
 	if options.Ledger != nil {
 		j.ledger = options.Ledger
 	}
+	if len(j.inputs) == 0 && in.Schema().Dialect.Format == text.JSONLines && j.Env.ExpectNoHeader != nil {
+		j.Env.ExpectNoHeader()
+	}
 	j.inputs = append(j.inputs, &input{Input: in, stage: stage})
 	return in, nil
 }
@@ -194,6 +198,9 @@ func (j *Job) Enter(phase string, total int64) error {
 	planned := j.plan.Phases[j.current]
 	for _, in := range j.inputs {
 		if _, stays := planned.Grant(in.stage); !stays {
+			if err := in.KeepRejects(); err != nil {
+				return err
+			}
 			in.Close()
 		}
 	}
@@ -268,6 +275,11 @@ func (j *Job) Run() error {
 }
 
 func (j *Job) commit() error {
+	for _, in := range j.inputs {
+		if err := in.KeepRejects(); err != nil {
+			return err
+		}
+	}
 	if len(j.outputs) == 0 {
 		return nil
 	}

@@ -1,114 +1,86 @@
 package sink
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 
 	"golang.org/x/term"
 
 	"github.com/xsort/xsort/internal/atomicfile"
-	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
 // A destination is stdout or a file.
 type destination struct {
-	stdout   io.Writer
+	to       io.Writer
 	file     *atomicfile.File // nil for stdout
 	terminal bool
-	narrow   descriptor // may be a pipe that has not been widened
+	pipe     *pipe // set if Files found it to be one
 }
 
-type descriptor interface{ Fd() uintptr }
-
-func openDestination(env *job.Env, options Options) (*destination, error) {
-	if _, err := options.Open(env); err != nil {
-		return nil, err
-	}
-	d := &destination{stdout: env.Stdout, file: options.file}
+func openDestination(env *job.Env, options Options) (d *destination, err error) {
+	d = &destination{to: stdoutWriter{env.Stdout}}
 	plain := env.Stdout
-	if d.file != nil {
-		plain = d.file.Plain()
+	if !options.toStdout() {
+		if d.file, err = atomicfile.Create(env.FS, options.Path); err != nil {
+			return nil, err
+		}
+		d.to, plain = d.file, d.file.Plain()
 	}
-	if fd, ok := plain.(descriptor); ok {
-		d.narrow, d.terminal = fd, term.IsTerminal(int(fd.Fd()))
+	if file, ok := plain.(interface{ Fd() uintptr }); ok {
+		d.terminal = term.IsTerminal(int(file.Fd()))
 	}
 	return d, nil
 }
 
-func (d *destination) refuseTerminal() error {
-	if d.terminal {
-		return errBinaryOnTerminal
-	}
-	return nil
-}
+// stdoutWriter names stdout in its errors, as an atomicfile.File names itself.
+type stdoutWriter struct{ io.Writer }
 
-func (d *destination) Write(p []byte) (int, error) {
-	const plainPipe = 64 << 10
-	if d.narrow != nil && len(p) >= plainPipe/2 {
-		vfs.WidenPipe(int(d.narrow.Fd()))
-		d.narrow = nil
-	}
-	if d.file != nil {
-		return d.file.Write(p)
-	}
-	n, err := d.stdout.Write(p)
+func (w stdoutWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
 	if err != nil {
 		err = fmt.Errorf("stdout: cannot write: %w", vfs.Cause(err))
 	}
 	return n, err
 }
 
-func (d *destination) commit() error {
+func (d *destination) Write(p []byte) (int, error) {
+	if d.pipe != nil {
+		return d.pipe.write(d.to, p)
+	}
+	return d.to.Write(p)
+}
+
+func (d *destination) setMarkRule(rule markRule, holds format.Format) {
+	if d.pipe != nil {
+		d.pipe.setRule(rule)
+		if holds == format.Msgpack {
+			d.pipe.setPrefix([]byte{notMsgpack})
+		}
+	}
+}
+
+// commit first shows check, if it is set, the content of a file that is not in place yet.
+func (d *destination) commit(check func(content *io.SectionReader) error) error {
+	if d.pipe != nil {
+		d.pipe.markWhole()
+	}
 	if d.file == nil {
 		return nil
+	}
+	if check != nil && d.file.Plain() == nil {
+		if err := check(d.file.Staged()); err != nil {
+			return err
+		}
 	}
 	return d.file.Commit()
 }
 
+// abort leaves a pipe open for its trailer.
 func (d *destination) abort() {
-	if d.file != nil {
+	if d.file != nil && d.pipe == nil {
 		d.file.Abort()
 	}
-}
-
-// An escaper shows rows on a terminal, where only their line ends and tabs may act as control characters.
-type escaper struct {
-	to      io.Writer
-	lineEnd string
-	buf     []byte
-}
-
-func (e *escaper) Write(rows []byte) (int, error) {
-	const piece = 8 << 10
-	stops := "\t\n" + e.lineEnd
-	for rest := rows; len(rest) > 0; {
-		text := escape.Cut(rest, piece)
-		stop := bytes.IndexAny(text, stops)
-		if stop < 0 {
-			e.buf, rest = escape.Append(e.buf, text), rest[len(text):]
-		} else {
-			e.buf = escape.Append(e.buf, text[:stop])
-			e.buf, rest = e.appendStop(e.buf, rest[stop:])
-		}
-		if len(e.buf) >= piece || len(rest) == 0 {
-			if _, err := e.to.Write(e.buf); err != nil {
-				return 0, err
-			}
-			e.buf = e.buf[:0]
-		}
-	}
-	return len(rows), nil
-}
-
-func (e *escaper) appendStop(dst, text []byte) (out, rest []byte) {
-	switch {
-	case bytes.HasPrefix(text, []byte(e.lineEnd)):
-		return append(dst, '\n'), text[len(e.lineEnd):]
-	case text[0] == '\t' || text[0] == '\n' && e.lineEnd != "\x00":
-		return append(dst, text[0]), text[1:]
-	}
-	return escape.Append(dst, text[:1]), text[1:]
 }

@@ -1,99 +1,135 @@
 package sink
 
-import (
-	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/rawfile"
-)
+import "github.com/xsort/xsort/internal/mem"
+
+const purpose = "output"
 
 const (
-	smallBuffer   = 96 << 10   // holds a raw block in the worst case
+	smallBuffer = 96 << 10 // holds a raw block in the worst case
+	// usualBuffer holds a chunk of input or a range of a merge, so that its worker need not wait for the turn.
+	usualBuffer   = 320 << 10
 	largestBuffer = 1536 << 10 // less than a huge page, which a tiny job would have to clear
-	// capShare is the fraction of the cap beyond which the writers' buffers save too few system calls to pay.
-	capShare = 24
+	// usualShare is the fraction of the cap that a further worker's buffer takes, between the small and the usual size.
+	usualShare = 1024
+	// surplusShare is the fraction of the cap beyond which larger buffers save too few system calls to pay.
+	surplusShare = 24
 	// compressorShare weighs compressors against data: they get about a sixth of the surplus.
 	compressorShare = 4
 	// builtSlack is what a row that is built from one at the row limit may be longer.
 	builtSlack = mem.PageSize
+	// writerHeap covers a Writer with its lists of held rows, and what it has queued.
+	writerHeap = 8 << 10
 )
 
 // Need declares what writing takes.
 func (o *Output) Need() mem.Need {
-	each := o.writerMemory(smallBuffer)
-	need := mem.Need{Stage: o.env.Memory.Name(), Least: 2 * each, PerWorker: each, More: o.bufferMemory(), Share: mem.BufferShare}
-	if o.buildsRows > 0 {
-		need.Least += builtSlack + mem.PageSize
-		need.LongRows += float64(o.buildsRows)
+	usual := int(min(max(o.env.Cap/usualShare, smallBuffer), usualBuffer)) &^ (mem.PageSize - 1)
+	need := o.sharedNeed()
+	need.Stage = o.scope.Name()
+	return need.Plus(mem.Need{
+		Least:     o.writersMemory(1, smallBuffer),
+		PerWorker: o.writersMemory(2, usual) - o.writersMemory(1, usual),
+		More:      o.bufferSurplus(),
+		Share:     mem.BufferShare,
+	})
+}
+
+// sharedNeed declares what does not depend on the workers.
+func (o *Output) sharedNeed() (need mem.Need) {
+	if o.format != nil {
+		need = o.format.Need()
+		need.PerWorker = 0
 	}
-	if o.aligner != nil {
-		need.Least += sampleSize + alignerBuffer
+	need.Least += int64(len(o.stream.header))
+	if _, escapes := o.stream.to.(*escaper); escapes {
+		need.Least += escaperMemory
 	}
-	if o.conversion != nil {
-		need = need.Plus(o.conversion.need(o.env.MaxRow()))
+	if o.options.BuildsRows > 0 {
+		need = need.Plus(mem.Need{Least: builtSlack + mem.PageSize, LongRows: float64(o.options.BuildsRows)})
 	}
-	if o.packer != nil {
-		need = need.Plus(o.packer.need(o.env.Workers))
+	if c := o.stream.compressor; c != nil {
+		need = need.Plus(c.need(o.env.Workers))
 	}
 	return need
 }
 
-// bufferMemory returns the most that is worth adding to the writers' small buffers.
-func (o *Output) bufferMemory() int64 {
-	return min(o.env.Cap/capShare, int64(o.env.Workers+1)*o.writerMemory(largestBuffer))
+// bufferSurplus returns the most that is worth adding to the buffers.
+func (o *Output) bufferSurplus() int64 {
+	return min(o.env.Cap/surplusShare, o.writersMemory(o.env.Workers, largestBuffer))
 }
 
-// writerMemory returns what a writer takes whose buffer has the given size.
-func (o *Output) writerMemory(size int) int64 {
-	memory := size
-	if o.conversion != nil || o.raw != nil {
-		memory += size/4 + mem.PageSize
+// writersMemory returns what the writers for so many workers take, with buffers of that size. There is one writer
+// more than workers, and one spare buffer fewer, since the worker whose turn it is needs none.
+func (o *Output) writersMemory(workers, size int) int64 {
+	buffer := int64(o.allocation(size))
+	each := buffer + writerHeap
+	if o.stream.compressor != nil {
+		each += buffer
 	}
-	if c := o.conversion; c != nil && c.converterSize() <= size {
-		memory += c.converterSize() + size/mostGrowth
+	if o.format != nil {
+		each += int64(heldSize(size)+size/4) + o.format.Need().PerWorker
 	}
-	switch {
-	case o.raw != nil:
-		memory += rawfile.EncoderMemory(o.env.Codec, 0)
-	case o.packer != nil && o.aligner == nil:
-		memory += packedSize(size) + mem.PageSize
-	}
-	return int64(memory)
+	return int64(workers+1)*each + int64(workers-1)*buffer
 }
 
-// Start takes the memory for a writer on each worker, and for one more. The grant's scope is the one that the output was opened with.
+// allocation returns what a buffer of that size takes. Under compression any buffer may have to hold a member.
+func (o *Output) allocation(size int) int {
+	if o.stream.compressor != nil {
+		return wholePages(memberSize(size))
+	}
+	return size
+}
+
+// heldSize returns a writer's room for the rows that it gathers for its encoder.
+func heldSize(size int) int { return wholePages(size / 4) }
+
+func wholePages(n int) int { return (n + mem.PageSize - 1) &^ (mem.PageSize - 1) }
+
+// Start takes the memory that Need has declared. The grant's scope is the one that the output was opened with.
 func (o *Output) Start(grant mem.Grant) (err error) {
-	surplus := grant.Surplus
+	grant.Scope = o.scope
 	o.env = o.env.ForStage(grant)
-	if o.packer != nil {
-		spent, err := o.packer.start(o, surplus-min(surplus/compressorShare, o.bufferMemory()))
+	shared := o.sharedNeed().On(1, grant.MaxRow)
+	if c := o.stream.compressor; c != nil {
+		spent, err := c.start(grant, grant.Surplus-min(grant.Surplus/compressorShare, o.bufferSurplus()))
 		if err != nil {
 			return err
 		}
-		surplus -= spent
+		shared += spent
 	}
-	writers, size := int64(grant.Workers+1), largestBuffer
-	for size > smallBuffer && writers*(o.writerMemory(size)-o.writerMemory(smallBuffer)) > min(surplus, o.bufferMemory()) {
+	if o.format != nil {
+		if err := o.format.Start(grant); err != nil {
+			return err
+		}
+	}
+	if o.options.BuildsRows > 0 {
+		if o.built, err = o.scope.Alloc(purpose, o.options.BuildsRows*grant.MaxRow+builtSlack); err != nil {
+			return err
+		}
+	}
+	size := largestBuffer
+	for size > smallBuffer && shared+o.writersMemory(grant.Workers, size) > grant.Memory {
 		size -= mem.PageSize
 	}
-	for range writers {
-		w, err := o.makeWriter(size)
+	if err := o.addWriters(grant.Workers, size); err != nil {
+		return err
+	}
+	_, err = o.scope.Charge(purpose, shared+o.writersMemory(grant.Workers, size)-o.scope.Used()) // the rest is heap
+	return err
+}
+
+func (o *Output) addWriters(workers, size int) error {
+	for range workers + 1 {
+		if err := o.addWriter(size); err != nil {
+			return err
+		}
+	}
+	for range workers - 1 {
+		spare, err := o.scope.Alloc(purpose, o.allocation(size))
 		if err != nil {
 			return err
 		}
-		o.spare = append(o.spare, w)
-	}
-	if o.aligner != nil {
-		if o.aligner.sample, err = o.alloc(sampleSize); err != nil {
-			return err
-		}
-		o.aligner.sample = o.aligner.sample[:0]
-	}
-	if o.conversion != nil {
-		if err := o.conversion.start(); err != nil {
-			return err
-		}
-	}
-	if o.buildsRows > 0 {
-		return o.Reserve(o.buildsRows*grant.MaxRow + builtSlack)
+		o.spares.put(spare)
 	}
 	return nil
 }

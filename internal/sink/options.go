@@ -1,39 +1,22 @@
 package sink
 
 import (
-	"errors"
-	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/xsort/xsort/internal/atomicfile"
 	"github.com/xsort/xsort/internal/coverage"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/job"
 )
 
-// A Format is what --to names. The zero value leaves the choice to the file's extension and the input.
-type Format string
-
-// The formats.
-const (
-	CSV     Format = "csv"
-	TSV     Format = "tsv"
-	JSONL   Format = "jsonl"
-	Table   Format = "table"
-	Raw     Format = "raw"
-	Msgpack Format = "msgpack"
-)
-
-// Formats lists the names that --to takes.
-func Formats() []string {
-	return []string{string(CSV), string(TSV), string(JSONL), string(Table), string(Raw), string(Msgpack)}
+// Formats lists those that --to takes.
+func Formats() []format.Format {
+	return []format.Format{format.CSV, format.TSV, format.JSONL, format.Table, format.Raw, format.Msgpack}
 }
 
 // Options says where rows go and in what form. The zero value is stdout, in the rows' own format.
 type Options struct {
-	Path string // "" and "-" are stdout
-	To   Format
+	Path string        // "" and "-" are stdout
+	To   format.Format // Unknown leaves the choice to the file's extension and the input
 
 	// RowIsKey promises that every row is its own key, so that raw output stores it once.
 	RowIsKey bool
@@ -45,78 +28,61 @@ type Options struct {
 	// Continues says that the rows follow those of another piece. Without a header, pieces are joined by cat,
 	// so only the first has a byte order mark.
 	Continues bool
+	// BareLines leaves plain lines without a trailer when the job fails, as GNU sort does.
+	BareLines bool
 	// Ledger, if set, gives raw output its record of what it was made from.
 	Ledger *coverage.Ledger
 	// BuildsRows is how many times the row limit a row from Writer.Space may take.
 	BuildsRows int
 
-	file *atomicfile.File
+	dest *destination // set if Files has opened it ahead
 }
 
-// Open opens the file ahead of Create, so that one that cannot be written is found before any input is read.
-// Call abort in the end: it does nothing once the output is committed.
-func (o *Options) Open(env *job.Env) (abort func(), err error) {
-	if o.Path == "" || o.Path == "-" {
-		return func() {}, nil
-	}
-	if o.file == nil {
-		if o.file, err = atomicfile.Create(env.FS, o.Path); err != nil {
-			return nil, err
-		}
-	}
-	return o.file.Abort, nil
-}
+func (o Options) toStdout() bool { return o.Path == "" || o.Path == "-" }
 
-// extensions returns the path's extension and, apart from it, that of its compression.
-func (o Options) extensions() (format, compression string) {
-	path := strings.ToLower(o.Path)
-	if ext := filepath.Ext(path); ext == gzipExtension || ext == zstdExtension {
-		path, compression = strings.TrimSuffix(path, ext), ext
-	}
-	return filepath.Ext(path), compression
-}
-
-// format returns the format asked for, or "" if nothing asks for one.
-func (o Options) format() Format {
-	if o.To != "" {
+// format returns the format asked for, or Unknown if nothing asks for one.
+func (o Options) format() format.Format {
+	if o.To != format.Unknown {
 		return o.To
 	}
-	switch ext, _ := o.extensions(); ext {
-	case ".csv", ".tsv", ".jsonl", ".raw":
-		return Format(ext[1:])
-	case ".ndjson":
-		return JSONL
-	}
-	return ""
+	content, _ := format.Extensions(o.Path)
+	return format.OfExtension(content)
 }
 
 // Raw reports whether the output is a raw file, the only kind that stores keys.
-func (o Options) Raw() bool { return o.format() == Raw }
+func (o Options) Raw() bool { return o.format() == format.Raw }
 
 // NamesText reports whether a format other than raw is asked for.
-func (o Options) NamesText() bool { return o.format() != "" && !o.Raw() }
+func (o Options) NamesText() bool { return o.format() != format.Unknown && !o.Raw() }
 
 // NeedsColumns reports whether the output has a fixed list of columns, which JSON Lines input must then supply.
-func (o Options) NeedsColumns() bool { return slices.Contains([]Format{CSV, TSV, Table}, o.format()) }
+func (o Options) NeedsColumns() bool {
+	return slices.Contains([]format.Format{format.CSV, format.TSV, format.Table}, o.format())
+}
 
 // Dialect returns the dialect in which a job whose input is in should build rows, so that they need no conversion.
 func (o Options) Dialect(in text.Dialect) text.Dialect {
 	var want text.Dialect
 	switch o.format() {
-	case CSV:
+	case format.CSV:
 		want = text.CSV()
-	case TSV:
+	case format.TSV:
 		want = text.TSV()
-	case JSONL:
+	case format.JSONL:
 		want = text.JSONL()
 	default:
 		return in
 	}
-	if o.To == "" && fitsExtension(in, want) || in.Format == text.JSONLines && want.Format == text.JSONLines {
+	if o.To == format.Unknown && fitsExtension(in, want) || in.Format == text.JSONLines && want.Format == text.JSONLines {
 		return in
 	}
-	if in.Format == text.Delimited && want.Format == text.Delimited {
+	if in.Format != text.Delimited || want.Format != text.Delimited {
+		return want
+	}
+	if o.To != format.CSV {
 		want.LineEnd, want.BOM = in.LineEnd, in.BOM
+	} else if in.LineEnd == "\r\n" { // loaders take neither a bare CR nor a byte order mark
+		want.LineEnd = in.LineEnd
 	}
 	return want
 }
@@ -135,4 +101,16 @@ func fitsExtension(in, named text.Dialect) bool {
 	return in.Sep == named.Sep
 }
 
-var errBinaryOnTerminal = errors.New("the output is binary and would go to a terminal; name a file with -o, or pipe it")
+// projection returns what must be made of rows of the given dialect, and whether that is anything but the rows themselves.
+func (o Options) projection(from text.Dialect) (p text.Projection, needed bool) {
+	p = text.Projection{To: o.Dialect(from), Msgpack: o.format() == format.Msgpack, Strict: o.To == format.CSV, Columns: o.Columns, Paths: o.Paths}
+	if o.format() == format.Table { // which only takes cells, in a dialect that can hold any
+		p.To = text.CSV()
+		return p, true
+	}
+	return p, p.Msgpack || p.Strict || p.Columns != nil || p.Paths != nil || !writtenAlike(p.To, from)
+}
+
+func writtenAlike(a, b text.Dialect) bool {
+	return a.Format == b.Format && a.Sep == b.Sep && a.Quoted == b.Quoted && a.Padded == b.Padded && a.End() == b.End()
+}

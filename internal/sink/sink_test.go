@@ -18,6 +18,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -147,7 +148,6 @@ func TestEveryFormatKeepsRowsAndOrder(t *testing.T) {
 			schema.Order = []rawfile.SortKey{{Spec: "k"}}
 			out, err := Create(env, Options{Path: path}, schema)
 			must(t, err)
-			must(t, out.Reserve(env.MaxRow()))
 			must(t, writeAll(env, out, rows, random))
 			must(t, out.Commit())
 			if got := readBack(t, name, decompress(t, path)); !slices.EqualFunc(got, values, slices.Equal) {
@@ -164,7 +164,7 @@ func TestLinesOfEveryLengthGetTheirEnd(t *testing.T) {
 	env, stdout := newEnv(t, 2)
 	out, err := Create(env, Options{}, text.Schema{Dialect: text.Dialect{LineEnd: "\x00"}})
 	must(t, err)
-	limit, text := out.spare[0].limit, bytes.Repeat([]byte("0123456789"), 50000)
+	limit, text := out.writers[0].limit, bytes.Repeat([]byte("0123456789"), 50000)
 	var lines [][]byte
 	for _, n := range []int{0, 1, limit - 3, 0, 0, limit - 1, limit, 0, limit + 1, 33, len(text), 0} {
 		lines = append(lines, text[:n])
@@ -199,9 +199,9 @@ type failedTurn struct{}
 func (failedTurn) Wait() error { return io.ErrClosedPipe }
 
 func TestNothingIsWrittenAfterAnEarlierError(t *testing.T) {
-	for _, format := range Formats() {
+	for _, to := range Formats() {
 		env, stdout := newEnv(t, 1)
-		out, err := Create(env, Options{To: Format(format)}, csvSchema("a"))
+		out, err := Create(env, Options{To: to}, csvSchema("a"))
 		must(t, err)
 		w := out.NewWriter()
 		w.Begin(failedTurn{})
@@ -209,7 +209,7 @@ func TestNothingIsWrittenAfterAnEarlierError(t *testing.T) {
 			w.Commit(nil, append(w.Space(8), "1234567\n"...))
 		}
 		if err := w.End(); !errors.Is(err, io.ErrClosedPipe) || stdout.Len() > 0 {
-			t.Errorf("%s: End gave %v after %d bytes", format, err, stdout.Len())
+			t.Errorf("%s: End gave %v after %d bytes", to, err, stdout.Len())
 		}
 	}
 }
@@ -223,11 +223,11 @@ func TestDialect(t *testing.T) {
 		in, want text.Dialect
 	}{
 		{Options{Path: "a.CSV.gz"}, semicolons, semicolons},
-		{Options{Path: "a.csv", To: CSV}, semicolons, commas},
+		{Options{Path: "a.csv", To: format.CSV}, semicolons, commas},
 		{Options{Path: "a.tsv"}, semicolons, tabs},
 		{Options{Path: "a.csv"}, tabs, commas},
 		{Options{Path: "a.ndjson"}, tabs, text.JSONL()},
-		{Options{Path: "a.jsonl", To: Raw}, tabs, tabs},
+		{Options{Path: "a.jsonl", To: format.Raw}, tabs, tabs},
 		{Options{Path: "a.csv"}, text.Dialect{}, text.Dialect{}},
 	} {
 		if got := c.options.Dialect(c.in); got != c.want {
@@ -237,14 +237,15 @@ func TestDialect(t *testing.T) {
 }
 
 func TestTableWidensAfterItsSample(t *testing.T) {
+	const pastTheSample = 1 << 15
 	env, stdout := newEnv(t, 2)
-	out, err := Create(env, Options{To: Table}, csvSchema("name", "n"))
+	out, err := Create(env, Options{To: format.Table}, csvSchema("name", "n"))
 	must(t, err)
-	rows := slices.Repeat([][]byte{[]byte("日本,10\n")}, sampleSize/8)
+	rows := slices.Repeat([][]byte{[]byte("日本,10\n")}, pastTheSample)
 	rows = append(rows, []byte("\"longer\n\",7\n"), []byte("a,\n"), []byte(",1\n"))
 	must(t, writeAll(env, out, rows, rand.New(rand.NewPCG(2, 2))))
 	must(t, out.Commit())
-	want := "name   n\n" + strings.Repeat("日本  10\n", sampleSize/8) + "longer\\n   7\na\n           1\n"
+	want := "name   n\n" + strings.Repeat("日本  10\n", pastTheSample) + "longer\\n   7\na\n           1\n"
 	if got := stdout.String(); got != want {
 		t.Errorf("got %q ... %q", got[:40], got[len(got)-60:])
 	}

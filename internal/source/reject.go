@@ -3,13 +3,10 @@ package source
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/xsort/xsort/internal/atomicfile"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 )
@@ -36,20 +33,36 @@ func (in *Input) createRejects() (err error) {
 	if path == "" {
 		return nil
 	}
-	if slices.Contains([]string{".gz", ".zst", ".raw"}, strings.ToLower(filepath.Ext(path))) {
-		return fmt.Errorf("%s writes bad rows as plain text, unchanged; name a file that does not end in %s", in.flag("reject"), filepath.Ext(path))
-	}
-	if target, err := in.env.FS.Stat(path); err == nil && target.Mode().IsRegular() {
-		for _, i := range in.inputs {
-			if info, err := in.env.FS.Stat(i.name); err == nil && i.name != stdinName && os.SameFile(target, info) {
-				return fmt.Errorf("%s would replace the input %s by its bad rows; name another file", in.flag("reject"), i.where())
-			}
-		}
+	if err := format.CheckPlainName(path, in.rejectedFormat()); err != nil {
+		return fmt.Errorf("%s %w", in.flag("reject"), err)
 	}
 	if in.rejects.file, err = atomicfile.Create(in.env.FS, path); err == nil && in.schema.Header != nil {
 		_, err = in.rejects.file.Write(in.schema.Header)
 	}
 	return err
+}
+
+// rejectedFormat returns the format of the bad rows, which stay as they were. People call files with any separator .csv.
+func (in *Input) rejectedFormat() format.Format {
+	named, _ := format.Extensions(in.options.Reject)
+	switch d := in.schema.Dialect; {
+	case d.Format == text.JSONLines:
+		return format.JSONL
+	case d.Format == text.Lines:
+		return format.Lines
+	case d.Sep == '\t' && format.OfExtension(named) == format.TSV:
+		return format.TSV
+	}
+	return format.CSV
+}
+
+// KeepRejects puts the file of rejected rows in place, unless that is done. A job that succeeds calls it even if it
+// has read nothing, so that no earlier job's rows stay there.
+func (in *Input) KeepRejects() error {
+	if in.rejects.file == nil || in.env.Explain {
+		return nil
+	}
+	return in.rejects.file.Commit()
 }
 
 func (r *rejects) abort() {

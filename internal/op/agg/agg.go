@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/xsort/xsort/internal/checkpoint"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
@@ -76,9 +77,9 @@ func (o *Options) check() error {
 		return errors.New("--count does not go with --distinct, --head or --tail; alone, it lists each key once")
 	case o.Partial && o.Choice != NoRows:
 		return errors.New("--partial stores the states of -a and --count, and cannot choose rows or groups; choose in the last step")
-	case o.Partial && o.Output.To == "" && o.Output.NamesText():
+	case o.Partial && o.Output.To == format.Unknown && o.Output.NamesText():
 		return errors.New("--partial writes a raw file, and the name after -o is that of a text file; end it in .raw")
-	case o.Partial && o.Output.To != "" && o.Output.To != sink.Raw:
+	case o.Partial && o.Output.To != format.Unknown && o.Output.To != format.Raw:
 		return fmt.Errorf("--partial writes a raw file, not %s; leave out --to, and see the states with rawcat", o.Output.To)
 	case !o.wantsRows() && len(o.OrderBy) > 0:
 		return errors.New("--order-by goes with --head, --tail, --distinct, --repeated or --unique; for results use argmin:BY:COLUMN or argmax, or xsort first")
@@ -217,7 +218,7 @@ func (j *Job) keepsRuns() bool { return j.env.KeepRuns != "" || j.env.Checkpoint
 // neither records that nor converts numbers.
 func (j *Job) lateMark() bool {
 	o, d := &j.options, j.in.Schema().Dialect
-	return o.Sorted && d.Sep == ';' && o.Output.To == "" && !o.Output.Raw() && o.Output.Dialect(d) == d &&
+	return o.Sorted && d.Sep == ';' && o.Output.To == format.Unknown && !o.Output.Raw() && o.Output.Dialect(d) == d &&
 		!slices.ContainsFunc(j.in.Opaque(), func(h *rawfile.Header) bool { return h != nil })
 }
 

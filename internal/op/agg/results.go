@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
@@ -157,7 +158,7 @@ func (r *results) createOutput() (err error) {
 	if r.grouping.JSON { // its numbers have a point, whatever its strings have
 		schema.Numbers = decimal.Format{}
 	}
-	if o.Output.To == sink.Table && in.Dialect.Format != text.Delimited {
+	if o.Output.To == format.Table && in.Dialect.Format != text.Delimited {
 		schema.Dialect = text.CSV()
 	}
 	r.style = state.Style{ListSep: o.ListSep, Round: o.Round, KeysLast: in.Dialect.Format == text.Lines}

@@ -14,6 +14,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
@@ -122,7 +123,7 @@ func TestAnOrderFromAnotherReleaseIsNotClaimed(t *testing.T) {
 	header := sortedHeader()
 	header.Order[0].Version = "0"
 	file := rawFile(t, header, pair{"1", "b,1\n"}, pair{"2", "a,1\n"})
-	copied, err := run(t, Options{Output: sink.Options{To: sink.Raw}}, file)
+	copied, err := run(t, Options{Output: sink.Options{To: format.Raw}}, file)
 	must(t, err)
 	for _, file := range [][]byte{file, []byte(copied)} {
 		if out, err := run(t, Options{Mode: InfoJSON}, file); err != nil || !strings.Contains(out, `"sorted_by":[]`) {
@@ -155,8 +156,8 @@ func TestAProgramsRunsAreShown(t *testing.T) {
 	}{
 		{values, Options{}, `{"Name":"a\n","At":"1970-01-02T00:00:00.5Z","Data":"AQI=","Tags":{"7":[1.5,null,true,"+Inf"]}}` + "\n" +
 			`{"value":18446744073709551615}` + "\n"},
-		{values, Options{Select: []string{"Data", "value"}, Output: sink.Options{To: sink.CSV}}, "Data,value\nAQI=,\n,18446744073709551615\n"},
-		{values, Options{Output: sink.Options{To: sink.Raw}}, string(values)},
+		{values, Options{Select: []string{"Data", "value"}, Output: sink.Options{To: format.CSV}}, "Data,value\nAQI=,\n,18446744073709551615\n"},
+		{values, Options{Output: sink.Options{To: format.Raw}}, string(values)},
 		{pairs, Options{}, "key\tpayload\n" + `a\x00\xff` + "\t" + `tab\there` + "\n"},
 		{pairs, Options{Select: []string{"payload"}}, "payload\n" + `tab\there` + "\n"},
 		{rawFile(t, rawfile.Header{}), Options{}, "key\tpayload\n"},

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rawcheck"
@@ -77,8 +78,8 @@ func listBlocks(env *job.Env, o Options) error {
 	if err != nil {
 		return err
 	}
-	if o.Output.To == "" && o.Output.Path == "" {
-		o.Output.To = sink.Table
+	if o.Output.To == format.Unknown && o.Output.Path == "" {
+		o.Output.To = format.Table
 	}
 	return list(env, o, schema, func() lister {
 		var current *segment

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
@@ -134,7 +135,7 @@ func (j *joiner) reserve() error {
 
 func (j *joiner) openInputs() (err error) {
 	o := j.options
-	needsFields := o.Mode.joins() || o.Output.NeedsColumns() || sink.Options{Path: o.Unmatched}.NeedsColumns()
+	needsFields := o.Mode.joins() || o.Output.NeedsColumns() || o.Unmatched.NeedsColumns()
 	o.Rows.Options.ListFields, o.Lookup.Options.ListFields = needsFields, o.Mode.joins()
 	if o.Sorted {
 		o.Lookup.Options.Workers = 1
@@ -154,7 +155,7 @@ func (j *joiner) openInputs() (err error) {
 // openOutputs also returns how many of them convert the rows that they are given.
 func (j *joiner) openOutputs() (conversions int, err error) {
 	create := func(options sink.Options, schema text.Schema) (*sink.Output, error) {
-		if options.To == sink.Msgpack || options.To == sink.Table || options.Dialect(schema.Dialect) != schema.Dialect {
+		if options.To == format.Msgpack || options.To == format.Table || options.Dialect(schema.Dialect) != schema.Dialect {
 			conversions++
 		}
 		out, err := sink.Create(j.env, options, schema)
@@ -164,8 +165,8 @@ func (j *joiner) openOutputs() (conversions int, err error) {
 		return out, err
 	}
 	schema := j.rows.schema
-	if j.options.Unmatched != "" {
-		if j.rest, err = create(sink.Options{Path: j.options.Unmatched}, schema); err != nil {
+	if j.options.Unmatched.Path != "" {
+		if j.rest, err = create(j.options.Unmatched, schema); err != nil {
 			return 0, err
 		}
 		j.rest.Uncounted()
@@ -273,7 +274,7 @@ func (j *joiner) notify() {
 	if n := j.missed.Load(); n > 0 && j.options.Mode == Inner {
 		advice := "--left or --unmatched FILE keeps such rows"
 		if j.rest != nil {
-			advice = "see " + escape.String(j.options.Unmatched)
+			advice = "see " + escape.String(j.options.Unmatched.Path)
 		}
 		parts = append(parts, fmt.Sprintf("%s of %s had no match in %s (%s)", job.Plural(n, "row"), j.rows.name, j.lookup.name, advice))
 	}

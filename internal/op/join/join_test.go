@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/sink"
 )
 
@@ -102,16 +103,16 @@ func TestTheFirstErrorWins(t *testing.T) {
 	}
 	for _, c := range []struct {
 		rows, lookup map[int]string
-		to           sink.Format
+		to           format.Format
 		want         string
 	}{
-		{map[int]string{20_000: "x,a", 29_000: "1,a,b"}, nil, "", `rows.csv:20002: column "v"`},
-		{map[int]string{25_000: "x,a"}, map[int]string{15_000: "0,5\n015000,1,9"}, "", "rows.csv:15002: the row has more than one match"},
-		{map[int]string{9: "x,a"}, map[int]string{15_000: "0,5\n015000,1,9"}, "", `rows.csv:11: column "v"`},
-		{map[int]string{9: "x,a"}, map[int]string{29_000: "5,0"}, "", "lookup.csv:29002: the range ends before it starts"},
-		{map[int]string{12_000: "1,a\tb", 12_001: "x,a"}, nil, sink.TSV, `rows.csv:12002: column "note"`},
+		{map[int]string{20_000: "x,a", 29_000: "1,a,b"}, nil, format.Unknown, `rows.csv:20002: column "v"`},
+		{map[int]string{25_000: "x,a"}, map[int]string{15_000: "0,5\n015000,1,9"}, format.Unknown, "rows.csv:15002: the row has more than one match"},
+		{map[int]string{9: "x,a"}, map[int]string{15_000: "0,5\n015000,1,9"}, format.Unknown, `rows.csv:11: column "v"`},
+		{map[int]string{9: "x,a"}, map[int]string{29_000: "5,0"}, format.Unknown, "lookup.csv:29002: the range ends before it starts"},
+		{map[int]string{12_000: "1,a\tb", 12_001: "x,a"}, nil, format.TSV, `rows.csv:12002: column "note"`},
 	} {
-		o := Options{On: []string{"k"}, Between: "v=lo..hi", Strict: c.to == "", Output: sink.Options{To: c.to}}
+		o := Options{On: []string{"k"}, Between: "v=lo..hi", Strict: c.to == format.Unknown, Output: sink.Options{To: c.to}}
 		expect(t, o, table("k,v,note", "1,a", c.rows), table("k,lo,hi", "0,5", c.lookup), "", c.want)
 	}
 }

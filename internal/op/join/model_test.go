@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rawfile"
-	"github.com/xsort/xsort/internal/sink"
 )
 
 var (
@@ -77,7 +77,7 @@ type problem struct {
 
 func newProblem(r *rand.Rand) *problem {
 	p := &problem{domain: oneOf(r, domains()...), keys: r.IntN(3), foldCase: r.IntN(4) == 0}
-	p.Mode, p.Output.To = Mode(r.IntN(5)), oneOf(r, "", "", sink.CSV, sink.JSONL)
+	p.Mode, p.Output.To = Mode(r.IntN(5)), oneOf(r, format.Unknown, format.Unknown, format.CSV, format.JSONL)
 	switch kind := r.IntN(5); {
 	case kind < 3:
 		p.Between, p.HalfOpen = "at"+p.modifier+"=from..to", r.IntN(2) == 0
@@ -87,7 +87,7 @@ func newProblem(r *rand.Rand) *problem {
 	if p.On = []string{"k", "j"}[:p.keys]; p.keys > 0 && p.foldCase {
 		p.On[0] = "k=k:nocase"
 	}
-	p.First, p.Unmatched = r.IntN(3) == 0, oneOf(r, "", "rest")
+	p.First, p.Unmatched.Path = r.IntN(3) == 0, oneOf(r, "", "rest")
 	p.Strict = !p.First && r.IntN(6) == 0
 	if p.Mode.joins() && r.IntN(2) == 0 {
 		p.Take = []string{oneOf(r, "note", "to,note", "note,k")}
@@ -267,11 +267,11 @@ func (s spelling) write(g grid) string {
 	return b.String()
 }
 
-func (s spelling) as(to sink.Format) spelling {
+func (s spelling) as(to format.Format) spelling {
 	switch to {
-	case sink.CSV:
+	case format.CSV:
 		return spelling{sep: ',', crlf: s.crlf}
-	case sink.JSONL:
+	case format.JSONL:
 		return spelling{}
 	default:
 		return s
@@ -326,7 +326,7 @@ func (p *problem) check(t *testing.T, got outcome, want answer, left spelling) {
 	if text := left.as(p.Output.To).write(want.out); got.out != text || got.err != "" {
 		t.Errorf("got %s\n%.2000s\nwant\n%.2000s", got.err, got.out, text)
 	}
-	if text := left.write(want.unmatched); p.Unmatched != "" && got.unmatched != text {
+	if text := left.write(want.unmatched); p.Unmatched.Path != "" && got.unmatched != text {
 		t.Errorf("the unmatched rows are\n%.2000s\nwant\n%.2000s", got.unmatched, text)
 	}
 	missed := len(want.unmatched) - 1

@@ -46,7 +46,7 @@ type Options struct {
 
 	Mode          Mode
 	First, Strict bool
-	Unmatched     string // a file for the rows that have no match
+	Unmatched     sink.Options // takes the rows that have no match, if it has a Path
 	Sorted        bool
 
 	indexLimit int64 // lets tests overflow the index under --sorted

@@ -46,16 +46,16 @@ func run(t *testing.T, dir string, o Options, s setting) (outcome, int64) {
 	env.SetLimits(s.memory, s.threads)
 	defer env.Memory.Close()
 	o.Rows.Name, o.Lookup.Name = filepath.Join(dir, o.Rows.Name), filepath.Join(dir, o.Lookup.Name)
-	if o.Sorted, o.indexLimit = s.sorted, s.indexLimit; o.Unmatched != "" {
-		o.Unmatched = filepath.Join(dir, o.Unmatched)
+	if o.Sorted, o.indexLimit = s.sorted, s.indexLimit; o.Unmatched.Path != "" {
+		o.Unmatched.Path = filepath.Join(dir, o.Unmatched.Path)
 	}
 	var result outcome
 	plain := strings.NewReplacer(dir+string(filepath.Separator), "").Replace
 	if err := Run(env, o); err != nil {
 		return outcome{err: plain(err.Error())}, env.Meter.SpilledBytes.Load()
 	}
-	if o.Unmatched != "" {
-		data, err := os.ReadFile(o.Unmatched)
+	if o.Unmatched.Path != "" {
+		data, err := os.ReadFile(o.Unmatched.Path)
 		if err != nil {
 			t.Fatal(err)
 		}

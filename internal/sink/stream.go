@@ -1,0 +1,68 @@
+package sink
+
+import (
+	"io"
+
+	"github.com/xsort/xsort/internal/format"
+)
+
+// A stream is the bytes of an output, in order. Only the holder of the turn may use it.
+type stream struct {
+	to         io.Writer   // takes plain bytes
+	compressor *compressor // nil unless to is one
+	header     []byte      // until it is written
+	last       byte        // of the header, or of what has been written
+}
+
+func newStream(dest *destination, path string) stream {
+	_, compression := format.Extensions(path)
+	if compression == "" {
+		return stream{to: dest}
+	}
+	c := &compressor{dest: dest, zstd: compression == format.Zstd}
+	return stream{to: c, compressor: c}
+}
+
+// setHeader sets what is written before the first row, or else at the end.
+func (s *stream) setHeader(header []byte) {
+	if s.header = header; len(header) > 0 {
+		s.last = header[len(header)-1]
+	}
+}
+
+func (s *stream) writeHeader() error {
+	header := s.header
+	if len(header) == 0 {
+		return nil
+	}
+	s.header = nil
+	_, err := s.to.Write(header)
+	return err
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if err := s.writeHeader(); err != nil {
+		return 0, err
+	}
+	s.last = p[len(p)-1]
+	return s.to.Write(p)
+}
+
+// writeMember writes bytes that are compressed already, given the last of them as it was.
+func (s *stream) writeMember(member []byte, last byte) error {
+	if err := s.writeHeader(); err != nil {
+		return err
+	}
+	s.last = last
+	return s.compressor.writeMember(member)
+}
+
+func (s *stream) close() error {
+	if err := s.writeHeader(); err != nil || s.compressor == nil {
+		return err
+	}
+	return s.compressor.close()
+}
