@@ -2,7 +2,7 @@ package mergesort
 
 import "github.com/xsort/xsort/internal/mem"
 
-// How one worker finds its rows among spans that others read too, and merges them a range at a time.
+// How one worker merges its part of a partition, a range at a time.
 
 const (
 	// placeSize is what a row takes in a decoded block even if it is empty.
@@ -52,25 +52,11 @@ func (d *divider) level(depth int) *level {
 	return d.levels[depth]
 }
 
-// An interval is the rows of some spans that come after one bound and reach to another.
-type interval struct {
-	spans []span
-	// Either is nil where the spans start or end with the interval.
-	after, through *bound
-	// The rows that a Range tells of: the last before the interval, and the last in it.
-	previous, last *bound
-}
-
-// mergeInterval calls use with the rows of an interval, in one range or, if they are too many, in several.
-// It does not change the spans.
-func (r *Range) mergeInterval(in interval, use func(*Range) error) error {
+// mergePart calls use with the rows of one part of p, in one range or, if they are too many, in several.
+func (r *Range) mergePart(p *partition, index int, use func(*Range) error) error {
 	rest, own := r.divider.level(0), r.divider.level(1)
-	rest.spans = append(rest.spans[:0], in.spans...)
-	if in.after != nil {
-		own.spans = cutFront(own.spans[:0], rest.spans, in.after, anyStride) // and drop it
-	}
-	own.spans = cutFront(own.spans[:0], rest.spans, in.through, 1+r.Len()/len(rest.spans))
-	return r.mergeLevel(1, in.previous, in.last, use)
+	own.spans, rest.spans = p.find(index, own.spans, rest.spans)
+	return r.mergeLevel(1, boundAt(p.bounds, index-1, p.previous), boundAt(p.bounds, index, p.last), use)
 }
 
 // mergeLevel calls use with the rows of the spans at that depth.

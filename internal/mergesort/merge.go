@@ -177,7 +177,7 @@ func (m *merger) work(w *mergeWorker) error {
 			t.ended, err = m.inputs.load(t.input, t.slot, &w.decoder)
 		case t.window != nil:
 			w.rows.turn = t.turn
-			t.turn.Done(w.rows.mergeInterval(t.window.interval(t.index), deliver))
+			t.turn.Done(w.rows.mergePart(&t.window.partition, t.index, deliver))
 			err = m.turns.Err()
 		default:
 			return nil

@@ -125,7 +125,7 @@ func (sh *sharedRuns) step(w *workspace, short bool) (progress bool, err error) 
 	if err := sh.work(r, r.divide); err != nil {
 		return false, err
 	}
-	r.parts = len(r.bounds) + 1
+	r.parts = r.rows.parts()
 	sh.changed.Broadcast()
 	return true, nil
 }

@@ -27,9 +27,8 @@ type sharedRun struct {
 	segment *segment
 
 	// Set by divide.
-	spans  []span
-	bounds []bound    // between the parts
-	files  []*runFile // one for each part, or one for all
+	rows  partition
+	files []*runFile // one for each part, or one for all
 
 	// Under the lock of sharedRuns. parts is 0 until the run is divided.
 	parts, taken, written int
@@ -57,16 +56,16 @@ func (r *sharedRun) divide() error {
 	for _, b := range r.batches {
 		size += b.decoded()
 		for i := range b.blocks {
-			r.spans = append(r.spans, wholeSpan(&b.blocks[i]))
+			r.rows.spans = append(r.rows.spans, wholeSpan(&b.blocks[i]))
 		}
 	}
 	parts := s.plan.parts(size)
 	if r.kept() {
 		parts = int(min(size/int64(s.plan.writeBuffer/3*2)+1, maxParts)) // a part may be half again its planned size
 	}
-	r.bounds = new(splitter).split(nil, r.spans, parts, span.size)
+	r.rows.divide(new(splitter), parts)
 	if !r.kept() {
-		r.files = make([]*runFile, len(r.bounds)+1)
+		r.files = make([]*runFile, r.rows.parts())
 		return nil
 	}
 	file, err := s.createKeptRun()
@@ -89,9 +88,7 @@ func (r *sharedRun) writePart(p part, w *workspace) (err error) {
 
 func (r *sharedRun) mergePart(index int, w *workspace) error {
 	s := r.sorter
-	after, last := boundAt(r.bounds, index-1, nil), boundAt(r.bounds, index, nil)
-	in := interval{spans: r.spans, after: after, through: last, previous: after, last: last}
-	return w.writer.flush(w.ranges.mergeInterval(in, func(rows *Range) error {
+	return w.writer.flush(w.ranges.mergePart(&r.rows, index, func(rows *Range) error {
 		if s.config.Unique && !r.kept() {
 			rows.dropRepeats()
 		}

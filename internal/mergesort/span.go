@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"math"
-	"math/rand/v2"
-	"slices"
 
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/swar"
@@ -123,72 +121,4 @@ func findEnds(ends []int32, spans []span, first int, last *bound, stride int32) 
 		}
 		open = unfinished
 	}
-}
-
-// samplesPerPart gives the size of a part a standard deviation of at most 18%, so that fewer than one in a hundred is half again too large.
-const samplesPerPart = 32
-
-// sampleMemory is the heap that a splitter takes for each part.
-const sampleMemory = samplesPerPart * 40
-
-// A splitter divides a list of spans by key. The zero value is ready.
-type splitter struct {
-	random  rand.PCG
-	samples []bound
-}
-
-// split appends to bounds those that divide spans into about so many parts of equal weight. No part is empty.
-// Weighed by rows, spans that have two or more are always divided.
-func (p *splitter) split(bounds []bound, spans []span, parts int, weight func(span) int) []bound {
-	if parts < 2 {
-		return bounds
-	}
-	samples := p.sample(spans, parts*samplesPerPart, weight)
-	slices.SortFunc(samples, func(a, b bound) int { return a.compare(&b) })
-	var previous *bound
-	for part := 1; part < parts; part++ {
-		i, wholeKey := nearKeyChange(samples, min((part*len(samples)-1)/parts, max(len(samples)-2, 0)))
-		b := samples[i]
-		if previous != nil && previous.compare(&b) >= 0 || b.compare(&samples[len(samples)-1]) >= 0 {
-			continue // a long row can be sampled many times
-		}
-		b.wholeKey = wholeKey
-		bounds = append(bounds, b)
-		previous = &bounds[len(bounds)-1]
-	}
-	return bounds
-}
-
-// sample picks one row at random from each of count stretches of equal weight. Chance keeps any layout of the runs from making the parts uneven.
-func (p *splitter) sample(spans []span, count int, weight func(span) int) []bound {
-	all := total(spans, weight)
-	count = min(count, all)
-	p.samples = slices.Grow(p.samples[:0], count)
-	i, passed := 0, 0
-	for n := range count {
-		from, to := n*all/count, (n+1)*all/count
-		at := from + int(p.random.Uint64()%uint64(to-from))
-		for at >= passed+weight(spans[i]) {
-			passed += weight(spans[i])
-			i++
-		}
-		s := spans[i]
-		row := int(s.from) + (at-passed)*s.rows()/weight(s)
-		p.samples = append(p.samples, bound{key: s.block.Key(row), span: int32(i), row: int32(row)})
-	}
-	return p.samples
-}
-
-// nearKeyChange returns i, or rather a sample near it after which the key changes. Whoever groups the
-// result can then finish a range's groups without the ranges beside it.
-func nearKeyChange(samples []bound, i int) (sample int, changes bool) {
-	const reach = samplesPerPart / 4
-	for distance := range reach + 1 {
-		for _, j := range [...]int{i - distance, i + distance} {
-			if j >= 0 && j+1 < len(samples) && !bytes.Equal(samples[j].key, samples[j+1].key) {
-				return j, true
-			}
-		}
-	}
-	return i, false
 }

@@ -1,26 +1,11 @@
 package mergesort
 
-// A window is the rows between two horizons, with the bounds that divide them into ranges. It does not change
-// while workers merge those, so they search it without the lock.
+// A window is the rows between two horizons, divided into ranges. Its blocks do not change while workers
+// merge those, so they search them without the merger's lock.
 type window struct {
-	spans  []span
-	bounds []bound
-	// The last row before the window and the last in it. They are nil at the ends of the result.
-	previous, last *bound
-
-	slots           []*slot // that it holds: those of its spans, and that of previous
+	partition
+	slots           []*slot // that it holds: those of its spans, and that of the row before it
 	taken, finished int     // ranges
-}
-
-func (w *window) ranges() int { return len(w.bounds) + 1 }
-
-// interval returns the rows of one range.
-func (w *window) interval(i int) interval {
-	return interval{
-		spans: w.spans,
-		after: boundAt(w.bounds, i-1, nil), through: boundAt(w.bounds, i, nil),
-		previous: boundAt(w.bounds, i-1, w.previous), last: boundAt(w.bounds, i, w.last),
-	}
 }
 
 // A windowCutter cuts windows off what a merge has read, and hands out their ranges. It needs the merger's lock.
@@ -69,8 +54,7 @@ func (c *windowCutter) cut(inputs *inputSet, layout mergeLayout) {
 		c.fresh = queuedSize - size
 	}
 	c.stride = 1 + total(w.spans, span.rows)/len(c.queued)
-	ranges := min((size+layout.rangeSize/2)/layout.rangeSize, mostRanges)
-	w.bounds = c.splitter.split(w.bounds[:0], w.spans, ranges, span.size)
+	w.divide(&c.splitter, min((size+layout.rangeSize/2)/layout.rangeSize, mostRanges))
 	c.open = w
 	c.unfinished++
 }
@@ -135,7 +119,7 @@ func (c *windowCutter) hold(w *window, last *bound, inputs *inputSet) {
 func (c *windowCutter) takeRange() (w *window, index int) {
 	w = c.open
 	w.taken++
-	if w.taken == w.ranges() {
+	if w.taken == w.parts() {
 		c.open = nil
 	}
 	return w, w.taken - 1
@@ -144,7 +128,7 @@ func (c *windowCutter) takeRange() (w *window, index int) {
 // finishRange frees the window's slots after its last range.
 func (c *windowCutter) finishRange(w *window, inputs *inputSet) {
 	w.finished++
-	if w.finished < w.ranges() {
+	if w.finished < w.parts() {
 		return
 	}
 	for _, s := range w.slots {

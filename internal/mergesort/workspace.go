@@ -17,7 +17,7 @@ type workspace struct {
 
 // sharedRangeRows is the most rows of a shared run that are merged at a time: their codes stay in the
 // second-level cache, and there are still some dozens from each batch.
-const sharedRangeRows = 8 << 10
+const sharedRangeRows = 16 << 10
 
 func (p Plan) workspaceSize() int {
 	size := int(unsafe.Sizeof(counters{})) + writerMemory(p.BlockSize, p.writeBuffer)
@@ -30,7 +30,7 @@ func (p Plan) workspaceSize() int {
 func (p Plan) newWorkspace(memory []byte) *workspace {
 	w := &workspace{memory: memory}
 	if p.SharedRun > 0 {
-		w.ranges = newRange(0, maxRangeSize, take(&memory, rangeMemory(sharedRangeRows)))
+		w.ranges = newRange(0, 2*maxRangeSize, take(&memory, rangeMemory(sharedRangeRows)))
 	}
 	w.counters = &mem.View[counters](take(&memory, int(unsafe.Sizeof(counters{}))))[0]
 	w.writer = newRunWriter(p.BlockSize, take(&memory, writerMemory(p.BlockSize, p.writeBuffer)))
