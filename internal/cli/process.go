@@ -58,7 +58,7 @@ func limitGarbage(allowed int64) {
 	const (
 		smallestHeap = 4 << 20 // Go takes a smaller heap to be this large
 		leastPercent = 2       // below this the collector would never rest
-		mostPercent  = 25
+		mostPercent  = 100     // Go's own. With less, many workers make each collection drop pooled tables that the next one has to collect
 	)
 	current := 0
 	set := func(live int64) {

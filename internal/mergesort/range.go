@@ -99,7 +99,7 @@ func (r *Range) Defer(action func() error) error { return r.turn.Defer(action) }
 
 // merge puts the rows of spans in order. None is empty.
 func (r *Range) merge(spans []span) {
-	r.pieces = r.pieces[:0]
+	r.pieces = slices.Grow(r.pieces[:0], len(spans))
 	for _, s := range spans {
 		buf, places := s.block.Layout()
 		r.pieces = append(r.pieces, piece{buf, places, int(s.from), int(s.to)})

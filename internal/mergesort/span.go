@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/swar"
@@ -66,6 +67,7 @@ const anyStride = maxBlockRows
 // cutFront takes the rows up to last out of spans, and appends those spans of them that are not empty to front.
 // A nil last takes all. Each span is expected to give about stride rows.
 func cutFront(front, spans []span, last *bound, stride int) []span {
+	front = slices.Grow(front, len(spans))
 	var ends [batchRows]int32
 	for first := 0; first < len(spans); first += batchRows {
 		some := spans[first:min(first+batchRows, len(spans))]

@@ -112,7 +112,8 @@ func (t *tree) encode() (rows int) {
 		p := &t.pieces[i]
 		shared = shared[:min(swar.CommonPrefix(shared, p.key(p.from)), swar.CommonPrefix(shared, p.key(p.to-1)))]
 	}
-	t.base, t.leaves = len(shared), t.leaves[:0]
+	t.base = len(shared)
+	t.leaves = slices.Grow(t.leaves[:0], len(t.pieces))
 	for leaf := range t.pieces {
 		p := &t.pieces[leaf]
 		codes := t.codes[rows : rows+p.to-p.from]
