@@ -175,3 +175,14 @@ func TestWeighedSampleLowersTheEstimate(t *testing.T) {
 		t.Errorf("rows that repeat themselves are expected to take %d bytes of %d", informed.TempBytes, blind.TempBytes)
 	}
 }
+
+func TestNoAllocationForEachRow(t *testing.T) {
+	s, key := filled(t, extsort.Config{}), keyOf(0)
+	adding := testing.AllocsPerRun(rowCount, func() { _ = s.Add(key, key) })
+	it := s.Iter()
+	taking := testing.AllocsPerRun(rowCount, func() { it.Next(); it.Key(); it.BorrowPayload() })
+	must(t, it.Err())
+	if adding > 0 || taking > 0 {
+		t.Errorf("%v allocations to add a row, and %v to take it", adding, taking)
+	}
+}

@@ -203,7 +203,8 @@ func TestMaxRow(t *testing.T) {
 	must(t, errors.Join(w.Add(nil, make([]byte, 100_000)), w.Close()))
 	r, err := rawfmt.NewReader(&file)
 	must(t, err)
-	if r.MaxRow = 99_999; r.Next() || !errors.Is(r.Err(), rawfmt.ErrTooLong) {
+	r.MaxRow = 99_999
+	if r.Next() || !errors.Is(r.Err(), rawfmt.ErrTooLong) {
 		t.Errorf("got %v", r.Err())
 	}
 }

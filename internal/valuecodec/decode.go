@@ -14,7 +14,10 @@ import (
 type Decoder struct {
 	codec   *Codec
 	strings owned.Copier
-	seen    []sliceHeader // the tracked objects of the value being decoded
+
+	// The value being decoded.
+	seen   []sliceHeader // its tracked objects
+	copied bool          // its data is a copy already, which strings may point into
 }
 
 // NewDecoder returns a decoder, of which any number may run at once.
@@ -22,6 +25,12 @@ func (c *Codec) NewDecoder() *Decoder { return &Decoder{codec: c} }
 
 // Decode sets the zero value that value points to from data, and keeps no part of data.
 func (d *Decoder) Decode(value unsafe.Pointer, data []byte) {
+	// One copy of a short value is faster than a copy of each of its strings.
+	const short = 256
+	d.copied = d.codec.root.hasStrings && len(data) <= short
+	if d.copied {
+		data = d.strings.Copy(data)
+	}
 	d.read(data, d.codec.root, value)
 	if len(d.seen) > 0 {
 		clear(d.seen)
@@ -35,10 +44,13 @@ func (d *Decoder) read(data []byte, l *layout, value unsafe.Pointer) []byte {
 		s := &l.steps[i]
 		switch field := unsafe.Add(value, s.offset); {
 		case s.kind == stringStep:
-			var text []byte
-			if text, data = cutString(data); len(text) > 0 {
-				*(*string)(field) = unsafe.String(&d.strings.Copy(text)[0], len(text))
+			n, start := binary.Uvarint(data)
+			text := data[start:][:n]
+			data = data[start+len(text):]
+			if !d.copied {
+				text = d.strings.Copy(text)
 			}
+			*(*string)(field) = unsafe.String(unsafe.SliceData(text), len(text))
 		case s.kind != plainStep:
 			data = d.readNested(data, s, field)
 		case s.size == 8:

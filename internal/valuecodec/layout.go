@@ -21,6 +21,7 @@ type layout struct {
 	steps []step
 	// plain types hold no pointer, and are copied as bytes. Leaves may hold strings too, and cannot be part of a cycle.
 	plain, leaf bool
+	hasStrings  bool // among its own steps
 	// number is the type's place in Codec.dynamic, from 1, once it has been met in an interface.
 	number int
 }
@@ -84,7 +85,7 @@ func (known layouts) addSteps(l *layout, t reflect.Type, offset uintptr, path st
 		l.addPlain(s)
 		return nil
 	case kind == reflect.String:
-		s.kind = stringStep
+		s.kind, l.hasStrings = stringStep, true
 	case kind == reflect.Interface:
 		s.kind = interfaceStep
 	case isZone(t):

@@ -118,7 +118,8 @@ func TestManyZonesTakeBoundedMemory(t *testing.T) {
 		got, want := time.Time{}, time.Unix(0, 0).In(time.FixedZone("", offset))
 		data, err := codec.Append(nil, unsafe.Pointer(&want))
 		must(t, err)
-		if codec.NewDecoder().Decode(unsafe.Pointer(&got), data); !reflect.DeepEqual(got, want) {
+		codec.NewDecoder().Decode(unsafe.Pointer(&got), data)
+		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	}
