@@ -7,12 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
-	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // CheckerMemory covers a Checker's scanner and the keys of one batch.
@@ -37,7 +36,7 @@ type Checker struct {
 
 	scanner *text.Scanner // for tables
 	batch   text.Batch
-	nulls   [][]string // for each column that is picked
+	nulls   []row.Nulls // for each column that is picked
 	encoder *key.Encoder
 	types   *key.Encoder // of the declared columns, which are picked after those of the key
 
@@ -64,30 +63,24 @@ func NewChecker(header *rawfile.Header, maxRow int) (*Checker, error) {
 	}
 	options := text.ScanOptions{Width: len(schema.Columns), Ragged: schema.Ragged, Raw: true}
 	pick := func(name string, column int) {
-		nulls := schema.Nulls
-		if column >= 0 {
-			nulls = slices.Concat(nulls, schema.Columns[column].Nulls)
-		}
-		c.nulls = append(c.nulls, nulls)
+		c.nulls = append(c.nulls, schema.NullsOf(column))
 		if schema.Dialect.Format == text.JSONLines {
 			options.Paths = append(options.Paths, name)
 		} else {
 			options.Columns = append(options.Columns, column)
 		}
 	}
-	names := schema.Names()
+	resolver := schema.Resolver()
 	for _, spec := range c.order.Specs {
-		column := slices.Index(names, spec.Column)
-		if schema.Dialect.Format == text.Delimited {
-			if column, err = source.FindColumn(schema, spec.Column); err != nil {
-				return nil, fmt.Errorf("%w: its order: %w", rawfile.ErrDamaged, err)
-			}
+		column, err := resolver.Find(spec.Column)
+		if err != nil {
+			return nil, fmt.Errorf("%w: its order: %w", rawfile.ErrDamaged, err)
 		}
 		pick(spec.Column, column)
 	}
 	var declared []key.Spec
 	for i, column := range schema.Columns {
-		if spec := (key.Spec{Column: column.Name}).WithDefault(column.Type); spec.Type == key.TypeNum || spec.Type == key.TypeDate {
+		if spec := (key.Spec{Column: column.Name}).WithDefault(column.Type); spec.Type.Parses() {
 			declared = append(declared, spec)
 			pick(column.Name, i)
 		}
@@ -198,13 +191,7 @@ func (c *Checker) checkTable(b *rawfile.Block) (first int, err error) {
 func (c *Checker) checkValues(b *rawfile.Block, first int) (int, error) {
 	cols, parts, rows := c.batch.Cols, len(c.order.Specs), len(c.batch.Rows)
 	for column, tokens := range c.nulls {
-		for _, token := range tokens {
-			for i, value := range cols[column] {
-				if string(value) == token {
-					cols[column][i] = nil
-				}
-			}
-		}
+		tokens.Apply(cols[column])
 	}
 	var keyKinds, typeKinds [][]key.Kind
 	if kinds := c.batch.Kinds; len(kinds) > 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // scanOptions returns what a scanner of a layout is to check. It leaves out the wanted columns.
@@ -49,7 +50,7 @@ func (in *Input) explain(schema text.Schema, bad *text.RowError) error {
 	case schema.Header == nil || bad.Column > len(schema.Columns):
 		column = fmt.Sprintf("column %d: ", bad.Column)
 	default:
-		column = fmt.Sprintf("column %s: ", quote(schema.Columns[bad.Column-1].Name))
+		column = fmt.Sprintf("column %s: ", row.Quote(schema.Columns[bad.Column-1].Name))
 	}
 	if remedy == "" {
 		return fmt.Errorf("%s%w", column, bad)

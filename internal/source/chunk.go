@@ -75,14 +75,14 @@ func (b *Batch) Where(i int) Where { return b.chunk.where(b.chunk.locate(b.first
 
 // Errorf returns an error about a row, with its place in front.
 func (b *Batch) Errorf(i int, format string, args ...any) error {
-	return b.Where(i).errorf(format, args...)
+	return b.Where(i).Errorf(format, args...)
 }
 
 // Reject diverts a row under --reject, and otherwise returns cause with the row's place. Call it for rows in rising order.
 func (b *Batch) Reject(i int, cause error) error {
 	c := b.chunk
 	if b.Opaque != nil {
-		return b.Where(i).wrap(cause)
+		return b.Where(i).Wrap(cause)
 	}
 	return c.reject(c.scanned.Rows[b.first+i], c.locate(b.first+i), cause)
 }
@@ -104,7 +104,7 @@ func (c *Chunk) where(at int64) Where {
 	}
 	c.countedLines += c.layout.schema.Dialect.CountLines(c.data[c.countedTo:at])
 	c.countedTo = int(at)
-	return Where{c.input.name, c.line + int64(c.countedLines) + 1, c.origin}
+	return Where{Name: c.input.name, Line: c.line + int64(c.countedLines) + 1, Origin: c.origin}
 }
 
 func (c *Chunk) begin() {
@@ -189,13 +189,13 @@ func (c *Chunk) scan() error {
 	}
 	c.counts.Rows++
 	if len(bad.Row) > c.in.env.MaxRow() {
-		return c.where(at).wrap(c.in.tooLong(bad.Fatal))
+		return c.where(at).Wrap(c.in.tooLong(bad.Fatal))
 	}
 	cause := c.in.explain(c.layout.schema, bad)
 	if !bad.Fatal {
 		return c.reject(bad.Row, at, cause)
 	}
-	return c.where(at).wrap(cause)
+	return c.where(at).Wrap(cause)
 }
 
 // spent reports whether a chunk of one long row has delivered it.

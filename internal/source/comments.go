@@ -28,7 +28,7 @@ func (f *feed) takePreamble() error {
 		case f.in.described:
 			f.dropped.Comments++
 		case len(schema.Preamble)+len(line) > f.in.env.MaxRow():
-			return f.here().errorf("the comments above the first row take more than %s, the limit under this memory cap; raise -S",
+			return f.here().Errorf("the comments above the first row take more than %s, the limit under this memory cap; raise -S",
 				mem.FormatSize(int64(f.in.env.MaxRow())))
 		default:
 			schema.Preamble = d.Terminate(append(schema.Preamble, line...))
@@ -55,7 +55,7 @@ func (f *feed) checkHashLines(shape shape, hasHeader bool, head text.Head) error
 		return nil
 	}
 	flag := f.in.flag("comment")
-	return f.here().errorf("the line starts with # and looks like a comment; %s drops such lines, and %s '' reads them as the table",
+	return f.here().Errorf("the line starts with # and looks like a comment; %s drops such lines, and %s '' reads them as the table",
 		f.commentRemedy(hashed, rest, shape), flag)
 }
 

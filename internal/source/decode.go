@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 )
 
 const (
@@ -30,7 +31,7 @@ func parseEncoding(name string) (encoding.Encoding, error) {
 	}
 	switch {
 	case err != nil || found == encoding.Replacement:
-		return nil, fmt.Errorf("unknown encoding %s; use a name such as utf-16le, latin1, windows-1251, shift_jis or gbk", quote(name))
+		return nil, fmt.Errorf("unknown encoding %s; use a name such as utf-16le, latin1, windows-1251, shift_jis or gbk", row.Quote(name))
 	case found == unicode.UTF8:
 		return nil, nil // its decoder would replace the bytes that are not UTF-8
 	}

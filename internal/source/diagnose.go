@@ -11,6 +11,7 @@ import (
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // checkHeader finds what is wrong with a header while the lines after it can still explain it.
@@ -20,8 +21,9 @@ func (f *feed) checkHeader(schema text.Schema, head text.Head) error {
 		_, err := in.matchColumns(schema)
 		return err
 	}
+	resolver := schema.Resolver()
 	for _, name := range in.named {
-		if _, err := FindColumn(schema, name); err != nil {
+		if _, err := resolver.Find(name); err != nil {
 			return err
 		}
 	}
@@ -67,7 +69,7 @@ func (f *feed) headerError(head text.Head, shape shape, err error) error {
 	where := f.here()
 	where.Line += int64(head.Skipped + f.dialect().CountLines(f.pending[:head.Start]))
 	wanted := slices.DeleteFunc(slices.Clone(f.in.named), func(name string) bool {
-		_, isNumber := columnNumber(name)
+		_, isNumber := row.ColumnNumber(name)
 		return isNumber
 	})
 	if f.in.described {
@@ -75,19 +77,19 @@ func (f *feed) headerError(head text.Head, shape shape, err error) error {
 	}
 	if line := f.findHeader(wanted, shape); line > where.Line {
 		cause, _, _ := strings.Cut(err.Error(), "; ")
-		return where.errorf("%s; line %d looks like the header: use %s %d", cause, line, f.in.flag("skip"), line-1)
+		return where.Errorf("%s; line %d looks like the header: use %s %d", cause, line, f.in.flag("skip"), line-1)
 	}
 	if rest, found := bytes.CutPrefix(f.pending, []byte("[")); found && bytes.HasPrefix(bytes.TrimSpace(rest), []byte("{")) {
-		return f.input.where().errorf("it looks like a JSON array; make it JSON Lines, as jq -c '.[]' does")
+		return f.input.where().Errorf("it looks like a JSON array; make it JSON Lines, as jq -c '.[]' does")
 	}
 	if bytes.Count(f.pending, []byte{0}) > len(f.pending)/4 {
-		return where.errorf("the text is full of NUL bytes, like UTF-16 without a byte order mark; try %s utf-16le", f.in.flag("encoding"))
+		return where.Errorf("the text is full of NUL bytes, like UTF-16 without a byte order mark; try %s utf-16le", f.in.flag("encoding"))
 	}
 	beyondASCII := func(name string) bool { return utf8.RuneCountInString(name) < len(name) }
 	if !utf8.Valid(head.Header) && slices.ContainsFunc(wanted, beyondASCII) {
-		return where.errorf("%w; the header is not UTF-8: name its encoding, as in %s latin1", err, f.in.flag("encoding"))
+		return where.Errorf("%w; the header is not UTF-8: name its encoding, as in %s latin1", err, f.in.flag("encoding"))
 	}
-	return where.wrap(err)
+	return where.Wrap(err)
 }
 
 // findHeader returns the number of the first line that has all the names, or 0.

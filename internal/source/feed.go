@@ -156,7 +156,7 @@ func (f *feed) longRow() (int, error) {
 		}
 		switch {
 		case len(f.pending) > f.in.env.MaxRow():
-			return 0, f.here().wrap(f.in.tooLong(f.dialect().Quoted))
+			return 0, f.here().Wrap(f.in.tooLong(f.dialect().Quoted))
 		case f.ended():
 			return 0, f.failure()
 		}
@@ -176,15 +176,15 @@ func (f *feed) failure() error {
 	if _, ok := errors.AsType[lineError](f.err); ok {
 		where := f.here()
 		where.Line += int64(f.dialect().CountLines(f.pending))
-		return where.wrap(f.err)
+		return where.Wrap(f.err)
 	}
 	if f.raw != nil || f.r != &f.stream.lookahead {
 		f.err = f.stream.blameUpstream(f.err)
 	}
-	return f.input.where().wrap(f.err)
+	return f.input.where().Wrap(f.err)
 }
 
-func (f *feed) here() Where { return Where{f.input.name, f.line + 1, f.origin} }
+func (f *feed) here() Where { return Where{Name: f.input.name, Line: f.line + 1, Origin: f.origin} }
 
 func (f *feed) read(p []byte) int {
 	n, err := f.r.Read(p)

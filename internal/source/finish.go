@@ -11,6 +11,7 @@ import (
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A tally is what all chunks have found.
@@ -113,9 +114,9 @@ func (in *Input) checkFields() error {
 	}
 	name, names := in.slots[missing].name, in.tally.fields
 	if len(names) == 0 {
-		return in.lead.where().errorf("no row has the field %s; check its name", quote(name))
+		return in.lead.where().Errorf("no row has the field %s; check its name", row.Quote(name))
 	}
-	return in.lead.where().errorf("no row has the field %s; %sone row has %s", quote(name), didYouMean(name, names), listNames(names))
+	return in.lead.where().Errorf("no row has the field %s; %sone row has %s", row.Quote(name), row.DidYouMean(name, names), row.ListNames(names))
 }
 
 // searchFields looks in the whole input for the fields that the piece which was read lacks.

@@ -90,14 +90,14 @@ func (f *feed) checkFirstRows() error {
 	case len(first) == 0 || first[0] == nil:
 		return nil
 	case len(f.in.names) > 0 && len(first[0]) != width && !o.Ragged && o.Reject == "":
-		return f.here().errorf("%s gives %d names, and the first row has %d fields; name every column", f.in.flag("names"), width, len(first[0]))
+		return f.here().Errorf("%s gives %d names, and the first row has %d fields; name every column", f.in.flag("names"), width, len(first[0]))
 	case len(f.in.names) > 0:
 		return nil
 	case len(first[0]) == width+1 && width > 1 && hasRowNames(f.firstRows(d, 0, lookRows), width):
-		return f.here().errorf("the rows have one field more than the header, as R writes row names in front; "+
+		return f.here().Errorf("the rows have one field more than the header, as R writes row names in front; "+
 			"name all %d columns, as in %s %s %s", width+1, f.in.flag("header"), f.in.flag("names"), f.namesExample("row"))
 	case o.Header == HeaderIfNamed && len(first[0]) == width && areUnits(first[0]) && namesNumbers(first[0], f.firstRows(d, 0, lookRows)[1:]):
-		return f.here().errorf("the row looks like the units of the columns; %s %d %s %s drops it, and %s keeps it as a row",
+		return f.here().Errorf("the row looks like the units of the columns; %s %d %s %s drops it, and %s keeps it as a row",
 			f.in.flag("skip"), f.line+1, f.in.flag("names"), f.namesExample(), f.in.flag("header"))
 	}
 	return nil

@@ -59,11 +59,11 @@ func (f *feed) dropFooter() error {
 	from := max(f.offset, f.stream.size-footerLimit-1)
 	tail := make([]byte, f.stream.size-from)
 	if _, err := f.stream.random.ReadAt(tail, from); err != nil && len(tail) > 0 {
-		return f.input.where().wrap(f.stream.explainShortRead(err))
+		return f.input.where().Wrap(f.stream.explainShortRead(err))
 	}
 	start := ft.start(tail)
 	if len(tail)-start > footerLimit {
-		return f.input.where().wrap(ft.tooLong())
+		return f.input.where().Wrap(ft.tooLong())
 	}
 	line := f.line
 	f.stream.end = from + int64(start)

@@ -13,6 +13,7 @@ import (
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // settings are the options, checked and parsed.
@@ -83,7 +84,7 @@ func (in *Input) parseDeclarations() error {
 		}
 		for _, spec := range specs {
 			if !spec.Typed() || spec.Desc || spec.NullsFirst {
-				return fmt.Errorf("%s: %s needs a type and no direction, as in qty:num, day:date or zip:text", in.flag("types"), quote(spec.String()))
+				return fmt.Errorf("%s: %s needs a type and no direction, as in qty:num, day:date or zip:text", in.flag("types"), row.Quote(spec.String()))
 			}
 			s.declared = append(s.declared, text.Column{Name: spec.Column, Type: spec.Modifiers()})
 		}
@@ -115,7 +116,7 @@ func (in *Input) checkFormatFlags() error {
 	}
 	sep := strings.NewReplacer(`\t`, "\t", `\0`, "\x00").Replace(o.Sep)
 	if len(sep) > 1 {
-		return fmt.Errorf(`the separator %s is not one byte; give -t one, or \t for a tab`, quote(o.Sep))
+		return fmt.Errorf(`the separator %s is not one byte; give -t one, or \t for a tab`, row.Quote(o.Sep))
 	}
 	if sep != "" {
 		in.sep = sep[0]

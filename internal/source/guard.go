@@ -241,9 +241,9 @@ func (in *Input) judgeColumn(i int, census *guard.Census) error {
 		where.Name = in.inputs[index].name
 	}
 	if in.guard.wholeRow {
-		return where.errorf("%w (with no --by, a modifier goes in --types COLUMN:MODIFIER)", in.columnError(column.slot, refusal))
+		return where.Errorf("%w (with no --by, a modifier goes in --types COLUMN:MODIFIER)", in.columnError(column.slot, refusal))
 	}
-	return where.wrap(in.columnError(column.slot, refusal))
+	return where.Wrap(in.columnError(column.slot, refusal))
 }
 
 // A storedCensus is that of one column, as a raw file records it. So files that are merged by their

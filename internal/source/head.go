@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // openFeed opens an input and reads up to its first row.
@@ -28,7 +29,7 @@ func (in *Input) openFeed(i *input, g *gear) (*feed, error) {
 func (f *feed) begin() error {
 	if f.in.sniffs(f.input.name) {
 		if isRaw, err := f.unpack(); err != nil {
-			return f.input.where().wrap(err)
+			return f.input.where().Wrap(err)
 		} else if isRaw {
 			return f.beginRaw()
 		}
@@ -87,7 +88,7 @@ func (f *feed) unpack() (isRaw bool, err error) {
 
 func (f *feed) beginJSON() error {
 	if len(f.in.names) > 0 {
-		return f.input.where().errorf("JSON Lines names its own fields; drop %s", f.in.flag("names"))
+		return f.input.where().Errorf("JSON Lines names its own fields; drop %s", f.in.flag("names"))
 	}
 	err := f.dropFooter()
 	if bytes.HasSuffix(f.peekAt(0), []byte("\r\n")) {
@@ -115,7 +116,7 @@ func (f *feed) stuck() error {
 	case f.eof:
 		return nil
 	}
-	return f.here().wrap(f.in.tooLong(f.dialect().Quoted))
+	return f.here().Wrap(f.in.tooLong(f.dialect().Quoted))
 }
 
 // peekAt returns the row that starts at an offset of pending, or nothing if it is past the end or does not fit the
@@ -222,9 +223,9 @@ func (f *feed) beginDelimited(shape shape) error {
 		f.layout.schema.Dialect.Quoted = shape.quoting != text.Unquoted
 		return f.stuck()
 	case headerErr != nil:
-		return f.input.where().wrap(headerErr)
+		return f.input.where().Wrap(headerErr)
 	case errors.Is(err, text.ErrNoRows) && hasHeader:
-		return f.input.where().wrap(f.noHeader())
+		return f.input.where().Wrap(f.noHeader())
 	case errors.Is(err, text.ErrNoRows):
 		return f.beginEmpty(shape)
 	}
@@ -314,7 +315,7 @@ func (f *feed) beginEmpty(shape shape) error {
 	const widest = 10_000
 	width := 1
 	for _, name := range f.in.named {
-		n, _ := columnNumber(name)
+		n, _ := row.ColumnNumber(name)
 		width = max(width, min(n, widest))
 	}
 	schema.Dialect, schema.Columns = text.CSV(), numbered(width)
@@ -344,7 +345,7 @@ func (in *Input) hasHeader(shape shape, first []string) (bool, error) {
 		return in.schema.Header != nil, nil
 	}
 	isName := func(column string) bool {
-		n, isNumber := columnNumber(column)
+		n, isNumber := row.ColumnNumber(column)
 		return !isNumber || n > len(first) && slices.ContainsFunc(first, sameName(column))
 	}
 	switch {

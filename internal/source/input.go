@@ -22,6 +22,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 const (
@@ -45,6 +46,7 @@ type Input struct {
 	planned bool // the job calls Start itself
 
 	schema    text.Schema
+	resolver  *row.Resolver
 	described bool
 	matcher   func() *text.HeaderMatcher // of its header
 	unused    []string                   // declared columns that are absent
@@ -115,11 +117,11 @@ func (i *input) open(env *job.Env) (*stream, error) {
 	}
 	s, err := openStream(env, i.name)
 	if err != nil {
-		return nil, i.where().wrap(err)
+		return nil, i.where().Wrap(err)
 	}
 	if s.size < i.size && i.name != stdinName {
 		s.close()
-		return nil, i.where().wrap(errShrunk)
+		return nil, i.where().Wrap(errShrunk)
 	}
 	return s, nil
 }
@@ -175,7 +177,7 @@ func (in *Input) findSchema() error {
 		if in.lead == nil {
 			var err error
 			if fallback, err = i.schemaWithoutRows(); err != nil {
-				return i.where().wrap(err)
+				return i.where().Wrap(err)
 			}
 			in.lead = i
 		}
@@ -199,10 +201,10 @@ func (in *Input) findSchema() error {
 		in.order = fallback.Order
 	}
 	if err := in.describe(in.withFields(fallback)); err != nil {
-		return in.lead.where().wrap(err)
+		return in.lead.where().Wrap(err)
 	}
 	if err := in.charge(int64(columnMemory*len(in.schema.Columns) + 2*len(in.schema.Header) + 2*len(in.schema.Preamble))); err != nil {
-		return in.lead.where().wrap(tooWide(len(in.schema.Columns)))
+		return in.lead.where().Wrap(tooWide(len(in.schema.Columns)))
 	}
 	return in.fitKnown()
 }
@@ -230,7 +232,7 @@ func (i *input) schemaWithoutRows() (text.Schema, error) {
 	case i.header == nil:
 		return i.feed.layout.schema, nil
 	case i.header.Text == nil:
-		return text.Schema{Columns: i.header.Columns, Order: i.header.Order, Unique: i.header.Unique}, nil
+		return text.Schema{Schema: row.Schema{Columns: i.header.Columns, Order: i.header.Order, Unique: i.header.Unique}}, nil
 	}
 	return text.SchemaOf(*i.header)
 }
@@ -248,7 +250,7 @@ func (in *Input) fitKnown() error {
 			_, err = in.rawLayout(i.header)
 		}
 		if err != nil {
-			return i.where().wrap(err)
+			return i.where().Wrap(err)
 		}
 	}
 	return nil

@@ -107,7 +107,7 @@ func (in *Input) enterWholes() error {
 	for _, i := range in.inputs {
 		if i.segments > 0 && !i.opaque() && i.name != stdinName {
 			if err := in.enterWhole(i); err != nil {
-				return i.where().wrap(err)
+				return i.where().Wrap(err)
 			}
 		}
 	}
@@ -187,7 +187,7 @@ func (in *Input) fingerprint(total int64) (uint64, error) {
 			}
 		}
 		if err := in.copySpans(hash, i, sample); err != nil {
-			return 0, i.where().wrap(err)
+			return 0, i.where().Wrap(err)
 		}
 		start += i.size
 	}

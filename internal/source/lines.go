@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A verdict says what the first lines of an input show, when nothing names its format.
@@ -33,15 +34,15 @@ func (f *feed) beginUnnamed(shape shape) error {
 	case check == AnyLines:
 		return f.dropFooter()
 	case check == NoLines:
-		return f.input.where().errorf("its first line may be a header or a row; %s", remedy)
+		return f.input.where().Errorf("its first line may be a header or a row; %s", remedy)
 	case check == LinesWithoutWords && len(f.peekAt(0)) == 0 && f.eof && f.stream.pipe != nil:
-		return f.input.where().errorf("%w, or give %s", errEmpty, in.flag("lines"))
+		return f.input.where().Errorf("%w, or give %s", errEmpty, in.flag("lines"))
 	}
 	switch f.judgeLines(check) {
 	case justLines:
 		return f.dropFooter()
 	case maybeTable:
-		return f.input.where().errorf("its first line looks like a header, which as a line would be taken for a row; %s", remedy)
+		return f.input.where().Errorf("its first line looks like a header, which as a line would be taken for a row; %s", remedy)
 	}
 	in.env.Notice("%s starts with a header, so it is read as a table; %s", f.input.where(), remedy)
 	d := &f.layout.schema.Dialect
@@ -111,7 +112,7 @@ func areNames(values []string) bool {
 }
 
 func isYear(value string) bool {
-	n, isNumber := columnNumber(value)
+	n, isNumber := row.ColumnNumber(value)
 	return isNumber && n >= 1900 && n < 2100
 }
 

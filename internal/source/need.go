@@ -101,7 +101,7 @@ func (in *Input) reserveReaders() error {
 	in.buffers = slices.Collect(slices.Chunk(all, in.chunkSize()))
 	scratch := int64(in.longScratchRows()) * int64(in.env.MaxRow())
 	if err := in.charge(int64(in.workers)*in.readerMemory() + in.sharedMemory() + scratch); err != nil {
-		return in.lead.where().wrap(err)
+		return in.lead.where().Wrap(err)
 	}
 	return nil
 }

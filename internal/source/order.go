@@ -1,6 +1,10 @@
 package source
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/xsort/xsort/internal/row"
+)
 
 // An orderCheck is a chunk's part in checking that keys ascend. Until the chunk has the turn it
 // cannot see the key before its first, so it keeps that one for then.
@@ -57,10 +61,10 @@ func (c *Chunk) checkFirstKey() error {
 	return nil
 }
 
-func (c *Chunk) disorder(row []byte, at int64) error {
+func (c *Chunk) disorder(line []byte, at int64) error {
 	const shown = 1000
 	if c.layout.opaque {
 		return &DisorderError{c.where(at), "a stored key is below the one before it"}
 	}
-	return &DisorderError{c.where(at), shorten(c.layout.schema.Dialect.Body(row), shown)}
+	return &DisorderError{c.where(at), row.Shorten(c.layout.schema.Dialect.Body(line), shown)}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A keyRange is the stored keys from low up to, but without, high.
@@ -24,7 +25,7 @@ func (in *Input) planPart(group func([]byte) []byte) error {
 	var rows int64
 	for _, i := range in.inputs {
 		if i.segments == 0 || i.name == stdinName || len(i.header.Order) == 0 {
-			return i.where().errorf("--part reads only raw files that record an order; make them with xsort -o FILE.raw or xagg --partial")
+			return i.where().Errorf("--part reads only raw files that record an order; make them with xsort -o FILE.raw or xagg --partial")
 		}
 		rows += i.totals.Rows
 	}
@@ -69,7 +70,7 @@ func (in *Input) checkPart(h *rawfile.Header) error {
 	case h.Payload != rawfile.PayloadText: // the job knows what its states are keyed by
 		return nil
 	case len(in.keyOrder) > 0 && !startsWith(h.Order, in.keyOrder) || !in.meansTheSame(h):
-		return errors.New("--part needs files in the order of the job's keys, and it records " + quote(h.Order[0].Spec) +
+		return errors.New("--part needs files in the order of the job's keys, and it records " + row.Quote(h.Order[0].Spec) +
 			" first; give the keys, --null and number options that it was sorted with")
 	}
 	return nil

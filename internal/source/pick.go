@@ -10,6 +10,7 @@ import (
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A picker turns the bytes of a reader's chunks into rows, keys and numbers.
@@ -148,7 +149,7 @@ func (p *picker) begin() error {
 	}
 	if c.layout != p.fitted {
 		if err := p.fit(c.layout); err != nil {
-			return c.input.where().wrap(err)
+			return c.input.where().Wrap(err)
 		}
 	}
 	if p.scanner != nil {
@@ -176,7 +177,7 @@ func (p *picker) fit(l *layout) (err error) {
 		p.eachEncoder((*key.Encoder).RefuseOtherMark)
 	}
 	if l.converted {
-		from := text.Schema{Dialect: l.schema.Dialect, Columns: make([]text.Column, len(in.schema.Columns))}
+		from := text.Schema{Dialect: l.schema.Dialect, Schema: row.Schema{Columns: make([]text.Column, len(in.schema.Columns))}}
 		p.converter, err = text.NewProjector(from, text.Projection{To: in.schema.Dialect, Columns: l.columns})
 	}
 	return err
@@ -267,7 +268,7 @@ func (p *picker) prepare() error {
 	c, rows := p.chunk, p.scanned.Rows
 	if len(rows) == 1 && len(rows[0]) > c.in.longRow && p.wanted > p.done {
 		if len(rows[0]) > c.in.env.MaxRow() {
-			return c.where(c.locate(0)).wrap(c.in.tooLong(false))
+			return c.where(c.locate(0)).Wrap(c.in.tooLong(false))
 		}
 		if err := p.beginLong(); err != nil {
 			return err
@@ -285,13 +286,7 @@ func (p *picker) prepare() error {
 
 func (in *Input) applyNulls(cols [][][]byte) {
 	for _, slot := range in.nullSlots {
-		for _, token := range in.slots[slot].nulls {
-			for i, value := range cols[slot] {
-				if string(value) == token {
-					cols[slot][i] = nil
-				}
-			}
-		}
+		in.slots[slot].nulls.Apply(cols[slot])
 	}
 }
 

@@ -32,7 +32,7 @@ func (p *picker) scanRaw() error {
 			return err
 		}
 		if n = len(p.scanned.Rows); n == 0 || n > p.block.Len()-p.blockRow || len(p.scanned.Rows[n-1]) != len(p.block.Payload(p.blockRow+n-1)) {
-			return p.chunk.input.where().errorf("%w: the rows in the block at byte %d do not fit their header", rawfile.ErrDamaged, p.frame.Offset)
+			return p.chunk.input.where().Errorf("%w: the rows in the block at byte %d do not fit their header", rawfile.ErrDamaged, p.frame.Offset)
 		}
 	}
 	p.blockNext, p.wanted = p.blockRow+n, n
@@ -82,7 +82,7 @@ func (p *picker) decodeNext() error {
 		err = p.decoder.Decode(p.frame.Frame, body, &p.block)
 	}
 	if err != nil {
-		return c.input.where().wrap(err)
+		return c.input.where().Wrap(err)
 	}
 	if p.scanner != nil {
 		p.scanner.ResetBlock(&p.block)

@@ -22,7 +22,7 @@ func (in *Input) probeAll() error {
 		}
 		stdinSeen = stdinSeen || i.name == stdinName
 		if err := in.probe(i); err != nil {
-			return i.where().wrap(err)
+			return i.where().Wrap(err)
 		}
 		if i.index > 0 && reflect.DeepEqual(i.header, in.inputs[i.index-1].header) {
 			i.header = in.inputs[i.index-1].header // a thousand runs share one

@@ -42,7 +42,7 @@ func (in *Input) sampleIndexes(rows int64, parts int) ([]keySample, error) {
 	s.pick()
 	for _, i := range in.inputs {
 		if err := in.sampleIndex(s, i); err != nil {
-			return nil, i.where().wrap(err)
+			return nil, i.where().Wrap(err)
 		}
 	}
 	slices.SortFunc(s.samples, func(a, b keySample) int { return bytes.Compare(a.key, b.key) })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A rawFeed is the state of a feed that reads a raw file. The feed's offset lies after the last frame's
@@ -71,7 +72,7 @@ func notRows(h *rawfile.Header) error {
 	if h.Payload == rawfile.PayloadStates {
 		return errors.New("it holds the states of aggregates, not rows; xagg with the same keys and operations turns them into rows")
 	}
-	return fmt.Errorf("it holds a program's own values (%s), not rows of text; rawcat shows them", quote(string(h.Payload)))
+	return fmt.Errorf("it holds a program's own values (%s), not rows of text; rawcat shows them", row.Quote(string(h.Payload)))
 }
 
 // rawLayout returns the layout of a segment, fitted to the schema if there is one yet.
@@ -101,7 +102,7 @@ func (f *feed) beginRaw() error {
 		err = f.enterSegment(reader)
 	}
 	if err != nil {
-		return f.input.where().wrap(f.stream.blameUpstream(err))
+		return f.input.where().Wrap(f.stream.blameUpstream(err))
 	}
 	return nil
 }
@@ -212,7 +213,7 @@ func (f *feed) nextFrames(p *piece, buf []byte, fill bool, frames []frame) error
 		return nil
 	}
 	if errors.Is(f.err, rawfile.ErrTooLong) {
-		return f.here().wrap(f.in.tooLong(false))
+		return f.here().Wrap(f.in.tooLong(false))
 	}
 	return f.failure()
 }

@@ -75,10 +75,10 @@ func (r *rejects) abort() {
 func (c *Chunk) reject(row []byte, at int64, cause error) error {
 	in, held := c.in, &c.rejected
 	if errors.Is(cause, key.ErrTooLong) {
-		return c.where(at).wrap(in.tooLong(false))
+		return c.where(at).Wrap(in.tooLong(false))
 	}
 	if in.rejects.file == nil {
-		return c.where(at).wrap(cause)
+		return c.where(at).Wrap(cause)
 	}
 	if limit := in.options.MaxRejects; limit != nil {
 		if err := c.flushRejects(); err != nil {
@@ -88,11 +88,11 @@ func (c *Chunk) reject(row []byte, at int64, cause error) error {
 			return err
 		}
 		if in.rejects.total() >= *limit {
-			return c.where(at).errorf("more bad rows than %s %d allows, the last: %w", in.flag("max-rejects"), *limit, cause)
+			return c.where(at).Errorf("more bad rows than %s %d allows, the last: %w", in.flag("max-rejects"), *limit, cause)
 		}
 	}
 	if held.count == 0 {
-		held.first = c.where(at).wrap(cause)
+		held.first = c.where(at).Wrap(cause)
 	}
 	held.count, c.counts.Rejected = held.count+1, c.counts.Rejected+1
 	if len(held.rows)+len(row) >= rejectBufferSize {

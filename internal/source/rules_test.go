@@ -303,7 +303,9 @@ func TestRawOrderIsClaimedOnlyWhereItHolds(t *testing.T) {
 	files(t, "one", raw, "two", raw+raw)
 	sorted := func(r reading, keys string) (claimed bool, err error) {
 		r.request.Keys, r.way = by(t, keys), func(in *Input) ([]record, error) {
-			claimed = in.SortedBy(by(t, keys)[0])
+			if claimed = in.RecordsOrder(by(t, keys)[0]); claimed {
+				in.RelyOnOrder()
+			}
 			return byEach(in)
 		}
 		_, err = r.run(t)

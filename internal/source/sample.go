@@ -9,6 +9,7 @@ import (
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // The sample is the first rows, within limits that depend on no setting.
@@ -132,7 +133,7 @@ func (f *feed) conclude() {
 	f.sample = nil
 	if _, row, err := s.settle(true); err != nil {
 		place := s.places[row]
-		f.stop, f.stopErr, s.left = place.offset, place.where.wrap(err), 0
+		f.stop, f.stopErr, s.left = place.offset, place.where.Wrap(err), 0
 	}
 	if s.left == 0 {
 		s.cells, s.places, s.scanner = nil, nil, nil
@@ -270,5 +271,5 @@ func (in *Input) columnError(slot int, err error) error {
 	if in.schema.Dialect.Format == text.Delimited && in.schema.Header == nil {
 		return fmt.Errorf("column %d: %w", s.column+1, err)
 	}
-	return fmt.Errorf("column %s: %w", quote(s.name), err)
+	return fmt.Errorf("column %s: %w", row.Quote(s.name), err)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // An Order is what the keys of consecutive rows are checked for.
@@ -82,7 +83,7 @@ type selection struct {
 type slot struct {
 	name   string
 	column int // in the schema, or -1
-	nulls  []string
+	nulls  row.Nulls
 }
 
 type keyList struct {
@@ -98,7 +99,7 @@ func (in *Input) Select(r Request) error {
 	in.selected, in.check, in.slotOf = true, r.Check, map[string]int{}
 	marks, err := in.resolve(r)
 	if err != nil {
-		return in.lead.where().wrap(err)
+		return in.lead.where().Wrap(err)
 	}
 	if err := in.takeSample(in.newSample(marks), r.LateMark); err != nil {
 		return err
@@ -146,7 +147,7 @@ func (in *Input) resolve(r Request) (marks []int, err error) {
 		slots *[]int
 	}{{r.Values, &in.values}, {r.Numbers, &in.numerals}, {r.Numeric, &numeric}} {
 		for _, name := range list.names {
-			column, err := FindColumn(in.schema, name)
+			column, err := in.resolver.Find(name)
 			if err != nil {
 				return nil, err
 			}
@@ -245,7 +246,7 @@ func (in *Input) resolveSpecs(specs []key.Spec) (list keyList, err error) {
 		return list, tooWide(len(specs))
 	}
 	for _, spec := range specs {
-		spec, column, err := in.canonical(spec)
+		spec, column, err := in.resolver.Resolve(spec)
 		if err != nil {
 			return list, err
 		}
@@ -254,34 +255,11 @@ func (in *Input) resolveSpecs(specs []key.Spec) (list keyList, err error) {
 	return list, nil
 }
 
-// canonical returns a spec with its column's own name, or its number if the name is no use, and its declared type.
-func (in *Input) canonical(spec key.Spec) (_ key.Spec, column int, err error) {
-	if column, err = FindColumn(in.schema, spec.Column); err != nil || column < 0 {
-		return spec, column, err
-	}
-	c := in.schema.Columns[column]
-	if again, err := FindColumn(in.schema, c.Name); err == nil && again == column && c.Name != "" {
-		spec.Column = c.Name
-	} else {
-		spec.Column = strconv.Itoa(column + 1)
-	}
-	return spec.WithDefault(c.Type), column, nil
-}
-
-func (in *Input) allColumns(modifiers key.Spec) (list keyList) {
-	n := len(in.schema.Columns)
-	list = keyList{make([]key.Spec, 0, n), make([]int, 0, n)}
-	in.slots = slices.Grow(in.slots, n)
-	uses := make(map[string]int, n)
-	for _, c := range in.schema.Columns {
-		uses[c.Name]++
-	}
+func (in *Input) allColumns(modifiers key.Spec) keyList {
+	list := keyList{in.resolver.EveryColumn(modifiers), make([]int, len(in.schema.Columns))}
+	in.slots = slices.Grow(in.slots, len(list.slots))
 	for column, c := range in.schema.Columns {
-		spec := modifiers
-		if spec.Column = c.Name; c.Name == "" || uses[c.Name] > 1 {
-			spec.Column = strconv.Itoa(column + 1)
-		}
-		list.specs, list.slots = append(list.specs, spec.WithDefault(c.Type)), append(list.slots, in.slotFor(column, c.Name))
+		list.slots[column] = in.slotFor(column, c.Name)
 	}
 	return list
 }
@@ -296,7 +274,7 @@ func (in *Input) wholeObject(modifiers key.Spec, byFields bool) (list keyList) {
 		for _, name := range in.firstFields() {
 			spec := modifiers
 			spec.Column = name
-			spec, column, _ := in.canonical(spec)
+			spec, column, _ := in.resolver.Resolve(spec)
 			list.specs, list.slots = append(list.specs, spec), append(list.slots, in.slotFor(column, name))
 		}
 	}
@@ -306,10 +284,9 @@ func (in *Input) wholeObject(modifiers key.Spec, byFields bool) (list keyList) {
 
 // slotFor has the scanner pick a column, which for JSON Lines is found by its name alone.
 func (in *Input) slotFor(column int, name string) int {
-	s, id := slot{name: name, column: column, nulls: in.schema.Nulls}, name
-	if column >= 0 {
-		c := in.schema.Columns[column]
-		s.name, s.nulls = c.Name, addTokens(s.nulls, c.Nulls)
+	s, id := slot{name: name, column: column, nulls: in.schema.NullsOf(column)}, name
+	if column != row.Unlisted {
+		s.name = in.schema.Columns[column].Name
 	}
 	if in.schema.Dialect.Format == text.Delimited {
 		id = strconv.Itoa(column)
@@ -357,25 +334,22 @@ func (in *Input) Specs(k int) []key.Spec {
 // Order returns what a raw file records for rows in the order of Batch.Keys[0].
 func (in *Input) Order() []rawfile.SortKey { return in.keyOrder }
 
-// SortedBy reports whether the input is one raw file that records an order which starts with these
-// keys; with none, the order of Batch.Keys[0]. Call it after Select, and only to rely on it: a pipe
-// that turns out to hold more raw files then fails.
-func (in *Input) SortedBy(specs []key.Spec) bool {
+// RecordsOrder reports whether the input is one raw file that records an order which starts with these keys. After
+// Select, no keys mean those of Batch.Keys[0]. A job that then counts on the order must call RelyOnOrder.
+func (in *Input) RecordsOrder(specs []key.Spec) bool {
 	want := in.keyOrder
 	if len(specs) > 0 {
-		want = nil
-		for _, spec := range specs {
-			spec, _, err := in.canonical(spec)
-			if err != nil {
-				return false
-			}
-			want = append(want, orderOf([]key.Spec{spec})...)
+		resolved, _, err := in.resolver.ResolveAll(specs)
+		if err != nil {
+			return false
 		}
+		want = orderOf(resolved)
 	}
-	sorted := in.orderHolds() && startsWith(in.order, want)
-	in.relied = in.relied || sorted
-	return sorted
+	return in.orderHolds() && startsWith(in.order, want)
 }
+
+// RelyOnOrder makes it an error for a pipe to hold more raw files than the one whose order it records.
+func (in *Input) RelyOnOrder() { in.relied = true }
 
 func startsWith(order, prefix []rawfile.SortKey) bool {
 	return len(prefix) > 0 && len(prefix) <= len(order) && slices.Equal(order[:len(prefix)], prefix)

@@ -70,7 +70,7 @@ func (in *Input) eachSpan(set func(i *input, start int64)) {
 func (in *Input) shardableSize() (total int64, err error) {
 	for _, i := range in.inputs {
 		if i.size < 0 || i.name == stdinName || in.options.Shard.N > 0 && i.compressed() {
-			return 0, i.where().wrap(errNoShards)
+			return 0, i.where().Wrap(errNoShards)
 		}
 		total += i.size
 	}
@@ -86,7 +86,7 @@ func (f *feed) narrow(s *span) error {
 		return nil
 	}
 	if !f.seekable() {
-		return f.input.where().wrap(errNoShards)
+		return f.input.where().Wrap(errNoShards)
 	}
 	if f.stream.fetched = 0; s.from > 0 {
 		f.dropped, f.hadRow = Counts{}, s.from > f.offset
@@ -118,7 +118,7 @@ func (f *feed) advance(offset int64, exact bool) error {
 		return err
 	}
 	if quoted && f.offset != offset && offset < f.input.size {
-		return f.input.where().errorf("no row starts at byte %d, and quoted text cannot be cut by a guess; use --shard, or the ranges from rawcat --cuts", offset)
+		return f.input.where().Errorf("no row starts at byte %d, and quoted text cannot be cut by a guess; use --shard, or the ranges from rawcat --cuts", offset)
 	}
 	f.line, f.origin, f.totals = 0, f.offset, Totals{}
 	return nil
@@ -144,7 +144,7 @@ func (f *feed) narrowRaw(s *span) error {
 		}
 	}
 	if err != nil {
-		return f.input.where().wrap(err)
+		return f.input.where().Wrap(err)
 	}
 	f.follow(spans)
 	return nil

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // Totals is the rows labelled like totals that the input has ended in so far. The zero value is none.
@@ -141,8 +142,8 @@ func (f *feed) checkTotals() error {
 		drops = "drops that much from the end of every input, so first cut it off if only some have it"
 	}
 	flag := f.in.flag("skip-footer")
-	return Where{f.input.name, t.Line, f.origin}.errorf("the input ends in a row labelled %s, which looks like a total of the others; "+
-		"%s %d %s, and %s 0 keeps it as a row", quote(t.Label), flag, t.Rows, drops, flag)
+	return Where{Name: f.input.name, Line: t.Line, Origin: f.origin}.Errorf("the input ends in a row labelled %s, which looks like a total of the others; "+
+		"%s %d %s, and %s 0 keeps it as a row", row.Quote(t.Label), flag, t.Rows, drops, flag)
 }
 
 // onlyFillerIsLeft reads on past the end of a shard, while the lines are blank or comments.

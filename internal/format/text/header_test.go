@@ -8,6 +8,7 @@ import (
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 func TestReadHead(t *testing.T) {
@@ -83,12 +84,7 @@ func TestReadHeadErrors(t *testing.T) {
 }
 
 func TestSchemaSurvivesARawHeader(t *testing.T) {
-	full := Schema{
-		Dialect: Dialect{Format: Delimited, Sep: 0xa7, Quoted: true, Padded: true, LineEnd: "\r\n", BOM: true},
-		Columns: []Column{{Name: "a", Type: "num", Nulls: []string{"-"}}}, Header: []byte("a\r\n"), Ragged: true,
-		Nulls: []string{"NA"}, Numbers: decimal.Format{Mark: ',', Thousands: '\u202f'},
-		Order: []rawfile.SortKey{{Spec: "a:num", Version: "1"}}, Unique: true,
-	}
+	full := Schema{Dialect: Dialect{Format: Delimited, Sep: 0xa7, Quoted: true, Padded: true, LineEnd: "\r\n", BOM: true}, Header: []byte("a\r\n"), Ragged: true, Schema: row.Schema{Columns: []Column{{Name: "a", Type: "num", Nulls: []string{"-"}}}, Nulls: []string{"NA"}, Numbers: decimal.Format{Mark: ',', Thousands: '\u202f'}, Order: []rawfile.SortKey{{Spec: "a:num", Version: "1"}}, Unique: true}}
 	for _, want := range []Schema{full, {Dialect: JSONL()}, {Dialect: Dialect{LineEnd: "\x00"}}} {
 		if got, err := SchemaOf(want.RawHeader()); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)

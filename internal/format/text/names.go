@@ -3,6 +3,8 @@ package text
 import (
 	"slices"
 	"strconv"
+
+	"github.com/xsort/xsort/internal/row"
 )
 
 // DistinctNames returns the names of a result's columns. A name that an earlier column has gets the first of _2, _3
@@ -29,7 +31,7 @@ func DistinctNames(names []string) []string {
 // DistinctColumns returns the columns under their DistinctNames.
 func DistinctColumns(columns []Column) []Column {
 	distinct := slices.Clone(columns)
-	for c, name := range DistinctNames(Schema{Columns: columns}.Names()) {
+	for c, name := range DistinctNames(row.Schema{Columns: columns}.Names()) {
 		distinct[c].Name = name
 	}
 	return distinct

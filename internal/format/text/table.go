@@ -14,8 +14,8 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A Format is a way to write rows.
@@ -64,34 +64,30 @@ func (d Dialect) End() string {
 	return d.LineEnd
 }
 
-// A Column is one column of a table: its name, its declared type if any, and its own null tokens.
-type Column = rawfile.Column
-
-// A Schema describes rows.
+// A Schema describes rows of text.
 type Schema struct {
+	row.Schema
 	Dialect Dialect
-	// Columns are all the columns of delimited text (named "1", "2", ... if it has no header), and those fields
-	// of JSON Lines that are known or declared.
-	Columns []Column
 	// Header is the header line as it was read, with its line end and any `sep=` line before it, but without
 	// a byte order mark. It is nil if there is none.
 	Header []byte
 	// Preamble is the comment lines above the header or the first row. They stay on top of rows in the same format.
 	Preamble []byte
-	Ragged   bool     // rows may have more or fewer fields than there are columns
-	Nulls    []string // tokens that mean null in every column
-	Numbers  decimal.Format
-	Order    []rawfile.SortKey // the order that the rows are in, if any
-	Unique   bool              // no two rows have the same key
+	Ragged   bool // rows may have more or fewer fields than there are columns
 }
 
-// Names returns the names of the columns.
-func (s Schema) Names() []string {
-	names := make([]string, len(s.Columns))
-	for i, c := range s.Columns {
-		names[i] = c.Name
+// Resolver returns a new resolver of the columns.
+func (s Schema) Resolver() *row.Resolver {
+	naming := row.NameOrNumber
+	switch {
+	case s.Dialect.Format == Lines:
+		naming = row.NoColumns
+	case s.Dialect.Format == JSONLines:
+		naming = row.AnyField
+	case s.Header == nil:
+		naming = row.NumberOnly
 	}
-	return names
+	return row.NewResolver(s.Columns, naming)
 }
 
 // mostStoredPreamble leaves half of a raw file's header to the columns.
@@ -133,8 +129,8 @@ func SchemaOf(h rawfile.Header) (Schema, error) {
 		return Schema{}, err
 	}
 	s := Schema{
-		Dialect: d, Columns: h.Columns, Header: h.Text.Header, Preamble: h.Text.Preamble, Ragged: h.Text.Ragged,
-		Nulls: h.Nulls, Order: h.Order, Unique: h.Unique,
+		Schema:  row.Schema{Columns: h.Columns, Nulls: h.Nulls, Order: h.Order, Unique: h.Unique},
+		Dialect: d, Header: h.Text.Header, Preamble: h.Text.Preamble, Ragged: h.Text.Ragged,
 	}
 	switch h.DecimalMark {
 	case "":

@@ -12,6 +12,7 @@ import (
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // checkWrite writes two values in each format, and reads them back with the standard library and with a scanner.
@@ -98,7 +99,7 @@ func TestJSONNumbers(t *testing.T) {
 		{decimal.Format{Mark: ','}, "7,50", "7.50"}, {german, "1.234", "1234"}, {german, "-1.234.567,8", "-1234567.8"},
 		{text: "NaN"}, {text: "1,5"}, {text: "-"}, {text: "1.2.3"},
 	} {
-		w := NewRowWriter(Schema{Dialect: JSONL(), Numbers: c.format, Columns: []Column{{Name: "n"}}})
+		w := NewRowWriter(Schema{Dialect: JSONL(), Schema: row.Schema{Numbers: c.format, Columns: []Column{{Name: "n"}}}})
 		row, err := w.AppendRow(nil, [][]byte{[]byte(c.text)}, []key.Kind{key.Number})
 		if (err != nil) != (c.want == "") || err == nil && string(row) != `{"n":`+c.want+"}\n" {
 			t.Errorf("%q: got %q, %v; want %q", c.text, row, err, c.want)

@@ -290,7 +290,11 @@ func (j *Job) keyRequest(g state.Grouping) []key.Spec {
 func (j *Job) recordsOrder(specs []key.Spec) bool {
 	// A pipe of states is as likely to be several files in a row, which are not in order.
 	pipedStates := j.in.Size() == 0 && j.in.Opaque()[0] != nil
-	return !j.keepsRuns() && !pipedStates && j.in.SortedBy(specs)
+	if j.keepsRuns() || pipedStates || !j.in.RecordsOrder(specs) {
+		return false
+	}
+	j.in.RelyOnOrder()
+	return true
 }
 
 // describeKey words a grouping for a plan.

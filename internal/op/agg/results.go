@@ -17,6 +17,7 @@ import (
 	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 )
@@ -154,7 +155,7 @@ func (r *results) hashesValues() bool {
 
 func (r *results) createOutput() (err error) {
 	o, in := &r.options, r.in.Schema()
-	schema := text.Schema{Dialect: o.Output.Dialect(in.Dialect), Numbers: in.Numbers}
+	schema := text.Schema{Dialect: o.Output.Dialect(in.Dialect), Schema: row.Schema{Numbers: in.Numbers}}
 	if r.grouping.JSON { // its numbers have a point, whatever its strings have
 		schema.Numbers = decimal.Format{}
 	}

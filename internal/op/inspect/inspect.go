@@ -9,6 +9,7 @@ import (
 
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 )
@@ -143,7 +144,7 @@ func newWriters(out *sink.Output, workers int) []*sink.Writer {
 
 // tableOf returns the schema of rows that this package builds, in the given dialect.
 func tableOf(dialect text.Dialect, columns []text.Column) (schema text.Schema, w *text.RowWriter, err error) {
-	schema = text.Schema{Dialect: dialect, Columns: columns}
+	schema = text.Schema{Dialect: dialect, Schema: row.Schema{Columns: columns}}
 	w = text.NewRowWriter(schema)
 	schema.Header, err = w.Header()
 	return schema, w, err

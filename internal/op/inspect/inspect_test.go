@@ -19,6 +19,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -62,10 +63,7 @@ func run(t *testing.T, o Options, file []byte) (string, error) {
 var byK = key.Spec{Column: "k"}
 
 func sortedHeader() rawfile.Header {
-	return text.Schema{
-		Dialect: text.CSV(), Header: []byte("k,n\n"), Columns: []text.Column{{Name: "k"}, {Name: "n", Type: "num"}},
-		Order: []rawfile.SortKey{{Spec: byK.String(), Version: byK.Version()}},
-	}.RawHeader()
+	return text.Schema{Dialect: text.CSV(), Header: []byte("k,n\n"), Schema: row.Schema{Columns: []text.Column{{Name: "k"}, {Name: "n", Type: "num"}}, Order: []rawfile.SortKey{{Spec: byK.String(), Version: byK.Version()}}}}.RawHeader()
 }
 
 // keyed gives a row the key of the given value.
@@ -80,7 +78,7 @@ func TestVerifyFindsLiesBehindGoodChecksums(t *testing.T) {
 	unique := sortedHeader()
 	unique.Unique = true
 	numeric := key.LineOrder{Options: key.Numeric}
-	lines := text.Schema{Order: []rawfile.SortKey{{Spec: numeric.String(), Version: numeric.Version()}}}.RawHeader()
+	lines := text.Schema{Schema: row.Schema{Order: []rawfile.SortKey{{Spec: numeric.String(), Version: numeric.Version()}}}}.RawHeader()
 	for want, file := range map[string][]byte{
 		": ok, 5 rows":                  rawFile(t, sortedHeader(), a, b, b, keyed(long, long+",1\n"), c),
 		":2: a key is out of the order": rawFile(t, sortedHeader(), b, a),

@@ -76,7 +76,7 @@ func (c *copier) createOutput(first *source.Batch) error {
 		}
 		o.shows = append(o.shows, show)
 	}
-	if err := c.choose(schema, func(name string) (int, error) { return source.FindColumn(schema, name) }); err != nil {
+	if err := c.choose(schema, schema.Resolver().Find); err != nil {
 		return err
 	}
 	return c.start(sink.Create(c.env, c.options.Output, schema))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A shape is the form of a joined row: a row of ROWS, with the text of a lookup row put in before its end.
@@ -64,7 +65,7 @@ func (s *shape) placeKeys() {
 			s.left.Columns = append(s.left.Columns, text.Column{Name: s.rows.keys[i].Column})
 		}
 	}
-	s.keyWriter = text.NewRowWriter(text.Schema{Dialect: s.dialect(), Columns: s.left.Columns, Numbers: s.lookup.schema.Numbers})
+	s.keyWriter = text.NewRowWriter(text.Schema{Dialect: s.dialect(), Schema: row.Schema{Columns: s.left.Columns, Numbers: s.lookup.schema.Numbers}})
 }
 
 // chooseColumns returns the columns to take: those named, or else all but the keys.
@@ -107,7 +108,7 @@ func (s *shape) chooseColumns(names []string) (taken []text.Column, err error) {
 
 // describe names the taken columns, and works out the output's schema.
 func (s *shape) describe(taken []text.Column, all bool) (err error) {
-	d, lookup, original := s.dialect(), s.lookup.schema, text.Schema{Columns: taken}.Names()
+	d, lookup, original := s.dialect(), s.lookup.schema, row.Schema{Columns: taken}.Names()
 	s.schema = s.left
 	s.schema.Nulls, s.schema.Columns = nil, make([]text.Column, 0, len(s.left.Columns)+len(taken))
 	for _, column := range s.left.Columns {
@@ -132,7 +133,7 @@ func (s *shape) describe(taken []text.Column, all bool) (err error) {
 	}
 
 	columns := append([]text.Column{{Name: "\x00"}}, taken...)
-	s.taken = text.NewRowWriter(text.Schema{Dialect: d, Columns: columns, Numbers: lookup.Numbers})
+	s.taken = text.NewRowWriter(text.Schema{Dialect: d, Schema: row.Schema{Columns: columns, Numbers: lookup.Numbers}})
 	header := slices.Clone(d.Body(s.left.Header))
 	for i, column := range taken {
 		s.nullText, _ = s.taken.Field(s.nullText, 1+i, nil, key.Text) // every format can hold a null

@@ -17,7 +17,6 @@ import (
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
-	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/internal/vfs"
 )

@@ -12,6 +12,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/agg/slab"
+	"github.com/xsort/xsort/internal/row"
 )
 
 func FuzzParseOps(f *testing.F) {
@@ -58,7 +59,7 @@ func newBench(t testing.TB) *bench {
 	}
 	b.slab.Extend(1)
 	b.store = b.layout.NewStore(b.slab, 0, b.slab)
-	style := Style{Schema: text.Schema{Dialect: text.CSV(), Columns: make([]text.Column, len(ops))}, Round: -1, Numeric: make([]bool, len(ops))}
+	style := Style{Schema: text.Schema{Dialect: text.CSV(), Schema: row.Schema{Columns: make([]text.Column, len(ops))}}, Round: -1, Numeric: make([]bool, len(ops))}
 	b.finisher = b.layout.NewFinisher(env, style, Room{Scratch: 64 << 10, GroupSort: 64 << 10, Sort: 1 << 20, Permit: noWait})
 	t.Cleanup(b.finisher.Close)
 	return b
