@@ -24,9 +24,9 @@ type ValueCodec[T any] struct {
 
 // A payloadCodec turns values into the payloads of rows, and back.
 type payloadCodec[T any] interface {
-	append(dst []byte, value *T) ([]byte, error)
-	// newDecoder returns a decoder for one goroutine.
-	newDecoder() batchDecoder[T]
+	Encode(dst []byte, value *T) ([]byte, error)
+	// NewDecoder returns a decoder for one goroutine.
+	NewDecoder() batchDecoder[T]
 }
 
 // A batchDecoder sets zero values from borrowed payloads.
@@ -47,7 +47,7 @@ func newCopyCodec[T any]() (payloadCodec[T], error) {
 	return copyCodec[T]{codec}, nil
 }
 
-func (c copyCodec[T]) append(dst []byte, value *T) ([]byte, error) {
+func (c copyCodec[T]) Encode(dst []byte, value *T) ([]byte, error) {
 	dst, err := c.codec.Append(dst, unsafe.Pointer(value))
 	if err != nil {
 		return dst, needsCodec[T](err)
@@ -55,7 +55,7 @@ func (c copyCodec[T]) append(dst []byte, value *T) ([]byte, error) {
 	return dst, nil
 }
 
-func (c copyCodec[T]) newDecoder() batchDecoder[T] {
+func (c copyCodec[T]) NewDecoder() batchDecoder[T] {
 	decoder := c.codec.NewDecoder()
 	return func(values []T, payloads [][]byte) error {
 		for i, payload := range payloads {
@@ -80,13 +80,13 @@ func newMsgpackCodec[T any]() (payloadCodec[T], error) {
 	return c, nil
 }
 
-func (c *msgpackCodec[T]) append(dst []byte, value *T) ([]byte, error) {
+func (c *msgpackCodec[T]) Encode(dst []byte, value *T) ([]byte, error) {
 	c.encoded.Reset()
 	err := c.encoder.Encode(value)
 	return append(dst, c.encoded.Bytes()...), err
 }
 
-func (c *msgpackCodec[T]) newDecoder() batchDecoder[T] {
+func (c *msgpackCodec[T]) NewDecoder() batchDecoder[T] {
 	var reader bytes.Reader
 	decoder := msgpack.NewDecoder(&reader)
 	return func(values []T, payloads [][]byte) error {
@@ -105,7 +105,7 @@ type userCodec[T any] struct {
 	tried bool
 }
 
-func (c *userCodec[T]) append(dst []byte, value *T) ([]byte, error) {
+func (c *userCodec[T]) Encode(dst []byte, value *T) ([]byte, error) {
 	dst, err := c.Append(dst, *value)
 	if err == nil && !c.tried {
 		c.tried = true
@@ -114,7 +114,7 @@ func (c *userCodec[T]) append(dst []byte, value *T) ([]byte, error) {
 	return dst, err
 }
 
-func (c *userCodec[T]) newDecoder() batchDecoder[T] {
+func (c *userCodec[T]) NewDecoder() batchDecoder[T] {
 	var copier owned.Copier
 	return func(values []T, payloads [][]byte) (err error) {
 		for i, payload := range payloads {

@@ -81,7 +81,7 @@ func (v *Values[T]) Add(value T) error {
 	}
 	v.value = value
 	v.key = v.appendKey(v.key[:0], value)
-	v.payload, v.refusal = v.codec.append(v.payload[:0], &v.value)
+	v.payload, v.refusal = v.codec.Encode(v.payload[:0], &v.value)
 	if v.refusal != nil {
 		return v.refusal
 	}
@@ -120,7 +120,7 @@ type rangeDecoder[T any] struct {
 
 func (d *rangeDecoder[T]) decode(codec payloadCodec[T], r *mergesort.Range) error {
 	if d.decodeBatch == nil {
-		d.decodeBatch = codec.newDecoder()
+		d.decodeBatch = codec.NewDecoder()
 	}
 	d.values = slices.Grow(d.values[:0], r.Len())[:r.Len()]
 	clear(d.values)

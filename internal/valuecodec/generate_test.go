@@ -22,8 +22,8 @@ type (
 		Note string
 	}
 	tree struct {
-		value    int8
-		children []*tree
+		Value    int8
+		Children []*tree
 	}
 	// shout loses its case if it is asked to encode itself.
 	shout string
