@@ -57,16 +57,26 @@ type picker struct {
 // An encoder makes one list of keys from the scanner's columns.
 type encoder struct {
 	*key.Encoder
-	slots []int
-	cols  [][][]byte
-	kinds [][]key.Kind
-	keys  [][]byte
+	matched bool
+	plain   []bool
+	slots   []int
+	cols    [][][]byte
+	kinds   [][]key.Kind
+	keys    [][]byte
 }
 
 func newPicker(in *Input, c *Chunk) *picker {
 	p := &picker{chunk: c, numbersIn: in.schema.Numbers, keys: make([][][]byte, max(1, len(in.keys)))}
 	for _, list := range in.keys {
-		p.encoders = append(p.encoders, in.newEncoder(list))
+		e := in.newEncoder(list)
+		if in.match != nil && e.Encoder != nil {
+			e.SetFormat(in.match.format)
+			e.matched = true
+			for _, spec := range list.specs {
+				e.plain = append(e.plain, !in.match.kinds && spec.Type != key.TypeNum)
+			}
+		}
+		p.encoders = append(p.encoders, e)
 	}
 	if len(in.checks.specs) > 0 {
 		p.checker = in.newEncoder(in.checks)
@@ -145,7 +155,7 @@ func (p *picker) begin() error {
 	p.block.SetBuffer(nil)
 	if c.format != p.numbersIn {
 		p.numbersIn = c.format
-		p.eachEncoder(func(e *key.Encoder) { e.SetFormat(c.format) })
+		p.eachOwnEncoder(func(e *key.Encoder) { e.SetFormat(c.format) })
 	}
 	if c.layout != p.fitted {
 		if err := p.fit(c.layout); err != nil {
@@ -174,7 +184,7 @@ func (p *picker) fit(l *layout) (err error) {
 		p.scanner = in.newScanner(l, p.grow)
 	}
 	if in.strictMark || l.schema.Dialect.Sep == ';' && in.numbers.Mark == 0 {
-		p.eachEncoder((*key.Encoder).RefuseOtherMark)
+		p.eachOwnEncoder((*key.Encoder).RefuseOtherMark)
 	}
 	if l.converted {
 		from := text.Schema{Dialect: l.schema.Dialect, Schema: row.Schema{Columns: make([]text.Column, len(in.schema.Columns))}}
@@ -225,6 +235,15 @@ func (p *picker) eachEncoder(do func(*key.Encoder)) {
 		}
 	}
 	if p.checker.Encoder != nil {
+		do(p.checker.Encoder)
+	}
+}
+
+// eachOwnEncoder leaves out those that match another input.
+func (p *picker) eachOwnEncoder(do func(*key.Encoder)) {
+	if p.chunk.in.match == nil {
+		p.eachEncoder(do)
+	} else if p.checker.Encoder != nil {
 		do(p.checker.Encoder)
 	}
 }
@@ -340,7 +359,7 @@ func (p *picker) encodeColumns(e *encoder, from, to int) int {
 	for part, slot := range e.slots {
 		if slot == wholeRow {
 			e.cols[part] = p.bodies(e.cols[part][:0])
-		} else if e.cols[part] = p.scanned.Cols[slot]; p.scanned.Kinds != nil {
+		} else if e.cols[part] = p.scanned.Cols[slot]; p.scanned.Kinds != nil && !(e.matched && e.plain[part]) {
 			e.kinds[part] = p.scanned.Kinds[slot]
 		}
 	}

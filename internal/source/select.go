@@ -73,6 +73,7 @@ type selection struct {
 	check    Order
 	keyOrder []rawfile.SortKey // of Keys[0]
 	guard    orderGuard
+	match    *keyMatch
 
 	batchRows  int // the most that the scanner gives
 	nullSlots  []int
@@ -386,6 +387,6 @@ func (in *Input) meansTheSame(h *rawfile.Header) bool {
 
 // hasKeys reports whether the keys in a raw segment are Batch.Keys[0].
 func (in *Input) hasKeys(l *layout) bool {
-	return l.header != nil && len(in.keyOrder) > 0 && slices.Equal(l.header.Order, in.keyOrder) &&
+	return in.match == nil && l.header != nil && len(in.keyOrder) > 0 && slices.Equal(l.header.Order, in.keyOrder) &&
 		l.columns == nil && in.meansTheSame(l.header)
 }
