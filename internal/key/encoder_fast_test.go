@@ -2,6 +2,7 @@ package key
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 
 	"github.com/xsort/xsort/internal/decimal"
@@ -38,6 +39,26 @@ func TestShortPathOnAllSmallTexts(t *testing.T) {
 					t.Fatalf("%s: %q has key %x, want %x, %v", spec, texts[row], keys[row], want, err)
 				}
 			}
+		}
+	}
+}
+
+func TestOthersHasEveryRowThatIsNoNumber(t *testing.T) {
+	texts := strings.Split(strings.Repeat("7|-2.50|word|2024-01-05|$5||1,200|12345678|", 20), "|")
+	values := make([][]byte, len(texts))
+	for i, text := range texts {
+		if text != "" {
+			values[i] = append(make([]byte, 0, len(window{})), text...)
+		}
+	}
+	const from = 3
+	e := mustEncoder(t, "k:desc", decimal.Format{})
+	if _, err := e.Encode([][][]byte{values}, nil, from, len(values), make([][]byte, len(values))); err != nil {
+		t.Fatal(err)
+	}
+	for i, value := range values[from:] {
+		if other := e.Others(0)[i/64]>>(i%64)&1 != 0; other == (decimal.Format{}).IsNumber(value) {
+			t.Errorf("row %d, %q: other is %v", i, value, other)
 		}
 	}
 }

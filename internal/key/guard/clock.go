@@ -26,9 +26,7 @@ func (d *dateScanner) scanClock() bool {
 	}
 	minutesEnd := min(end, start+hourDigits+len(":00"))
 	secondsEnd := end
-	if n := d.digitsAt(end + 1); fields > 1 && n > 0 && (d.text[end] == '.' || fields == 3 && (d.text[end] == ',' || d.text[end] == ':' && n > 2)) {
-		end += 1 + n
-	}
+	end += d.decimalsSize(end, fields)
 	half, halfEnd := d.halfOfDayAt(end)
 	if hourDigits > 3 || hourDigits == 3 && d.fields > 0 || fields == 1 && half == "" {
 		return false
@@ -45,9 +43,23 @@ func (d *dateScanner) scanClock() bool {
 		d.write(string(rune(d.text[secondsEnd])) + "%f")
 	}
 	d.write(half)
-	d.clockStart, d.minutesEnd, d.clockEnd, d.at = start, minutesEnd, end, halfEnd
+	d.clockStart, d.minutesEnd, d.clockEnd = start, minutesEnd, end
+	d.at = halfEnd
 	d.scanZone()
 	return true
+}
+
+// decimalsSize returns the length of the decimals, with their mark, that follow a clock of so many fields at an offset.
+func (d *dateScanner) decimalsSize(at, fields int) int {
+	digits := d.digitsAt(at + 1)
+	if fields < 2 || digits == 0 {
+		return 0
+	}
+	// Java's logs have a comma there, and SQL Server has a colon.
+	if mark := d.text[at]; mark == '.' || fields == 3 && (mark == ',' || mark == ':' && digits > 2) {
+		return 1 + digits
+	}
+	return 0
 }
 
 // halfOfDayAt returns the format and the end of an AM or PM at an offset, or no format and that offset.

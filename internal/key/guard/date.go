@@ -41,6 +41,10 @@ const (
 	maxFields = 3 // a year, a month and a day
 )
 
+// naturalRuledOut is the bit, after that of a time's one format, for the modifier natural. That also
+// orders hours beyond a day, but not decimals.
+const naturalRuledOut = 1 << 1
+
 // classify reports whether value is a date or a time.
 func (d *dateScanner) classify(value []byte) (s spelling, ok bool) {
 	if isISO(value) {
@@ -59,6 +63,9 @@ func (d *dateScanner) classify(value []byte) (s spelling, ok bool) {
 		s.form.Shape, s.form.Time = d.shapes()
 		if d.fields == 0 || d.startsPadded { // bytes order these even if a field is out of range, so only the shape has to be right
 			s.anyDigits = max(d.dateEnd, d.clockEnd)
+			if s.class == clock && len(bytes.Trim(value, "0123456789:")) > 0 {
+				s.ruledOut = naturalRuledOut
+			}
 			return s, true
 		}
 	}

@@ -62,6 +62,7 @@ func TestSpellingsThatSortWronglyAreRefused(t *testing.T) {
 		"2024-01-05 10:00 EST|2024-07-05 10:00 EDT": rewrite,
 		"Jan|Feb|Mar|N/A":                           "':date=%b', with --null 'N/A'",
 		"9:15:00|110:40:00":                         "add :natural",
+		"9:15:00|110:40:00|110:40:00.5":             rewrite,
 		"9.1.0.4|10.0.0.1":                          "add :ip", "fe80::1|::1": "add :ip", "10.0.0.0/8|9.0.0.0/8": "add :ip",
 		"2024-01-01T00:30:00Z|2024-01-01T01:00:00+02:00":          "add :date",
 		"2024-01-01T00:30:00+01:00|2024-01-01T01:00:00+02:00":     "add :date",

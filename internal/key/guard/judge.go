@@ -154,7 +154,7 @@ func (c *Census) explain(e *Example, format decimal.Format) (problem, remedy str
 	case remedy != "":
 	case other != nil:
 		problem += fmt.Sprintf(", and %q is written in another way", other.Text)
-	case e.Class == clock && len(bytes.Trim(e.Text, "0123456789:")) == 0: // hours beyond a day
+	case e.Class == clock && c.RuledOut == 0 && e.Form.Shape != 0:
 		remedy = "add :natural"
 	}
 	return problem, remedy
