@@ -46,28 +46,32 @@ func (c *compressor) need(workers int) mem.Need {
 	return mem.Need{Least: least + int64(wholePages(memberSize(smallBuffer))), More: int64(workers) * usual, Share: compressorShare}
 }
 
-// start makes one codec, and more or better ones as far as the surplus goes. It returns what they took of that.
-func (c *compressor) start(grant mem.Grant, surplus int64) (spent int64, err error) {
+// plan returns how many codecs a grant affords and what each takes: one small one, and more or better ones as far
+// as the given surplus goes.
+func (c *compressor) plan(workers int, surplus int64) (count, each int64) {
 	least, each := c.codecMemory()
-	if least+surplus < int64(min(grant.Workers, 2))*each { // two fast ones do more than one good one
+	if least+surplus < int64(min(workers, 2))*each { // two fast ones do more than one good one
 		each = least
 	}
-	count := min((least+surplus)/each, int64(grant.Workers))
+	return min((least+surplus)/each, int64(workers)), each
+}
+
+func (c *compressor) start(scope *mem.Scope, count, each int64) (err error) {
 	c.idle = make(chan codec, count)
 	for range count {
 		made, err := c.newCodec(each)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		c.idle <- made
 	}
-	if c.member, err = grant.Scope.Alloc(purpose, memberSize(smallBuffer)); err != nil {
-		return 0, err
+	if c.member, err = scope.Alloc(purpose, memberSize(smallBuffer)); err != nil {
+		return err
 	}
 	if c.dest.pipe != nil { // a decompressor then passes the trailer on, and fails at the bare one after it
 		c.dest.pipe.setPrefix(bytes.Clone(c.compress(c.member, text.FailureTrailer(true))))
 	}
-	return count*each - least, nil
+	return nil
 }
 
 func (c *compressor) newCodec(memory int64) (codec, error) {

@@ -85,17 +85,38 @@ func heldSize(size int) int { return wholePages(size / 4) }
 
 func wholePages(n int) int { return (n + mem.PageSize - 1) &^ (mem.PageSize - 1) }
 
+// A layout is how an output spends its grant.
+type layout struct {
+	buffer              int
+	codecs, codecMemory int64
+	total               int64
+}
+
+func (o *Output) layOut(grant mem.Grant) layout {
+	l := layout{buffer: largestBuffer, total: o.sharedNeed().On(1, grant.MaxRow)}
+	if c := o.stream.compressor; c != nil {
+		least, _ := c.codecMemory()
+		l.codecs, l.codecMemory = c.plan(grant.Workers, grant.Surplus-min(grant.Surplus/compressorShare, o.bufferSurplus()))
+		l.total += l.codecs*l.codecMemory - least
+	}
+	for l.buffer > smallBuffer && l.total+o.writersMemory(grant.Workers, l.buffer) > grant.Memory {
+		l.buffer -= mem.PageSize
+	}
+	l.total += o.writersMemory(grant.Workers, l.buffer)
+	return l
+}
+
+// BufferSize returns how many bytes a writer will take under that grant before it has to hand them on.
+func (o *Output) BufferSize(grant mem.Grant) int { return o.layOut(grant).buffer }
+
 // Start takes the memory that Need has declared. The grant's scope is the one that the output was opened with.
 func (o *Output) Start(grant mem.Grant) (err error) {
+	l := o.layOut(grant)
 	grant.Scope = o.scope
-	o.env = o.env.ForStage(grant)
-	shared := o.sharedNeed().On(1, grant.MaxRow)
 	if c := o.stream.compressor; c != nil {
-		spent, err := c.start(grant, grant.Surplus-min(grant.Surplus/compressorShare, o.bufferSurplus()))
-		if err != nil {
+		if err := c.start(o.scope, l.codecs, l.codecMemory); err != nil {
 			return err
 		}
-		shared += spent
 	}
 	if o.format != nil {
 		if err := o.format.Start(grant); err != nil {
@@ -107,14 +128,10 @@ func (o *Output) Start(grant mem.Grant) (err error) {
 			return err
 		}
 	}
-	size := largestBuffer
-	for size > smallBuffer && shared+o.writersMemory(grant.Workers, size) > grant.Memory {
-		size -= mem.PageSize
-	}
-	if err := o.addWriters(grant.Workers, size); err != nil {
+	if err := o.addWriters(grant.Workers, l.buffer); err != nil {
 		return err
 	}
-	_, err = o.scope.Charge(purpose, shared+o.writersMemory(grant.Workers, size)-o.scope.Used()) // the rest is heap
+	_, err = o.scope.Charge(purpose, l.total-o.scope.Used()) // the rest is heap
 	return err
 }
 

@@ -190,6 +190,7 @@ func (s *operator) config(adding, merging mem.Grant) mergesort.Config {
 	if s.mergesDisorder() && o.Order.Unique { // the writer sees the true keys
 		config.Unique, config.Limit = false, 0
 	}
+	config.RangeLimit = s.out.BufferSize(s.job.Grant(mergePhase, pipeline.Write))
 	config.Header = s.schema.RawHeader()
 	config.Header.RowIsKey = s.payload.rowIsKey
 	return config
