@@ -19,7 +19,7 @@ func main() {
 			"with the header on top and every row as it was written. What does not fit within -S spills to compressed " +
 			"temporary files that cannot outlive the process.\n\n" +
 			"A key is COLUMN[:MODIFIER]..., where COLUMN is a name or a number from 1. With no modifier, numbers go by value, " +
-			"then all else by bytes. The modifiers are text, num, date, date=FORMAT, nocase, trim, natural, locale=TAG, " +
+			"then all else by bytes. The modifiers are text, num, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, " +
 			"desc and nulls-first.",
 		Examples: []cli.Example{
 			{Does: "Sort a table by two columns", Line: "xsort --by region,amount:desc sales.csv -o sorted.csv"},

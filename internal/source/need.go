@@ -69,6 +69,12 @@ func (in *Input) longScratchRows() (rows int) {
 	if in.makesKeys() || len(in.slots) > 0 || in.check != Unchecked {
 		rows++ // its key and its values
 	}
+	if in.line != nil {
+		rows += in.line.LongCopies()
+	}
+	for _, list := range in.keys {
+		rows += key.LongCopies(list.specs)
+	}
 	if in.mayConvert() {
 		rows++
 	}
