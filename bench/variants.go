@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,11 +25,16 @@ func (s *stand) runVariants(ctx context.Context, suites []jobs.Suite, variants [
 			if err != nil {
 				return fmt.Errorf("%s/%s: %w", suite.Name, job.Name, err)
 			}
-			if slices.ContainsFunc(result.Programs, func(p *runner.Program) bool { return !p.Counts() }) {
-				report.Faults(os.Stderr, result)
+			report.Faults(os.Stderr, result)
+			switch {
+			case slices.ContainsFunc(result.Programs, (*runner.Program).Failed):
 				verdict = errBreach
-			} else if err := show(result); err != nil {
-				return err
+			case slices.ContainsFunc(result.Programs, func(p *runner.Program) bool { return !p.Counts() }):
+				verdict = cmp.Or(verdict, runner.ErrNotJudged)
+			default:
+				if err := show(result); err != nil {
+					return err
+				}
 			}
 		}
 	}

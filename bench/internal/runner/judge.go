@@ -24,12 +24,12 @@ var ErrNotJudged = errors.New("not measured")
 
 // Failed reports whether our commands failed, broke the cap or wrote something wrong.
 func (r Result) Failed() bool {
-	for _, name := range []string{jobs.Ours.Name, jobs.Baseline.Name} {
-		if p := r.Program(name); p != nil && p.Fault != "" && !strings.HasPrefix(p.Fault, ErrNotJudged.Error()) {
-			return true
-		}
-	}
-	return false
+	return r.Program(jobs.Ours.Name).Failed() || r.Program(jobs.Baseline.Name).Failed()
+}
+
+// Failed reports whether p has a fault of its own. It may be nil.
+func (p *Program) Failed() bool {
+	return p != nil && p.Fault != "" && !strings.HasPrefix(p.Fault, ErrNotJudged.Error())
 }
 
 // judge checks our output against the reference's. Since it is the same bytes at every setting,

@@ -33,8 +33,8 @@ func TestProbeFindsKnownSections(t *testing.T) {
 	}
 	// Every wrong attribution would move at least 20 ms out of a kind, or 30 ms into one.
 	const slack = 29 * time.Millisecond
-	for kind, milliseconds := range map[probe.Kind]time.Duration{probe.Phase: 40, probe.Lock: 80, probe.Turn: 120, probe.Striped: 40} {
-		got, want := time.Duration(profile.Share(kind)*float64(profile.Total)), milliseconds*time.Millisecond
+	for kind, milliseconds := range map[probe.Kind]int{probe.Phase: 40, probe.Lock: 80, probe.Turn: 120, probe.Striped: 40} {
+		got, want := time.Duration(profile.Share(kind)*float64(profile.Total)), time.Duration(milliseconds)*time.Millisecond
 		if got < want || got > want+slack {
 			t.Errorf("%s: got %v, want %v: %+v", kind, got, want, profile)
 		}
