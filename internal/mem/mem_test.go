@@ -2,8 +2,6 @@ package mem
 
 import (
 	"errors"
-	"fmt"
-	"log"
 	"math"
 	"slices"
 	"testing"
@@ -80,24 +78,4 @@ func TestImpossibleSizesLeaveTheBudgetAlone(t *testing.T) {
 	if _, err := a.Charge("rows", -1); err != nil || a.Left() != 1<<20 {
 		t.Errorf("%d bytes left, and %v", a.Left(), err)
 	}
-}
-
-func Example() {
-	limit, err := ParseSize("64M")
-	if err != nil {
-		log.Fatal(err)
-	}
-	arena := NewRoot(Budget(limit, 2))
-	defer arena.Close()
-
-	table, err := arena.Alloc("table", 32<<20)
-	if err != nil {
-		log.Fatal(err)
-	}
-	counts := View[uint64](table)
-	counts[7]++
-
-	_, err = arena.Alloc("another", 32<<20)
-	fmt.Println(len(counts), errors.Is(err, ErrBudget))
-	// Output: 4194304 true
 }

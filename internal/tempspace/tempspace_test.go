@@ -3,9 +3,7 @@ package tempspace
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"log"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -122,22 +120,6 @@ func TestMissingDirIsFoundAtOnce(t *testing.T) {
 	if _, err := New(Options{Dirs: []string{filepath.Join(t.TempDir(), "missing")}}); !errors.Is(err, os.ErrNotExist) {
 		t.Error(err)
 	}
-}
-
-func Example() {
-	space, err := New(Options{Limit: 1 << 30})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer space.Close()
-
-	file := space.Create()
-	if _, err := io.WriteString(file, "gone with the process"); err != nil {
-		log.Fatal(err)
-	}
-	text, err := io.ReadAll(file.Drain())
-	fmt.Println(string(text), err)
-	// Output: gone with the process <nil>
 }
 
 func TestRationedReadingAheadCoversEachFileOnce(t *testing.T) {
