@@ -79,7 +79,7 @@ func (p Plan) expectSharedRuns(c Config, load Load) (runs, spilled float64) {
 	// A batch has whole keys and 12 bytes for each row: more than a run, and less than a builder.
 	inBatches := (load.Sorting + load.InRuns) / 2
 	runs = float64(inBatches) / float64(p.SharedRun)
-	if c.Keep == nil && inBatches <= p.poolSize {
+	if c.Keep == nil && inBatches <= p.poolSize-p.poolReserve {
 		return runs, 0
 	}
 	return runs, 1

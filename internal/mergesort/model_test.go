@@ -89,7 +89,7 @@ func randomConfig(t *testing.T, r *rand.Rand) Config {
 func smallSharedPlan(c Config, runSize int64) Plan {
 	p := NewPlan(c)
 	p.SharedRun, p.poolSize, p.partSize = runSize, runSize*5/2, runSize/8
-	p.RunMemory = minBuilder
+	p.RunMemory, p.poolReserve = minBuilder, runSize/2
 	return p
 }
 

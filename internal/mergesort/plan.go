@@ -36,6 +36,7 @@ type Plan struct {
 	maxRuns     int   // past this many, runs are merged while input still arrives
 	listMemory  int64 // the heap of that many runs
 	poolSize    int64 // for sorted batches
+	poolReserve int64 // of that, for the stretches under way
 	partSize    int64 // the least for a part of a shared run
 }
 
@@ -89,7 +90,7 @@ func NewPlan(c Config) Plan {
 		p = shared
 	}
 	p.MaxRow = p.maxRow()
-	return p.Expect(c, Load{Sorting: int64(c.memoryFor(c.InputSize)), InRuns: c.InputSize, Spilled: c.InputSize})
+	return p.Expect(c, c.guessLoad())
 }
 
 // zstdPerWorker is the memory that a builder needs so that zstd's encoder takes at most a third of it.
@@ -126,17 +127,25 @@ func (c Config) sortingMemory(inputSize int64) float64 {
 // memory for keeping runs, while few runs merge faster. The constants are the fastest on the benchmark's jobs.
 func bestRunMemory(sorting float64) int64 {
 	const factor, least = 192 << 10, 512 << 10
-	return int64(max(math.Sqrt(sorting*factor), least))
+	return int64(min(max(math.Sqrt(sorting*factor), least), maxBuilder))
 }
 
-// ownRunsFallShort reports whether the plan with shared runs is the better one. Sharing copies each row once
-// more, which pays if its runs are at least twice as long, and the workers' own would take over half of the memory.
+// ownRunsFallShort reports whether the plan with shared runs is the better one. Sharing merges each row once more,
+// which costs a sixth of the time. That pays if it at least halves the runs, or if nothing then spills.
 func (p Plan) ownRunsFallShort(c Config, shared Plan) bool {
 	longest := p.runMemoryFor(c, math.MaxInt64)
 	if c.RunLimit > 0 || c.holdsLimit(p.Memory) || shared.SharedRun < 2*longest {
 		return false
 	}
-	return bestRunMemory(c.sortingMemory(cmp.Or(c.InputSize, math.MaxInt64))) > p.share()/2
+	const unknownInput = 64 // times the memory. The workers' own runs then take ten times as much in one pass
+	best := bestRunMemory(c.sortingMemory(cmp.Or(c.InputSize, unknownInput*p.Memory)))
+	load := c.guessLoad()
+	return best > 2*longest || p.Expect(c, load).Runs > 0 && shared.Expect(c, load).Runs == 0
+}
+
+// guessLoad returns the load of Config.InputSize, if its rows do not shrink.
+func (c Config) guessLoad() Load {
+	return Load{Sorting: int64(c.memoryFor(c.InputSize)), InRuns: c.InputSize, Spilled: c.InputSize}
 }
 
 // holdsLimit reports whether the rows that Config.Limit wants are likely to stay in so much memory.
@@ -171,13 +180,10 @@ func (p *Plan) planOwnRuns(c Config) {
 }
 
 func (p *Plan) planSharedRuns(c Config) {
-	const (
-		// Builders take a sixth of the memory, but no more than each can sort in its second-level cache.
-		builderShare, cacheSize = 6, 1 << 20
-		// Two runs fit in the pool, so that one fills while the other is written. The last fifth holds the batches under way.
-		runFifths = 2
-	)
-	p.RunMemory = max(min(p.share()/builderShare, cacheSize), p.Memory/maxRunBatches)
+	// Builders take a sixth of the memory, but no more than each can sort in its second-level cache,
+	// unless a run would then have too many batches.
+	const builderShare, cacheSize = 6, 1 << 20
+	p.RunMemory = max(min(p.share()/builderShare, cacheSize), p.Memory/(maxRunBatches*3/2))
 	p.RunMemory = min(p.RunMemory, maxBuilder) &^ (mem.PageSize - 1)
 	p.partSize = leastPart
 	p.SharedRun = p.Memory / 4 // for now, to size the blocks
@@ -188,7 +194,8 @@ func (p *Plan) planSharedRuns(c Config) {
 		p.writeBuffer = max(p.writeBuffer, int(min(p.share()/builderShare, 2*p.SharedRun/maxParts+leastPart)))
 	}
 	p.poolSize = (p.forRuns() - p.extentMemory(math.MaxInt64) - int64(p.Workers)*p.RunMemory) &^ (mem.PageSize - 1)
-	p.SharedRun = p.poolSize / 5 * runFifths
+	p.poolReserve = int64(p.Workers) * p.RunMemory * 3 / 4 // a batch lacks the builder's entries
+	p.SharedRun = (p.poolSize - p.poolReserve) / 2         // one fills while the other is written
 }
 
 // planList lets the list of runs take a sixteenth of the memory.

@@ -193,15 +193,15 @@ func (q *segmentQueue) bestChain(size int64) (best chain) {
 }
 
 // takeBatches returns the batches for a shared run of about the given size, and the one segment that now stands for
-// them. It returns none if there are too few, unless short is set.
-func (l *runList) takeBatches(size int64, short bool) (batches []*batch, whole *segment) {
+// them. It returns none if they would make neither a full run nor one of the least size.
+func (l *runList) takeBatches(size, least int64) (batches []*batch, whole *segment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := l.ordered.bestChain(size)
 	if other := l.loose.bestChain(size); !c.full(size) && other.size > c.size {
 		c = other
 	}
-	if c.size == 0 || !short && !c.full(size) {
+	if c.size < least && !c.full(size) {
 		return nil, nil
 	}
 	segments := c.queue.waiting[c.from:c.to]

@@ -10,9 +10,9 @@ import (
 
 const (
 	// maxRunBatches is the most batches in a shared run. With more, each would have too few rows in a range.
-	maxRunBatches = 512
+	maxRunBatches = 256
 	// maxPoolBatches bounds the heap that tiny batches take. The pool fills with ordinary ones long before.
-	maxPoolBatches = 4 * maxRunBatches
+	maxPoolBatches = 8 * maxRunBatches
 )
 
 // sharedRuns keeps the pool of sorted batches, and hands out the work of writing them to disk.
@@ -27,7 +27,7 @@ type sharedRuns struct {
 	changed sync.Cond    // there are new parts, or a run has ended
 	pool    *pool        // nil while there are no batches
 	writing []*sharedRun // oldest first
-	// spilling is set once the pool has been full. Until then all rows may fit, and none is written.
+	// spilling is set once the pool has been crowded. Until then all rows may fit, and none is written.
 	spilling bool
 }
 
@@ -59,8 +59,7 @@ func (sh *sharedRuns) takeBatch(size runSize, w *workspace) (*batch, error) {
 			return b, nil
 		}
 		sh.spilling = true
-		// A short run is begun only if no other is about to make room.
-		if progress, err := sh.step(w, len(sh.writing) == 0); err != nil {
+		if progress, err := sh.step(w, sh.shortRun(anySize)); err != nil {
 			return nil, err
 		} else if progress {
 			continue
@@ -72,14 +71,42 @@ func (sh *sharedRuns) takeBatch(size runSize, w *workspace) (*batch, error) {
 	}
 }
 
-// help writes parts for as long as there are any. It does not wait.
+// anySize is the least size of a run that must be begun however short it is.
+const anySize = 1
+
+// shortRun returns least if a run of that size should be begun: no other is about to make room.
+func (sh *sharedRuns) shortRun(least int64) int64 {
+	if len(sh.writing) > 0 {
+		return sh.sorter.plan.SharedRun
+	}
+	return least
+}
+
+// crowded reports whether the pool has only the room left that the stretches under way will need.
+func (sh *sharedRuns) crowded() bool {
+	return sh.pool != nil && int64(sh.pool.used) > sh.sorter.plan.poolSize-sh.sorter.plan.poolReserve
+}
+
+// help is called between stretches, and writes parts for as long as there are any. It also waits there for room:
+// a builder that waited within a stretch would leave a gap among the batches, and so shorten the runs.
 func (sh *sharedRuns) help(w *workspace) error {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	for sh.spilling {
-		if progress, err := sh.step(w, false); err != nil || !progress {
-			return err
+	for sh.spilling || sh.crowded() {
+		sh.spilling = true
+		least := sh.sorter.plan.SharedRun
+		if sh.crowded() {
+			least = sh.shortRun(least / 2)
 		}
+		if progress, err := sh.step(w, least); err != nil {
+			return err
+		} else if progress {
+			continue
+		}
+		if !sh.crowded() || len(sh.writing) == 0 {
+			break
+		}
+		sh.changed.Wait()
 	}
 	return nil
 }
@@ -89,7 +116,7 @@ func (sh *sharedRuns) drain(w *workspace) error {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	for {
-		if progress, err := sh.step(w, true); err != nil {
+		if progress, err := sh.step(w, anySize); err != nil {
 			return err
 		} else if progress {
 			continue
@@ -101,9 +128,9 @@ func (sh *sharedRuns) drain(w *workspace) error {
 	}
 }
 
-// step writes one part, or else begins a run, and reports whether it did either. With short set, the run
-// may have less than its full size. It is called with the lock held, and does the work without.
-func (sh *sharedRuns) step(w *workspace, short bool) (progress bool, err error) {
+// step writes one part, or else begins a run, and reports whether it did either. The run must be full or have
+// the least size. It is called with the lock held, and does the work without.
+func (sh *sharedRuns) step(w *workspace, least int64) (progress bool, err error) {
 	s := sh.sorter
 	if err := s.life.failed(); err != nil {
 		return false, err
@@ -113,10 +140,10 @@ func (sh *sharedRuns) step(w *workspace, short bool) (progress bool, err error) 
 		part := r.takePart()
 		return true, sh.work(r, func() error { return r.writePart(part, w) })
 	}
-	if sh.pool == nil || !short && int64(sh.pool.used) < s.plan.SharedRun && sh.pool.batches < maxRunBatches {
+	if sh.pool == nil || int64(sh.pool.used) < least && sh.pool.batches < maxRunBatches {
 		return false, nil
 	}
-	batches, segment := s.list.takeBatches(s.plan.SharedRun, short)
+	batches, segment := s.list.takeBatches(s.plan.SharedRun, least)
 	if batches == nil {
 		return false, nil
 	}

@@ -17,7 +17,7 @@ type workspace struct {
 
 // sharedRangeRows is the most rows of a shared run that are merged at a time: their codes stay in the
 // second-level cache, and there are still some dozens from each batch.
-const sharedRangeRows = 16 << 10
+const sharedRangeRows = 12 << 10
 
 func (p Plan) workspaceSize() int {
 	size := int(unsafe.Sizeof(counters{})) + writerMemory(p.BlockSize, p.writeBuffer)
