@@ -84,12 +84,5 @@ func (s *settings) run(inv *cli.Invocation) error {
 	}
 	s.Rows, s.Lookup = join.Input{Name: inv.Args[0], Options: inv.Input}, join.Input{Name: inv.Args[1], Options: inv.Lookup}
 	s.Output = inv.Output
-	if !inv.Env.Explain {
-		return join.Run(inv.Env, s.Options)
-	}
-	stages, size, err := join.Explain(inv.Env, s.Options)
-	if err != nil {
-		return err
-	}
-	return inv.Explain(stages, size)
+	return inv.Run(join.New(s.Options))
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -25,10 +26,10 @@ func explain(j *pipeline.Job) error {
 	env, plan, inputSize, stages := j.Env, j.Plan(), j.InputSize(), j.Describe()
 
 	row("stage", "kind", "phase", "threads", "memory", "work")
-	for _, phase := range plan.Phases {
+	for _, phase := range expectedPhases(plan, stages) {
 		for _, grant := range phase.Grants {
 			stage := job.Stage{Kind: job.Streaming}
-			if i := slices.IndexFunc(stages, func(s job.Stage) bool { return s.Name == grant.Stage }); i >= 0 {
+			if i := slices.IndexFunc(stages, func(s job.Stage) bool { return s.Name == grant.Stage && cmp.Or(s.Phase, phase.Name) == phase.Name }); i >= 0 {
 				stage = stages[i]
 			}
 			row(grant.Stage, string(stage.Kind), phase.Name, strconv.Itoa(phase.Workers), mem.FormatSize(grant.Memory), escape.String(stage.Detail))
@@ -93,6 +94,17 @@ func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
 	_ = t.Flush()
 	_, err := io.WriteString(env.Stdout, b.String())
 	return err
+}
+
+// expectedPhases returns the phases that the stages name, or all if they name none.
+func expectedPhases(plan mem.Plan, stages []job.Stage) []mem.PlannedPhase {
+	named := slices.DeleteFunc(slices.Clone(plan.Phases), func(p mem.PlannedPhase) bool {
+		return !slices.ContainsFunc(stages, func(s job.Stage) bool { return s.Phase == p.Name })
+	})
+	if len(named) == 0 {
+		return plan.Phases
+	}
+	return named
 }
 
 func describeCap(env *job.Env, threads int) string {

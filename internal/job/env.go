@@ -97,7 +97,9 @@ const (
 
 // A Stage is one step of a job, as --explain shows it.
 type Stage struct {
-	Name   string // as in its mem.Need
+	Name string // as in its mem.Need
+	// Phase, if set, is the only one that this describes. Then the phases that no stage names are not expected, and not shown.
+	Phase  string
 	Kind   Blocking
 	Detail string
 	Memory int64

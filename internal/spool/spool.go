@@ -180,8 +180,14 @@ func (r *Reader) cut() []byte {
 	return item
 }
 
-// Each calls use with all further items, at most len(batch) at a time. They last until use returns.
-func (r *Reader) Each(batch [][]byte, room Room, use func(items [][]byte) error) error {
+// Each calls use with each further item. long is room for the longest.
+func (r *Reader) Each(long []byte, use func(item []byte) error) error {
+	room := func(int) ([]byte, error) { return long, nil }
+	return r.EachBatch(make([][]byte, 1), room, func(items [][]byte) error { return use(items[0]) })
+}
+
+// EachBatch calls use with all further items, at most len(batch) at a time. They last until use returns.
+func (r *Reader) EachBatch(batch [][]byte, room Room, use func(items [][]byte) error) error {
 	for {
 		first, err := r.Next(room)
 		if errors.Is(err, io.EOF) {

@@ -37,7 +37,7 @@ func randomText(r *rand.Rand, n int) []byte {
 func heapRoom(size int) ([]byte, error) { return make([]byte, size), nil }
 
 func readAll(r Reader) (items [][]byte, err error) {
-	err = r.Each(make([][]byte, 7), heapRoom, func(batch [][]byte) error {
+	err = r.EachBatch(make([][]byte, 7), heapRoom, func(batch [][]byte) error {
 		for _, item := range batch {
 			items = append(items, slices.Clone(item))
 		}

@@ -304,7 +304,9 @@ func TestAgainstNestedLoops(t *testing.T) {
 			} else if got != first {
 				t.Errorf("the result differs from the indexed one:\n%.2000s\n%.2000s", fmt.Sprint(got), fmt.Sprint(first))
 			}
-			if spilled > 0 && (i == 0 || i == 3 && (p.Mode != Full || s.memory > 16<<20)) || spilled == 0 && i == 1 {
+			mustFit := i == 0 || i == 3 && p.keys > 0 && (p.Mode != Full || s.memory > 16<<20)
+			mustSpill := i == 1 && len(want.unmatched) < len(p.rows) // some lookup row can match, so it has a record
+			if spilled > 0 && mustFit || spilled == 0 && mustSpill {
 				t.Errorf("%d bytes were spilled", spilled)
 			}
 			if t.Failed() {

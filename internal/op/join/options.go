@@ -46,17 +46,19 @@ type Options struct {
 
 	Mode          Mode
 	First, Strict bool
-	Unmatched     sink.Options // takes the rows that have no match, if it has a Path
+	Unmatched     sink.Options // for the rows that have no match, unless its Path is empty
 	Sorted        bool
 
 	indexLimit int64 // lets tests overflow the index under --sorted
 }
 
-// A rule is what the index and the sweep need to know of a join.
+// A rule is what matching needs to know of a join.
 type rule struct {
-	ranges rangeKind
-	pick   pick
-	full   bool
+	keyed    bool // there is an --on
+	ranges   rangeKind
+	halfOpen bool
+	pick     pick
+	full     bool
 }
 
 type rangeKind uint8
@@ -84,10 +86,12 @@ type condition struct {
 	point               key.Spec // C, with the modifiers for it and its bounds
 	bounds              []string // FROM, and TO if there is one
 	take                []string
+	sorted              bool // the inputs are merged; without keys they have no order to go by
 }
 
 func (o *Options) parse() (condition, error) {
-	c := condition{rule: rule{full: o.Mode == Full}}
+	c := condition{rule: rule{keyed: len(o.On) > 0, halfOpen: o.HalfOpen, full: o.Mode == Full}}
+	c.sorted = o.Sorted && c.keyed
 	if err := o.check(); err != nil {
 		return c, err
 	}
@@ -105,7 +109,8 @@ func (o *Options) parse() (condition, error) {
 			if err != nil {
 				return c, fmt.Errorf("--on: %w", err)
 			}
-			c.rowKeys, c.lookupKeys = append(c.rowKeys, left), append(c.lookupKeys, right)
+			c.rowKeys = append(c.rowKeys, left)
+			c.lookupKeys = append(c.lookupKeys, right)
 		}
 	}
 	for _, list := range o.Take {
@@ -191,7 +196,8 @@ func (c *condition) parseRange(o *Options) (err error) {
 	case o.Between != "":
 		c.ranges = between
 	case o.AsOf != "":
-		flag, form, text, c.ranges = "--asof", "COLUMN=FROM", o.AsOf, asOf
+		c.ranges = asOf
+		flag, form, text = "--asof", "COLUMN=FROM", o.AsOf
 	default:
 		return nil
 	}
@@ -225,10 +231,12 @@ func (c *condition) parseRange(o *Options) (err error) {
 // columns returns the columns that the condition reads from each input: the keys, then the point or its bounds.
 func (c *condition) columns() (rows, lookup []string) {
 	for i := range c.rowKeys {
-		rows, lookup = append(rows, c.rowKeys[i].Column), append(lookup, c.lookupKeys[i].Column)
+		rows = append(rows, c.rowKeys[i].Column)
+		lookup = append(lookup, c.lookupKeys[i].Column)
 	}
 	if c.ranges != noRanges {
-		rows, lookup = append(rows, c.point.Column), append(lookup, c.bounds...)
+		rows = append(rows, c.point.Column)
+		lookup = append(lookup, c.bounds...)
 	}
 	return rows, lookup
 }

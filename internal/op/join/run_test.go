@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/internal/vfs"
@@ -51,7 +52,7 @@ func run(t *testing.T, dir string, o Options, s setting) (outcome, int64) {
 	}
 	var result outcome
 	plain := strings.NewReplacer(dir+string(filepath.Separator), "").Replace
-	if err := Run(env, o); err != nil {
+	if err := pipeline.Run(env, New(o)); err != nil {
 		return outcome{err: plain(err.Error())}, env.Meter.SpilledBytes.Load()
 	}
 	if o.Unmatched.Path != "" {

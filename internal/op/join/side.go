@@ -7,8 +7,8 @@ import (
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/source"
 )
 
@@ -22,14 +22,13 @@ type side struct {
 	bounds []key.Spec // the point of ROWS; FROM and TO of LOOKUP
 	places []int      // of the keys in schema.Columns, or -1
 
-	keyFormat decimal.Format
-	keyKinds  bool // JSON values of different kinds differ
-	bareKey   bool // the one key's value serves as it is, without encoding
+	bareKey   bool // the one key's value serves as it is, which is shorter and faster than its encoding
+	rangeType *rangeType
 }
 
-func openSide(env *job.Env, input Input, columns []string) (*side, error) {
+func openSide(j *pipeline.Job, stage string, input Input, columns []string) (*side, error) {
 	input.Options.Columns = columns
-	in, err := source.Open(env, []string{input.Name}, input.Options)
+	in, err := j.OpenInput(stage, []string{input.Name}, input.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -38,46 +37,77 @@ func openSide(env *job.Env, input Input, columns []string) (*side, error) {
 
 func (s *side) isJSON() bool { return s.schema.Dialect.Format == text.JSONLines }
 
+// emptyKeys are those of a join without --on.
+var emptyKeys [text.BatchRows][]byte
+
+// keysOf returns the keys of a batch's rows.
+func (s *side) keysOf(b *source.Batch) [][]byte {
+	switch {
+	case s.bareKey:
+		return b.Values[0]
+	case len(s.keys) > 0:
+		return b.Keys[0]
+	}
+	return emptyKeys[:b.Len()]
+}
+
 // resolve finds the columns of specs, and gives them their declared types.
 func (s *side) resolve(specs []key.Spec) (resolved []key.Spec, places []int, err error) {
-	for _, spec := range specs {
-		place, err := s.in.Column(spec.Column)
-		if err != nil {
-			return nil, nil, err
-		}
-		if place >= 0 {
-			spec = spec.WithDefault(s.schema.Columns[place].Type)
-		}
-		resolved, places = append(resolved, spec), append(places, place)
+	if resolved, places, err = s.in.Resolver().ResolveAll(specs); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	return resolved, places, nil
 }
 
-// pairSides settles how the values of both inputs compare.
-func pairSides(c condition, rows, lookup *side, sorted bool) (err error) {
+// pairSides settles how the values of both inputs compare, and selects them.
+func pairSides(c condition, rows, lookup *side) error {
+	if err := pairKeys(c, rows, lookup); err != nil {
+		return err
+	}
+	if err := pairBounds(c, rows, lookup); err != nil {
+		return err
+	}
+	if err := lookup.selectColumns(c.take, c.sorted); err != nil {
+		return err
+	}
+	if err := rows.selectColumns(nil, c.sorted); err != nil {
+		return err
+	}
+	return shareKeyFormat(rows, lookup)
+}
+
+// kindsDiffer reports whether keys tell 7 from "7", which they do only if both inputs can.
+func kindsDiffer(rows, lookup *side) bool { return rows.isJSON() && lookup.isJSON() }
+
+func pairKeys(c condition, rows, lookup *side) (err error) {
 	if rows.keys, rows.places, err = rows.resolve(c.rowKeys); err != nil {
 		return err
 	}
 	if lookup.keys, lookup.places, err = lookup.resolve(c.lookupKeys); err != nil {
 		return err
 	}
-	kinds := rows.isJSON() && lookup.isJSON()
+	kinds := kindsDiffer(rows, lookup)
 	for i := range rows.keys {
 		left, right := &rows.keys[i], &lookup.keys[i]
 		if err := shareType(c.rowKeys[i], left, right); err != nil {
 			return err
 		}
 		// Values with no type are equal if their bytes are. Only their order needs to know about numbers.
-		if !left.Typed() && !sorted && !kinds {
+		if !left.Typed() && !c.sorted && !kinds {
 			left.Type, right.Type = key.TypeText, key.TypeText
 		}
 	}
-	bare := !sorted && len(rows.keys) == 1 && rows.keys[0].Modifiers() == "text"
-	rows.keyKinds, rows.bareKey = kinds, bare && !kinds
-	lookup.keyKinds, lookup.bareKey = rows.keyKinds, rows.bareKey
+	rows.bareKey = !c.sorted && !kinds && len(rows.keys) == 1 && rows.keys[0].Modifiers() == "text"
+	lookup.bareKey = rows.bareKey
+	return nil
+}
+
+func pairBounds(c condition, rows, lookup *side) (err error) {
 	if c.ranges == noRanges {
 		return nil
 	}
+	rows.rangeType = new(rangeType)
+	lookup.rangeType = rows.rangeType
 	if rows.bounds, _, err = rows.resolve([]key.Spec{c.point}); err != nil {
 		return err
 	}
@@ -119,9 +149,15 @@ func shareType(given key.Spec, specs ...*key.Spec) error {
 	return nil
 }
 
-// start selects the columns to read, which settles the decimal mark.
-func (s *side) start(taken []string) error {
+// selectColumns tells the input what to read, which settles its decimal mark.
+func (s *side) selectColumns(taken []string, sorted bool) error {
 	var request source.Request
+	if len(s.keys) > 0 && !s.bareKey {
+		request.Keys = [][]key.Spec{s.keys}
+	}
+	if sorted {
+		request.Check = source.Ascending
+	}
 	for _, spec := range slices.Concat(s.keys, s.bounds) {
 		request.Values = append(request.Values, spec.Column)
 		if spec.Type == key.TypeNum || !spec.Typed() {
@@ -135,7 +171,6 @@ func (s *side) start(taken []string) error {
 		return err
 	}
 	s.schema = s.in.Schema()
-	s.keyFormat = s.schema.Numbers
 	return nil
 }
 
@@ -144,13 +179,15 @@ func (s *side) start(taken []string) error {
 func shareKeyFormat(rows, lookup *side) error {
 	untyped := slices.ContainsFunc(rows.keys, func(s key.Spec) bool { return !s.Typed() })
 	numeric := slices.ContainsFunc(rows.keys, func(s key.Spec) bool { return s.Type == key.TypeNum })
-	switch {
-	case !untyped || sameNumbers(rows.keyFormat, lookup.keyFormat):
-	case numeric:
-		return errors.New("the inputs write numbers differently, so every key of --on needs a type; add :num or :text")
-	default:
-		lookup.keyFormat = rows.keyFormat
+	lookupFormat := lookup.schema.Numbers
+	if untyped && !sameNumbers(rows.schema.Numbers, lookupFormat) {
+		if numeric {
+			return errors.New("the inputs write numbers differently, so every key of --on needs a type; add :num or :text")
+		}
+		lookupFormat = rows.schema.Numbers
 	}
+	rows.in.MatchKeys(rows.schema.Numbers, kindsDiffer(rows, lookup))
+	lookup.in.MatchKeys(lookupFormat, kindsDiffer(rows, lookup))
 	return nil
 }
 

@@ -3,10 +3,8 @@ package join
 import (
 	"bytes"
 	"cmp"
-	"math/bits"
 	"slices"
 
-	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/swar"
 )
 
@@ -14,88 +12,81 @@ import (
 // same matches. One binary search finds a point's step, and the step names the match to take and says
 // whether there are others. So only a join that writes them all pays for ranges that overlap.
 //
-// A key's first step has no bound and no match. Its word locates the key's spans: start<<32 | count.
+// A key's first step has no match, and stands for the points below all its ranges. Its other fields locate the
+// key's spans: word is their start<<32 | their number, and bound is where the key's rows start in members.
 type step struct {
-	word  uint64 // of the bound at which the step starts
+	word  uint64 // the first bytes of the bound at which the step starts
 	bound ref    // the row that has this bound; flagged if it is that row's limit
 	match ref    // flagged if there are several
 }
 
 // A span is a range in terms of steps. The spans of a key whose ranges overlap are sorted by first,
-// and read as a binary tree with the root in the middle.
+// and read as a binary tree with the root in the middle: an interval tree.
 type span struct {
 	first, end uint32
 	reach      uint32 // the greatest end in the subtree
-	row        ref
+	rank       uint32 // of the row among those of its key
 }
 
-// A stepBuilder fills one block with steps from its front and spans from its back.
+// A stepBuilder makes the steps and spans of one bucket. The bucket has room for the worst case, and fills it from the front.
 type stepBuilder struct {
-	x                    *index
-	stepsEnd, spansStart int
-	open                 []uint32 // a heap of the spans that have begun, the earliest row on top
-	compare              func(a, b step) int
+	x                  *index
+	nextStep, nextSpan int
+	compare            func(a, b step) int
 }
 
-func newStepBuilder(x *index, free *region, largestGroup int) *stepBuilder {
-	b := &stepBuilder{x: x, compare: x.compareSteps}
-	if x.rule.ranges == between {
-		b.open = carve[uint32](free, largestGroup)
-	}
-	block := free.rest()
-	x.steps, x.spans = mem.View[step](block), mem.View[span](block)
-	b.spansStart = len(x.spans)
-	return b
+func newStepBuilder(x *index, b bucket) *stepBuilder {
+	steps, spans := x.rule.rangeTables(int64(b.start), int64(b.firstKey))
+	return &stepBuilder{x: x, nextStep: int(steps), nextSpan: int(spans), compare: x.compareSteps}
 }
 
-// add makes the steps of one key's rows and points its slot at them. It reports whether there was room.
-func (b *stepBuilder) add(group []uint64, s *slot) bool {
-	var count int
-	switch room := b.spansStart - b.stepsEnd - 1; {
-	case b.x.rule.ranges == asOf && room >= len(group):
-		count = b.addStarts(group)
-	case b.x.rule.ranges == between && room >= 3*len(group):
-		count = b.addRanges(group)
-	default:
-		return false
+// add makes the steps of the key whose rows are members[from:to], and returns where they lie.
+func (b *stepBuilder) add(from, to int) (start, count uint32) {
+	start = uint32(b.nextStep)
+	if b.x.rule.ranges == asOf {
+		count = b.addStarts(b.x.members[from:to])
+	} else {
+		count = b.addRanges(from, to)
 	}
-	s.start, s.count = uint32(b.stepsEnd), uint32(count)
-	b.stepsEnd += count
-	return true
+	b.nextStep += int(count)
+	return start, count
 }
 
 // addStarts makes a step of each row. Of equal starts a search finds the last, which is the one to take.
-func (b *stepBuilder) addStarts(group []uint64) int {
-	steps := b.x.steps[b.stepsEnd:][:1+len(group)]
+func (b *stepBuilder) addStarts(group []member) uint32 {
+	steps := b.x.steps[b.nextStep:][:1+len(group)]
 	steps[0] = step{}
-	for i, member := range group {
-		steps[1+i] = step{swar.Load(b.x.bound(ref(member))), ref(member), ref(member)}
+	starts := steps[1:] // while they are sorted, the match of each is its rank
+	for rank, m := range group {
+		starts[rank] = step{swar.Load(b.x.bound(m.ref())), m.ref(), ref(rank)}
 	}
-	slices.SortFunc(steps[1:], func(p, q step) int { return cmp.Or(b.compare(p, q), cmp.Compare(p.match, q.match)) })
-	return len(steps)
+	slices.SortFunc(starts, func(p, q step) int { return cmp.Or(b.compare(p, q), cmp.Compare(p.match, q.match)) })
+	for i := range starts {
+		starts[i].match = starts[i].bound
+	}
+	return uint32(len(steps))
 }
 
 // addRanges sorts the ends of the ranges, and turns them into steps in place.
-func (b *stepBuilder) addRanges(group []uint64) int {
-	x := b.x
-	steps := x.steps[b.stepsEnd:][:1+2*len(group)]
-	spans := x.spans[b.spansStart-len(group) : b.spansStart]
-	ends := steps[1:] // until an end becomes a step, its match is the number of its span
-	var e entry
-	for i, member := range group {
-		row := ref(member)
-		e.decode(x.record(row))
-		ends[2*i] = step{swar.Load(e.from), row, ref(i)}
-		ends[2*i+1] = step{swar.Load(e.limit), row | refFlag, ref(i)}
-		spans[i] = span{row: row}
+func (b *stepBuilder) addRanges(from, to int) uint32 {
+	x, group := b.x, b.x.members[from:to]
+	steps := x.steps[b.nextStep:][:1+2*len(group)]
+	spans := x.spans[b.nextSpan:][:len(group)]
+	ends := steps[1:] // until an end becomes a step, its match is its row's rank
+	for rank, m := range group {
+		start, limit := m.ref(), m.ref()|refFlag
+		ends[2*rank] = step{swar.Load(x.bound(start)), start, ref(rank)}
+		ends[2*rank+1] = step{swar.Load(x.bound(limit)), limit, ref(rank)}
+		spans[rank] = span{rank: uint32(rank)}
 	}
 	slices.SortFunc(ends, b.compare)
 
-	open, depth, overlap, count := b.open[:0], 0, false, uint32(1)
+	begun := x.ranks[b.nextSpan:][:0] // a heap, with the earliest row on top
+	depth, overlap, count := 0, false, uint32(1)
 	for i, end := range ends {
 		if end.bound&refFlag == 0 {
 			spans[end.match].first = count
-			open = pushHeap(open, uint32(end.match))
+			begun = pushHeap(begun, uint32(end.match))
 			depth++
 		} else {
 			spans[end.match].end = count
@@ -104,12 +95,12 @@ func (b *stepBuilder) addRanges(group []uint64) int {
 		if i+1 < len(ends) && b.compare(end, ends[i+1]) == 0 {
 			continue
 		}
-		for len(open) > 0 && spans[open[0]].end != 0 {
-			open = popHeap(open)
+		for len(begun) > 0 && spans[begun[0]].end != 0 {
+			begun = popHeap(begun)
 		}
 		end.match = 0
 		if depth > 0 {
-			end.match = spans[open[0]].row
+			end.match = group[begun[0]].ref()
 		}
 		if depth > 1 {
 			end.match |= refFlag
@@ -123,15 +114,22 @@ func (b *stepBuilder) addRanges(group []uint64) int {
 	if overlap && x.rule.pick == pickAll {
 		slices.SortFunc(spans, func(p, q span) int { return cmp.Compare(p.first, q.first) })
 		setReach(spans)
-		b.spansStart -= len(spans)
-		steps[0].word = uint64(b.spansStart)<<32 | uint64(len(spans))
+		steps[0] = step{word: uint64(b.nextSpan)<<32 | uint64(len(spans)), bound: ref(from)}
+		b.nextSpan += len(spans)
 	}
-	return int(count)
+	return count
+}
+
+// spansOf returns the spans and the members of a key whose ranges overlap.
+func (x *index) spansOf(s slot) ([]span, []member) {
+	first := x.steps[s.start]
+	start, count := first.word>>32, uint32(first.word)
+	return x.spans[start:][:count], x.members[first.bound:][:count]
 }
 
 // bound returns the start of a row's range, or its limit if the ref is flagged.
 func (x *index) bound(r ref) []byte {
-	_, rest := cutField(x.record(r &^ refFlag))
+	_, rest := cutField(x.record(r &^ refFlag)[recordHead:])
 	_, rest = cutField(rest)
 	bound, rest := cutField(rest)
 	if r&refFlag != 0 {
@@ -157,8 +155,8 @@ func setReach(spans []span) uint32 {
 	return root.reach
 }
 
-// appendCovering appends the rows of the spans that cover a step, and reports whether dst had room.
-func appendCovering(dst []ref, spans []span, at uint32) ([]ref, bool) {
+// appendCovering appends the ranks of the spans that cover a step, and reports whether dst had room.
+func appendCovering(dst []uint32, spans []span, at uint32) (_ []uint32, fits bool) {
 	for len(spans) > 0 {
 		middle := len(spans) / 2
 		root := &spans[middle]
@@ -169,7 +167,6 @@ func appendCovering(dst []ref, spans []span, at uint32) ([]ref, bool) {
 			spans = spans[:middle]
 			continue
 		}
-		var fits bool
 		if dst, fits = appendCovering(dst, spans[:middle], at); !fits {
 			return dst, false
 		}
@@ -177,7 +174,7 @@ func appendCovering(dst []ref, spans []span, at uint32) ([]ref, bool) {
 			if len(dst) == cap(dst) {
 				return dst, false
 			}
-			dst = append(dst, root.row)
+			dst = append(dst, root.rank)
 		}
 		spans = spans[middle+1:]
 	}
@@ -205,14 +202,9 @@ func popHeap(heap []uint32) []uint32 {
 		if value < heap[child] {
 			break
 		}
-		heap[at], at = heap[child], child
+		heap[at] = heap[child]
+		at = child
 	}
 	heap[at] = value
 	return heap[:last]
-}
-
-// notAbove returns all ones if a <= b, and else 0, without a branch to mispredict.
-func notAbove(a, b uint64) uint32 {
-	_, borrow := bits.Sub64(b, a, 0)
-	return uint32(borrow) - 1
 }

@@ -5,32 +5,31 @@ import (
 	"cmp"
 	"unsafe"
 
-	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/spool"
 	"github.com/xsort/xsort/internal/swar"
 )
 
-// A sweeper finds matches in the key sort, where each key's lookup rows, by their start, lie among the
-// questions, by their point. It keeps the lookup rows that have begun, and drops each when a point is past its limit.
-// A question so costs the matches that it gives plus the lookup rows that it drops.
+// A sweeper finds matches in the key sort, where each key's lookup rows, by their start, lie among its probes,
+// by their point. It keeps the lookup rows that have begun, and drops each when a point is past its limit.
+// So a probe costs the matches that it gives plus the lookup rows that it drops.
 //
 // The open rows are paged, since they may be more than memory holds.
 type sweeper struct {
 	rule
-	results *mergesort.Builder
+	results *mergesort.Sorter
 	err     error
 
-	open   *pager // of openRow: a heap under pickFirst, and else in any order
+	open   *spool.Array // of openRow: a heap by ordinal under pickFirst, and else in any order
 	count  int64
-	log    *pager // of their payloads
+	log    *spool.Array // of their limits and tickets
 	logEnd int64
-	buf    []byte // for a payload that crosses a page
-	key    [2 * placeSize]byte
+	buf    []byte // for one of those that crosses a page
 }
 
 type openRow struct {
-	place   uint64 // in the lookup
+	ordinal uint64
 	limit   uint64 // its first word
 	at      int64  // in the log
 	size    int32
@@ -46,78 +45,75 @@ const (
 // openOffset returns where open row i is, so that the children of a row start at a multiple of heapWidth.
 func openOffset(i int64) int64 { return (i + heapWidth - 1) * openRowSize }
 
-func newSweeper(env *job.Env, r rule, mem []byte) *sweeper {
-	half := len(mem) / 2 &^ (pageSize - 1)
-	return &sweeper{rule: r, open: newPager(env, mem[:half]), log: newPager(env, mem[half:])}
+func newSweeper(r rule, results *mergesort.Sorter, codec *spool.Codec, cache, buf []byte) *sweeper {
+	half := len(cache) / 2 &^ (spool.PageSize - 1)
+	return &sweeper{rule: r, results: results, open: spool.NewArray(codec, cache[:half]), log: spool.NewArray(codec, cache[half:]), buf: buf}
 }
 
 func (s *sweeper) close() {
-	s.open.file.close()
-	s.log.file.close()
+	s.open.Close()
+	s.log.Close()
 }
 
-func (s *sweeper) failure() error { return cmp.Or(s.err, s.open.err, s.log.err) }
+func (s *sweeper) failure() error { return cmp.Or(s.err, s.open.Err(), s.log.Err()) }
 
-// sweep takes rows from to to-1 of a range. The key that it ends on stays open.
-func (s *sweeper) sweep(r *mergesort.Range, from, to int) {
-	var group []byte
-	for i := from; i < to; i++ {
-		key, rest := cutField(r.Key(i))
-		if i > from && !bytes.Equal(key, group) {
+// sweepRange takes a range of the key sort, in its turn. The key that it ends on stays open.
+func (s *sweeper) sweepRange(r *mergesort.Range) error {
+	if err := r.Wait(); err != nil {
+		return err
+	}
+	var previous []byte
+	if last, ok := r.Prev(); ok {
+		previous, _ = cutField(last)
+	}
+	for i := range r.Len() {
+		key, value, tag, number := cutSortKey(r.Key(i))
+		if !bytes.Equal(key, previous) {
 			s.endKey()
 		}
-		group = key
-		switch last := len(rest) - 1; {
-		case rest[last] == rowTag && s.count > 0:
-			s.probe(r.Payload(i), rest[:last])
-		case rest[last] == lookupTag:
-			s.begin(r.Payload(i), s.count > 0 && s.ranges == asOf && r.Same(i))
-		case rest[last] == inertTag:
-			_, ticket := cutField(r.Payload(i)[placeSize:])
-			s.leftover(placeOf(r.Payload(i)), ticket)
+		previous = key
+		if tag == lookupTag {
+			s.begin(number, r.Payload(i))
+		} else if s.count > 0 {
+			s.probe(number, value)
 		}
 	}
+	return s.failure()
 }
 
-func (s *sweeper) row(i int64) openRow {
-	return mem.View[openRow](s.open.page(openOffset(i), false))[0]
-}
+func (s *sweeper) row(i int64) openRow { return mem.View[openRow](s.open.View(openOffset(i)))[0] }
 
 func (s *sweeper) setRow(i int64, row openRow) {
-	mem.View[openRow](s.open.page(openOffset(i), true))[0] = row
+	mem.View[openRow](s.open.Edit(openOffset(i)))[0] = row
 }
 
-// read returns the limit and the ticket of an open row, until the next call.
+// read returns the limit and the ticket of an open row, until the next call. After a failure they are empty.
 func (s *sweeper) read(row openRow) (limit, ticket []byte) {
-	if payload := s.log.read(row.at, int(row.size), &s.buf); s.open.err == nil && s.log.err == nil {
-		return cutField(payload)
+	payload := s.log.Load(row.at, int(row.size), s.buf)
+	if s.open.Err() != nil || s.log.Err() != nil {
+		return nil, nil
 	}
-	return nil, []byte{0}
+	return cutField(payload)
 }
 
-// begin takes a lookup row. sameStart says that the one before it has the same key and start.
-func (s *sweeper) begin(payload []byte, sameStart bool) {
-	place, payload := placeOf(payload), payload[placeSize:]
+// begin takes a lookup row. Those with equal starts come in lookup order.
+func (s *sweeper) begin(ordinal uint64, payload []byte) {
 	limit, ticket := cutField(payload)
-	row := openRow{place: place, limit: swar.Load(limit), size: int32(len(payload))}
-	if s.count > 0 && (s.ranges == asOf || s.pick == pickFirst) {
-		switch top := s.row(0); {
-		case s.ranges == asOf && sameStart && top.place > place,
-			s.ranges == noRanges && top.place < place,
-			s.ranges == between && top.place < place && top.limit > row.limit:
-			s.leftover(place, ticket) // top will always be taken before it
-			return
-		case s.ranges != between:
-			s.endKey()
-		}
+	row := openRow{ordinal: ordinal, limit: swar.Load(limit), size: int32(len(payload))}
+	if s.ranges == asOf {
+		s.endKey() // the new row hides the one before it
+	} else if s.pick == pickFirst && s.count > 0 && s.hides(s.row(0), row) {
+		s.leftover(ordinal, ticket)
+		return
 	}
 	row.at = s.logEnd
-	s.log.write(row.at, payload)
+	s.log.Store(row.at, payload)
 	s.logEnd += int64(len(payload))
 	at := s.count
-	for s.count++; s.pick == pickFirst && at > 0; at = (at - 1) / heapWidth {
+	s.count++
+	for ; s.pick == pickFirst && at > 0; at = (at - 1) / heapWidth {
 		parent := s.row((at - 1) / heapWidth)
-		if parent.place < place {
+		if parent.ordinal < ordinal {
 			break
 		}
 		s.setRow(at, parent)
@@ -125,20 +121,28 @@ func (s *sweeper) begin(payload []byte, sameStart bool) {
 	s.setRow(at, row)
 }
 
+// hides reports whether an open row will always be taken before one that begins now.
+func (s *sweeper) hides(open, row openRow) bool {
+	return open.ordinal < row.ordinal && (s.ranges == noRanges || open.limit > row.limit)
+}
+
 // covers reports whether an open row's limit is past a point.
 func (s *sweeper) covers(row openRow, point []byte) bool {
-	if prefix := swar.Load(point); prefix != row.limit {
-		return prefix < row.limit
+	if s.ranges != between {
+		return true
 	}
-	if len(point) < 8 { // no key is a prefix of another, so it equals the limit
+	if word := swar.Load(point); word != row.limit {
+		return word < row.limit
+	}
+	if len(point) < wordSize { // no key is a prefix of another, so it equals the limit
 		return false
 	}
 	limit, _ := s.read(row)
 	return bytes.Compare(point, limit) < 0
 }
 
-// probe takes a question, and adds its matches to the results.
-func (s *sweeper) probe(place, point []byte) {
+// probe adds the matches of a probe to the results.
+func (s *sweeper) probe(number uint64, point []byte) {
 	var first, end int64
 	if s.pick == pickFirst {
 		for s.count > 0 && !s.covers(s.row(0), point) {
@@ -152,15 +156,14 @@ func (s *sweeper) probe(place, point []byte) {
 	if s.count == 0 {
 		s.logEnd = 0
 	}
-	key := s.key[:placeSize]
-	if copy(key, place); end-first > 1 {
-		key = s.key[:]
-	}
 	for i := first; i < end && s.err == nil; i++ {
 		row := s.row(i)
 		_, ticket := s.read(row)
-		putPlace(s.key[placeSize:], row.place)
-		s.err = s.results.Add(key, ticket)
+		if end-first == 1 {
+			s.err = addResult(s.results, number, soleMatch, ticket)
+		} else {
+			s.err = addResult(s.results, number, row.ordinal, ticket)
+		}
 		if s.full && !row.written {
 			row.written = true
 			s.setRow(i, row)
@@ -177,7 +180,8 @@ func (s *sweeper) keepCovering(point []byte) (first int64) {
 			wanted = 2
 		}
 		for first = s.count; first > 0 && wanted > 0; {
-			if first--; s.covers(s.row(first), point) {
+			first--
+			if s.covers(s.row(first), point) {
 				wanted--
 			}
 		}
@@ -203,14 +207,14 @@ func (s *sweeper) popEarliest() {
 	s.count--
 	row, at := s.row(s.count), int64(0)
 	for first := int64(1); first < s.count; first = heapWidth*at + 1 {
-		children := mem.View[openRow](s.open.page(openOffset(first), false))[:min(heapWidth, s.count-first)]
+		children := mem.View[openRow](s.open.View(openOffset(first)))[:min(heapWidth, s.count-first)]
 		child, least := first, children[0]
 		for i := range children {
-			if children[i].place < least.place {
+			if children[i].ordinal < least.ordinal {
 				child, least = first+int64(i), children[i]
 			}
 		}
-		if row.place < least.place {
+		if row.ordinal < least.ordinal {
 			break
 		}
 		s.setRow(at, least)
@@ -230,15 +234,13 @@ func (s *sweeper) endKey() {
 func (s *sweeper) drop(row openRow) {
 	if s.full && !row.written {
 		_, ticket := s.read(row)
-		s.leftover(row.place, ticket)
+		s.leftover(row.ordinal, ticket)
 	}
 }
 
-// leftover adds a lookup row that no row took to the results, if they are wanted, behind all others.
-func (s *sweeper) leftover(place uint64, ticket []byte) {
+// leftover adds a lookup row that no row took to the results, if such rows are wanted.
+func (s *sweeper) leftover(ordinal uint64, ticket []byte) {
 	if s.full && s.err == nil {
-		putPlace(s.key[:], lastPlace)
-		putPlace(s.key[placeSize:], place)
-		s.err = s.results.Add(s.key[:], ticket)
+		s.err = addResult(s.results, leftoverNumber, ordinal, ticket)
 	}
 }

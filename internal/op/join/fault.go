@@ -1,0 +1,43 @@
+package join
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/tempspace"
+)
+
+// A rowFault is an error about the row in hand that does not say yet where that is.
+type rowFault struct{ error }
+
+// A badValue is like a rowFault, but --reject may divert its row.
+type badValue struct{ error }
+
+func tooLong(what string, limit int) error {
+	return rowFault{fmt.Errorf("%s takes more than %s, the limit under this memory cap; raise -S", what, mem.FormatSize(int64(limit)))}
+}
+
+// settleFault deals with an error that may be about row i: it diverts the row and returns nil, or says where it is.
+func settleFault(b *source.Batch, i int, err error) error {
+	if bad, ok := errors.AsType[badValue](err); ok {
+		return b.Reject(i, bad.error)
+	}
+	return locate(b.Where(i), err)
+}
+
+// locate puts a place before an error if it is a rowFault.
+func locate(where source.Where, err error) error {
+	if fault, ok := errors.AsType[rowFault](err); ok {
+		return fmt.Errorf("%s: %w", where, fault.error)
+	}
+	return err
+}
+
+// lacksResources reports whether an error comes from the disk or the memory. More work would then only fail again,
+// so it is no use looking for an earlier error in the input.
+func lacksResources(err error) bool {
+	_, ofDisk := errors.AsType[*tempspace.Error](err)
+	return ofDisk || errors.Is(err, tempspace.ErrLimit) || errors.Is(err, mem.ErrBudget)
+}

@@ -1,0 +1,277 @@
+package join
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/xsort/xsort/internal/turn"
+)
+
+// A window is an index of all the lookup rows of some consecutive keys, under --sorted.
+type window struct {
+	*index
+	keys    int
+	lastKey []byte // in the index
+	final   bool   // it also stands for all later keys
+	built   sync.Once
+	users   int // the workers that are probing it
+	retired bool
+}
+
+func (w *window) covers(key []byte) bool { return w.final || bytes.Compare(key, w.lastKey) <= 0 }
+
+// ready builds the index, so that this is done by the workers that need it, and not by the one loader in turn.
+func (w *window) ready() { w.built.Do(func() { w.build(1) }) }
+
+// A windowQueue passes the lookup from its loaders to the workers that join ROWS, while both inputs are being read.
+//
+// The loaders fill one window after another, in turn. A worker probes whichever covers its keys, out of turn. Only the holder
+// of ROWS' turn knows that no chunk needs a window any more, and so retires it, which frees its index for a later one.
+//
+// A chunk that is out of order may cling to a retired window until its turn comes and it fails. There are more small
+// indexes than workers, so that this cannot hold the others up. The one large index, for a key that outgrows a small
+// one, is probed only in turn. If a key outgrows that too, the rest of the lookup goes to a grace join.
+type windowQueue struct {
+	large   *index
+	grace   *graceJoin
+	target  int                       // the bytes of records from which a new key starts a new window
+	retire  func(record []byte) error // takes the rows that no row took, under --full
+	filling *window                   // only the loaders use it
+
+	mu      sync.Mutex
+	changed sync.Cond
+	windows []*window // in key order
+	small   []*index  // that are free
+	busy    bool      // the large index is not
+	starved bool      // a loader waits for an index
+	ended   bool      // no more windows will come
+	err     error     // why not
+	unused  bool      // nobody wants further windows
+}
+
+func newWindowQueue(small []*index, large *index, grace *graceJoin) *windowQueue {
+	// Records take less than half of an index of short rows. The rest leaves room to finish a key.
+	q := &windowQueue{large: large, grace: grace, target: len(small[0].mem) / 4, small: small[1:], filling: &window{index: small[0]}}
+	q.changed.L = &q.mu
+	return q
+}
+
+var errUnused = errors.New("the lookup's rows are no longer needed")
+
+func (q *windowQueue) add(records []byte, _ int, _ int64) (rest []byte, err error) {
+	for len(records) > 0 && q.filling != nil {
+		record, key, rest := cutRecord(records)
+		added, err := q.addRecord(record, key)
+		switch {
+		case errors.Is(err, errUnused):
+			q.filling = nil
+		case err != nil:
+			return nil, err
+		case !added:
+			return records, q.grace.start(q.large, 0)
+		}
+		records = rest
+	}
+	return nil, q.failure()
+}
+
+// addRecord reports whether there was room.
+func (q *windowQueue) addRecord(record, key []byte) (added bool, err error) {
+	w := q.filling
+	if w.rows == 0 || !bytes.Equal(key, w.lastKey) {
+		if w.rows > 0 && (w.used >= q.target || w.index == q.large || !w.holds(len(record), 1, w.keys+1)) {
+			if w, err = q.nextWindow(); err != nil {
+				return false, err
+			}
+		}
+		w.keys++
+	}
+	if !w.holds(len(record), 1, w.keys) && w.index != q.large {
+		if err := q.enlarge(w); err != nil {
+			return false, err
+		}
+	}
+	if !w.holds(len(record), 1, w.keys) {
+		return false, nil
+	}
+	at := ref(w.used / recordAlign)
+	w.index.add(record, 1)
+	w.lastKey = w.key(at)
+	return true, nil
+}
+
+// nextWindow hands the full window to the workers, and starts another.
+func (q *windowQueue) nextWindow() (*window, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.windows = append(q.windows, q.filling)
+	q.changed.Broadcast()
+	if err := q.starveUntil(func() bool { return len(q.small) > 0 }); err != nil {
+		return nil, err
+	}
+	last := len(q.small) - 1 // the one freed last is the likeliest to be in the cache
+	q.filling = &window{index: q.small[last]}
+	q.small = q.small[:last]
+	return q.filling, nil
+}
+
+// enlarge moves a window that is being filled to the large index.
+func (q *windowQueue) enlarge(w *window) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err := q.starveUntil(func() bool { return !q.busy }); err != nil {
+		return err
+	}
+	q.busy = true
+	q.large.add(w.records(), w.rows)
+	q.free(w.index)
+	w.index = q.large
+	return nil
+}
+
+func (q *windowQueue) starveUntil(satisfied func() bool) error {
+	for !satisfied() && !q.unused {
+		q.starved = true
+		q.changed.Broadcast()
+		q.changed.Wait()
+	}
+	q.starved = false
+	if q.unused {
+		return cmp.Or(q.err, errUnused)
+	}
+	return nil
+}
+
+func (q *windowQueue) free(x *index) {
+	x.reset()
+	if x == q.large {
+		q.busy = false
+	} else {
+		q.small = append(q.small, x)
+	}
+	q.starved = false // until the loader has looked
+	q.changed.Broadcast()
+}
+
+// end follows the lookup's last row, or its error. After a grace join has started, the final window has no index.
+func (q *windowQueue) end(err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.grace.started.Load() {
+		q.filling = new(window)
+	}
+	if err == nil && q.filling != nil {
+		q.filling.final = true
+		q.windows = append(q.windows, q.filling)
+	}
+	q.ended, q.err = true, cmp.Or(q.err, err)
+	q.changed.Broadcast()
+}
+
+// abandon has the loaders only check the rest of the lookup or, given an error, stop with that.
+func (q *windowQueue) abandon(err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.unused, q.err = true, cmp.Or(q.err, err)
+	q.changed.Broadcast()
+}
+
+func (q *windowQueue) failure() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.err
+}
+
+// awaitFirst waits for the first window, which has settled the type of the ranges if it has any bound.
+func (q *windowQueue) awaitFirst() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.windows) == 0 && !q.ended {
+		q.changed.Wait()
+	}
+	return q.err
+}
+
+// acquire returns the window that covers a key of a chunk, to be released later. It takes the chunk's turn only if it must.
+func (q *windowQueue) acquire(key []byte, t turn.Waiter) (*window, error) {
+	if w, err := q.await(key, false); w != nil || err != nil {
+		return w, err
+	}
+	if err := t.Wait(); err != nil {
+		return nil, err
+	}
+	return q.await(key, true)
+}
+
+// await returns nil if it cannot go on without the turn.
+func (q *windowQueue) await(key []byte, inTurn bool) (*window, error) {
+	covers := func(w *window) bool { return w.covers(key) }
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.err == nil {
+		if inTurn {
+			if err := q.retireUntil(covers); err != nil {
+				return nil, err
+			}
+		}
+		i := slices.IndexFunc(q.windows, covers)
+		switch {
+		case !inTurn && (i < 0 && q.starved || i >= 0 && q.windows[i].index == q.large):
+			return nil, nil
+		case i >= 0:
+			q.windows[i].users++
+			return q.windows[i], nil
+		}
+		q.changed.Wait()
+	}
+	return nil, q.err
+}
+
+func (q *windowQueue) release(w *window) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	w.users--
+	if w.retired && w.users == 0 {
+		q.free(w.index)
+	}
+}
+
+// retireBefore is for the holder of the turn, which has come as far as w.
+func (q *windowQueue) retireBefore(w *window) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.retireUntil(func(other *window) bool { return other == w || w.retired })
+}
+
+// retireAll follows the last row of ROWS, and lasts until the lookup has ended.
+func (q *windowQueue) retireAll() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for {
+		if err := q.retireUntil(func(w *window) bool { return w.index == nil }); err != nil || q.ended {
+			return err
+		}
+		q.changed.Wait()
+	}
+}
+
+func (q *windowQueue) retireUntil(needed func(*window) bool) error {
+	for len(q.windows) > 0 && !needed(q.windows[0]) {
+		w := q.windows[0]
+		q.windows = slices.Delete(q.windows, 0, 1)
+		if q.retire != nil {
+			w.ready()
+			if err := w.eachLeftover(q.retire); err != nil {
+				return err
+			}
+		}
+		w.retired = true
+		if w.users == 0 {
+			q.free(w.index)
+		}
+	}
+	return nil
+}
