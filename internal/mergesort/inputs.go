@@ -50,6 +50,7 @@ type slot struct {
 	rawfile.Block
 	memory []byte
 	own    []byte // for a long row, in place of memory
+	size   int    // of its rows
 	cut    int32  // rows that are in windows
 	users  int32
 }
@@ -72,11 +73,7 @@ func (h inputHeap) Len() int           { return len(h) }
 func (h inputHeap) Less(i, j int) bool { return h[i].before(h[j]) }
 func (h inputHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *inputHeap) Push(in any)       { *h = append(*h, in.(*input)) }
-func (h *inputHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
-}
+func (h *inputHeap) Pop() any          { return pop((*[]*input)(h)) }
 
 func (set *inputSet) open(s *Sorter, runs []*run) {
 	set.sorter = s
@@ -144,11 +141,8 @@ func (set *inputSet) canLoad() bool {
 func (set *inputSet) startLoad() (*input, *slot) {
 	in := heap.Pop(&set.idle).(*input)
 	set.loading = append(set.loading, in)
-	last := len(set.freeSlots) - 1
-	into := set.freeSlots[last]
-	set.freeSlots = set.freeSlots[:last]
 	set.queued++
-	return in, into
+	return in, pop(&set.freeSlots)
 }
 
 // load reads the next block of in, or finds that it has ended, or sets in.waitsFor.
@@ -198,7 +192,8 @@ func (set *inputSet) loaded(in *input, s *slot, ended bool) (size int) {
 		in.queue = append(in.queue, s)
 		in.lastKey = s.Key(s.Len() - 1)
 		in.front = swar.Load(in.lastKey)
-		size = s.Size(0, s.Len())
+		s.size = s.Size(0, s.Len())
+		size = s.size
 	}
 	if !ended {
 		heap.Push(&set.idle, in)

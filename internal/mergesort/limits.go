@@ -14,7 +14,7 @@ type mergeLimits struct {
 	runs, files     int
 	// Ranges aim at rangeSize, and grow towards rangeCeiling where runs are many.
 	rangeSize, rangeCeiling int
-	windowRanges            int // the most that a window aims at; it may have twice as many
+	windowRanges            int // the most that a window aims at
 	readCodec               rawfile.Codec
 	// blockSize is that of the run that the merge writes, or 0 if it writes none.
 	blockSize  int
@@ -28,8 +28,8 @@ func (p Plan) mergeLimits(memory int64, workers int) mergeLimits {
 		// A second pass would double the work, and a quarter of the workers is seldom slower than the output's disk.
 		workers: workers, fewest: max(min(workers, 2), workers/4),
 		runs: maxFanIn, rangeSize: p.RangeSize, readCodec: p.Codec,
-		// The sample that divides a window may take a 32nd of the memory. 128 ranges keep as many workers busy.
-		windowRanges: int(clamp(memory/32/(2*sampleMemory), 1, 128)),
+		// The samples that divide windows may take a 32nd of the memory. 128 ranges keep as many workers busy.
+		windowRanges: int(clamp(memory/32/int64(2*sampleMemory*splittersPerMerge(workers)), 1, 128)),
 	}
 }
 
@@ -77,9 +77,16 @@ func (l mergeLimits) heap(runs int) int64 {
 	return heap
 }
 
+func (l mergeLimits) mostRanges() int { return 2 * l.windowRanges }
+
+// sampleHeap is what the splitters of so many workers take.
+func (l mergeLimits) sampleHeap(workers int) int64 {
+	return int64(splittersPerMerge(workers) * l.mostRanges() * sampleMemory)
+}
+
 // fixed is what a merge on so many workers cannot do without.
 func (l mergeLimits) fixed(d demand, workers int) int64 {
-	return d.memory() + int64(workers)*(int64(l.scratch())+l.heap(d.runs)) + int64(2*l.windowRanges*sampleMemory)
+	return d.memory() + int64(workers)*(int64(l.scratch())+l.heap(d.runs)) + l.sampleHeap(workers)
 }
 
 // readAhead lets every worker merge one range while the blocks of the next are read.

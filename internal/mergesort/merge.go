@@ -9,8 +9,8 @@ import (
 	"github.com/xsort/xsort/internal/turn"
 )
 
-// A merger hands out the work of one merge. A free worker takes the next range of the open window if there is
-// one, or else cuts a new window if enough has been read, or else reads on in the run that lags.
+// A merger hands out the work of one merge. A free worker takes the next range if there is one,
+// or else cuts and divides a new window if enough has been read, or else reads on in the run that lags.
 type merger struct {
 	sorter  *Sorter
 	layout  mergeLayout
@@ -33,16 +33,27 @@ type mergeWorker struct {
 	writer  *runWriter // if the merge writes a run
 }
 
-// A task is a block to read, or a range of a window to merge.
+// A task is what a worker does without the lock.
 type task struct {
+	kind taskKind
+
 	input *input
 	slot  *slot
 	ended bool // the input had no more
 
 	window *window
-	index  int
+	index  int // of the range
 	turn   *turn.Turn
 }
+
+type taskKind int
+
+const (
+	noTask taskKind = iota
+	loadBlock
+	divideWindow
+	mergeRange
+)
 
 var (
 	errEnough    = errors.New("the limit is reached")
@@ -111,7 +122,7 @@ var available = sync.OnceValue(mem.Available)
 // takeMemory makes the workers and the slots.
 func (m *merger) takeMemory(d demand) (workers []*mergeWorker, release func(), err error) {
 	l, scope := m.layout, m.sorter.scope
-	heap := int64(l.workers)*l.heap(d.runs) + int64(l.slots*inputOverhead+2*l.windowRanges*sampleMemory)
+	heap := int64(l.workers)*l.heap(d.runs) + int64(l.slots*inputOverhead) + l.sampleHeap(l.workers)
 	uncharge, err := scope.Charge("merging", heap+d.sources)
 	if err != nil {
 		return nil, nil, err
@@ -129,6 +140,9 @@ func (m *merger) takeMemory(d demand) (workers []*mergeWorker, release func(), e
 			w.writer = newRunWriter(l.blockSize, take(&rest, writerMemory(l.blockSize, l.passBuffer())))
 		}
 		workers = append(workers, w)
+	}
+	for range splittersPerMerge(l.workers) {
+		m.windows.splitters = append(m.windows.splitters, new(splitter))
 	}
 	m.inputs.makeSlots(l.slots, l.slotSize, rest)
 	return workers, func() {
@@ -167,20 +181,24 @@ func (m *merger) work(w *mergeWorker) error {
 	deliver := func(r *Range) error { return m.deliver(w, r) }
 	var t task
 	for {
-		err := m.sorter.ctx.Err()
-		if err == nil {
-			t, err = m.nextTask(t)
+		if err := m.sorter.ctx.Err(); err != nil {
+			return err
 		}
-		switch {
-		case err != nil:
-		case t.input != nil:
+		more, err := m.nextTask(&t)
+		if more { // each worker that finds work wakes one more, so none but the last is woken for nothing
+			m.wake.Signal()
+		}
+		switch t.kind {
+		case noTask:
+			return err
+		case loadBlock:
 			t.ended, err = m.inputs.load(t.input, t.slot, &w.decoder)
-		case t.window != nil:
+		case divideWindow:
+			t.window.divideIntoRanges(m.layout)
+		case mergeRange:
 			w.rows.turn = t.turn
 			t.turn.Done(w.rows.mergePart(&t.window.partition, t.index, deliver))
 			err = m.turns.Err()
-		default:
-			return nil
 		}
 		if err != nil {
 			return err
@@ -188,53 +206,59 @@ func (m *merger) work(w *mergeWorker) error {
 	}
 }
 
-// nextTask takes note of a task that is done, and returns the next one. That is empty when nothing is left to begin.
-func (m *merger) nextTask(done task) (task, error) {
+// nextTask takes note that t is done, replaces it with the next task, and reports whether there may be yet another.
+func (m *merger) nextTask(t *task) (more bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if done.input != nil {
-		m.windows.fresh += m.inputs.loaded(done.input, done.slot, done.ended)
-	} else if done.window != nil {
-		m.windows.finishRange(done.window, &m.inputs)
+	switch t.kind {
+	case loadBlock:
+		m.windows.fresh += m.inputs.loaded(t.input, t.slot, t.ended)
+	case divideWindow:
+		m.windows.divided(t.window)
+	case mergeRange:
+		m.windows.finishRange(t.window, &m.inputs)
+	case noTask:
 	}
+	*t = task{}
 	for m.turns.Err() == nil {
-		if t, found := m.findTask(); found {
-			// Each worker that finds work wakes one more, so nobody is woken for nothing but the last.
-			if m.windows.open != nil || m.inputs.canLoad() || m.shouldCut() {
-				m.wake.Signal()
-			}
-			return t, nil
+		*t = m.findTask()
+		if t.kind != noTask {
+			return m.windows.hasRange() || m.inputs.canLoad() || m.shouldCut(), nil
 		}
-		if m.inputs.exhausted() {
+		if m.inputs.exhausted() && len(m.windows.pending) == 0 {
 			break
 		}
 		if len(m.inputs.loading) == 0 && m.windows.unfinished == 0 {
-			return task{}, m.inputs.stuck()
+			return false, m.inputs.stuck()
 		}
 		m.wake.Wait()
 	}
-	return task{}, nil
+	return false, nil
 }
 
-func (m *merger) findTask() (t task, found bool) {
-	if m.windows.open == nil && m.shouldCut() {
-		m.windows.cut(&m.inputs, m.layout)
+func (m *merger) findTask() task {
+	if m.windows.hasRange() {
+		w, index := m.windows.takeRange()
+		return task{kind: mergeRange, window: w, index: index, turn: m.turns.Take()}
 	}
-	switch {
-	case m.windows.open != nil:
-		t.window, t.index = m.windows.takeRange()
-		t.turn = m.turns.Take()
-	case m.inputs.canLoad():
-		t.input, t.slot = m.inputs.startLoad()
-	default:
-		return t, false
+	if m.shouldCut() {
+		if w := m.windows.cut(&m.inputs, m.layout); w != nil {
+			return task{kind: divideWindow, window: w}
+		}
 	}
-	return t, true
+	if m.inputs.canLoad() {
+		in, into := m.inputs.startLoad()
+		return task{kind: loadBlock, input: in, slot: into}
+	}
+	return task{}
 }
 
 // shouldCut reports whether the next window is due. Slots come free when a window ends, and waiting for that is better than cutting a sliver.
 func (m *merger) shouldCut() bool {
 	fresh, size := m.windows.fresh, m.layout.windowSize
+	if !m.windows.canCut() {
+		return false
+	}
 	if fresh >= size {
 		return true
 	}

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // A partition is a list of spans that is divided by key into parts, which several workers merge side by side.
@@ -89,6 +91,7 @@ func (p *splitter) split(bounds []bound, spans []span, parts int, weight func(sp
 		return bounds
 	}
 	samples := p.sample(spans, parts*samplesPerPart, weight)
+	prefetchKeys(samples)
 	slices.SortFunc(samples, func(a, b bound) int { return a.compare(&b) })
 	var previous *bound
 	for part := 1; part < parts; part++ {
@@ -122,6 +125,16 @@ func (p *splitter) sample(spans []span, count int, weight func(span) int) []boun
 		p.samples = append(p.samples, bound{key: s.block.Key(row), span: int32(i), row: int32(row)})
 	}
 	return p.samples
+}
+
+func prefetchKeys(samples []bound) {
+	var keys [batchRows][]byte
+	for some := range slices.Chunk(samples, batchRows) {
+		for i := range some {
+			keys[i] = some[i].key
+		}
+		swar.Prefetch(keys[:len(some)])
+	}
 }
 
 // nearKeyChange returns i, or rather a sample near it after which the key changes. Whoever groups the

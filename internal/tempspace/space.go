@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/turn"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
@@ -136,15 +137,20 @@ func (s *Space) Peak() int64 {
 }
 
 // Close gives all the space back to the system. No File may be used after it.
+//
+// Dropping the cached pages takes a fiftieth of a sort's time. Close does that on a core for each stripe, and the end of the process on one.
 func (s *Space) Close() {
+	if stripes := s.takeStripes(); len(stripes) > 0 {
+		_ = new(turn.Queue).Run(len(stripes), func(i int) error { return stripes[i].file.Close() }) // nothing in them is wanted
+	}
+}
+
+func (s *Space) takeStripes() []*stripe {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var closing sync.WaitGroup // dropping a large file's cached pages takes a while
-	for _, st := range s.stripes {
-		closing.Go(func() { _ = st.file.Close() }) // nothing in it is wanted
-	}
-	closing.Wait()
+	stripes := s.stripes
 	s.stripes, s.free, s.closed = nil, nil, true
+	return stripes
 }
 
 // MaxDescriptors returns the most real files that the space will have open.
