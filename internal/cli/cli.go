@@ -165,6 +165,7 @@ func (c Command) run(args []string, console *console, fsys vfs.FS, files *sink.F
 	cleanUp := newCleanUp(console, files)
 	if inv.Env, err = s.newEnv(c.Name, fsys); err == nil {
 		defer audit(inv.Env)
+		defer inv.Env.Temp.Close() // faster than the end of the process would be
 		inv.Env.Stdout, inv.Env.Stderr, inv.Env.ExpectNoHeader = stdout{os.Stdout, cleanUp}, console, files.ExpectNoHeader
 		if c.Prepare != nil {
 			err = c.Prepare(inv)
