@@ -20,6 +20,7 @@ package extsort
 import (
 	"context"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 )
 
@@ -98,7 +99,7 @@ type Source interface {
 func (s *Sorter) AddSorted(input Sorted) error {
 	inner := mergesort.Sorted{Memory: input.Memory, Files: input.Files}
 	if input.Open != nil {
-		inner.Open = func() (mergesort.Source, error) { return input.Open() }
+		inner.Open = func(*mem.Scope) (mergesort.Source, error) { return input.Open() }
 	}
 	return s.sorter.AddSorted(inner)
 }

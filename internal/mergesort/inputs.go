@@ -23,7 +23,7 @@ type inputSet struct {
 	idle    inputHeap // inputs that have more blocks and are not being read
 	loading []*input
 
-	slots     []slot
+	longRows  *mem.Scope
 	freeSlots []*slot
 	slotSize  int
 	queued    int // slots in the inputs' queues or on their way there
@@ -84,11 +84,12 @@ func (set *inputSet) open(s *Sorter, runs []*run) {
 }
 
 func (set *inputSet) makeSlots(count, size int, memory []byte) {
-	set.slots, set.slotSize = make([]slot, count), size
+	slots := make([]slot, count)
+	set.slotSize = size
 	set.readAhead = (count - len(set.all)) / 2 // never the last slot, which the run at the horizon may need
-	for i := range set.slots {
-		set.slots[i].memory = take(&memory, size)
-		set.freeSlots = append(set.freeSlots, &set.slots[i])
+	for i := range slots {
+		slots[i].memory = take(&memory, size)
+		set.freeSlots = append(set.freeSlots, &slots[i])
 	}
 	slices.Reverse(set.freeSlots) // the last is handed out first: fill from the front, so that few pages are touched
 }
@@ -96,9 +97,6 @@ func (set *inputSet) makeSlots(count, size int, memory []byte) {
 func (set *inputSet) close() {
 	for _, in := range set.all {
 		set.closeInput(in)
-	}
-	for i := range set.slots {
-		set.sorter.scope.Free(set.slots[i].own)
 	}
 }
 
@@ -131,7 +129,7 @@ func (set *inputSet) canLoad() bool {
 		return false
 	}
 	next := set.idle[0]
-	if next.long > 0 || next.waitsFor > 0 && set.sorter.scope.Left() < int64(next.waitsFor)+mem.PageSize {
+	if next.long > 0 || next.waitsFor > 0 && set.longRows.Left() < int64(next.waitsFor)+mem.PageSize {
 		return false
 	}
 	// The other slots are for the run at the horizon, or blocks that are not due for long could take them all.
@@ -165,7 +163,7 @@ func (set *inputSet) load(in *input, into *slot, decoder *rawfile.Decoder) (ende
 	in.waitsFor = 0
 	into.SetBuffer(into.memory)
 	if size > set.slotSize {
-		into.own, err = set.sorter.scope.Alloc("long rows", size)
+		into.own, err = set.longRows.Alloc("long rows", size)
 		if errors.Is(err, mem.ErrBudget) {
 			in.waitsFor = size
 			return false, nil
@@ -219,7 +217,7 @@ func (set *inputSet) unuse(s *slot) {
 		return
 	}
 	if s.own != nil {
-		set.sorter.scope.Free(s.own)
+		set.longRows.Free(s.own)
 		s.own = nil
 	}
 	set.freeSlots = append(set.freeSlots, s)

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/internal/vfs/faultfs"
@@ -56,7 +57,7 @@ func (*script) Release() {}
 func (*script) Close()   {}
 
 func scripted(err error, batches ...string) Sorted {
-	return Sorted{Open: func() (Source, error) { return &script{batches, err}, nil }}
+	return Sorted{Open: func(*mem.Scope) (Source, error) { return &script{batches, err}, nil }}
 }
 
 func TestCallsAfterTheResultOrCloseAreErrors(t *testing.T) {

@@ -69,11 +69,17 @@ func (s *Sorter) merge(runs []*run, layout mergeLayout, consume func(*mergeWorke
 	if len(runs) == 0 {
 		return s.ctx.Err()
 	}
-	workers, release, err := m.takeMemory(demandOf(runs))
+	scope := s.scope.Child("merge", s.scope.Left())
+	defer scope.Close()
+	workers, err := m.takeMemory(scope, demandOf(runs))
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer func() {
+		for _, w := range workers {
+			*w.rows = Range{} // a caller may have kept it
+		}
+	}()
 	if files := countSpilled(runs); files > 2 {
 		defer s.config.Temp.ShareCache(files, s.pageCache())()
 	}
@@ -119,39 +125,36 @@ func (s *Sorter) pageCache() int64 {
 
 var available = sync.OnceValue(mem.Available)
 
-// takeMemory makes the workers and the slots.
-func (m *merger) takeMemory(d demand) (workers []*mergeWorker, release func(), err error) {
-	l, scope := m.layout, m.sorter.scope
+// takeMemory makes the workers and the slots in scope, and leaves the rest to sorted inputs and long rows.
+func (m *merger) takeMemory(scope *mem.Scope, d demand) (workers []*mergeWorker, err error) {
+	l := m.layout
 	heap := int64(l.workers)*l.heap(d.runs) + int64(l.slots*inputOverhead) + l.sampleHeap(l.workers)
-	uncharge, err := scope.Charge("merging", heap+d.sources)
-	if err != nil {
-		return nil, nil, err
+	if _, err := scope.Charge(heapPurpose, heap); err != nil {
+		return nil, err
 	}
+	release, err := scope.Charge("sorted inputs", d.sources) // each takes its own when it is opened
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	memory, err := scope.Alloc("merging", l.workers*l.scratch()+l.slots*l.slotSize)
 	if err != nil {
-		uncharge()
-		return nil, nil, err
+		return nil, err
 	}
-	rest := memory
 	for i := range l.workers {
-		w := &mergeWorker{rows: newRange(i, l.rangeSize, take(&rest, rangeMemory(rangeRows(l.rangeSize))))}
-		w.decoder.SetScratch(take(&rest, rawfile.DecoderScratch))
+		w := &mergeWorker{rows: newRange(i, l.rangeSize, take(&memory, rangeMemory(rangeRows(l.rangeSize))))}
+		w.decoder.SetScratch(take(&memory, rawfile.DecoderScratch))
 		if l.blockSize > 0 {
-			w.writer = newRunWriter(l.blockSize, take(&rest, writerMemory(l.blockSize, l.passBuffer())))
+			w.writer = newRunWriter(l.blockSize, take(&memory, writerMemory(l.blockSize, l.passBuffer())))
 		}
 		workers = append(workers, w)
 	}
 	for range splittersPerMerge(l.workers) {
 		m.windows.splitters = append(m.windows.splitters, new(splitter))
 	}
-	m.inputs.makeSlots(l.slots, l.slotSize, rest)
-	return workers, func() {
-		for _, w := range workers {
-			*w.rows = Range{} // a caller may have kept it
-		}
-		scope.Free(memory)
-		uncharge()
-	}, nil
+	m.inputs.makeSlots(l.slots, l.slotSize, memory)
+	m.inputs.longRows = scope.Child("long rows", scope.Left())
+	return workers, nil
 }
 
 func (m *merger) run(workers []*mergeWorker) error {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/tempspace"
 )
@@ -187,7 +188,7 @@ func (*sliceSource) Close()   {}
 
 func addAsSorted(r *rand.Rand, s *Sorter, rows []row) error {
 	for part := range slices.Chunk(rows, 1+len(rows)/pick(r, 1, 4, 50)) {
-		open := func() (Source, error) { return &sliceSource{rows: naiveSort(part, Config{})}, nil }
+		open := func(*mem.Scope) (Source, error) { return &sliceSource{rows: naiveSort(part, Config{})}, nil }
 		if err := s.AddSorted(Sorted{Memory: 1000, Open: open}); err != nil {
 			return err
 		}

@@ -22,11 +22,13 @@ func (s *Sorter) openRun(r *run, blockSize int) (blockReader, error) {
 	name := "a temporary file"
 	switch {
 	case r.sorted != nil:
-		source, err := r.sorted.Open()
+		scope := s.scope.Child("sorted input", r.sorted.Memory)
+		source, err := r.sorted.Open(scope)
 		if err != nil {
+			scope.Close()
 			return nil, err
 		}
-		return &sourceReader{source: source, blockSize: blockSize}, nil
+		return &sourceReader{source: source, scope: scope, blockSize: blockSize}, nil
 	case r.blocks != nil:
 		return &batchReader{r.blocks}, nil
 	case r.memory != nil:

@@ -63,12 +63,15 @@ func newSorter(ctx context.Context, config Config, plan Plan) (*Sorter, error) {
 	return s, nil
 }
 
+// heapPurpose labels what the sort charges for its share of the Go heap.
+const heapPurpose = "bookkeeping"
+
 // open charges the heap, and takes up the temporary space and the runs that Config.Keep holds already.
 func (s *Sorter) open() (err error) {
-	if _, err := s.scope.Charge("list of runs", s.plan.listMemory); err != nil { // until the scope is closed
+	if _, err := s.scope.Charge(heapPurpose, s.plan.listMemory); err != nil { // until the scope is closed
 		return err
 	}
-	if s.budget.releaseHeap, err = s.scope.Charge("codecs", int64(s.plan.Workers)*s.plan.builderHeap()); err != nil {
+	if s.budget.releaseHeap, err = s.scope.Charge(heapPurpose, int64(s.plan.Workers)*s.plan.builderHeap()); err != nil {
 		return err
 	}
 	if s.config.Temp == nil {

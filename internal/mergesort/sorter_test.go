@@ -116,7 +116,7 @@ func TestMergeWithNoMemoryToSpare(t *testing.T) {
 		s, err := New(t.Context(), Config{Memory: 2<<20 + 256<<10, Workers: 2})
 		must(t, err)
 		for _, half := range [][]row{naiveSort(rows[:3000], Config{}), naiveSort(rows[3000:], Config{})} {
-			must(t, s.AddSorted(Sorted{Memory: sourceMemory, Open: func() (Source, error) { return &sliceSource{rows: half}, nil }}))
+			must(t, s.AddSorted(Sorted{Memory: sourceMemory, Open: func(*mem.Scope) (Source, error) { return &sliceSource{rows: half}, nil }}))
 		}
 		got, err := takeRanges(s)
 		if s.Close(); !errors.Is(err, mem.ErrBudget) {
@@ -235,4 +235,14 @@ func TestLeavingEarlyIsNoError(t *testing.T) {
 		break
 	}
 	must(t, s.Err())
+}
+
+func TestRunsGrowWithInputOfUnknownSize(t *testing.T) {
+	s, err := New(t.Context(), Config{Memory: 64 << 20, Workers: 2})
+	must(t, err)
+	defer s.Close()
+	must(t, addOneByOne(nil, s, noise(300_000, 100)))
+	if runs := s.made.Load(); runs > 40 {
+		t.Errorf("30 MB made %d runs", runs)
+	}
 }

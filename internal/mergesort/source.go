@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // Sorted describes input that is in order already, and so is only merged.
 type Sorted struct {
-	// Open is called when the input's merge begins.
-	Open func() (Source, error)
+	// Open is called when the input's merge begins. The scope has Memory bytes, and is closed after the source.
+	Open func(*mem.Scope) (Source, error)
 	// Memory and Files are what the source holds while it is open. They limit how many are open at once.
 	Memory int64
 	Files  int
@@ -49,6 +50,7 @@ func (s *Sorter) AddSorted(input Sorted) (err error) {
 // A sourceReader copies the rows of a Source into blocks.
 type sourceReader struct {
 	source         Source
+	scope          *mem.Scope
 	blockSize      int
 	keys, payloads [][]byte // rows not yet loaded
 	rows           int      // of them, those of the next block
@@ -112,4 +114,7 @@ func ascends(block *rawfile.Block) bool {
 	return true
 }
 
-func (r *sourceReader) close() { r.source.Close() }
+func (r *sourceReader) close() {
+	r.source.Close()
+	r.scope.Close()
+}

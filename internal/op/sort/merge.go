@@ -38,7 +38,7 @@ func (s *operator) merge() error {
 		return err
 	}
 	for i := range s.in.Inputs() {
-		open := func() (mergesort.Source, error) { return s.openInput(i) }
+		open := func(*mem.Scope) (mergesort.Source, error) { return s.openInput(i) }
 		if err := sorter.AddSorted(mergesort.Sorted{Memory: s.in.CursorMemory(), Files: 1, Open: open}); err != nil {
 			return err
 		}
