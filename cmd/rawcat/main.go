@@ -9,12 +9,14 @@ import (
 
 	"github.com/xsort/xsort/internal/cli"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/op/agg/state"
+	"github.com/xsort/xsort/internal/op/copy"
 	"github.com/xsort/xsort/internal/op/inspect"
-	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/rawfile"
 )
 
 func main() {
-	options := inspect.Options{Head: inspect.All}
+	s := settings{Options: copy.Options{Head: copy.All, DescribeStates: describeStates}}
 	cli.Main(cli.Command{
 		Name:    "rawcat",
 		Summary: "print, convert, stage and check raw files and tables",
@@ -29,30 +31,40 @@ Aggregate states are shown as CSV, a Go program's msgpack values as JSON Lines, 
 			{Does: "Describe the runs that xsort --keep-runs left", Line: "rawcat --info runs/*.raw"},
 			{Does: "Rescue what is intact in a damaged file", Line: "rawcat --salvage broken.raw -o rescued.csv"},
 		},
-		Flags: func(flags *pflag.FlagSet) { defineFlags(flags, &options) },
-		Run:   func(inv *cli.Invocation) error { return run(inv, options) },
+		Flags: s.define,
+		Run:   s.run,
 	})
 }
 
-func defineFlags(flags *pflag.FlagSet, o *inspect.Options) {
+type settings struct {
+	copy.Options
+	mode inspect.Mode // 0 for a copy
+}
+
+func describeStates(header rawfile.Header, maxRow int) (copy.StateDescriber, error) {
+	return state.NewDescriber(header, maxRow)
+}
+
+func (s *settings) define(flags *pflag.FlagSet) {
 	flags.Func("select", "keep only `COLUMNS`, in this order: names or numbers, with commas", func(list string) error {
 		for _, name := range key.Split(list, ',') {
-			o.Select = append(o.Select, key.Unescape(name))
+			s.Select = append(s.Select, key.Unescape(name))
 		}
 		return nil
 	})
-	flags.Func("head", "stop after `N` rows; 0 leaves only the header or schema", cli.Count(0, func(n int64) { o.Head = n }))
+	flags.Func("head", "stop after `N` rows; 0 leaves only the header or schema", cli.Count(0, func(n int64) { s.Head = n }))
 	cli.Group(flags, "Rows")
 
 	cli.Choice(flags, "info", "describe each file from its ends; `FORMAT` is text or json", "text", []string{"text", "json"}, func(format string) {
-		if o.Mode = inspect.Info; format == "json" {
-			o.Mode = inspect.InfoJSON
+		s.mode = inspect.Info
+		if format == "json" {
+			s.mode = inspect.InfoJSON
 		}
 	})
-	cli.Switch(flags, "blocks", "list the blocks, with their sizes and their first and last keys", func() { o.Mode = inspect.Blocks })
-	cli.Switch(flags, "keys", "print each row's stored key, in hexadecimal, before the row", func() { o.Mode = inspect.Keys })
-	cli.Switch(flags, "verify", "check the checksums, counts, index, order and keys", func() { o.Mode = inspect.Verify })
-	cli.Switch(flags, "salvage", "print the intact blocks of a damaged file; the exit status is still 2", func() { o.Mode = inspect.Salvage })
+	cli.Switch(flags, "blocks", "list the blocks, with their sizes and their first and last keys", func() { s.mode = inspect.Blocks })
+	cli.Switch(flags, "keys", "print each row's stored key, in hexadecimal, before the row", func() { s.mode = inspect.Keys })
+	cli.Switch(flags, "verify", "check the checksums, counts, index, order and keys", func() { s.mode = inspect.Verify })
+	cli.Switch(flags, "salvage", "print the intact blocks of a damaged file; the exit status is still 2", func() { s.Salvage = true })
 	cli.Group(flags, "Raw files")
 }
 
@@ -67,7 +79,7 @@ var refused = [...]struct{ mode, options string }{
 
 const rowOptions = "select types null reject shard byte-range cuts lines"
 
-func run(inv *cli.Invocation, o inspect.Options) error {
+func (s *settings) run(inv *cli.Invocation) error {
 	for _, r := range refused {
 		for _, option := range strings.Fields(r.options) {
 			if inv.Flags.Changed(r.mode) && inv.Flags.Changed(option) {
@@ -75,16 +87,13 @@ func run(inv *cli.Invocation, o inspect.Options) error {
 			}
 		}
 	}
-	o.Files, o.Input, o.Output = inv.Args, inv.Input, inv.Output
-	if o.Output.Raw() { // later commands believe its header
-		o.Input.LinesCheck = source.LinesUnlikeTable
+	if s.mode != 0 {
+		return inv.Run(inspect.New(inspect.Options{Mode: s.mode, Files: inv.Args, Head: s.Head, Output: inv.Output}))
 	}
-	if !inv.Env.Explain {
-		return inspect.Run(inv.Env, o)
-	}
-	stages, size, err := inspect.Stages(inv.Env, o)
-	if err != nil {
+	s.Files, s.Input, s.Output = inv.Args, inv.Input, inv.Output
+	operator := copy.New(s.Options)
+	if err := inv.Run(operator); err != nil || inv.Env.Explain {
 		return err
 	}
-	return inv.Explain(stages, size)
+	return operator.Damage()
 }

@@ -14,6 +14,7 @@ package pipeline
 
 import (
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/xsort/xsort/internal/checkpoint"
@@ -124,7 +125,18 @@ func (j *Job) unplanned(stage string) *job.Env {
 
 // OpenInput opens files as a stage. Enter starts the input in the first phase that has its Need, and closes it after the last.
 func (j *Job) OpenInput(stage string, files []string, options source.Options) (*source.Input, error) {
-	in, err := source.OpenPlanned(j.unplanned(stage), files, options)
+	return j.openInput(j.unplanned(stage), files, options)
+}
+
+// OpenStream is OpenInput for bytes that the operator makes itself. They are read as stdin would be.
+func (j *Job) OpenStream(stage string, stream io.Reader, options source.Options) (*source.Input, error) {
+	env := j.unplanned(stage)
+	env.Stdin = stream
+	return j.openInput(env, nil, options)
+}
+
+func (j *Job) openInput(env *job.Env, files []string, options source.Options) (*source.Input, error) {
+	in, err := source.OpenPlanned(env, files, options)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +146,7 @@ func (j *Job) OpenInput(stage string, files []string, options source.Options) (*
 	if len(j.inputs) == 0 && in.Schema().Dialect.Format == text.JSONLines && j.Env.ExpectNoHeader != nil {
 		j.Env.ExpectNoHeader()
 	}
-	j.inputs = append(j.inputs, &input{Input: in, stage: stage})
+	j.inputs = append(j.inputs, &input{Input: in, stage: env.Memory.Name()})
 	return in, nil
 }
 

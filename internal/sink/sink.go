@@ -46,7 +46,7 @@ type Output struct {
 // Open returns an output for rows of the given schema. It takes no buffers until Start.
 // Raw output records from.Order: the caller answers for it.
 func Open(env *job.Env, options Options, from text.Schema) (*Output, error) {
-	return open(env, options, func(o *Output) error { return o.chooseFormat(from) })
+	return open(env, options, func(o *Output) error { return o.SetSchema(from) })
 }
 
 // OpenRaw returns an output for keys and payloads that are not text, whatever format the options name.
@@ -72,7 +72,8 @@ func open(env *job.Env, options Options, setFormat func(*Output) error) (_ *Outp
 	return o, nil
 }
 
-func (o *Output) chooseFormat(from text.Schema) (err error) {
+// SetSchema changes the schema that the output was opened with. It must come before Start.
+func (o *Output) SetSchema(from text.Schema) (err error) {
 	schema := from
 	var projectors *text.Projectors
 	if projection, needed := o.options.projection(from.Dialect); needed {

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A Projection says what a Projector makes of rows.
@@ -56,14 +57,12 @@ type columnRule struct {
 	number  bool
 	date    bool
 	respell bool // numbers get a decimal point, and lose their thousands separators
-	nulls   []string
+	nulls   row.Nulls
 }
 
 func (r *columnRule) apply(value []byte, kind key.Kind) ([]byte, key.Kind) {
-	for _, token := range r.nulls {
-		if string(value) == token {
-			return nil, kind
-		}
+	if r.nulls.Has(value) {
+		return nil, kind
 	}
 	if r.number && kind <= key.String {
 		kind = key.Number
@@ -182,10 +181,7 @@ func (p *Projector) makeRules() {
 		rule.number, rule.date = declared == key.TypeNum, declared == key.TypeDate
 		rule.respell = rule.number && respells
 		if p.strict || p.to.Dialect.Format == JSONLines {
-			rule.nulls = p.from.Nulls
-			if len(column.Nulls) > 0 {
-				rule.nulls = slices.Concat(rule.nulls, column.Nulls)
-			}
+			rule.nulls = p.to.NullsOf(i)
 		}
 		if len(rule.nulls) > 0 || rule.respell {
 			p.rewrites = append(p.rewrites, i)

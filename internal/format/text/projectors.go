@@ -96,6 +96,13 @@ func (ps *Projectors) Need() mem.Need {
 	return need
 }
 
+// UnknownColumnsNeed declares what to add to the need of projectors whose columns will be known only after the plan.
+// Columns beyond those that workers have their own projectors for need the surplus.
+func UnknownColumnsNeed() mem.Need {
+	const usual, most = wideColumns * columnMemory, 100_000 * columnMemory
+	return mem.Need{Least: 3 * usual, PerWorker: usual, More: most} // one worker has two, and the shared one
+}
+
 // extraFieldShare is the fraction of a long row's memory that the lists of its extra fields may take besides.
 const extraFieldShare = 4
 

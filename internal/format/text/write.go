@@ -104,6 +104,17 @@ func NewRowWriter(s Schema) *RowWriter {
 	return w
 }
 
+// NewTable returns the schema, with its header, of rows that have these columns, and their writer.
+func NewTable(d Dialect, names ...string) (schema Schema, w *RowWriter, err error) {
+	schema.Dialect = d
+	for _, name := range DistinctNames(names) {
+		schema.Columns = append(schema.Columns, Column{Name: name})
+	}
+	w = NewRowWriter(schema)
+	schema.Header, err = w.Header()
+	return schema, w, err
+}
+
 // name returns a column's name. The extra fields of a ragged row go by their number.
 func (w *RowWriter) name(column int) string {
 	if column < len(w.names) {

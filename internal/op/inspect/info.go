@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/escape"
-	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 )
@@ -58,37 +57,30 @@ type columnInfo struct {
 	Nulls []string `json:"nulls,omitempty"`
 }
 
-func printInfo(env *job.Env, o Options) error {
-	return report(env, o.Output, func(out io.Writer) error {
-		gap := ""
-		return eachFile(env, o.Files, func(f *file) error {
-			segments, err := readSegments(env, f)
-			if err != nil {
-				return err
-			}
-			i := describe(f.name, segments)
-			if o.Mode == InfoJSON {
-				return json.NewEncoder(out).Encode(i)
-			}
-			_, err = io.WriteString(out, gap+i.String())
-			gap = "\n"
+func (o *operator) printInfo() error {
+	out, gap := o.report(), ""
+	return eachFile(o.scanner.env, o.options.Files, func(f *file) error {
+		segments, err := o.scanner.readSegments(f)
+		if err != nil {
 			return err
-		})
+		}
+		i := describe(f.name, segments)
+		if o.options.Mode == InfoJSON {
+			return json.NewEncoder(out).Encode(i)
+		}
+		_, err = io.WriteString(out, gap+i.String())
+		gap = "\n"
+		return err
 	})
 }
 
 // readSegments reads the ends of a file. A pipe has to be read through; its first segment then has all the totals,
 // and the codec that its blocks show.
-func readSegments(env *job.Env, f *file) ([]rawfile.Segment, error) {
+func (s *scanner) readSegments(f *file) ([]rawfile.Segment, error) {
 	if f.random != nil {
 		segments, err := rawfile.ReadSegments(f.random, f.size)
 		return segments, f.blame(err)
 	}
-	s, err := newScanner(env, env.Workers)
-	if err != nil {
-		return nil, err
-	}
-	defer s.close()
 	whole := rawfile.Segment{Version: rawfile.Version, Codec: rawfile.None}
 	p, err := s.scan(f, func(_ int, b *block) error {
 		if err := b.Wait(); err != nil {

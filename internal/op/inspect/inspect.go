@@ -1,5 +1,5 @@
-// Package inspect is the work of rawcat: it copies rows from one format to another, and shows, checks and
-// salvages raw files.
+// Package inspect is rawcat's work on raw files as such: it describes, lists and verifies them.
+// It reads blocks, not rows, and so has a scanner of its own in the place of package source.
 package inspect
 
 import (
@@ -7,92 +7,118 @@ import (
 	"io"
 	"slices"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/row"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/sink"
-	"github.com/xsort/xsort/internal/source"
 )
 
 // A Mode is what to print.
 type Mode int
 
-// The modes. All but Rows take only raw files.
+// The modes.
 const (
-	Rows Mode = iota
-	Salvage
-	Info
+	Info Mode = iota + 1
 	InfoJSON
 	Blocks
 	Keys
 	Verify
 )
 
-// All is the Options.Head that keeps every row.
+// All is the Options.Head that lists everything.
 const All = -1
 
 // Options describe one job.
 type Options struct {
 	Mode   Mode
 	Files  []string // none means stdin
-	Select []string // the columns to keep; none keeps all
-	Head   int64
-	Input  source.Options
+	Head   int64    // of Blocks and Keys
 	Output sink.Options
 }
 
-// Run does the job.
-func Run(env *job.Env, o Options) error {
-	if len(o.Files) == 0 {
-		o.Files = []string{"-"}
-	}
-	o.Output.Escape = true
-	if o.Mode != Rows {
-		env.Meter.Begin("read", totalSize(env, o.Files))
-	}
-	switch o.Mode {
-	case Salvage:
-		return salvage(env, o)
-	case Info, InfoJSON:
-		return printInfo(env, o)
-	case Blocks:
-		return listBlocks(env, o)
-	case Keys:
-		return listKeys(env, o)
-	case Verify:
-		return verify(env, o)
-	}
-	return copyRows(env, o)
+const (
+	readPhase   = "read"
+	verifyStage = "verify"
+)
+
+// An operator is one look at some raw files.
+type operator struct {
+	options Options
+	out     *sink.Output
+	blocks  *text.RowWriter // for Blocks
+	scanner *scanner
 }
 
-// Stages returns the plan, and the size of the input or 0 if that is unknown.
-func Stages(env *job.Env, o Options) ([]job.Stage, int64, error) {
-	if o.Mode != Rows {
-		s, err := newScanner(env, env.Workers)
-		if err != nil {
-			return nil, 0, err
-		}
-		defer s.close()
-		read := job.Stage{Name: "read", Kind: job.Streaming, Detail: "check and decode blocks", Memory: env.Memory.Budget() - env.Memory.Left()}
-		if o.Mode == Info || o.Mode == InfoJSON {
-			read.Detail = "the ends of each file"
-		}
-		return []job.Stage{read}, totalSize(env, o.Files), nil
+// New returns the operator for the options.
+func New(options Options) pipeline.Operator {
+	if len(options.Files) == 0 {
+		options.Files = []string{"-"}
 	}
-	c, err := openCopier(env, o)
+	return &operator{options: options}
+}
+
+func (o *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
+	j.SetInputSize(totalSize(j.Env, o.options.Files))
+	var schema text.Schema
+	output := o.options.Output
+	output.Escape, output.BareLines = true, true
+	switch o.options.Mode {
+	case Blocks:
+		if output.To == format.Unknown && output.Path == "" {
+			output.To = format.Table
+		}
+		if schema, o.blocks, err = blocksTable(); err != nil {
+			return nil, err
+		}
+	case Keys:
+		output.BuildsRows = 2 // hexadecimal
+	case Info, InfoJSON, Verify:
+	}
+	o.out, err = j.OpenOutput(pipeline.Write, func(env *job.Env) (*sink.Output, error) { return sink.Open(env, output, schema) })
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	defer c.close()
-	if c.out == nil {
-		if err := c.createOutput(nil); err != nil {
-			return nil, 0, err
-		}
+	needs := []mem.Need{scannerNeed(), o.out.Need()}
+	if o.options.Head != All {
+		needs[0].MaxWorkers = 1 // nothing past the last row is looked at, so no error there can count
+	}
+	if o.options.Mode == Verify {
+		needs = slices.Insert(needs, 1, verifierNeed())
+	}
+	return []mem.Phase{{Name: readPhase, Needs: needs}}, nil
+}
+
+func (o *operator) Describe(*pipeline.Job) []job.Stage {
+	read := "check and decode blocks"
+	if o.options.Mode == Info || o.options.Mode == InfoJSON {
+		read = "the ends of each file"
 	}
 	return []job.Stage{
-		{Name: "read", Kind: job.Streaming, Detail: "cut into rows, check them", Memory: c.in.Memory()},
-		{Name: "write", Kind: job.Streaming, Detail: "rows as they come", Memory: c.out.Memory()},
-	}, c.in.Size(), nil
+		{Name: pipeline.Read, Kind: job.Streaming, Detail: read},
+		{Name: verifyStage, Kind: job.Streaming, Detail: "rows, keys, order and index"},
+		{Name: pipeline.Write, Kind: job.Streaming, Detail: "the report"},
+	}
+}
+
+func (o *operator) Run(j *pipeline.Job) (err error) {
+	if err := j.Enter(readPhase, j.InputSize()); err != nil {
+		return err
+	}
+	if o.scanner, err = newScanner(j.Env.ForStage(j.Grant(readPhase, pipeline.Read))); err != nil {
+		return err
+	}
+	switch o.options.Mode {
+	case Blocks:
+		return o.listBlocks()
+	case Keys:
+		return o.listKeys()
+	case Verify:
+		return o.verify()
+	case Info, InfoJSON:
+	}
+	return o.printInfo()
 }
 
 // totalSize returns the bytes of the files, or 0 if that of any is unknown.
@@ -110,18 +136,10 @@ func totalSize(env *job.Env, names []string) (total int64) {
 	return total
 }
 
-// report sends the lines that print writes to the output. Each write is whole lines, and leaves at once.
-func report(env *job.Env, options sink.Options, print func(io.Writer) error) error {
-	out, err := sink.Create(env, options, text.Schema{})
-	if err != nil {
-		return err
-	}
-	defer out.Abort()
-	out.Uncounted()
-	if err := print(lineWriter{out.NewWriter()}); err != nil {
-		return err
-	}
-	return out.Commit()
+// report returns a writer of whole lines to the output. Each write leaves at once.
+func (o *operator) report() io.Writer {
+	o.out.Uncounted()
+	return lineWriter{o.out.NewWriter()}
 }
 
 type lineWriter struct{ *sink.Writer }
@@ -131,21 +149,4 @@ func (w lineWriter) Write(text []byte) (int, error) {
 		w.Add(nil, bytes.TrimSuffix(line, []byte("\n")))
 	}
 	return len(text), w.End()
-}
-
-// newWriters returns a writer for each worker.
-func newWriters(out *sink.Output, workers int) []*sink.Writer {
-	writers := make([]*sink.Writer, workers)
-	for i := range writers {
-		writers[i] = out.NewWriter()
-	}
-	return writers
-}
-
-// tableOf returns the schema of rows that this package builds, in the given dialect.
-func tableOf(dialect text.Dialect, columns []text.Column) (schema text.Schema, w *text.RowWriter, err error) {
-	schema = text.Schema{Dialect: dialect, Schema: row.Schema{Columns: columns}}
-	w = text.NewRowWriter(schema)
-	schema.Header, err = w.Header()
-	return schema, w, err
 }

@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/escape"
-	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rawcheck"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/sink"
@@ -19,26 +17,13 @@ import (
 type lister func(w *sink.Writer, f *file, b *block, most int64) (int64, error)
 
 // list writes rows about every block of the inputs, up to --head. Each worker calls newLister once.
-func list(env *job.Env, o Options, schema text.Schema, newLister func() lister) error {
-	workers, wanted := env.Workers, o.Head
-	if o.Head != All {
-		workers = 1
-	}
-	s, err := newScanner(env, workers)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	out, err := sink.Create(env, o.Output, schema)
-	if err != nil {
-		return err
-	}
-	defer out.Abort()
-	writers, listers := newWriters(out, workers), make([]lister, workers)
+func (o *operator) list(newLister func() lister) error {
+	s, wanted := o.scanner, o.options.Head
+	writers, listers := make([]*sink.Writer, len(s.buffers)), make([]lister, len(s.buffers))
 	for i := range listers {
-		listers[i] = newLister()
+		writers[i], listers[i] = o.out.NewWriter(), newLister()
 	}
-	err = eachFile(env, o.Files, func(f *file) error {
+	return eachFile(s.env, o.options.Files, func(f *file) error {
 		_, err := s.scan(f, func(worker int, b *block) error {
 			w, most := writers[worker], int64(b.Len())
 			if wanted != All {
@@ -47,7 +32,7 @@ func list(env *job.Env, o Options, schema text.Schema, newLister func() lister) 
 			if most == 0 {
 				return errEnough
 			}
-			w.Begin(b)
+			w.Begin(b.Turn)
 			added, err := listers[worker](w, f, b, most)
 			if err == nil {
 				err = w.End()
@@ -61,27 +46,21 @@ func list(env *job.Env, o Options, schema text.Schema, newLister func() lister) 
 		})
 		return err
 	})
-	if err != nil {
-		return err
+}
+
+func blocksTable() (text.Schema, *text.RowWriter, error) {
+	schema, writer, err := text.NewTable(text.CSV(), "file", "block", "offset", "rows", "codec", "stored_bytes", "plain_bytes", "first_key", "last_key")
+	for i, column := range schema.Columns {
+		if column.Name != "file" && column.Name != "codec" && !strings.HasSuffix(column.Name, "_key") {
+			schema.Columns[i].Type = "num"
+		}
 	}
-	return out.Commit()
+	return schema, writer, err
 }
 
 // listBlocks writes a table with a row for each block.
-func listBlocks(env *job.Env, o Options) error {
-	var columns []text.Column
-	for _, column := range strings.Fields("file block:num offset:num rows:num codec stored_bytes:num plain_bytes:num first_key last_key") {
-		name, declared, _ := strings.Cut(column, ":")
-		columns = append(columns, text.Column{Name: name, Type: declared})
-	}
-	schema, writer, err := tableOf(text.CSV(), columns)
-	if err != nil {
-		return err
-	}
-	if o.Output.To == format.Unknown && o.Output.Path == "" {
-		o.Output.To = format.Table
-	}
-	return list(env, o, schema, func() lister {
+func (o *operator) listBlocks() error {
+	return o.list(func() lister {
 		var current *segment
 		var show func(key []byte) string
 		var row []byte
@@ -90,7 +69,7 @@ func listBlocks(env *job.Env, o Options) error {
 				current, show = b.segment, orderOf(&b.segment.header).newShower()
 			}
 			number := func(n int64) []byte { return strconv.AppendInt(nil, n, 10) }
-			row, err = writer.AppendRow(row[:0], [][]byte{
+			row, err = o.blocks.AppendRow(row[:0], [][]byte{
 				[]byte(escape.String(f.name)), number(b.number + 1), number(b.frame.Offset), number(int64(b.Len())),
 				[]byte(b.frame.Codec.String()), number(int64(b.frame.Stored)), number(int64(b.frame.Plain)),
 				[]byte(show(indexKey(b.Key(0)))), []byte(show(indexKey(b.Key(b.Len() - 1)))),
@@ -104,10 +83,10 @@ func listBlocks(env *job.Env, o Options) error {
 }
 
 // listKeys writes a line for each row: its stored key in hexadecimal, a tab, and the front of the row, escaped.
-func listKeys(env *job.Env, o Options) error {
+func (o *operator) listKeys() error {
 	const shownRow = 200
 	const rest = escape.MaxGrowth*shownRow + 32
-	return list(env, o, text.Schema{}, func() lister {
+	return o.list(func() lister {
 		return func(w *sink.Writer, f *file, b *block, most int64) (int64, error) {
 			header := &b.segment.header
 			if len(header.Order) == 0 && header.Payload == rawfile.PayloadText && !header.RowIsKey {

@@ -1,13 +1,14 @@
 package inspect
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/turn"
 	"github.com/xsort/xsort/internal/vfs"
@@ -21,7 +22,7 @@ type file struct {
 	size   int64
 }
 
-// eachFile opens the inputs one after another, and puts the name before what errors do reports about their content.
+// eachFile opens the inputs one after another, until do fails or has had enough.
 func eachFile(env *job.Env, names []string, do func(*file) error) error {
 	for _, name := range names {
 		err := withFile(env, name, do)
@@ -89,35 +90,29 @@ type scanner struct {
 	env     *job.Env
 	buffers [][]byte // each worker's: a decoded block, then a stored one
 	long    []byte   // for the holder of the turn
-	release func()
 }
 
 // storedRoom holds a block that compression has made larger.
 const storedRoom = 2 * rawfile.MaxBlockSize
 
-func newScanner(env *job.Env, workers int) (_ *scanner, err error) {
-	s := &scanner{env: env}
-	if s.release, err = env.Memory.Charge("decoders", int64(workers*rawfile.DecoderMemory(rawfile.Zstd))); err != nil {
-		return nil, err
-	}
-	s.long, err = env.Memory.Alloc("a long row", env.MaxRow()+rawfile.MaxBlockSize)
-	for i := 0; i < workers && err == nil; i++ {
-		var buf []byte
-		buf, err = env.Memory.Alloc("blocks", rawfile.MaxBlockSize+storedRoom)
-		s.buffers = append(s.buffers, buf)
-	}
-	if err != nil {
-		s.close()
-		return nil, err
-	}
-	return s, nil
+func scannerNeed() mem.Need {
+	each := int64(rawfile.DecoderMemory(rawfile.Zstd) + rawfile.MaxBlockSize + storedRoom)
+	return mem.Need{Stage: pipeline.Read, Least: each + readerMemory + rawfile.MaxBlockSize + mem.PageSize, PerWorker: each, LongRows: 1}
 }
 
-func (s *scanner) close() {
-	for _, buf := range append(s.buffers, s.long) {
-		s.env.Memory.Free(buf)
+// readerMemory covers a rawfile.Reader with the header of a table of some thousand columns.
+const readerMemory = 512 << 10
+
+// newScanner takes the memory of scannerNeed from the stage's scope.
+func newScanner(env *job.Env) (_ *scanner, err error) {
+	s := &scanner{env: env, buffers: make([][]byte, env.Workers)}
+	for i := range s.buffers {
+		if s.buffers[i], err = env.Memory.Alloc("blocks", rawfile.MaxBlockSize+storedRoom); err != nil {
+			return nil, err
+		}
 	}
-	s.release()
+	s.long, err = env.Memory.Alloc("a long row", env.MaxRow()+rawfile.MaxBlockSize)
+	return s, err
 }
 
 // A pass is one reading of a file. Its lock guards the reader and what follows.
@@ -195,10 +190,4 @@ func (p *pass) next(b *block, buf []byte) (body []byte, err error) {
 	p.env.Meter.Done.Add(p.reader.Offset() - p.counted)
 	p.counted = p.reader.Offset()
 	return body, p.file.blame(err)
-}
-
-// follows reports whether next may come after previous in a file with the given header.
-func follows(header *rawfile.Header, previous, next []byte) bool {
-	order := bytes.Compare(previous, next)
-	return len(header.Order) == 0 || order < 0 || order == 0 && !header.Unique
 }

@@ -3,36 +3,29 @@ package inspect
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"iter"
 	"strings"
 
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawcheck"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
-func verify(env *job.Env, o Options) error {
-	s, err := newScanner(env, env.Workers)
-	if err != nil {
+// verifierNeed allows for a long row, which is verified in turn: its unquoted values, its key made again, and the last key so far.
+func verifierNeed() mem.Need {
+	return mem.Need{Stage: verifyStage, Least: rawcheck.CheckerMemory, PerWorker: rawcheck.CheckerMemory, LongRows: 3}
+}
+
+func (o *operator) verify() error {
+	out := o.report()
+	return eachFile(o.scanner.env, o.options.Files, func(f *file) error {
+		summary, err := verifyFile(o.scanner, f)
+		if err == nil {
+			_, err = fmt.Fprintf(out, "%s: ok, %s\n", escape.String(f.name), summary)
+		}
 		return err
-	}
-	defer s.close()
-	// A long row is verified in turn: its unquoted values, its key made again, and the last key so far.
-	release, err := env.Memory.Charge("verifying", int64(3*env.MaxRow()+env.Workers*rawcheck.CheckerMemory))
-	if err != nil {
-		return err
-	}
-	defer release()
-	return report(env, o.Output, func(out io.Writer) error {
-		return eachFile(env, o.Files, func(f *file) error {
-			summary, err := verifyFile(s, f)
-			if err == nil {
-				_, err = fmt.Fprintf(out, "%s: ok, %s\n", escape.String(f.name), summary)
-			}
-			return err
-		})
 	})
 }
 
@@ -95,14 +88,14 @@ func (v *verifier) checkBlock(worker int, b *block) error {
 	}
 	good, fault := v.checkers[worker].Check(&b.Block)
 	for i := 1; i < good; i++ {
-		if !follows(header, b.Key(i-1), b.Key(i)) {
+		if !rawcheck.Follows(header, b.Key(i-1), b.Key(i)) {
 			good, fault = i, rawfile.ErrOrder
 		}
 	}
 	if err := b.Wait(); err != nil {
 		return err
 	}
-	if b.segment == v.segment && !follows(header, v.lastKey, b.Key(0)) {
+	if b.segment == v.segment && !rawcheck.Follows(header, v.lastKey, b.Key(0)) {
 		good, fault = 0, rawfile.ErrOrder
 	}
 	if fault != nil {

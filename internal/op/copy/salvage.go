@@ -1,4 +1,4 @@
-package inspect
+package copy
 
 import (
 	"bytes"
@@ -9,45 +9,70 @@ import (
 
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
-// salvage mends the inputs into one sound raw stream, and copies that like any other. The output is
-// committed even if blocks were lost, and the loss is then the error.
-func salvage(env *job.Env, o Options) error {
-	const buffers = 1 << 20 // of the encoder, the decoders and the reader
-	release, err := env.Memory.Charge("salvage", int64(env.MaxRow()+buffers))
-	if err != nil {
-		return err
-	}
-	defer release()
-	stream, pipe := io.Pipe()
-	defer stream.Close()
-	m, names := &mender{env: env, pipe: pipe}, o.Files
-	ended := make(chan error, 1)
-	go func() {
-		err := m.mendAll(names)
-		ended <- err // before the copy can see the end
-		_ = pipe.CloseWithError(err)
-	}()
+const salvageStage = "salvage"
 
-	piped := *env
-	piped.Stdin, o.Files = stream, []string{"-"}
-	if err := copyRows(&piped, o); err != nil {
-		select {
-		case cause := <-ended:
-			return cmp.Or(cause, err)
-		default:
-			return err
-		}
-	}
-	_, _ = io.Copy(io.Discard, stream) // what --head left: the status is about the whole input
-	if err := <-ended; err != nil {
+// A salvage mends the inputs into one sound raw stream, which is copied like any other.
+// A nil *salvage is that of a plain copy, and has nothing to say.
+type salvage struct {
+	stream *io.PipeReader
+	mender *mender
+	ended  chan struct{}
+	err    error // the mender's, once it has ended
+}
+
+func startSalvage(env *job.Env, names []string) *salvage {
+	stream, pipe := io.Pipe()
+	s := &salvage{stream: stream, mender: &mender{env: env, pipe: pipe}, ended: make(chan struct{})}
+	go func() {
+		s.err = s.mender.mendAll(names)
+		close(s.ended) // before the copy can see the end
+		_ = pipe.CloseWithError(s.err)
+	}()
+	return s
+}
+
+// need allows for a long row in each of two readers. They start before the plan, and so go by the usual row limit.
+func (s *salvage) need() mem.Need {
+	const buffers = 1 << 20 // of the encoder, the decoders and the readers
+	return mem.Need{Stage: salvageStage, Least: int64(2*s.mender.env.MaxRow() + buffers)}
+}
+
+// blame returns the mender's error, if it has one, in the place of what that did to the copy.
+func (s *salvage) blame(err error) error {
+	if s == nil {
 		return err
 	}
-	return m.damage
+	select {
+	case <-s.ended:
+		return cmp.Or(s.err, err)
+	default:
+		return err
+	}
 }
+
+// finish reads what Head has left, since the damage is about the whole input.
+func (s *salvage) finish() error {
+	if s == nil {
+		return nil
+	}
+	_, _ = io.Copy(io.Discard, s.stream) // its error is the mender's
+	<-s.ended
+	return s.err
+}
+
+func (s *salvage) damage() error {
+	if s == nil {
+		return nil
+	}
+	return s.mender.damage
+}
+
+func (s *salvage) stop() { _ = s.stream.Close() }
 
 // A mender writes intact blocks to a pipe.
 type mender struct {
@@ -63,8 +88,10 @@ type mender struct {
 
 func (m *mender) mendAll(names []string) error {
 	m.encoder = rawfile.NewEncoder(rawfile.EncoderOptions{Codec: rawfile.None}, func(b *rawfile.Blocks) error { return m.writer.WriteBlocks(b) })
-	if err := eachFile(m.env, names, m.mend); err != nil {
-		return err
+	for _, name := range names {
+		if err := m.mendFile(name); err != nil {
+			return err
+		}
 	}
 	if m.writer == nil {
 		return m.damage
@@ -72,7 +99,19 @@ func (m *mender) mendAll(names []string) error {
 	return m.endSegment()
 }
 
-func (m *mender) mend(f *file) error {
+func (m *mender) mendFile(name string) error {
+	if name == "-" {
+		return m.mend(m.env.Stdin, "stdin")
+	}
+	file, err := vfs.Open(m.env.FS, name)
+	if err != nil {
+		return fmt.Errorf("%s: cannot read: %w", name, vfs.Cause(err))
+	}
+	defer file.Close() // it was only read
+	return m.mend(file, name)
+}
+
+func (m *mender) mend(file io.Reader, name string) error {
 	// A strict reader sees the same bytes, since only it can tell whether anything is missing.
 	seen, tee := io.Pipe()
 	type verdict struct {
@@ -86,14 +125,14 @@ func (m *mender) mend(f *file) error {
 		_, _ = io.Copy(io.Discard, seen)
 	}()
 	before := m.rows
-	err := rawfile.Salvage(io.TeeReader(f, tee), m.env.MaxRow(), m.add)
+	err := rawfile.Salvage(io.TeeReader(file, tee), m.env.MaxRow(), m.add)
 	_ = tee.Close()
 	v := <-checked
 	if err != nil {
-		return fmt.Errorf("%s: %w", f.name, vfs.Cause(err))
+		return fmt.Errorf("%s: %w", name, vfs.Cause(err))
 	}
 	if v.err != nil && m.damage == nil {
-		m.damage = fmt.Errorf("%s: %w; salvaged %s", f.name, v.err, job.Plural(m.rows-before, "row"))
+		m.damage = fmt.Errorf("%s: %w; salvaged %s", name, v.err, job.Plural(m.rows-before, "row"))
 	}
 	if m.writer == nil && v.header != nil { // it has columns, if no rows
 		return m.beginSegment(*v.header)

@@ -1,4 +1,4 @@
-package inspect
+package copy
 
 import (
 	"bytes"

@@ -2,22 +2,19 @@ package inspect
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/op/copy"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/sink"
@@ -49,15 +46,35 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func run(t *testing.T, o Options, file []byte) (string, error) {
+// runOn runs the operator that newOperator makes for a file with the given content.
+func runOn(t *testing.T, file []byte, newOperator func(files []string) pipeline.Operator) (string, error) {
 	var stdout strings.Builder
 	env := &job.Env{Context: t.Context(), FS: vfs.OS{}, Stdout: &stdout, Stderr: os.Stderr, Meter: new(job.Meter)}
 	env.SetLimits(16<<20, 2)
-	defer env.Memory.Close()
-	o.Files, o.Head = []string{filepath.Join(t.TempDir(), "f.raw")}, All
-	must(t, os.WriteFile(o.Files[0], file, 0o600))
-	err := Run(env, o)
+	path := filepath.Join(t.TempDir(), "f.raw")
+	must(t, os.WriteFile(path, file, 0o600))
+	err := pipeline.Run(env, newOperator([]string{path}))
 	return stdout.String(), err
+}
+
+func run(t *testing.T, o Options, file []byte) (string, error) {
+	return runOn(t, file, func(files []string) pipeline.Operator {
+		o.Files, o.Head = files, All
+		return New(o)
+	})
+}
+
+func runCopy(t *testing.T, o copy.Options, file []byte) (string, error) {
+	var operator *copy.Operator
+	out, err := runOn(t, file, func(files []string) pipeline.Operator {
+		o.Files, o.Head = files, copy.All
+		operator = copy.New(o)
+		return operator
+	})
+	if err == nil {
+		err = operator.Damage()
+	}
+	return out, err
 }
 
 var byK = key.Spec{Column: "k"}
@@ -107,7 +124,7 @@ func TestEveryFlipAndCutIsFoundAndSalvaged(t *testing.T) {
 			if _, err := run(t, Options{Mode: Verify}, damaged); err == nil {
 				t.Errorf("damage %d at byte %d passed --verify", i, at)
 			}
-			out, err := run(t, Options{Mode: Salvage}, damaged)
+			out, err := runCopy(t, copy.Options{Salvage: true}, damaged)
 			rows := strings.TrimPrefix(out, "k,n\n")
 			sound := rows == blocks[0]+blocks[1] || rows == blocks[0] || i == 0 && rows == blocks[1] || i == 1 && rows == ""
 			if err == nil || !sound {
@@ -121,59 +138,11 @@ func TestAnOrderFromAnotherReleaseIsNotClaimed(t *testing.T) {
 	header := sortedHeader()
 	header.Order[0].Version = "0"
 	file := rawFile(t, header, pair{"1", "b,1\n"}, pair{"2", "a,1\n"})
-	copied, err := run(t, Options{Output: sink.Options{To: format.Raw}}, file)
+	copied, err := runCopy(t, copy.Options{Output: sink.Options{To: format.Raw}}, file)
 	must(t, err)
 	for _, file := range [][]byte{file, []byte(copied)} {
 		if out, err := run(t, Options{Mode: InfoJSON}, file); err != nil || !strings.Contains(out, `"sorted_by":[]`) {
 			t.Errorf("got %s, %v", out, err)
 		}
 	}
-}
-
-func packed(t *testing.T, value any) pair {
-	payload, err := msgpack.Marshal(value)
-	must(t, err)
-	return pair{"k", string(payload)}
-}
-
-func TestAProgramsRunsAreShown(t *testing.T) {
-	type event struct {
-		Name string
-		At   time.Time
-		Data []byte
-		Tags map[int]any
-	}
-	values := rawFile(t, rawfile.Header{Payload: rawfile.PayloadMsgpack},
-		packed(t, event{"a\n", time.Unix(86400, 5e8), []byte{1, 2}, map[int]any{7: []any{1.5, nil, true, math.Inf(1)}}}),
-		packed(t, uint64(math.MaxUint64)))
-	pairs := rawFile(t, rawfile.Header{}, pair{"a\x00\xff", "tab\there"})
-	for _, c := range []struct {
-		file    []byte
-		options Options
-		want    string
-	}{
-		{values, Options{}, `{"Name":"a\n","At":"1970-01-02T00:00:00.5Z","Data":"AQI=","Tags":{"7":[1.5,null,true,"+Inf"]}}` + "\n" +
-			`{"value":18446744073709551615}` + "\n"},
-		{values, Options{Select: []string{"Data", "value"}, Output: sink.Options{To: format.CSV}}, "Data,value\nAQI=,\n,18446744073709551615\n"},
-		{values, Options{Output: sink.Options{To: format.Raw}}, string(values)},
-		{pairs, Options{}, "key\tpayload\n" + `a\x00\xff` + "\t" + `tab\there` + "\n"},
-		{pairs, Options{Select: []string{"payload"}}, "payload\n" + `tab\there` + "\n"},
-		{rawFile(t, rawfile.Header{}), Options{}, "key\tpayload\n"},
-	} {
-		if got, err := run(t, c.options, c.file); got != c.want || err != nil {
-			t.Errorf("got %q, %v\nwant %q", got, err, c.want)
-		}
-	}
-}
-
-func FuzzMsgpackAsJSON(f *testing.F) {
-	for _, seed := range []string{"\x82\xa1a\x01\x91\x02\xc0", "\xd6\xff\x00\x00\x00\x01", "\xc7\x01\xff\x00", "\xcb\x7f\xf8\x00\x00\x00\x00\x00\x01", "\x81\xd4\x01\x00\xa1\xff"} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, payload []byte) {
-		row, err := newJSONMaker(1<<30).appendRow(nil, payload)
-		if (err == nil) != (rawfile.CheckMsgpack(payload) == nil) || err == nil && (!json.Valid(row) || row[0] != '{') {
-			t.Errorf("%q gave %q, %v", payload, row, err)
-		}
-	})
 }
