@@ -2,7 +2,11 @@ package sink
 
 import "github.com/xsort/xsort/internal/mem"
 
-const purpose = "output"
+// The purposes that memory is charged to.
+const (
+	purpose     = "output"
+	heapPurpose = "the output's heap"
+)
 
 const (
 	smallBuffer = 96 << 10 // holds a raw block in the worst case
@@ -131,7 +135,7 @@ func (o *Output) Start(grant mem.Grant) (err error) {
 	if err := o.addWriters(grant.Workers, l.buffer); err != nil {
 		return err
 	}
-	_, err = o.scope.Charge(purpose, l.total-o.scope.Used()) // the rest is heap
+	_, err = o.scope.Charge(heapPurpose, l.total-o.scope.Used())
 	return err
 }
 

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/csv"
 	"encoding/json"
@@ -21,6 +22,7 @@ import (
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/turn"
 	"github.com/xsort/xsort/internal/vfs"
@@ -39,6 +41,18 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// create opens an output, and starts it with no more than it has declared.
+func create(env *job.Env, options Options, from text.Schema) (*Output, error) {
+	options.BuildsRows = 1
+	out, err := Open(env, options, from)
+	if err != nil {
+		return nil, err
+	}
+	least := out.Need().On(env.Workers, env.MaxRow())
+	env.Memory.SetBudget(least)
+	return out, out.Start(mem.Grant{Scope: env.Memory, Workers: env.Workers, MaxRow: env.MaxRow(), Memory: least})
 }
 
 func csvSchema(names ...string) text.Schema {
@@ -143,10 +157,10 @@ func TestEveryFormatKeepsRowsAndOrder(t *testing.T) {
 				must(t, writer.WriteAll(values[i:i+1]))
 				rows = append(rows, bytes.Clone(row.Next(row.Len())))
 			}
-			env, _ := newEnv(t, 2)
+			env, _ := newEnv(t, 4)
 			path, schema := filepath.Join(t.TempDir(), name), csvSchema("k", "v")
 			schema.Order = []rawfile.SortKey{{Spec: "k"}}
-			out, err := Create(env, Options{Path: path}, schema)
+			out, err := create(env, Options{Path: path}, schema)
 			must(t, err)
 			must(t, writeAll(env, out, rows, random))
 			must(t, out.Commit())
@@ -162,7 +176,7 @@ func TestEveryFormatKeepsRowsAndOrder(t *testing.T) {
 
 func TestLinesOfEveryLengthGetTheirEnd(t *testing.T) {
 	env, stdout := newEnv(t, 2)
-	out, err := Create(env, Options{}, text.Schema{Dialect: text.Dialect{LineEnd: "\x00"}})
+	out, err := create(env, Options{}, text.Schema{Dialect: text.Dialect{LineEnd: "\x00"}})
 	must(t, err)
 	limit, text := out.writers[0].limit, bytes.Repeat([]byte("0123456789"), 50000)
 	var lines [][]byte
@@ -180,7 +194,7 @@ func TestLinesOfEveryLengthGetTheirEnd(t *testing.T) {
 func TestHeaderWaitsForARowOrTheEnd(t *testing.T) {
 	for _, commit := range []bool{false, true} {
 		env, stdout := newEnv(t, 1)
-		out, err := Create(env, Options{}, csvSchema("a", "b"))
+		out, err := create(env, Options{}, csvSchema("a", "b"))
 		must(t, err)
 		must(t, out.NewWriter().End())
 		want := ""
@@ -201,7 +215,7 @@ func (failedTurn) Wait() error { return io.ErrClosedPipe }
 func TestNothingIsWrittenAfterAnEarlierError(t *testing.T) {
 	for _, to := range Formats() {
 		env, stdout := newEnv(t, 1)
-		out, err := Create(env, Options{To: to}, csvSchema("a"))
+		out, err := create(env, Options{To: to}, csvSchema("a"))
 		must(t, err)
 		w := out.NewWriter()
 		w.Begin(failedTurn{})
@@ -210,6 +224,59 @@ func TestNothingIsWrittenAfterAnEarlierError(t *testing.T) {
 		}
 		if err := w.End(); !errors.Is(err, io.ErrClosedPipe) || stdout.Len() > 0 {
 			t.Errorf("%s: End gave %v after %d bytes", to, err, stdout.Len())
+		}
+	}
+}
+
+// On one goroutine, a writer that waited for its turn would never return.
+func TestALaterTurnDoesNotWait(t *testing.T) {
+	for _, options := range []Options{{}, {To: format.JSONL}, {To: format.Table}, {To: format.Raw}} {
+		env, stdout := newEnv(t, 2)
+		out, err := create(env, options, csvSchema("k"))
+		must(t, err)
+		var queue turn.Queue
+		first, w := queue.Take(), out.NewWriter()
+		write := func(place *turn.Turn, rows ...[]byte) {
+			w.Begin(place)
+			w.AddAll(nil, rows)
+			place.Done(w.End())
+		}
+		write(queue.Take(), []byte("second\n"))
+		for range 10 { // more than there are buffers
+			write(queue.Take())
+		}
+		if stdout.Len() > 0 {
+			t.Errorf("%v: %q was written out of turn", options.To, stdout)
+		}
+		write(first, []byte("first\n"))
+		must(t, cmp.Or(queue.Err(), out.Commit()))
+		if at := strings.Index(stdout.String(), "first"); at < 0 || strings.Index(stdout.String(), "second") < at {
+			t.Errorf("%v: got %q", options.To, stdout)
+		}
+	}
+}
+
+// A long row takes another path than a short one, and which it is depends on the cap.
+func TestOutputIsTheSameAtAnyCap(t *testing.T) {
+	var rows [][]byte
+	for _, n := range []int{1, 5000, 30, 12000, 1, 40000, 7} {
+		rows = append(rows, fmt.Appendf(nil, "%s,%d\r\n", strings.Repeat("é\"\x01", n), n))
+	}
+	for _, to := range []format.Format{format.CSV, format.TSV, format.JSONL, format.Table, format.Msgpack} {
+		var outputs []string
+		for _, surplus := range []int64{0, 64 << 20} {
+			env, stdout := newEnv(t, 1)
+			out, err := Open(env, Options{To: to}, csvSchema("text", "n"))
+			must(t, err)
+			env.Memory.SetBudget(out.Need().On(1, env.MaxRow()) + surplus)
+			must(t, out.Start(mem.Grant{Workers: 1, MaxRow: env.MaxRow(), Memory: env.Memory.Budget(), Surplus: surplus}))
+			w := out.NewWriter()
+			w.AddAll(nil, rows)
+			must(t, cmp.Or(w.End(), out.Commit()))
+			outputs = append(outputs, stdout.String())
+		}
+		if outputs[0] != outputs[1] {
+			t.Errorf("%v: the outputs differ, with %d and %d bytes", to, len(outputs[0]), len(outputs[1]))
 		}
 	}
 }
@@ -239,7 +306,7 @@ func TestDialect(t *testing.T) {
 func TestTableWidensAfterItsSample(t *testing.T) {
 	const pastTheSample = 1 << 15
 	env, stdout := newEnv(t, 2)
-	out, err := Create(env, Options{To: format.Table}, csvSchema("name", "n"))
+	out, err := create(env, Options{To: format.Table}, csvSchema("name", "n"))
 	must(t, err)
 	rows := slices.Repeat([][]byte{[]byte("日本,10\n")}, pastTheSample)
 	rows = append(rows, []byte("\"longer\n\",7\n"), []byte("a,\n"), []byte(",1\n"))
@@ -269,7 +336,7 @@ func TestEscaperKeepsOnlyLineEndsAndTabs(t *testing.T) {
 func BenchmarkAdd(b *testing.B) {
 	env, _ := newEnv(b, 1)
 	env.Stdout = io.Discard
-	out, err := Create(env, Options{}, text.Schema{})
+	out, err := create(env, Options{}, text.Schema{})
 	must(b, err)
 	w, row := out.NewWriter(), make([]byte, 13, 64)
 	for b.Loop() {

@@ -40,11 +40,23 @@ func StoresKeys(h rawfile.Header) bool {
 }
 
 func (w *writer) Need() mem.Need {
-	need := mem.Need{PerWorker: int64(rawfile.EncoderMemory(w.Codec, 0))}
+	need := mem.Need{Least: headerMemory(w.Header), PerWorker: int64(rawfile.EncoderMemory(w.Codec, 0))}
 	if w.Projectors != nil {
 		need = need.Plus(w.Projectors.Need()).Plus(mem.Need{Least: mem.PageSize, PerWorker: projectedRow, LongRows: 1})
 	}
 	return need
+}
+
+// headerMemory bounds the encoded header, which is held until the first block: each name twice, with some tags.
+func headerMemory(h rawfile.Header) (size int64) {
+	const perColumn = 48
+	for _, column := range h.Columns {
+		size += int64(2*len(column.Name) + len(column.Type) + perColumn)
+	}
+	if h.Text != nil {
+		size += int64(len(h.Text.Preamble))
+	}
+	return size
 }
 
 func (w *writer) Start(grant mem.Grant) (err error) {

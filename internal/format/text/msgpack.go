@@ -117,6 +117,9 @@ func (p *packer) appendObject(dst, row []byte, ruleFor func(name []byte) columnR
 	if end, _ := skipValue(row, start); end < 0 || row[start] != '{' {
 		return p.finish(dst, p.value(row[start:], key.Nested))
 	}
+	if err := checkSurrogates(row); err != nil {
+		return p.finish(dst, err)
+	}
 	count := 0
 	EachJSONMember(row, func(_, _ []byte) { count++ })
 	_ = p.encoder.EncodeMapLen(count)
@@ -159,11 +162,22 @@ func (p *packer) value(value []byte, kind key.Kind) error {
 	case kind == key.Bool:
 		_ = p.encoder.EncodeBool(value[0] == 't')
 	case kind == key.Nested:
+		if err := checkSurrogates(value); err != nil {
+			return err
+		}
 		if p.json(value, 0) < 0 {
 			return errNotJSON
 		}
 	default:
 		p.text(value)
+	}
+	return nil
+}
+
+// checkSurrogates refuses JSON with an escape that stands for no character, and so would turn into U+FFFD.
+func checkSurrogates(json []byte) error {
+	if half := loneSurrogate(json); half != nil {
+		return fmt.Errorf("the escape %s is half of a surrogate pair, and no character; use --to jsonl", half)
 	}
 	return nil
 }

@@ -62,6 +62,8 @@ func TestConvert(t *testing.T) {
 			"a,b\n\"A,\",\"{\"\"x\"\": [1]}\"\ntrue,\n" + `a row has the field "c"...`},
 		{objects, Projection{To: CSV(), Paths: []string{"b.x"}}, []string{`{"c":1,"b":{"x":2}}` + "\n"}, "b.x\n2\n"},
 		{objects, Projection{To: JSONL(), Paths: []string{"b", "a"}}, []string{`{"c":1,"b":[ 1, "a b" ]}` + "\n"}, `{"b":[1,"a b"],"a":null}` + "\n"},
+		{objects, Projection{Msgpack: true}, []string{`{"c":["\ud800"]}` + "\n"}, `the escape \ud800 is half...`},
+		{objects, Projection{Msgpack: true, Paths: []string{"a"}}, []string{`{"a":["\udc00"]}` + "\n"}, `column "a": the escape \udc00...`},
 		{objects, Projection{To: JSONL()}, []string{`{ "c": 1 }` + "\r\n"}, `{ "c": 1 }` + "\n"},
 	} {
 		got := convert(c.from, c.options, c.rows...)
@@ -102,6 +104,9 @@ func TestMsgpackOfJSON(t *testing.T) {
 	for seed := range uint64(500) {
 		r := rand.New(rand.NewPCG(seed, 9))
 		row := bytes.ReplaceAll(randomJSON(nil, r, r, 0), []byte("12345678901234567890."), []byte("1."))
+		if loneSurrogate(row) != nil {
+			continue
+		}
 		var unpacked, got, want any
 		if err := msgpack.Unmarshal([]byte(convert(Schema{Dialect: JSONL()}, Projection{Msgpack: true}, string(row)+"\n")), &unpacked); err != nil {
 			t.Fatalf("%s: %v", row, err)
