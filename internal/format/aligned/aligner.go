@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"io"
 	"iter"
-	"slices"
 	"unicode/utf8"
 	"unsafe"
 
@@ -36,7 +35,8 @@ type aligner struct {
 	settled bool
 	columns []column
 	widths  runewidth.Condition
-	escaped []byte // a piece of a cell
+	cells   [][]byte // of a line
+	escaped []byte   // a piece of a cell
 }
 
 type column struct {
@@ -44,10 +44,10 @@ type column struct {
 	numbers, text bool // it has such cells
 }
 
-// alignerMemory allows for the title, and for the list of columns as it grows.
+// alignerMemory allows for the title, and for the lists of cells and columns as they grow.
 func alignerMemory(columns int) int64 {
-	const titleCell = 64
-	return int64(sampleSize + printBuffer + 2*escape.MaxGrowth*surelyTooWide + titleCell*columns + 2*mostColumns*int(unsafe.Sizeof(column{})))
+	const perColumn = 128
+	return int64(sampleSize + printBuffer + 2*escape.MaxGrowth*surelyTooWide + perColumn*columns + 2*mostColumns*int(unsafe.Sizeof(column{})))
 }
 
 func newAligner(to io.Writer, title [][]byte) *aligner {
@@ -63,7 +63,7 @@ func (a *aligner) addLines(lines []byte) error {
 		switch {
 		case a.settled:
 			a.printLine(line)
-		case a.admit(len(line), cellsOf(line)):
+		case a.admit(len(line), a.split(line)):
 			a.sample = append(a.sample, line...)
 		default:
 			a.printLine(line)
@@ -96,16 +96,16 @@ func (a *aligner) add(cells [][]byte) {
 			size += len(piece)
 		}
 	}
-	if !a.settled && a.admit(size, slices.Values(cells)) {
+	if !a.settled && a.admit(size, cells) {
 		a.sample = appendLine(a.sample, cells, false)
 	} else {
-		a.print(slices.Values(cells))
+		a.print(cells)
 	}
 }
 
 // admit measures a row whose line has so many bytes, and reports whether the sample has room for it.
 // If it has not, the widths are settled.
-func (a *aligner) admit(size int, cells iter.Seq[[]byte]) bool {
+func (a *aligner) admit(size int, cells [][]byte) bool {
 	fits := len(a.sample)+size <= cap(a.sample)
 	if fits || size > cap(a.sample)/2 { // such a long row may be the only kind that there is
 		a.measure(cells)
@@ -116,7 +116,14 @@ func (a *aligner) admit(size int, cells iter.Seq[[]byte]) bool {
 	return fits
 }
 
-func cellsOf(line []byte) iter.Seq[[]byte] { return bytes.SplitSeq(line[:len(line)-1], []byte{'\t'}) }
+// split returns the cells of a line, until the next call.
+func (a *aligner) split(line []byte) [][]byte {
+	a.cells = a.cells[:0]
+	for cell := range bytes.SplitSeq(line[:len(line)-1], []byte{'\t'}) {
+		a.cells = append(a.cells, cell)
+	}
+	return a.cells
+}
 
 // escapedPieces yields a cell, escaped, in pieces. To escape a cell again does not change it.
 func (a *aligner) escapedPieces(cell []byte) iter.Seq[[]byte] {
@@ -168,14 +175,12 @@ func (a *aligner) width(cell []byte) int {
 	return a.widths.StringWidth(string(a.escaped))
 }
 
-func (a *aligner) measure(cells iter.Seq[[]byte]) {
-	i := 0
-	for cell := range cells {
+func (a *aligner) measure(cells [][]byte) {
+	for i, cell := range cells {
 		if c, _ := a.column(i, cell); len(cell) > 0 {
 			number := looksNumeric(cell)
 			c.numbers, c.text = c.numbers || number, c.text || !number
 		}
-		i++
 	}
 }
 
@@ -186,14 +191,14 @@ func looksNumeric(cell []byte) bool {
 
 func (a *aligner) printLine(line []byte) {
 	if !a.printShort(line) {
-		a.print(cellsOf(line))
+		a.print(a.split(line))
 	}
 }
 
 // print writes a row. Padding is put off until text follows it, so that no line ends in spaces.
-func (a *aligner) print(cells iter.Seq[[]byte]) {
-	i, owed := 0, 0
-	for cell := range cells {
+func (a *aligner) print(cells [][]byte) {
+	owed := 0
+	for i, cell := range cells {
 		c, width := a.column(i, cell)
 		before, after := 0, max(int(c.width)-width, 0)
 		if c.numbers && !c.text {
@@ -207,7 +212,6 @@ func (a *aligner) print(cells iter.Seq[[]byte]) {
 			_, _ = a.to.Write(piece)
 		}
 		owed += after + columnGap
-		i++
 	}
 	_ = a.to.WriteByte('\n')
 }
