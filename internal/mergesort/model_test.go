@@ -110,9 +110,13 @@ func addOneByOne(_ *rand.Rand, s *Sorter, rows []row) error {
 	return nil
 }
 
-// addThroughBuilders works as the commands do: each worker reads a stretch into its builder's memory.
 func addThroughBuilders(r *rand.Rand, s *Sorter, rows []row) error {
-	stretches := slices.Collect(slices.Chunk(rows, pick(r, 1+len(rows)/3, 1+len(rows)/40, 1+len(rows)/600)))
+	return addStretches(s, rows, pick(r, 1+len(rows)/3, 1+len(rows)/40, 1+len(rows)/600))
+}
+
+// addStretches works as the commands do: each worker reads a stretch of so many rows into its builder's memory.
+func addStretches(s *Sorter, rows []row, length int) error {
+	stretches := slices.Collect(slices.Chunk(rows, length))
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	errs := make([]error, s.Plan().Workers)
@@ -153,8 +157,9 @@ func addStretch(b *Builder, buf []byte, rows []row) error {
 		data, buf = buf[:copy(buf, data)], buf[len(data):]
 		return data
 	}
+	var keys, payloads [][]byte
 	for batch := range slices.Chunk(rows, 100) {
-		var keys, payloads [][]byte
+		keys, payloads = keys[:0], payloads[:0]
 		for _, row := range batch {
 			keys, payloads = append(keys, read(row.key)), append(payloads, read(row.payload))
 		}

@@ -64,7 +64,7 @@ const (
 	inputOverhead   = 896      // a run while it is merged, with its reader and its slot
 	spanOverhead    = 224      // a run, for each worker that merges it: its spans, its piece and its leaf
 	builderOverhead = 48 << 10 // a builder's stack, its batches of rows, and the index of the run that it writes
-	mergerOverhead  = 32 << 10 // the stack of a worker that merges, and the sample with which it divides a range
+	mergerOverhead  = 16 << 10 // the stack of a worker that merges, and the sample with which it divides a range
 )
 
 // NewPlan returns the plan that a sort with these settings follows. It depends on nothing else.
