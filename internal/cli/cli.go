@@ -13,6 +13,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -163,10 +164,11 @@ func (c Command) run(args []string, console *console, fsys vfs.FS, files *sink.F
 		return err
 	}
 	cleanUp := newCleanUp(console, files)
+	watch := sync.OnceFunc(func() { watchSignals(cleanUp) })
 	if inv.Env, err = s.newEnv(c.Name, fsys); err == nil {
 		defer audit(inv.Env)
 		defer inv.Env.Temp.Close() // faster than the end of the process would be
-		inv.Env.Stdout, inv.Env.Stderr, inv.Env.ExpectNoHeader = stdout{os.Stdout, cleanUp}, console, files.ExpectNoHeader
+		inv.Env.Stdout, inv.Env.Stderr, inv.Env.ExpectNoHeader = stdout{os.Stdout, watch, cleanUp}, console, files.ExpectNoHeader
 		if c.Prepare != nil {
 			err = c.Prepare(inv)
 		}
@@ -178,9 +180,8 @@ func (c Command) run(args []string, console *console, fsys vfs.FS, files *sink.F
 	if err := files.Check(); err != nil {
 		return err
 	}
-	// Until signals are watched they kill at once, which is right as long as there is no file to remove.
-	nowOrSoon(s.output.Path != "" || s.trace != "" || s.input.Reject != "" || s.checkpoint != "" || c.Takes&Lookup != 0,
-		func() { watchSignals(cleanUp) })
+	// Until signals are watched they kill at once, as they do while the process starts.
+	nowOrSoon(files.WritesFiles() || s.checkpoint != "", watch)
 	switch {
 	case s.cuts > 0:
 		return c.printCuts(inv, s.cuts)

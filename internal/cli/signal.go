@@ -61,12 +61,17 @@ var brokenPipes = make(chan os.Signal, 1)
 // stdout ends the process quietly when its reader has gone.
 type stdout struct {
 	file    *os.File
+	watch   func() // has signals watched, if they are not yet
 	cleanUp func(syscall.Signal)
 }
 
 func (s stdout) Fd() uintptr { return s.file.Fd() }
 
 func (s stdout) Write(p []byte) (int, error) {
+	const tinyOutput = 4 << 10 // a pipe takes this much whole or not at all
+	if len(p) > tinyOutput {
+		s.watch()
+	}
 	n, err := s.file.Write(p)
 	if errors.Is(err, errBrokenPipe) {
 		s.cleanUp(syscall.SIGPIPE)

@@ -24,6 +24,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/vfs/faultfs"
 )
 
@@ -280,7 +281,11 @@ func (t trial) judge(want expectation, result outcome) string {
 			return name + " is missing"
 		}
 	}
-	if !strings.HasPrefix(want.stdout, result.stdout) || result.status == 0 && result.stdout != want.stdout {
+	rows, _, marked := strings.Cut(result.stdout, "\n"+text.FailureMark)
+	if cut := rows != "" && rows != want.stdout; cut && !marked && result.status == 2 && strings.Contains(rows, ",") {
+		return fmt.Sprintf("a table ends with no trailer: %q", rows[max(len(rows)-200, 0):])
+	}
+	if !strings.HasPrefix(want.stdout, rows) || result.status == 0 && result.stdout != want.stdout {
 		return fmt.Sprintf("stdout is wrong: %.200q", result.stdout)
 	}
 	return ""

@@ -19,7 +19,6 @@ import (
 
 	"github.com/xsort/xsort/internal/checkpoint"
 	"github.com/xsort/xsort/internal/coverage"
-	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/sink"
@@ -137,14 +136,14 @@ func (j *Job) OpenStream(stage string, stream io.Reader, options source.Options)
 
 func (j *Job) openInput(env *job.Env, files []string, options source.Options) (*source.Input, error) {
 	in, err := source.OpenPlanned(env, files, options)
+	if len(j.inputs) == 0 && j.Env.ExpectNoHeader != nil && lacksHeader(in, options) {
+		j.Env.ExpectNoHeader()
+	}
 	if err != nil {
 		return nil, err
 	}
 	if options.Ledger != nil {
 		j.ledger = options.Ledger
-	}
-	if len(j.inputs) == 0 && in.Schema().Dialect.Format == text.JSONLines && j.Env.ExpectNoHeader != nil {
-		j.Env.ExpectNoHeader()
 	}
 	j.inputs = append(j.inputs, &input{Input: in, stage: env.Memory.Name()})
 	return in, nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -197,6 +198,11 @@ func (f *Files) checkNames() (err error) {
 	return nil
 }
 
+// WritesFiles reports whether the job writes anything but stdout.
+func (f *Files) WritesFiles() bool {
+	return slices.ContainsFunc(f.written, func(w *writtenFile) bool { return w.path != "" })
+}
+
 // Open opens the outputs of rows, so that one that cannot be written is found before any input is read.
 func (f *Files) Open(env *job.Env) error {
 	for _, w := range f.written {
@@ -208,7 +214,7 @@ func (f *Files) Open(env *job.Env) error {
 			return err
 		}
 		w.options.dest = dest
-		if w.id.file != nil && isPipe(w.id.file) {
+		if w.id.has(pipeModes) {
 			file := f.stdout
 			if dest.file != nil {
 				file = dest.file.Plain()
@@ -256,7 +262,8 @@ func (f *Files) Fail(cause error) {
 
 // findPipe gives an output that was never opened its pipe, if it is one and has a reader. The process's end closes it.
 func (f *Files) findPipe(w *writtenFile) {
-	if f.identify(w); w.id.file == nil || !isPipe(w.id.file) {
+	f.identify(w)
+	if !w.id.has(pipeModes) {
 		return
 	}
 	if w.path == "" {

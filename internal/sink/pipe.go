@@ -37,7 +37,7 @@ type pipe struct {
 	ended  bool // the output is whole, or has its trailer
 }
 
-func isPipe(info fs.FileInfo) bool { return info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 }
+const pipeModes = fs.ModeNamedPipe | fs.ModeSocket
 
 func (p *pipe) setRule(rule markRule) {
 	p.mu.Lock()
