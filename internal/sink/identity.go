@@ -45,7 +45,8 @@ func identifyWritten(fsys vfs.FS, path string) (id identity, descriptor bool) {
 
 func (id identity) is(other identity) bool {
 	if id.file != nil && other.file != nil {
-		return os.SameFile(id.file, other.file)
+		isNumbered := runtime.GOOS != "windows" || id.file.Mode().IsRegular() // there, all pipes would be the same
+		return isNumbered && os.SameFile(id.file, other.file)
 	}
 	foldsCase := runtime.GOOS == "darwin" || runtime.GOOS == "windows" // as their file systems do by default
 	return id.dir != nil && other.dir != nil && os.SameFile(id.dir, other.dir) &&
