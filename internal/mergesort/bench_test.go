@@ -3,6 +3,8 @@ package mergesort
 import (
 	"fmt"
 	"testing"
+
+	"github.com/xsort/xsort/internal/mem"
 )
 
 func benchmarkSort(b *testing.B, config Config, rows []row, stretch int) {
@@ -36,6 +38,7 @@ func BenchmarkManyRuns(b *testing.B) {
 		for _, workers := range []int{2, 64} {
 			b.Run(fmt.Sprintf("%druns/%dworkers", runs, workers), func(b *testing.B) {
 				config := Config{Memory: 16 << 20, Workers: 2, MergeMemory: 200 << 20, MergeWorkers: workers, InputSize: 200e6}
+				config.Scope = mem.NewRoot(config.MergeMemory)
 				benchmarkSort(b, config, rows, len(rows)/runs)
 			})
 		}

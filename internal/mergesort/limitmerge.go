@@ -4,4 +4,5 @@ package mergesort
 // to consume the result. Call it before the result is taken. The sort must have a Config.Scope.
 func (s *Sorter) LimitMerge(memory int64) {
 	s.plan.mergeMemory = clamp(memory, MinMemory, s.plan.mergeMemory)
+	s.plan.RangeSize = s.plan.rangeSize(s.config)
 }

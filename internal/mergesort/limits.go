@@ -28,8 +28,8 @@ func (p Plan) mergeLimits(memory int64, workers int) mergeLimits {
 		// A second pass would double the work, and a quarter of the workers is seldom slower than the output's disk.
 		workers: workers, fewest: max(min(workers, 2), workers/4),
 		runs: maxFanIn, rangeSize: p.RangeSize, readCodec: p.Codec,
-		// The samples that divide windows may take a 32nd of the memory. 128 ranges keep as many workers busy.
-		windowRanges: int(clamp(memory/32/int64(2*sampleMemory*splittersPerMerge(workers)), 1, 128)),
+		// The samples that divide windows may take a 128th of the memory. 128 ranges keep as many workers busy.
+		windowRanges: int(clamp(memory/128/int64(2*sampleMemory*splittersPerMerge(workers)), 1, 128)),
 	}
 }
 
@@ -42,7 +42,7 @@ func (s *Sorter) limits(workers int) mergeLimits {
 	l := s.plan.mergeLimits(memory, workers)
 	const otherFiles = 12 // the standard streams, the runtime's own, and the caller's outputs
 	l.files = max(2, vfs.MaxOpenFiles()-otherFiles-s.config.Temp.MaxDescriptors())
-	l.rangeCeiling = s.config.rangeCeiling()
+	l.rangeCeiling = s.plan.rangeCeiling(s.config)
 	if s.config.FanIn > 0 {
 		l.runs = clamp(s.config.FanIn, 2, maxFanIn)
 	}
@@ -158,7 +158,7 @@ func (l mergeLimits) layOut(d demand) mergeLayout {
 	window := min(max(blocks/2, l.workers/2*l.rangeSize), l.windowRanges*l.rangeSize)
 	const windows = 3 // one that is being finished, one that is handed out, and one that is read
 	layout := mergeLayout{mergeLimits: l, slotSize: d.slots().size}
-	extra := min(spare, 4*l.readAhead(l.workers)+int64(windows*window)) / int64(layout.slotSize+inputOverhead)
+	extra := min(spare, 4*l.readAhead(l.workers)+int64(windows*window)) / int64(layout.slotSize+slotOverhead)
 	layout.slots = int(min(int64(d.runs+1)+extra, maxLeaves))
 	layout.windowSize = max(l.rangeSize, min(window, (layout.slots-d.runs)*layout.slotSize/windows))
 	return layout

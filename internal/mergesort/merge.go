@@ -128,7 +128,7 @@ var available = sync.OnceValue(mem.Available)
 // takeMemory makes the workers and the slots in scope, and leaves the rest to sorted inputs and long rows.
 func (m *merger) takeMemory(scope *mem.Scope, d demand) (workers []*mergeWorker, err error) {
 	l := m.layout
-	heap := int64(l.workers)*l.heap(d.runs) + int64(l.slots*inputOverhead) + l.sampleHeap(l.workers)
+	heap := int64(l.workers)*l.heap(d.runs) + int64(d.runs*inputOverhead+(l.slots-d.runs)*slotOverhead) + l.sampleHeap(l.workers)
 	if _, err := scope.Charge(heapPurpose, heap); err != nil {
 		return nil, err
 	}

@@ -61,8 +61,9 @@ const (
 	runOverhead     = 256      // a run that waits
 	partOverhead    = 64       // each part of a shared run: where it lies, and later the free space that it leaves
 	batchOverhead   = 384      // a batch in the pool
-	inputOverhead   = 896      // a run while it is merged, with its reader and its slot
-	spanOverhead    = 224      // a run, for each worker that merges it: its spans, its piece and its leaf
+	inputOverhead   = 768      // a run while it is merged, with its reader and its slot
+	slotOverhead    = 256      // each further slot, with its spans
+	spanOverhead    = 176      // a run, for each worker that merges it: its spans, its piece and its leaf
 	builderOverhead = 48 << 10 // a builder's stack, its batches of rows, and the index of the run that it writes
 	mergerOverhead  = 16 << 10 // the stack of a worker that merges, and the sample with which it divides a range
 )
@@ -81,7 +82,7 @@ func NewPlan(c Config) Plan {
 		p.Codec = rawfile.Snappy
 	}
 
-	p.RangeSize = min(p.rangeSize(), c.rangeCeiling())
+	p.RangeSize = p.rangeSize(c)
 
 	shared := p
 	p.planOwnRuns(c)
@@ -100,12 +101,16 @@ func zstdPerWorker() int64 { return 3 * int64(rawfile.EncoderMemory(rawfile.Zstd
 func (p Plan) share() int64 { return p.Memory / int64(p.Workers) }
 
 // rangeCeiling is the largest size that a merge may aim at for its ranges.
-func (c Config) rangeCeiling() int {
-	const most = 1 << 20 // what Range promises
-	if c.RangeLimit <= 0 {
+func (p Plan) rangeCeiling(c Config) int {
+	const (
+		most = 1 << 20 // what Range promises
+		// So few workers lose less by waiting for their turn than by searching many runs for small ranges.
+		fewWorkers = 4
+	)
+	if c.RangeLimit <= 0 || p.MergeWorkers <= fewWorkers {
 		return most
 	}
-	return clamp(c.RangeLimit/3*2, minRangeSize, most) // the inverse of largestRange
+	return clamp(c.RangeLimit/6*5, minRangeSize, most) // one standard deviation below
 }
 
 // memoryFor returns what builders need for so many bytes of the input, with keys and entries.
@@ -155,11 +160,11 @@ func (c Config) holdsLimit(memory int64) bool {
 }
 
 // rangeSize leaves most of the merge's memory to the runs. A worker's ranges take about four times their size.
-func (p Plan) rangeSize() int {
+func (p Plan) rangeSize(c Config) int {
 	share := p.mergeMemory / int64(p.MergeWorkers)
 	size := share / 32                                 // an eighth in all, where a few workers share little memory
 	size = max(size, min(share/12, p.mergeMemory/512)) // up to a third, so that many workers still get useful ranges
-	return int(clamp(size, minRangeSize, maxRangeSize))
+	return int(clamp(size, minRangeSize, int64(min(maxRangeSize, p.rangeCeiling(c)))))
 }
 
 // maxRow returns the longest row that can be merged whatever the other rows are. The tightest pass holds
