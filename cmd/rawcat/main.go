@@ -9,6 +9,7 @@ import (
 
 	"github.com/xsort/xsort/internal/cli"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/op/copy"
 	"github.com/xsort/xsort/internal/op/inspect"
@@ -41,8 +42,8 @@ type settings struct {
 	mode inspect.Mode // 0 for a copy
 }
 
-func describeStates(header rawfile.Header, maxRow int) (copy.StateDescriber, error) {
-	return state.NewDescriber(header, maxRow)
+func describeStates(header rawfile.Header, scope *mem.Scope, maxRow int) (copy.StateDescriber, error) {
+	return state.NewDescriber(header, scope, maxRow)
 }
 
 func (s *settings) define(flags *pflag.FlagSet) {

@@ -114,13 +114,5 @@ func (f *flags) choose(name string, choice agg.Choice) error {
 func (f *flags) run(inv *cli.Invocation) error {
 	f.Files, f.Input, f.Output = inv.Args, inv.Input, inv.Output
 	f.Input.Ledger.WritesStates = f.Partial
-	j, err := agg.Open(inv.Env, f.Options)
-	if err != nil {
-		return err
-	}
-	defer j.Close()
-	if inv.Env.Explain {
-		return inv.Explain(j.Stages(), j.InputSize())
-	}
-	return j.Run()
+	return inv.Run(agg.New(f.Options))
 }

@@ -1,306 +1,203 @@
 // Package agg is the work of xagg: a row of results for each group, or some of each group's rows.
 //
-// Both kinds end in the same stream of groups in key order (see stream.go). Sorted input is that
-// stream already. Other input is first reduced in a hash table on each worker, and what is left of it,
-// states or rows, is put in order by mergesort.
+// Both kinds end in a pipeline.GroupStream, which takes groups in key order. Sorted input feeds it directly.
+// Other input is first reduced in hash tables, and what is left of it, states or rows, is sorted.
+//
+//	                 results          whole rows
+//	plan and run     results.go       rows.go
+//	before the sort  hash.go          filter.go
+//	for each group   combine.go       choose.go
 package agg
 
 import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 
-	"github.com/xsort/xsort/internal/checkpoint"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/op/agg/state"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 )
 
-// A Choice says which rows of a group are wanted.
-type Choice uint8
-
-// The choices.
+// The stages, besides reading and writing, and the phases.
 const (
-	NoRows   Choice = iota // results are wanted instead
-	Distinct               // the first
-	Head                   // the first N
-	Tail                   // the last N
-	Repeated               // all, if there are several
-	Unique                 // the only one
+	hashStageName = "hash"
+	filterStage   = "filter"
+	sortStage     = "sort"
+	groupStage    = "group"
+	chooseStage   = "choose"
+	reorderStage  = "reorder"
+
+	hashPhase    = "read and hash"
+	sortPhase    = "read and sort"
+	groupPhase   = "read and group"
+	choosePhase  = "read and choose"
+	mergePhase   = "merge"
+	reorderPhase = "reorder"
 )
 
-// Options describe one job.
-type Options struct {
-	By     []key.Spec
-	Sorted bool
+// New returns the operator for the options.
+func New(options Options) pipeline.Operator { return &operator{query: query{options: options}} }
 
-	Ops []state.Op
-	// Count counts each key or, with no By, each different row. With Repeated or Unique, it leaves out the other groups.
-	Count   bool
-	Partial bool
-	ListSep string
-	Round   int // decimals, or -1
-
-	Choice    Choice
-	N         int64
-	OrderBy   []key.Spec
-	KeepOrder bool
-
-	Files  []string
-	Input  source.Options
-	Output sink.Options
+// An operator is one run of xagg.
+type operator struct {
+	query
+	kind kind
 }
 
-// wantsRows reports whether the output is rows of the input.
-func (o *Options) wantsRows() bool { return o.Choice != NoRows && !o.Count }
-
-// rowIsKey reports whether equal rows are a group.
-func (o *Options) rowIsKey() bool {
-	return len(o.By) == 0 && (o.Count || o.Choice == Distinct || o.Choice == Repeated || o.Choice == Unique)
-}
-
-func (o *Options) check() error {
-	switch {
-	case len(o.By)+len(o.Ops) == 0 && !o.Count && o.Choice == NoRows:
-		return errors.New("nothing to do; give --by, -a, --count or --distinct, or see --help")
-	case len(o.Ops) > 0 && o.Count:
-		return errors.New("--count does not go with -a; add count to the operations")
-	case len(o.Ops) > 0 && o.Choice != NoRows:
-		return errors.New("-a gives results, and --distinct, --head, --tail, --repeated and --unique give whole rows; choose one kind")
-	case o.Count && o.Choice != NoRows && o.Choice != Repeated && o.Choice != Unique:
-		return errors.New("--count does not go with --distinct, --head or --tail; alone, it lists each key once")
-	case o.Partial && o.Choice != NoRows:
-		return errors.New("--partial stores the states of -a and --count, and cannot choose rows or groups; choose in the last step")
-	case o.Partial && o.Output.To == format.Unknown && o.Output.NamesText():
-		return errors.New("--partial writes a raw file, and the name after -o is that of a text file; end it in .raw")
-	case o.Partial && o.Output.To != format.Unknown && o.Output.To != format.Raw:
-		return fmt.Errorf("--partial writes a raw file, not %s; leave out --to, and see the states with rawcat", o.Output.To)
-	case !o.wantsRows() && len(o.OrderBy) > 0:
-		return errors.New("--order-by goes with --head, --tail, --distinct, --repeated or --unique; for results use argmin:BY:COLUMN or argmax, or xsort first")
-	case !o.wantsRows() && o.KeepOrder:
-		return errors.New("--keep-order goes with --head, --tail, --distinct, --repeated or --unique; results are in key order")
-	case len(o.OrderBy) > 0 && o.rowIsKey():
-		return errors.New("--order-by needs --by, since equal rows have no order")
-	case o.Input.Part.N > 0 && o.wantsRows() && (o.KeepOrder || len(o.By) == 0 && !o.rowIsKey()):
-		return errors.New("--part cuts by key, so it needs --by and does not go with --keep-order")
-	}
-	return nil
-}
-
-func (o *Options) columns() (names []string) {
-	specs := slices.Concat(o.By, o.OrderBy)
-	for _, op := range o.Ops {
-		specs = append(specs, op.Columns...)
-	}
-	for _, spec := range specs {
-		names = append(names, spec.Column)
-	}
-	return names
-}
-
-// identity names all that decides what the runs hold.
-func (o *Options) identity() checkpoint.Job {
-	work := []string{"xagg", fmt.Sprint(state.Version, o.Count, o.Choice, o.N, o.KeepOrder, len(o.By))}
-	for _, spec := range slices.Concat(o.By, o.OrderBy) {
-		work = append(work, spec.String(), spec.Version())
-	}
-	for _, op := range o.Ops {
-		work = append(work, op.String())
-	}
-	return checkpoint.Job{Files: o.Files, Input: o.Input, Output: o.Output.Path, Work: work}
-}
-
-// A Job is a run of xagg that is ready.
-type Job struct {
-	env     *job.Env
-	options Options
-	in      *source.Input
-	out     *sink.Output
-	runs    *checkpoint.Runs
-	streams bool // the input is in key order
-	work    work
-	release func() // what the work has charged
-}
-
-// work is what differs between results and whole rows.
-type work interface {
+// A kind is what differs between results and whole rows.
+type kind interface {
+	phases() []mem.Phase
 	// stages describes the work between reading and writing.
 	stages() []job.Stage
 	run() error
 }
 
-// Open reads the head of the input and checks the options against it. Close the job afterwards.
-func Open(env *job.Env, options Options) (_ *Job, err error) {
-	if err := options.check(); err != nil {
+// A query is what both kinds work with.
+type query struct {
+	options Options
+	job     *pipeline.Job
+	in      *source.Input
+	out     *sink.Output
+}
+
+func (o *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
+	o.job = j
+	if err := o.options.check(); err != nil {
 		return nil, err
 	}
-	options.Input.Columns = options.columns()
-	options.Input.Opaque = !options.wantsRows()
-	options.Input.LinesCheck = max(options.Input.LinesCheck, source.LinesUnlikeTable)
-	if len(options.Ops) > 0 {
-		options.Input.LinesCheck = source.NoLines
-	}
-	options.Input.ListFields = options.Input.ListFields && options.wantsRows()
-	j := &Job{env: env, options: options}
-	defer func() {
-		if err != nil {
-			j.Close()
-		}
-	}()
-	if j.runs, err = checkpoint.Open(env, options.identity()); err != nil {
+	o.options.Input = o.options.inputOptions()
+	if _, err := j.OpenRuns(o.options.identity()); err != nil {
 		return nil, err
 	}
-	if j.in, err = source.Open(env, options.Files, options.Input); err != nil {
+	if o.in, err = j.OpenInput(pipeline.Read, o.options.Files, o.options.Input); err != nil {
 		return nil, err
 	}
-	if options.wantsRows() {
-		j.work, err = j.planRows()
+	if o.options.wantsRows() {
+		o.kind, err = openRows(&o.query)
 	} else {
-		j.work, err = j.planResults()
+		o.kind, err = openResults(&o.query)
 	}
-	return j, err
+	if err != nil {
+		return nil, err
+	}
+	return o.kind.phases(), nil
 }
 
-// Close frees the job. Unless Run succeeded, the output stays as it was.
-func (j *Job) Close() {
-	if j.out != nil {
-		j.out.Abort()
-	}
-	if j.in != nil {
-		j.in.Close()
-	}
-	if j.release != nil {
-		j.release()
-	}
-	j.runs.Close()
-}
-
-// InputSize returns the bytes of the input, or 0 if that is unknown.
-func (j *Job) InputSize() int64 { return j.in.Size() }
-
-// Stages returns the plan. It may read some of the input, so the job cannot run afterwards.
-func (j *Job) Stages() []job.Stage {
-	read := job.Stage{Name: "read", Kind: job.Streaming, Detail: "cut into rows, pick the columns", Memory: j.in.Memory()}
-	if j.options.Sorted {
+func (o *operator) Describe(*pipeline.Job) []job.Stage {
+	read := job.Stage{Name: pipeline.Read, Kind: job.Streaming, Detail: "cut into rows, pick the columns"}
+	if o.options.Sorted {
 		read.Detail += ", check the order"
 	}
-	write := job.Stage{Name: "write", Kind: job.Streaming, Detail: "groups in key order", Memory: j.out.Memory()}
-	if j.options.KeepOrder {
+	write := job.Stage{Name: pipeline.Write, Kind: job.Streaming, Detail: "groups in key order"}
+	if o.options.KeepOrder {
 		write.Detail = "rows in input order"
 	}
-	return append(append([]job.Stage{read}, j.work.stages()...), write)
+	return append(o.kind.stages(), read, write)
 }
 
-// Run does the job.
-func (j *Job) Run() error {
-	if j.runs.Committed() {
-		return j.runs.Remove()
-	}
-	if err := j.work.run(); errors.Is(err, job.ErrDisorder) && j.options.Sorted {
+func (o *operator) Run(*pipeline.Job) error {
+	err := o.kind.run()
+	if errors.Is(err, job.ErrDisorder) && o.options.Sorted {
 		return fmt.Errorf("%w; leave out --sorted, or sort with xsort and the same keys", err)
-	} else if err != nil {
-		return err
 	}
-	j.env.Meter.Begin("commit", 0)
-	return j.runs.Commit(j.out)
+	return err
+}
+
+func (q *query) openOutput(schema text.Schema) (err error) {
+	q.out, err = q.job.OpenOutput(pipeline.Write, func(env *job.Env) (*sink.Output, error) { return sink.Open(env, q.options.Output, schema) })
+	return err
+}
+
+// sortConfig returns the settings of a stage's sort, which takes rows in one phase and merges them in another.
+func (q *query) sortConfig(adding, merging mem.Grant) mergesort.Config {
+	adding.Memory = min(adding.Memory, merging.Memory)
+	config := q.job.SortConfig(adding, merging)
+	config.InputSize, config.InputRows = q.in.TextSize(), q.in.Rows()
+	return config
+}
+
+// writerBuffer returns the bytes that a worker can write in a phase without waiting for its turn.
+func (q *query) writerBuffer(phase string) int {
+	return q.out.BufferSize(q.job.Grant(phase, pipeline.Write))
 }
 
 // keepsRuns reports whether runs were asked for, which a job that could stream then makes all the same.
-func (j *Job) keepsRuns() bool { return j.env.KeepRuns != "" || j.env.Checkpoint != "" }
+func (q *query) keepsRuns() bool { return q.job.Env.KeepRuns != "" || q.job.Env.Checkpoint != "" }
 
-// lateMark reports whether groups may leave before a value has shown the decimal mark: the output
-// neither records that nor converts numbers.
-func (j *Job) lateMark() bool {
-	o, d := &j.options, j.in.Schema().Dialect
-	return o.Sorted && d.Sep == ';' && o.Output.To == format.Unknown && !o.Output.Raw() && o.Output.Dialect(d) == d &&
-		!slices.ContainsFunc(j.in.Opaque(), func(h *rawfile.Header) bool { return h != nil })
+// firstStates returns the header of the first input that is known to hold states, or nil.
+func (q *query) firstStates() *rawfile.Header {
+	headers := q.in.Opaque()
+	if i := slices.IndexFunc(headers, func(h *rawfile.Header) bool { return h != nil }); i >= 0 {
+		return headers[i]
+	}
+	return nil
 }
 
-func (j *Job) format() text.Format { return j.in.Schema().Dialect.Format }
-
-// resolve returns a spec with its declared type, and with the one name that its column has in every job.
-func (j *Job) resolve(spec key.Spec) (key.Spec, error) {
-	index, err := j.in.Column(spec.Column)
-	if err != nil || index < 0 {
-		return spec, err
-	}
-	column := j.in.Schema().Columns[index]
-	spec.Column = strconv.Itoa(index + 1)
-	if again, err := j.in.Column(column.Name); err == nil && again == index && column.Name != "" {
-		spec.Column = column.Name
-	}
-	return spec.WithDefault(column.Type), nil
+// lateMark reports whether groups may leave before a value has shown the decimal mark. They may if the output
+// neither records the mark nor converts numbers.
+func (q *query) lateMark() bool {
+	o, d := &q.options, q.in.Schema().Dialect
+	return o.Sorted && d.Sep == ';' && o.Output.To == format.Unknown && !o.Output.Raw() && o.Output.Dialect(d) == d && q.firstStates() == nil
 }
 
-func (j *Job) resolveAll(specs []key.Spec) (resolved []key.Spec, err error) {
-	resolved = make([]key.Spec, len(specs))
-	for i := 0; i < len(specs) && err == nil; i++ {
-		resolved[i], err = j.resolve(specs[i])
+// resolve returns specs with their declared types, and with the names that their columns have in every job.
+func (q *query) resolve(specs []key.Spec) ([]key.Spec, error) {
+	for _, spec := range specs {
+		if _, err := q.in.Column(spec.Column); err != nil { // this error names the input
+			return nil, err
+		}
 	}
+	resolved, _, err := q.in.Resolver().ResolveAll(specs)
 	return resolved, err
 }
 
-// grouping returns what the groups' keys are made of.
-func (j *Job) grouping() (g state.Grouping, err error) {
-	g.JSON = j.format() == text.JSONLines
-	switch schema := j.in.Schema(); {
-	case !j.options.rowIsKey():
-		g.Specs, err = j.resolveAll(j.options.By)
-	case j.format() != text.Delimited:
+// groupBy returns what the groups' keys are made of, given the columns that are named for them.
+func (q *query) groupBy(by []key.Spec) (g state.Grouping, err error) {
+	schema := q.in.Schema()
+	g.JSON = schema.Dialect.Format == text.JSONLines
+	switch {
+	case len(by) > 0 || !q.options.rowIsKey():
+		g.Specs, err = q.resolve(by)
+	case schema.Dialect.Format != text.Delimited:
 		g.RowIsKey = true
 	case schema.Ragged:
 		err = errors.New("rows of different widths cannot be compared column by column; name the key with --by, or compare them as --lines")
 	default:
-		g.Specs = allColumns(schema)
+		g.Specs = q.in.Resolver().EveryColumn(key.Spec{})
 	}
 	return g, err
 }
 
-// allColumns is what resolve gives for each column, in time that grows no faster than their number.
-func allColumns(schema text.Schema) (specs []key.Spec) {
-	uses := map[string]int{"": 1}
-	for _, c := range schema.Columns {
-		uses[c.Name]++
-	}
-	for i, c := range schema.Columns {
-		if uses[c.Name] > 1 {
-			c.Name = strconv.Itoa(i + 1)
-		}
-		specs = append(specs, key.Spec{Column: c.Name}.WithDefault(c.Type))
-	}
-	return specs
-}
-
 // keyRequest returns what to ask the input for, to get the keys of a grouping.
-func (j *Job) keyRequest(g state.Grouping) []key.Spec {
-	if j.options.rowIsKey() {
+func (q *query) keyRequest(g state.Grouping) []key.Spec {
+	if q.options.rowIsKey() {
 		return nil
 	}
 	return g.Specs
 }
 
-// recordsOrder reports whether the input is a raw file that records an order, in which the job can
-// stream. Before Select that takes specs, and after it none mean those of Batch.Keys[0].
-func (j *Job) recordsOrder(specs []key.Spec) bool {
+// inputIsSorted reports whether the input is a raw file that records an order in which the job can stream.
+// Before Select that takes specs, and after it none mean those of Batch.Keys[0].
+func (q *query) inputIsSorted(specs []key.Spec) bool {
 	// A pipe of states is as likely to be several files in a row, which are not in order.
-	pipedStates := j.in.Size() == 0 && j.in.Opaque()[0] != nil
-	if j.keepsRuns() || pipedStates || !j.in.RecordsOrder(specs) {
-		return false
-	}
-	j.in.RelyOnOrder()
-	return true
+	pipedStates := q.in.Size() == 0 && q.in.Opaque()[0] != nil
+	return !q.keepsRuns() && !pipedStates && q.in.RecordsOrder(specs)
 }
 
 // describeKey words a grouping for a plan.
-func (j *Job) describeKey(g state.Grouping) string {
+func (q *query) describeKey(g state.Grouping) string {
 	switch {
-	case j.options.rowIsKey():
+	case q.options.rowIsKey():
 		return "by the whole row"
 	case len(g.Specs) == 0:
 		return "all rows as one group"
@@ -308,27 +205,10 @@ func (j *Job) describeKey(g state.Grouping) string {
 	return "by " + joinSpecs(g.Specs)
 }
 
-func joinSpecs(specs []key.Spec) (list string) {
+func joinSpecs(specs []key.Spec) string {
+	words := make([]string, len(specs))
 	for i, spec := range specs {
-		if i > 0 {
-			list += ","
-		}
-		list += spec.String()
+		words[i] = spec.String()
 	}
-	return list
+	return strings.Join(words, ",")
 }
-
-// positions numbers a batch's rows in input order. Every row moves the input's position on by one at least.
-func positions(dst []uint64, b *source.Batch) []uint64 {
-	first := b.Pos(0)
-	dst = slices.Grow(dst[:0], b.Len())[:b.Len()]
-	for i := range dst {
-		dst[i] = first + uint64(i)
-	}
-	return dst
-}
-
-// isLong reports whether a batch is a long row, for which only the holder of the turn has room.
-func isLong(b *source.Batch) bool { return len(b.Rows[b.Len()-1]) > text.BatchBytes }
-
-func clamp[T int | int64](n, low, high T) T { return max(low, min(n, high)) }

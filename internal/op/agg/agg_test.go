@@ -19,8 +19,8 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/agg/state"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
-	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -67,11 +67,7 @@ func runJob(t testing.TB, s settings, options Options) (string, *job.Meter, erro
 	env.Temp = must(tempspace.New(tempspace.Options{Dirs: []string{os.TempDir()}}))
 	defer env.Temp.Close()
 	options.ListSep, options.Round = ";", -1
-	j, err := Open(env, options)
-	if err == nil {
-		err = j.Run()
-		j.Close()
-	}
+	err := pipeline.Run(env, New(options))
 	if uses := env.Memory.Uses(); len(uses) > 0 {
 		t.Errorf("the job still holds %v", uses)
 	}
@@ -273,20 +269,12 @@ func TestResultsMatchTheModel(t *testing.T) {
 // recordsOf decodes a raw file, one row to a line.
 func recordsOf(t testing.TB, file string) string {
 	t.Helper()
-	env := &job.Env{Context: t.Context(), FS: vfs.OS{}, Stdin: strings.NewReader(file), Meter: new(job.Meter)}
-	env.SetLimits(64<<20, 1)
-	in := must(source.Open(env, nil, source.Options{Opaque: true}))
-	defer in.Close()
 	var text strings.Builder
-	err := cmp.Or(in.Select(source.Request{}), in.Each(func(_ int, c *source.Chunk) error {
-		return c.Each(func(b *source.Batch) error {
-			for i, record := range b.Rows {
-				fmt.Fprintf(&text, "%q %q\n", b.Keys[0][i], record)
-			}
-			return nil
-		})
-	}))
-	if err != nil {
+	r := must(rawfile.NewReader(strings.NewReader(file)))
+	for r.Next() {
+		fmt.Fprintf(&text, "%q %q\n", r.Key(), r.Payload())
+	}
+	if err := r.Err(); err != nil {
 		t.Fatal(err)
 	}
 	return text.String()

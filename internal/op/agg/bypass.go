@@ -1,106 +1,90 @@
 package agg
 
-import (
-	"bytes"
-	"encoding/binary"
-	"slices"
+import "github.com/xsort/xsort/internal/source"
 
-	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/op/agg/slab"
-	"github.com/xsort/xsort/internal/source"
-)
-
-// A hashBypass decides whether hashing pays. A table that holds a share s of all keys finds about that share
-// of the rows, so its hits show early whether all keys could ever fit. A key that repeats the one before
-// counts for nothing, since that is found without a table. While hashing does not pay, only a window of
-// rows now and then is hashed, in case the input changes.
+// A hashBypass decides whether a hash table pays. A table that holds some share of all keys finds about that share
+// of the rows, so its first hits show whether all keys could ever fit. A key that repeats the one before
+// counts for nothing, since that is found without a table. While the table does not pay, rows go past it, but for
+// a trial now and then in case the input changes.
 type hashBypass struct {
-	// worthwhile is the most groups that a table should hold.
+	// worthwhile is the most groups that the table should hold.
 	worthwhile int
 
-	aside, trusted int // rows until the next window
-	changes, added int // in this window
+	bypassed, trusted int // rows until the next trial
+	lookups, added    int // in this trial
 }
 
 const (
-	bypassWindow = 16 << 10
-	asideRows    = 24 * bypassWindow
-	trustedRows  = 8 * bypassWindow
+	// trialRows give some hundreds of hits where there are half a million keys.
+	trialRows = 16 << 10
+	// Trials that fail take a 25th of the rows, and a table that no longer pays is noticed soon.
+	bypassedRows = 24 * trialRows
+	trustedRows  = 8 * trialRows
+	// leastHits is the part of the expected hits that a trial must reach. A table that grows during
+	// the trial is half empty on average.
+	leastHits = 0.4
+	// A group must take a few rows to repay the cache misses of a large table. A small one is cheap whatever it finds.
+	rowsPerGroup    = 8
+	leastWorthwhile = 4 * trialRows
 )
 
-// skips reports whether n rows should go past the table.
-func (g *hashBypass) skips(n int) bool {
-	if g.aside <= 0 {
+// skips reports whether the next n rows should go past the table.
+func (b *hashBypass) skips(n int) bool {
+	if b.bypassed <= 0 {
 		return false
 	}
-	g.aside -= n
+	b.bypassed -= n
 	return true
 }
 
-// note looks at one step: the groups of its rows, and the table's size before and after.
-func (g *hashBypass) note(groups []uint32, before, after int) {
-	if g.trusted > 0 {
-		g.trusted -= len(groups)
-		return
-	}
-	for i := 1; i < len(groups); i++ {
-		g.changes += int(min(groups[i]^groups[i-1], 1))
-	}
-	if g.added += after - before; g.changes < bypassWindow {
-		return
-	}
-	share := min(float64(after)/float64(max(g.worthwhile, 1)), 1)
-	if float64(g.changes-g.added) < 0.4*share*float64(g.changes) {
-		g.aside = asideRows
-	} else {
-		g.trusted = trustedRows
-	}
-	g.changes, g.added = 0, 0
+func (b *hashBypass) start() {
+	b.bypassed = bypassedRows
+	b.lookups, b.added = 0, 0
 }
 
-// differ returns 1 if two keys differ, and else 0. Keys of up to 16 bytes take no branch that depends on them.
-func differ(a, b []byte) int {
-	n := uint(len(a))
-	if n > 16 || cap(a) < 16 || cap(b) < 16 {
-		if bytes.Equal(a, b) {
-			return 0
+// observeStep looks at the groups of a step's rows, and at the table's size before and after.
+func (b *hashBypass) observeStep(groups []uint32, before, after int) {
+	changes := len(groups)
+	if b.trusted <= 0 {
+		changes = 0
+		for i := 1; i < len(groups); i++ {
+			changes += int(min(groups[i]^groups[i-1], 1))
 		}
-		return 1
 	}
-	a16, b16 := a[:16], b[:16]
-	lo := (binary.LittleEndian.Uint64(a16) ^ binary.LittleEndian.Uint64(b16)) & (1<<(8*n) - 1)
-	hi := (binary.LittleEndian.Uint64(a16[8:]) ^ binary.LittleEndian.Uint64(b16[8:])) & (1<<(8*(max(n, 8)-8)) - 1)
-	return int(min(lo|hi|uint64(len(a)^len(b)), 1))
+	b.observe(changes, after-before, after)
 }
 
-func newHashBypass(j *Job, t *slab.Table, first *source.Batch) hashBypass {
-	// A group must take a few rows to repay the cache misses of a large table.
-	const rowsForGroup, unknownSize = 8, 1 << 20
+// observe notes that of some lookups so many added a key, and left the table with size keys.
+func (b *hashBypass) observe(lookups, added, size int) {
+	if b.trusted > 0 {
+		b.trusted -= lookups
+		return
+	}
+	b.lookups += lookups
+	b.added += added
+	if b.lookups < trialRows {
+		return
+	}
+	share := min(float64(size)/float64(max(b.worthwhile, 1)), 1)
+	if float64(b.lookups-b.added) < leastHits*share*float64(b.lookups) {
+		b.start()
+		return
+	}
+	b.trusted = trustedRows
+	b.lookups, b.added = 0, 0
+}
+
+// worthwhileGroups returns the most groups that a table should hold which gets one of so many parts of the input.
+// The rows are taken to be like those of a batch.
+func worthwhileGroups(in *source.Input, like *source.Batch, parts int) int {
+	const ofPipe = 1 << 20 // which is taken to be long
+	if in.TextSize() == 0 {
+		return ofPipe
+	}
 	size := 0
-	for _, row := range first.Rows {
+	for _, row := range like.Rows {
 		size += len(row) + 1
 	}
-	worthwhile := int64(unknownSize)
-	if total := j.in.TextSize(); total > 0 {
-		worthwhile = max(total/int64(size)*int64(first.Len())/int64(rowsForGroup*j.env.Workers), 4*bypassWindow)
-	}
-	return hashBypass{worthwhile: int(min(worthwhile, int64(t.Capacity())))}
-}
-
-// newTable returns a hash table that suits keys like the given ones.
-func newTable(env *job.Env, size int, keys [][]byte, stateWidth int) (*slab.Table, error) {
-	keyWidth := slab.Narrow
-	if slices.ContainsFunc(keys, func(k []byte) bool { return slab.Narrow <= len(k) && len(k) < slab.Wide }) {
-		keyWidth = slab.Wide
-	}
-	t, err := slab.NewTable(env.Memory, "a hash table", size, keyWidth, stateWidth)
-	if err != nil {
-		return nil, err
-	}
-	// Stopping short of its end leaves room for the text of the last step.
-	if t.SetLimit(max(t.Size()-2*text.BatchBytes, t.Size()*3/4)); env.RunLimit > 0 {
-		t.SetLimit(int(env.RunLimit))
-	}
-	return t, nil
+	rows := float64(in.TextSize()) / float64(size) * float64(like.Len())
+	return max(int(rows)/(rowsPerGroup*parts), leastWorthwhile)
 }

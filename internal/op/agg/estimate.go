@@ -9,8 +9,12 @@ import (
 	"github.com/xsort/xsort/internal/source"
 )
 
-// What spills depends on the number of groups, so a plan looks at the first rows of a file.
+// What spills depends on the number of groups, so --explain looks at the first rows of a file.
+// So many tell a million groups from ten million.
 const sampleRows = 1 << 16
+
+// weighedPerBatch keeps the rows that are given to a sort within one builder.
+const weighedPerBatch = 16
 
 // A sample describes the first rows of the input.
 type sample struct {
@@ -19,48 +23,74 @@ type sample struct {
 	hashes         map[uint64]struct{}
 	seed           maphash.Seed
 	last           uint64
+
+	// weighed rows have put this load on a sort.
+	weighed float64
+	load    mergesort.Load
 }
 
-// takeSample calls look with the first batches, and counts the keys that it returns. A pipe is left alone.
-func (j *Job) takeSample(look func(c *source.Chunk, b *source.Batch) ([][]byte, error)) *sample {
-	s := &sample{hashes: map[uint64]struct{}{}, seed: maphash.MakeSeed()}
-	if j.in.Size() == 0 {
-		return s
+// A sampler gives some of a batch's rows to a builder as the job would, and returns their number and the keys of all the batch's groups.
+type sampler func(*mergesort.Builder, *source.Chunk, *source.Batch) (added int, keys [][]byte, err error)
+
+// takeSample enters a phase and reads its first batches. It returns nil if there are none, and leaves a pipe alone.
+func (q *query) takeSample(phase string, config mergesort.Config, look sampler) *sample {
+	if q.in.Size() == 0 || q.job.Enter(phase, 0) != nil {
+		return nil
 	}
-	// A bad row ends the sample. The job itself will report it.
-	_ = j.in.Each(func(_ int, c *source.Chunk) error {
-		if err := c.Wait(); err != nil {
-			return err
-		}
-		return c.Each(func(b *source.Batch) error {
-			keys, err := look(c, b)
-			if err != nil {
+	s := &sample{hashes: map[uint64]struct{}{}, seed: maphash.MakeSeed()}
+	var err error
+	s.load, err = mergesort.Weigh(q.job.Env.Context, config, func(builder *mergesort.Builder) error {
+		// A bad row ends the sample. The job itself will report it.
+		_ = q.in.Each(func(_ int, c *source.Chunk) error {
+			if err := c.Wait(); err != nil {
 				return err
 			}
-			if s.add(b, keys); s.rows >= sampleRows {
-				return source.ErrStop
-			}
-			return nil
+			return c.Each(func(b *source.Batch) error {
+				added, keys, err := look(builder, c, b)
+				if err != nil {
+					return err
+				}
+				return s.add(b, added, keys)
+			})
 		})
+		return nil
 	})
+	if err != nil || s.weighed == 0 {
+		return nil
+	}
 	return s
 }
 
-func (s *sample) add(b *source.Batch, keys [][]byte) {
+func (s *sample) add(b *source.Batch, weighed int, keys [][]byte) error {
 	for i, k := range keys {
 		hash := maphash.Bytes(s.seed, k)
-		if s.hashes[hash] = struct{}{}; hash != s.last {
+		s.hashes[hash] = struct{}{}
+		if hash != s.last {
 			s.changes++
 		}
-		s.last, s.rows, s.rowBytes = hash, s.rows+1, s.rowBytes+float64(len(b.Rows[i])+1)
+		s.last = hash
+		s.rowBytes += float64(len(b.Rows[i]) + 1)
 	}
+	s.rows += float64(len(keys))
+	s.weighed += float64(weighed)
+	if s.rows >= sampleRows {
+		return source.ErrStop
+	}
+	return nil
+}
+
+// rowsIn returns the rows of a whole input.
+func (s *sample) rowsIn(in *source.Input) float64 {
+	return float64(in.TextSize()) * s.rows / s.rowBytes
 }
 
 // groups estimates the different keys among so many rows, as if they were drawn evenly from some set.
+// It finds the size of that set by bisection.
 func (s *sample) groups(rows float64) float64 {
+	const endless, closeEnough = 1e15, 1.01
 	among := func(set, draws float64) float64 { return -set * math.Expm1(-draws/set) }
-	low, high := float64(len(s.hashes)), 1e15
-	for high > low*1.01 {
+	low, high := float64(len(s.hashes)), endless
+	for high > low*closeEnough {
 		if middle := math.Sqrt(low * high); among(middle, s.changes) < float64(len(s.hashes)) {
 			low = middle
 		} else {
@@ -70,79 +100,118 @@ func (s *sample) groups(rows float64) float64 {
 	return among(low, rows*s.changes/s.rows)
 }
 
-// planFor returns the plan of a sort that is given so many rows, of so many bytes in all.
-func planFor(config mergesort.Config, rows, bytes float64) mergesort.Plan {
-	const rowMemory = 40 // what a sort adds to a row while it is in a builder
-	load := mergesort.Load{Sorting: int64(bytes + rows*rowMemory), InRuns: int64(bytes), Spilled: int64(bytes)}
-	return mergesort.NewPlan(config).Expect(config, load)
+// hashingPays estimates what a hashBypass will find for a table of that capacity, which gets so many rows.
+// It lets a table hold about two and a half times its worthwhile groups.
+func hashingPays(groups, rows float64, capacity int) bool {
+	return groups <= float64(capacity) && groups*leastHits <= max(rows/rowsPerGroup, leastWorthwhile)
+}
+
+// expect returns the plan of a sort that is given so many rows like the weighed ones.
+func (s *sample) expect(config mergesort.Config, rows float64) mergesort.Plan {
+	return mergesort.NewPlan(config).Expect(config, s.load.Times(rows/s.weighed))
 }
 
 func (r *results) expectedPlan() mergesort.Plan {
-	config := r.sortConfig()
-	loose, err := slab.New(r.env.Memory, "groups", smallLane, r.layout.Width())
-	if err != nil {
-		return mergesort.NewPlan(config)
-	}
-	defer loose.Close()
-	var t intake
-	var b batch
-	var record []byte
-	var measured, recordBytes, keyBytes float64
-	store := r.layout.NewStore(loose, 0, loose)
-	s := r.takeSample(func(c *source.Chunk, from *source.Batch) ([][]byte, error) {
-		b.wait = c.Wait
-		if err := t.prepare(r, from, &b); err != nil {
-			return nil, err
+	config, grant := r.stateSortConfig(), r.job.Grant(hashPhase, hashStageName)
+	config.Keep = r.job.Kept()
+	r.rekeyer.Scope = grant.Scope
+	stage := r.newHashStage(grant)
+	var a *hashAggregator
+	s := r.takeSample(hashPhase, config, func(builder *mergesort.Builder, c *source.Chunk, from *source.Batch) (int, [][]byte, error) {
+		if a == nil {
+			made, err := stage.newAggregator(builder)
+			if err != nil {
+				return 0, nil, err
+			}
+			a = made.(*hashAggregator)
 		}
-		if record = from.Rows[0]; b.rows != nil && !isLong(from) {
-			loose.Extend(1)
-			store.Add(b.rows, 0, []uint32{0})
-			record, _ = store.AppendRecord(nil, 0)
-			loose.Reset()
-		}
-		measured, recordBytes, keyBytes = measured+1, recordBytes+float64(len(record)), keyBytes+float64(len(b.keys[0])+1)
-		return b.keys, nil
+		return a.sample(c, from)
 	})
-	if s.rows == 0 {
+	if s == nil {
 		return mergesort.NewPlan(config)
 	}
-	workers, table := float64(r.env.Workers), float64(r.hashing.table)
-	rows, size := float64(r.in.TextSize())*s.rows/s.rowBytes, (recordBytes+keyBytes)/measured
-	groups := s.groups(rows / workers)
-	room := table - groups*float64(slab.Wide+8+r.layout.Width())
-	if room <= 0 || groups > max(rows/workers/3, sampleRows) {
-		records := rows * s.changes / s.rows
-		return planFor(config, records, records*size)
-	}
-	values := 0.0
-	if r.layout.ValueSets() > 0 {
-		values = rows * recordBytes / measured
-	}
-	records := min(groups*max(workers, values/room), rows)
-	return planFor(config, records, records*size+values)
+	return s.expect(config, stage.expectedRecords(s))
 }
 
-// expectedPlans are those of the sort, and of the one that restores the input order.
-func (r *rows) expectedPlans(m rowMemory) (sort, reorder mergesort.Plan) {
-	config := r.sortConfig(m)
-	if r.streams || !r.filters() {
-		return mergesort.NewPlan(config), mergesort.NewPlan(r.reorderConfig(m))
+// sample is a sampler that makes a record of the first rows of a batch, one by one.
+func (a *hashAggregator) sample(c *source.Chunk, from *source.Batch) (added int, keys [][]byte, err error) {
+	if err := a.prepare(c, from); err != nil {
+		return 0, nil, err
 	}
-	splitter := &r.newSplitters()[0]
-	s := r.takeSample(func(_ *source.Chunk, b *source.Batch) ([][]byte, error) {
-		return splitter.groupKeys(splitter.sortKeysOf(b)), nil
-	})
-	if s.rows == 0 {
-		return mergesort.NewPlan(config), mergesort.NewPlan(r.reorderConfig(m))
+	b := &a.batch
+	a.stage.keyWidth.CompareAndSwap(0, int32(slab.WidthFor(b.Keys)))
+	if b.Long && b.Rows.stored == nil {
+		return len(b.Keys), b.Keys, a.addLong(from)
 	}
-	workers, rows := float64(r.env.Workers), float64(r.in.TextSize())*s.rows/s.rowBytes
-	if groups := s.groups(rows / workers); groups*(slab.Wide+16) < float64(m.table) && groups < max(rows/workers/3, sampleRows) {
-		perGroup := float64(r.n)
-		if len(r.orderBy) > 0 { // of rows in random order, about this many are the best so far
-			perGroup *= 1 + math.Log(max(rows/workers/groups, 1))
+	for ; added < min(len(b.Keys), weighedPerBatch) && err == nil; added++ {
+		a.looseKeys[0] = b.Keys[added]
+		err = a.writeLoose(b, added, []uint32{0}, a.looseKeys[:1])
+	}
+	return added, b.Keys, err
+}
+
+// expectedRecords estimates the load of the sort, in records of one row each.
+func (h *hashStage) expectedRecords(s *sample) float64 {
+	rows, layout := s.rowsIn(h.job.in), h.job.layout
+	tables, capacity := float64(h.env.Workers), slab.CapacityOf(h.memory.private, h.job.tableReserve(), int(h.keyWidth.Load()), layout.Width())
+	if h.shared != nil {
+		tables, capacity = 1, h.shared.capacity()
+	}
+	groups := s.groups(rows / tables)
+	switch {
+	case !hashingPays(groups, rows/tables, capacity):
+		return rows * s.changes / s.rows
+	case layout.HasValueSets():
+		return rows * valueShareOfRecord
+	}
+	return groups * tables
+}
+
+// valueShareOfRecord is about what is left of a record of one row when its key and lengths are shared with many others.
+const valueShareOfRecord = 0.5
+
+// expectedPlans are those of the sort, and of the one that restores the input order, as far as the job has them.
+func (r *rows) expectedPlans() (sort, reorder mergesort.Plan) {
+	var reorderConfig mergesort.Config
+	if r.reorders {
+		reorderConfig = r.reorderConfig()
+		reorder = mergesort.NewPlan(reorderConfig)
+	}
+	if !r.sorts {
+		return sort, reorder
+	}
+	config, grant := r.rowSortConfig(), r.job.Grant(sortPhase, filterStage)
+	config.Keep = r.job.Kept()
+	splitter := r.newSplitter()
+	s := r.takeSample(sortPhase, config, func(builder *mergesort.Builder, _ *source.Chunk, b *source.Batch) (int, [][]byte, error) {
+		keys := splitter.sortKeysOf(b)
+		added := min(len(keys), weighedPerBatch)
+		payloads := b.Rows[:added]
+		if r.rowIsKey {
+			payloads = nil
 		}
-		rows = min(rows, workers*groups*perGroup)
+		return added, splitter.groupKeys(keys), builder.AddBatch(keys[:added], payloads)
+	})
+	if s == nil {
+		return mergesort.NewPlan(config), reorder
 	}
-	bytes := rows * s.rowBytes / s.rows
-	return planFor(config, rows, bytes), planFor(r.reorderConfig(m), rows, bytes)
+	rows := r.expectedRows(s, float64(grant.Workers), slab.CapacityOf(r.filterTable(grant), keyReserve, slab.Wide, r.filterWidth()))
+	if r.reorders {
+		reorder = s.expect(reorderConfig, rows)
+	}
+	return s.expect(config, rows), reorder
+}
+
+// expectedRows estimates the rows that pass the workers' filters, whose tables have that capacity.
+func (r *rows) expectedRows(s *sample, workers float64, capacity int) float64 {
+	rows := s.rowsIn(r.in)
+	groups := s.groups(rows / workers)
+	if !r.filters() || !hashingPays(groups, rows/workers, capacity) {
+		return rows
+	}
+	perGroup := float64(r.n)
+	if r.ranks() { // of rows in random order, about this many are the best so far
+		perGroup *= 1 + math.Log(max(rows/workers/groups, 1))
+	}
+	return min(rows, workers*groups*perGroup)
 }

@@ -2,25 +2,24 @@ package agg
 
 import (
 	"encoding/binary"
-	"errors"
-	"io"
 	"math"
 
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/op/agg/slab"
-	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/swar"
-	"github.com/xsort/xsort/internal/turn"
 )
 
-// mostRanked is the largest N for which a filter remembers the best keys of --order-by.
+// mostRanked is the largest N for which a filter remembers the best keys of --order-by: four cache lines for a group.
 const mostRanked = 32
 
 // filters reports whether some rows can be known, before the sort, not to be chosen.
 func (r *rows) filters() bool {
 	switch {
-	case r.env.KeepRuns != "" || r.choice == Repeated: // kept runs hold every row
+	case r.job.Env.KeepRuns != "" || r.choice == Repeated: // kept runs hold every row
 		return false
 	case r.choice == Unique:
 		return true
@@ -30,32 +29,15 @@ func (r *rows) filters() bool {
 	return r.choice == Head
 }
 
-func (r *rows) sortConfig(m rowMemory) mergesort.Config {
-	config := r.env.SortConfig(m.sort)
-	config.InputSize, config.InputRows, config.Unique = r.in.TextSize(), r.in.Rows(), r.choice == Head && r.n == 1
-	config.OnEvent = r.runs.Watch(config.OnEvent)
-	config.MergeMemory = m.merge
-	schema := r.in.Schema()
-	schema.Order = r.in.Order()
-	config.Keep, config.Header = r.runs.Kept(), schema.RawHeader()
-	if config.Header.RowIsKey = r.rowIsKey; r.reorders {
-		config.Header.Payload, config.Header.RowIsKey = rawfile.PayloadBytes, false
-	}
-	return config
-}
+// ranks reports whether a filter keeps the best keys of each group, and not a count.
+func (r *rows) ranks() bool { return len(r.orderBy) > 0 && r.choice != Unique }
 
-// sort reads the input into a sorter.
-func (r *rows) sort(sorter *budgetedSort, m rowMemory) error {
-	splitters := r.newSplitters()
-	return r.readAll("read and sort", func() error {
-		var workers turn.Queue
-		return workers.Run(r.env.Workers, func(worker int) error {
-			f := &filter{splitter: &splitters[worker], builder: sorter.NewBuilder(), size: m.table}
-			f.buffer = slab.Buffer{Arena: r.env.Memory, Permit: func() error { return f.chunk.Wait() }}
-			defer f.close()
-			return f.makeRuns(&workers)
-		})
-	})
+// filterWidth returns the bytes that a filter keeps for a group.
+func (r *rows) filterWidth() int {
+	if r.ranks() {
+		return int(min(max(r.n, 1), mostRanked)) * slab.SizeOf[uint64]()
+	}
+	return slab.SizeOf[int64]()
 }
 
 // A filter is one worker's part in sorting whole rows. For each key it remembers how many rows it has let
@@ -63,119 +45,102 @@ func (r *rows) sort(sorter *budgetedSort, m rowMemory) error {
 // one that is not among the best so far can never be chosen. Forgetting a key only lets more rows through.
 type filter struct {
 	*splitter
-	builder *mergesort.Builder
-	chunk   *source.Chunk
-	size    int
-	table   *slab.Table
-	bypass  hashBypass
+	env       *job.Env
+	tableSize int
+	table     *slab.Table // made at the first batch
+	bypass    hashBypass
 
 	groups             [slab.MaxStep]uint32
 	passed             [slab.MaxStep]int
 	sortKeys, payloads [slab.MaxStep][]byte
-	buffer             slab.Buffer
+	chunk              *source.Chunk
+	buffer             mem.Buffer
 }
 
-func (f *filter) close() {
-	f.table.Close()
-	f.buffer.Start()
+func (r *rows) newFilter(grant mem.Grant) *filter {
+	f := &filter{splitter: r.newSplitter(), env: r.job.Env.ForStage(grant), tableSize: r.filterTable(grant)}
+	f.buffer = mem.Buffer{Scope: grant.Scope, Permit: func() error { return f.chunk.Wait() }}
+	return f
 }
 
-// makeRuns turns chunks into runs until the input ends or another worker fails.
-func (f *filter) makeRuns(workers *turn.Queue) error {
-	reader := f.in.NewReader()
-	for workers.Err() == nil {
-		buf, err := f.builder.Input()
-		if err != nil {
-			return err
-		}
-		if f.chunk, err = reader.Read(buf); errors.Is(err, io.EOF) {
-			return f.builder.Close()
-		} else if err != nil {
-			return err
-		}
-		f.builder.Begin(f.chunk.Seq)
-		if err = f.chunk.Each(f.add); err == nil {
-			f.runs.Note(f.chunk)
-		}
-		if err := f.chunk.Done(err); err != nil {
-			return err
-		}
-		if err := f.builder.Flush(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *filter) add(b *source.Batch) error {
+// add is a pipeline.AddFunc.
+func (f *filter) add(builder *mergesort.Builder, c *source.Chunk, b *source.Batch) error {
+	f.chunk = c
 	keys := f.sortKeysOf(b)
 	passed, err := f.pass(b, keys)
 	if err != nil || len(passed) == 0 {
 		return err
 	}
-	var packed []byte
+	payloads := f.payloads[:len(passed)]
+	for i, row := range passed {
+		f.sortKeys[i], payloads[i] = keys[row], b.Rows[row]
+	}
+	if f.rowIsKey {
+		clear(payloads)
+	}
 	if f.reorders {
-		size := posSize * len(passed)
-		for _, row := range passed {
-			if !f.rowIsKey {
-				size += len(b.Rows[row])
-			}
-		}
-		if packed, err = f.buffer.Room(f.buffer.Start(), size); err != nil {
+		defer f.buffer.Reset()
+		if err := f.prependPositions(payloads, passed, b.Pos(0)); err != nil {
 			return err
 		}
-		defer f.buffer.Start()
 	}
-	first := b.Pos(0)
-	for i, row := range passed {
-		var payload []byte
-		if !f.rowIsKey {
-			payload = b.Rows[row]
-		}
-		if start := len(packed); f.reorders {
-			packed = append(binary.LittleEndian.AppendUint64(packed, first+uint64(row)), payload...)
-			payload = packed[start:]
-		}
-		f.sortKeys[i], f.payloads[i] = keys[row], payload
+	return builder.AddBatch(f.sortKeys[:len(passed)], payloads)
+}
+
+// prependPositions replaces each payload by a copy behind the position of its row.
+func (f *filter) prependPositions(payloads [][]byte, rows []int, first uint64) error {
+	size := posSize * len(payloads)
+	for _, payload := range payloads {
+		size += len(payload)
 	}
-	return f.builder.AddBatch(f.sortKeys[:len(passed)], f.payloads[:len(passed)])
+	packed, err := f.buffer.Grow(f.buffer.Reset(), size)
+	if err != nil {
+		return err
+	}
+	for i, row := range rows {
+		start := len(packed)
+		packed = binary.LittleEndian.AppendUint64(packed, first+uint64(row))
+		packed = append(packed, payloads[i]...)
+		payloads[i] = packed[start:]
+	}
+	return nil
 }
 
 // pass returns the rows of a batch that may be chosen.
 func (f *filter) pass(b *source.Batch, keys [][]byte) (passed []int, err error) {
-	if !f.filters() || isLong(b) || f.bypass.skips(len(keys)) {
-		for i := range keys {
-			f.passed[i] = i
-		}
-		return f.passed[:len(keys)], nil
+	if !f.filters() || pipeline.IsLong(b) || f.bypass.skips(len(keys)) {
+		return f.passAll(len(keys)), nil
 	}
-	ranked, groupKeys := len(f.orderBy) > 0 && f.choice != Unique, f.groupKeys(keys)
+	groupKeys := f.groupKeys(keys)
 	if f.table == nil {
-		width := 8
-		if ranked {
-			width *= max(int(f.n), 1)
-		}
-		if f.table, err = newTable(f.env, f.size, groupKeys, width); err != nil {
+		if f.table, err = newTable(f.env, f.tableSize, keyReserve, slab.WidthFor(groupKeys), f.filterWidth()); err != nil {
 			return nil, err
 		}
-		f.bypass = newHashBypass(f.Job, f.table, b)
+		f.bypass.worthwhile = min(worthwhileGroups(f.in, b, f.env.Workers), f.table.Capacity())
 	}
 	passed = f.passed[:0]
 	for at := 0; at < len(keys); {
-		groups := f.groups[:min(len(keys)-at, f.table.Step())]
-		before := f.table.Len()
+		groups, before := f.groups[:min(len(keys)-at, f.table.Step())], f.table.Len()
 		f.table.Lookup(groupKeys[at:at+len(groups)], groups)
-		if ranked {
+		if f.ranks() {
 			passed = f.passBest(passed, at, groups, keys, groupKeys)
 		} else {
 			passed = f.passFirst(passed, at, groups)
 		}
-		f.bypass.note(groups, before, f.table.Len())
-		if at += len(groups); f.table.Full() {
+		f.bypass.observeStep(groups, before, f.table.Len())
+		if f.table.Full() {
 			f.table.Reset(f.table.Len())
 		}
+		at += len(groups)
 	}
 	return passed, f.table.Err()
+}
+
+func (f *filter) passAll(n int) []int {
+	for i := range n {
+		f.passed[i] = i
+	}
+	return f.passed[:n]
 }
 
 func (f *filter) passFirst(passed []int, at int, groups []uint32) []int {
@@ -193,22 +158,24 @@ func (f *filter) passFirst(passed []int, at int, groups []uint32) []int {
 }
 
 // passBest keeps, for each group, the scores of its best rows so far: the worst first, and 0 for none.
+// A score is the first word of a row's order, inverted where the least is the best.
 func (f *filter) passBest(passed []int, at int, groups []uint32, keys, groupKeys [][]byte) []int {
-	worst := slab.FieldOf[uint64](f.table.Slab, f.table.KeyWidth())
+	const scoreSize = 8
+	scores := slab.FieldOf[uint64](f.table.Slab, f.table.KeyWidth())
 	for i, group := range groups {
 		order := keys[at+i][len(groupKeys[at+i]):]
-		score := swar.Load(order)
-		// Of equal keys the head has the earlier rows. Equal scores are equal keys if the key is short.
-		beats := score >= *worst.At(group)
+		score, worst := swar.Load(order), *scores.At(group)
+		// The tail takes the later of two equal rows. The head takes it only if its score may hide a better key.
+		beats := score >= worst
 		if f.choice == Head {
 			score = math.MaxUint64 - score
-			beats = score > *worst.At(group) || score == *worst.At(group) && (len(order) > 8 || score == 0)
+			beats = score > worst || score == worst && (len(order) > scoreSize || score == 0)
 		}
 		if !beats {
 			continue
 		}
 		passed = append(passed, at+i)
-		best := worst.Run(group, max(int(f.n), 1))
+		best := scores.Array(group, max(int(f.n), 1))
 		place := 1
 		for ; place < len(best) && best[place] < score; place++ {
 			best[place-1] = best[place]

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/rawfile"
 )
@@ -37,7 +38,7 @@ func FuzzStoredStates(f *testing.F) {
 	f.Add(uint8(0), []byte("\x0007002000\xea200"), uint8(13)) // counts whose sum does not fit a record
 	f.Fuzz(func(t *testing.T, which uint8, record []byte, how uint8) {
 		j := jobs[int(which)%len(jobs)]
-		d := must(state.NewDescriber(j.header, 1<<20))
+		d := must(state.NewDescriber(j.header, mem.NewRoot(4<<20), 1<<20))
 		_, _ = d.Describe(j.key, record)
 		d.Close()
 

@@ -2,342 +2,274 @@ package agg
 
 import (
 	"cmp"
-	"errors"
-	"io"
-	"sync"
 	"sync/atomic"
 
-	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/op/agg/state"
+	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/source"
-	"github.com/xsort/xsort/internal/turn"
+	"github.com/xsort/xsort/internal/swar"
 )
 
-// A hashAggregator is one worker's part in the first phase: it adds rows to a hash table of states, and
-// gives the states to the sorter whenever the table is full. Rows that go past the table become states
-// of their own, a batch at a time.
-type hashAggregator struct {
-	job     *results
-	builder *mergesort.Builder
-	intake  intake
-	batch   batch
-	chunk   *source.Chunk
+// Unsorted rows are reduced to states in up to three steps, each of which is skipped while it does not pay:
+//
+//	rows -> a worker's private table -> the shared tables -> the sort
+//
+// A private table needs no lock, and catches few or frequent keys. The shared tables hold each key once
+// however many workers there are. What does not fit them is sorted, and a group's states meet in the merge.
 
-	table  *slab.Table // made for the keys of the first batch
+// A hashStage is what the workers of that phase have in common.
+type hashStage struct {
+	job      *results
+	env      *job.Env
+	memory   hashMemory
+	shared   *sharedTables // nil where the workers are few
+	keyWidth atomic.Int32  // of all tables, so that they agree on partitions
+	writers  []*stateWriter
+}
+
+func (r *results) newHashStage(grant mem.Grant) *hashStage {
+	s := &hashStage{job: r, env: r.job.Env.ForStage(grant), memory: r.divideHashing(grant)}
+	if s.memory.partitions > 0 {
+		s.shared = newSharedTables(s)
+	}
+	return s
+}
+
+// longestRecord returns the most that a key and its record have taken in the sort.
+func (s *hashStage) longestRecord() (longest int) {
+	for _, w := range s.writers {
+		longest = max(longest, w.longest)
+	}
+	return longest
+}
+
+// A stateTable is a hash table of groups with their states.
+type stateTable struct {
+	*slab.Table
 	states *state.Store
-	bypass hashBypass
+}
 
+func (s *hashStage) newTable(size int) (stateTable, error) {
+	layout := s.job.layout
+	table, err := newTable(s.env, size, s.job.tableReserve(), int(s.keyWidth.Load()), layout.Width())
+	if err != nil {
+		return stateTable{}, err
+	}
+	return stateTable{table, layout.NewStore(table.Slab, table.KeyWidth(), table.Slab)}, nil
+}
+
+func newTable(env *job.Env, size, reserve, keyWidth, stateWidth int) (*slab.Table, error) {
+	table, err := slab.NewTable(env.Memory, "a hash table", size, reserve, keyWidth, stateWidth)
+	if err == nil && env.RunLimit > 0 {
+		table.SetLimit(int(env.RunLimit))
+	}
+	return table, err
+}
+
+// A hashAggregator is one worker's part in the stage.
+type hashAggregator struct {
+	stage  *hashStage
+	intake intake
+	batch  stateBatch
+	chunk  *source.Chunk
+	writer *stateWriter
+	groups [slab.MaxStep]uint32
+
+	private       stateTable // made at the first batch
+	privateBypass hashBypass
+	privateRows   int  // since it was empty
+	staging       bool // it only collects rows for the shared tables, and has no index
+
+	scatter      *scatter // nil without shared tables
+	sharedBypass hashBypass
+
+	// Rows that go past all tables become states here, a step at a time.
 	loose       *slab.Slab
 	looseStates *state.Store
-
-	// What is on its way to the sorter.
-	encoder      *key.Encoder
-	groups       [slab.MaxStep]uint32
-	keys, values [slab.MaxStep][]byte
-	records      [slab.MaxStep][]byte
-	packed       []byte
-	buffer       slab.Buffer
-	longest      int
+	looseKeys   [slab.MaxStep][]byte
+	longRows    state.LongRowEncoder
 }
 
-func (r *results) newHashAggregator(sorter *mergesort.Sorter) (g *hashAggregator, err error) {
-	g = &hashAggregator{job: r, builder: sorter.NewBuilder()}
-	g.batch.wait = func() error { return g.chunk.Wait() }
-	// A long record is made of a long row, whose chunk has the turn, or of a table's few longer ones.
-	g.buffer = slab.Buffer{Arena: r.env.Memory, Permit: func() error { return nil }}
-	g.encoder = key.NewEncoder(r.grouping.Specs, r.in.Schema().Numbers, r.env.MaxRow())
-	if g.loose, err = slab.New(r.env.Memory, "groups", smallLane, r.layout.Width()); err != nil {
+func (s *hashStage) newAggregator(builder *mergesort.Builder) (pipeline.Aggregator, error) {
+	layout := s.job.layout
+	loose, err := slab.New(s.env.Memory, "groups", s.job.looseSize(), layout.Width())
+	if err != nil {
 		return nil, err
 	}
-	g.looseStates = r.layout.NewStore(g.loose, 0, g.loose)
-	return g, nil
+	a := &hashAggregator{stage: s, writer: s.newStateWriter(builder), loose: loose, looseStates: layout.NewStore(loose, 0, loose)}
+	a.batch.Wait = func() error { return a.chunk.Wait() }
+	a.longRows = state.LongRowEncoder{Store: a.looseStates, Buffer: &a.writer.buffer, Stored: s.job.keepsRuns()}
+	if s.shared != nil {
+		a.scatter = s.shared.newScatter(len(s.writers), a.writer)
+	}
+	s.writers = append(s.writers, a.writer)
+	return a, nil
 }
 
-func (g *hashAggregator) close() {
-	g.table.Close()
-	g.loose.Close()
-	g.encoder.Reset()
-	g.buffer.Start()
-}
-
-// hold reads all the input into the sorter.
-func (r *results) hashAll(sorter *mergesort.Sorter) error {
-	var aggregators []*hashAggregator
-	for range r.env.Workers {
-		g, err := r.newHashAggregator(sorter)
-		if err != nil {
-			return err
-		}
-		defer g.close()
-		aggregators = append(aggregators, g)
-	}
-	read := func(worker int, c *source.Chunk) error {
-		g := aggregators[worker]
-		g.chunk = c
-		return c.Each(g.add)
-	}
-	flush := func(end func(*mergesort.Builder) error) error {
-		return new(turn.Queue).Run(len(aggregators), func(worker int) error {
-			g := aggregators[worker]
-			return cmp.Or(g.spillTable(), end(g.builder))
-		})
-	}
-	var err error
-	if r.env.Checkpoint == "" {
-		err = r.in.Each(read)
-	} else {
-		err = r.readInStages(read, func() error { return flush((*mergesort.Builder).Flush) })
-	}
-	if err != nil {
+// prepare fills the worker's batch, and takes the turn if it is long.
+func (a *hashAggregator) prepare(c *source.Chunk, from *source.Batch) error {
+	a.chunk = c
+	a.batch.Long = pipeline.IsLong(from)
+	if err := a.intake.prepare(a.stage.job, from, &a.batch); err != nil || !a.batch.Long {
 		return err
 	}
-	err = flush((*mergesort.Builder).Close)
-	for _, g := range aggregators {
-		r.longest = max(r.longest, g.longest)
-	}
-	return err
+	return c.Wait()
 }
 
-// readInStages is Input.Each with a pause now and then, in which flush puts all rows so far in runs,
-// and the checkpoint records that.
-func (r *results) readInStages(read func(worker int, c *source.Chunk) error, flush func() error) error {
-	const stagesInAll, leastChunks, mostChunks = 24, 32, 1 << 14
-	chunkSize, chunks := checkpointChunk, clamp(r.in.TextSize()/(stagesInAll*checkpointChunk), leastChunks, mostChunks)
-	if r.env.RunLimit > 0 {
-		chunkSize, chunks = checkpointChunk/2, chunks/leastChunks
-	}
-	buffers, err := r.env.Memory.Alloc("input", r.env.Workers*chunkSize)
-	if err != nil {
+// Add implements pipeline.Aggregator.
+func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
+	if err := a.prepare(c, from); err != nil {
 		return err
 	}
-	defer r.env.Memory.Free(buffers)
-	readers := make([]*source.Reader, r.env.Workers)
-	for i := range readers {
-		readers[i] = r.in.NewReader()
-	}
-	for atEnd := new(atomic.Bool); !atEnd.Load(); {
-		var taken atomic.Int64
-		var mu sync.Mutex
-		var end *source.Position
-		var workers turn.Queue
-		err := workers.Run(len(readers), func(worker int) error {
-			for taken.Add(1) <= chunks {
-				c, err := readers[worker].Read(buffers[worker*chunkSize:][:chunkSize:chunkSize])
-				if errors.Is(err, io.EOF) {
-					atEnd.Store(true)
-					return nil
-				} else if err != nil {
-					return err
-				}
-				if err = read(worker, c); err == nil {
-					position := c.End() // which waits for the turn, so the last chunk comes last
-					mu.Lock()
-					end = &position
-					mu.Unlock()
-				}
-				if err := c.Done(err); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err == nil {
-			err = flush()
-		}
-		if err != nil {
-			return err
-		}
-		if end != nil {
-			r.runs.Mark(*end)
-		}
-	}
-	return nil
-}
-
-func (g *hashAggregator) add(from *source.Batch) error {
-	b := &g.batch
-	if err := g.intake.prepare(g.job, from, b); err != nil {
-		return err
-	}
+	b := &a.batch
 	switch {
-	case b.stored != nil:
-		return g.addStored(b)
-	case isLong(from):
-		return g.addLong(from)
-	case g.bypass.skips(len(b.keys)):
-		return g.addLoose(b, len(b.keys))
-	case g.table == nil:
-		if err := g.makeTable(from); err != nil {
+	case b.Rows.stored != nil: // each file has combined its states already
+		return a.addLoose(b)
+	case b.Long:
+		return a.addLong(from)
+	case a.private.Table == nil:
+		if err := a.makePrivateTable(from); err != nil {
 			return err
 		}
 	}
-	for at := 0; at < len(b.keys); {
-		groups := g.groups[:min(len(b.keys)-at, g.table.Step())]
-		before := g.table.Len()
-		g.table.Lookup(b.keys[at:at+len(groups)], groups)
-		g.states.Add(b.rows, at, groups)
-		g.bypass.note(groups, before, g.table.Len())
-		if at += len(groups); g.table.Full() {
-			if err := g.spillTable(); err != nil {
-				return err
-			}
-		}
+	skipsPrivate := a.privateBypass.skips(len(b.Keys))
+	skipsShared := a.scatter == nil || a.sharedBypass.skips(len(b.Keys))
+	if skipsPrivate && skipsShared {
+		return a.addLoose(b)
 	}
-	return nil
+	if a.staging != skipsPrivate {
+		if err := a.Share(); err != nil {
+			return err
+		}
+		a.private.Reset(0)
+		a.staging = skipsPrivate
+	}
+	return a.addToPrivate(b)
 }
 
-func (g *hashAggregator) makeTable(first *source.Batch) (err error) {
-	r := g.job
-	if g.table, err = newTable(r.env, r.hashing.table, g.batch.keys, r.layout.Width()); err != nil {
+func (a *hashAggregator) makePrivateTable(first *source.Batch) (err error) {
+	s, in := a.stage, a.stage.job.in
+	s.keyWidth.CompareAndSwap(0, int32(slab.WidthFor(a.batch.Keys)))
+	if a.private, err = s.newTable(s.memory.private); err != nil {
 		return err
 	}
-	g.states = r.layout.NewStore(g.table.Slab, g.table.KeyWidth(), g.table.Slab)
-	g.bypass = newHashBypass(r.Job, g.table, first)
+	a.privateBypass.worthwhile = min(worthwhileGroups(in, first, s.env.Workers), a.private.Capacity())
+	if s.shared != nil {
+		a.sharedBypass.worthwhile = min(worthwhileGroups(in, first, 1), s.shared.capacity())
+	}
 	return nil
 }
 
-// spillTable gives the table's states to the sorter.
-func (g *hashAggregator) spillTable() error {
-	if g.table == nil {
-		return nil
-	}
-	n := g.table.Len()
-	for first := 0; first < n; {
-		count, size := 0, 0
-		for ; count < g.table.Step() && first+count < n && size <= text.BatchBytes; count++ {
-			g.values[count] = g.table.Key(uint32(first + count))
-			size += len(g.values[count])
-		}
-		if err := g.spill(g.states, first, g.values[:count], false); err != nil {
-			return err
-		}
-		first += count
-	}
-	g.table.Reset(n)
-	return g.table.Err()
-}
-
-// encodeKeys returns the keys for what the table holds in their place.
-func (g *hashAggregator) encodeKeys(values [][]byte) ([][]byte, error) {
-	if g.job.keyValue < 0 {
-		return values, nil
-	}
-	for i, value := range values {
-		if len(value) == 0 {
-			values[i] = nil
-		}
-	}
-	g.encoder.Reset()
-	_, err := g.encoder.Encode([][][]byte{values}, nil, 0, len(values), g.keys[:])
-	return g.keys[:len(values)], err
-}
-
-// spill gives the sorter the states of consecutive groups, one for each key.
-func (g *hashAggregator) spill(states *state.Store, first int, keys [][]byte, encoded bool) (err error) {
-	if !encoded {
-		if keys, err = g.encodeKeys(keys); err != nil {
-			return err
-		}
-	}
-	if records := g.records[:len(keys)]; states.ShortRecords(uint32(first), records) {
-		return g.builder.AddBatch(keys, records)
-	}
-	packed, from := g.packed[:0], 0
-	for i, k := range keys {
-		if states == g.states {
-			states.Prefetch(uint32(first + i))
-		}
-		longer, whole := states.AppendRecord(packed, uint32(first+i))
-		if whole {
-			if g.records[i], packed = longer[len(packed):], longer; len(packed) < text.BatchBytes {
-				continue
-			}
-			err = g.builder.AddBatch(keys[from:i+1], g.records[from:i+1])
-		} else if err = g.builder.AddBatch(keys[from:i], g.records[from:i]); err == nil {
-			err = states.Split(uint32(first+i), &g.buffer, func(record []byte) error { return g.addRecord(k, record) })
-		}
-		if packed, from = packed[:0], i+1; err != nil {
-			return err
-		}
-	}
-	g.packed = packed
-	return g.builder.AddBatch(keys[from:], g.records[from:len(keys)])
-}
-
-func (g *hashAggregator) addRecord(key, record []byte) error {
-	g.longest = max(g.longest, len(key)+len(record))
-	return g.builder.Add(key, record)
-}
-
-// addLoose makes a state of each of the first n rows, or of each run of them with one key.
-func (g *hashAggregator) addLoose(b *batch, n int) error {
-	for at := 0; at < n; {
-		keys := b.keys[at:min(at+g.loose.Step(), n)]
-		groups, last := g.groups[:len(keys)], 0
-		g.values[0], groups[0] = keys[0], 0
-		for i := 1; i < len(keys); i++ {
-			last += differ(keys[i-1], keys[i])
-			g.values[last], groups[i] = keys[i], uint32(last)
-		}
-		g.loose.Extend(last + 1)
-		var err error
-		if b.stored == nil {
-			g.looseStates.Add(b.rows, at, groups)
+func (a *hashAggregator) addToPrivate(b *stateBatch) error {
+	table := a.private
+	step := min(table.Step(), b.Rows.values.Step())
+	for at := 0; at < len(b.Keys); at += step {
+		keys := b.Keys[at:min(at+step, len(b.Keys))]
+		groups, before := a.groups[:len(keys)], table.Len()
+		if a.staging {
+			table.Append(keys, groups)
 		} else {
-			err = mergeStored(g.looseStates, b, at, groups)
+			table.Lookup(keys, groups)
+			a.privateBypass.observeStep(groups, before, table.Len())
 		}
-		if err == nil {
-			err = cmp.Or(g.loose.Err(), g.spill(g.looseStates, 0, g.values[:last+1], b.stored != nil))
+		table.states.Add(b.Rows.values, at, groups)
+		a.privateRows += len(keys)
+		if !table.Full() && !(a.staging && table.Len()+table.Step() > scatterRecords) {
+			continue
 		}
-		if g.loose.Reset(); err != nil {
+		// Staging is cheaper than a table that does not halve its rows, and then no key is frequent enough to crowd one lock.
+		if a.scatter != nil && !a.staging && a.privateRows < 2*table.Len() {
+			a.privateBypass.start()
+		}
+		if err := a.Share(); err != nil {
 			return err
 		}
-		at += len(keys)
 	}
 	return nil
 }
 
-// makeRoom gives up the table, if the budget cannot hold a long row beside it.
-func (g *hashAggregator) makeRoom(row int) error {
-	if g.job.longRow(row) <= g.job.hashing.spare {
+// Share implements pipeline.Aggregator. It empties the private table.
+func (a *hashAggregator) Share() (err error) {
+	table := a.private
+	if table.Table == nil || table.Len() == 0 {
 		return nil
 	}
-	err := g.spillTable()
-	g.table.Close()
-	g.table = nil
+	if err := table.Err(); err != nil {
+		return err
+	}
+	if a.scatter == nil || a.sharedBypass.skips(0) {
+		err = a.writer.writeTable(table)
+	} else {
+		err = a.scatter.run(table, &a.sharedBypass)
+	}
+	a.privateRows = 0
+	if a.staging {
+		table.Slab.Reset()
+	} else {
+		table.Reset(table.Len())
+	}
 	return err
 }
 
-// addStored passes on states from a file, once they are checked and have their positions.
-func (g *hashAggregator) addStored(b *batch) error {
-	for i, record := range b.records {
-		if size := len(b.keys[i]) + len(record); size > 2*text.BatchBytes {
-			g.longest = max(g.longest, size)
-			if err := cmp.Or(b.wait(), g.makeRoom(size)); err != nil {
-				return err
-			}
-		}
+// Drain implements pipeline.Aggregator.
+func (a *hashAggregator) Drain() error {
+	if a.scatter == nil {
+		return nil
 	}
-	return g.addLoose(b, len(b.keys))
+	return a.scatter.drain()
 }
 
-// addLong takes a batch whose last row is long.
-func (g *hashAggregator) addLong(from *source.Batch) error {
-	b, row := &g.batch, from.Len()-1
-	if err := cmp.Or(b.wait(), g.addLoose(b, row)); err != nil {
+// addLoose gives the sort a state for each row, or for each stretch of rows with one key.
+func (a *hashAggregator) addLoose(b *stateBatch) error {
+	step := b.Rows.step(a.loose)
+	for at := 0; at < len(b.Keys); at += step {
+		keys := b.Keys[at:min(at+step, len(b.Keys))]
+		groups, last := a.groups[:len(keys)], 0
+		a.looseKeys[0], groups[0] = keys[0], 0
+		for i := 1; i < len(keys); i++ {
+			last += swar.Differ(keys[i-1], keys[i])
+			a.looseKeys[last], groups[i] = keys[i], uint32(last)
+		}
+		if err := a.writeLoose(b, at, groups, a.looseKeys[:last+1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *hashAggregator) writeLoose(b *stateBatch, from int, groups []uint32, keys [][]byte) (err error) {
+	a.loose.Extend(len(keys))
+	defer a.loose.Reset()
+	if b.Rows.stored != nil {
+		err = mergeStored(a.looseStates, b, from, groups)
+	} else {
+		a.looseStates.Add(b.Rows.values, from, groups)
+		keys, err = a.writer.sortKeys(keys)
+	}
+	if err := cmp.Or(err, a.loose.Err()); err != nil {
 		return err
 	}
-	if err := g.makeRoom(len(from.Rows[row])); err != nil {
-		return err
+	return a.writer.write(a.looseStates, 0, keys)
+}
+
+// addLong gives the sort a state for each row of a batch that has a long one. The caller holds the turn.
+func (a *hashAggregator) addLong(from *source.Batch) error {
+	b := &a.batch
+	defer a.writer.encoder.Reset()
+	for row := range b.Keys {
+		a.looseKeys[0] = b.Keys[row]
+		keys, err := a.writer.sortKeys(a.looseKeys[:1])
+		if err != nil {
+			return from.Errorf(row, "%w", err)
+		}
+		err = a.longRows.Encode(b.Rows.values, row, func(record []byte) error { return a.writer.add(keys[0], record) })
+		if err != nil {
+			return err
+		}
 	}
-	defer g.encoder.Reset()
-	g.values[0] = b.keys[row]
-	keys, err := g.encodeKeys(g.values[:1])
-	if err != nil {
-		return from.Errorf(row, "%w", err)
-	}
-	return g.looseStates.SplitRow(b.rows, row, &g.buffer, func(record []byte) error { return g.addRecord(keys[0], record) })
+	return nil
 }

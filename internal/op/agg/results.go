@@ -1,30 +1,26 @@
 package agg
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/row"
-	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 )
 
 // results is a job that writes a row of results, or a state, for each group.
 type results struct {
-	*Job
+	*query
 	grouping state.Grouping
 	ops      []state.Op
 	layout   *state.Layout
@@ -32,73 +28,57 @@ type results struct {
 	style    state.Style
 	assumed  decimal.Format // how numbers are written, unless a late value shows another mark
 
-	keyed bool // Batch.Keys[0] is the group's key
-	// keyValue is the key's place in Batch.Values, or -1. If it has one, the table holds values, and
+	streams bool // the input is in key order
+	keyed   bool // Batch.Keys[0] is the group's key
+	// keyValue is the key's place in Batch.Values, or -1. If it has one, tables hold values, and
 	// the key is encoded once for each group.
 	keyValue int
 	rekeyer  state.Rekeyer // for the holder of the turn
-
-	hashing hashMemory
-	longest int // of the records in the sorter
 }
 
-func (j *Job) planResults() (_ *results, err error) {
-	r := &results{Job: j, ops: slices.Clone(j.options.Ops), keyValue: -1}
-	if j.options.rowIsKey() {
-		j.options.By = j.storedColumnOrder()
+func openResults(q *query) (_ *results, err error) {
+	r := &results{query: q, keyValue: -1}
+	if q.options.rowIsKey() {
+		q.options.By = q.storedColumnOrder()
 	}
-	if r.grouping, err = j.grouping(); err != nil {
+	if r.grouping, err = q.groupBy(q.options.By); err != nil {
 		return nil, err
 	}
-	if j.options.Count {
-		r.ops = []state.Op{{Func: "count"}}
-	}
-	for i := range r.ops {
-		if err := r.resolveOp(&r.ops[i]); err != nil {
-			return nil, err
-		}
-	}
-	r.layout = state.NewLayout(state.Options{Ops: r.ops, Spelled: r.grouping.Spelled(), MaxRow: j.env.MaxRow()})
-	r.limitWorkers()
-	if err := j.in.Select(r.request()); err != nil {
+	if r.ops, err = r.resolveOps(); err != nil {
 		return nil, err
 	}
-	j.streams = j.streams || r.keyed && j.recordsOrder(nil)
-	r.assumed = j.in.Schema().Numbers
+	r.layout = state.NewLayout(state.Options{Ops: r.ops, Spelled: r.grouping.Spelled(), MaxRow: q.job.Env.MaxRow()})
+	if err := r.selectColumns(); err != nil {
+		return nil, err
+	}
+	r.assumed = q.in.Schema().Numbers
 	r.layout.SetFormat(r.assumed)
-	r.header = r.layout.Header(j.in.Schema(), r.grouping, false)
-	for i, h := range j.in.Opaque() {
-		if h != nil {
-			if err := r.accepts(h); err != nil {
-				return nil, fmt.Errorf("%s: %w", source.Where{Name: j.in.Name(i)}, err)
-			}
+	r.header = r.layout.Header(q.in.Schema(), r.grouping, false)
+	for i, h := range q.in.Opaque() {
+		if h == nil {
+			continue
+		}
+		if _, err := r.accepts(h); err != nil {
+			return nil, fmt.Errorf("%s: %w", source.Where{Name: q.in.Name(i)}, err)
 		}
 	}
-	if err := r.createOutput(); err != nil {
-		return nil, err
-	}
-	// A worker has two stores in each phase, and the carry one.
-	if j.release, err = j.env.Memory.Charge("the operations", r.layout.Memory(2*j.env.Workers+1, j.env.Workers)); err != nil {
-		return nil, err
-	}
-	r.hashing = r.planHashing()
-	return r, nil
+	return r, r.openResultOutput()
 }
 
 // storedColumnOrder returns the key for whole rows if stored states have the same columns in another order.
-func (j *Job) storedColumnOrder() (specs []key.Spec) {
-	in, headers := j.in.Schema(), j.in.Opaque()
-	i := slices.IndexFunc(headers, func(h *rawfile.Header) bool { return h != nil })
-	if i < 0 || in.Dialect.Format != text.Delimited || in.Ragged {
+func (q *query) storedColumnOrder() (specs []key.Spec) {
+	in, stored := q.in.Schema(), q.firstStates()
+	if stored == nil || in.Dialect.Format != text.Delimited || in.Ragged {
 		return nil
 	}
 	var ours, theirs []string
-	for _, spec := range allColumns(in) {
-		ours = append(ours, spec.Column)
+	for _, spec := range q.in.Resolver().EveryColumn(key.Spec{}) {
+		ours = append(ours, row.FoldName(spec.Column))
 	}
-	for _, part := range headers[i].Order {
-		spec, _ := key.ParseSpec(part.Spec) // Accepts refuses a key that is not ours
-		specs, theirs = append(specs, key.Spec{Column: spec.Column}), append(theirs, spec.Column)
+	for _, part := range stored.Order {
+		spec, _ := key.ParseSpec(part.Spec) // accepts refuses a key that is not ours
+		specs = append(specs, key.Spec{Column: spec.Column})
+		theirs = append(theirs, row.FoldName(spec.Column))
 	}
 	if slices.Equal(ours, theirs) || !slices.Equal(slices.Sorted(slices.Values(ours)), slices.Sorted(slices.Values(theirs))) {
 		return nil
@@ -106,37 +86,64 @@ func (j *Job) storedColumnOrder() (specs []key.Spec) {
 	return specs
 }
 
-func (r *results) resolveOp(op *state.Op) (err error) {
-	if op.Columns, err = r.resolveAll(op.Columns); err != nil {
-		return err
+// resolveOps returns the operations with resolved columns. Only a column that is compared keeps its type.
+func (r *results) resolveOps() (ops []state.Op, err error) {
+	if r.options.Count {
+		return []state.Op{{Func: "count"}}, nil
 	}
-	for i := range op.Columns {
-		if i > 0 || !op.Compares() {
-			op.Columns[i] = key.Spec{Column: op.Columns[i].Column}
+	for _, op := range r.options.Ops {
+		if op.Columns, err = r.resolve(op.Columns); err != nil {
+			return nil, err
 		}
+		for i := range op.Columns {
+			if i > 0 || !op.Compares() {
+				op.Columns[i] = key.Spec{Column: op.Columns[i].Column}
+			}
+		}
+		ops = append(ops, op)
 	}
-	return nil
+	return ops, nil
 }
 
 func (r *results) isTotal() bool { return len(r.grouping.Specs) == 0 && !r.grouping.RowIsKey }
 
-// request also decides whether the job streams.
-func (r *results) request() source.Request {
-	needs, specs := r.layout.Needs, r.grouping.Specs
-	request := source.Request{Values: slices.Clone(needs.Values), Numbers: needs.Numbers, Ordered: needs.Ordered, Use: guard.TakesLeast}
-	r.streams = r.options.Sorted || !r.keepsRuns() && r.isTotal() || len(r.options.By) > 0 && r.recordsOrder(specs)
-	request.LateMark = r.lateMark() && !r.options.Partial && !r.layout.MakesMarks()
+// selectColumns decides whether the job streams and what it hashes, and tells the input.
+func (r *results) selectColumns() error {
+	sorted := !r.options.Sorted && len(r.options.By) > 0 && r.inputIsSorted(r.grouping.Specs)
+	r.streams = r.options.Sorted || sorted || !r.keepsRuns() && r.isTotal()
 	switch {
 	case r.isTotal():
 	case !r.streams && r.options.Input.Part.N == 0 && r.hashesValues():
-		r.keyValue, request.Values = len(request.Values), append(request.Values, specs[0].Column)
+		r.keyValue = len(r.layout.Columns().Values)
 	default:
-		r.keyed, request.Keys = true, [][]key.Spec{r.keyRequest(r.grouping)}
-		if r.streams {
-			request.Check = source.Ascending
-		}
+		r.keyed = true
 	}
-	for _, spec := range needs.Keys {
+	if err := r.in.Select(r.request()); err != nil {
+		return err
+	}
+	if sorted || !r.streams && r.keyed && r.inputIsSorted(nil) {
+		r.streams = true
+		r.in.RelyOnOrder()
+	}
+	return nil
+}
+
+func (r *results) request() source.Request {
+	columns := r.layout.Columns()
+	request := source.Request{
+		Values: slices.Clone(columns.Values), Numbers: columns.Numbers, Ordered: columns.Ordered, Use: guard.TakesLeast,
+		LateMark: r.lateMark() && !r.options.Partial && !r.layout.MakesMarks(),
+	}
+	if r.keyValue >= 0 {
+		request.Values = append(request.Values, r.grouping.Specs[0].Column)
+	}
+	if r.keyed {
+		request.Keys = [][]key.Spec{r.keyRequest(r.grouping)}
+	}
+	if r.keyed && r.streams {
+		request.Check = source.Ascending
+	}
+	for _, spec := range columns.Keys {
 		request.Keys = append(request.Keys, []key.Spec{spec})
 	}
 	for _, op := range r.ops {
@@ -147,115 +154,19 @@ func (r *results) request() source.Request {
 	return request
 }
 
-// hashesValues reports whether the key is one column, equal only if its bytes are, and good whatever they are.
+// hashesValues reports whether the key is one column that takes any value, and whose values are equal only if their bytes are.
 func (r *results) hashesValues() bool {
 	specs, d := r.grouping.Specs, r.in.Schema().Dialect
 	return len(specs) == 1 && specs[0].Restores() && d.Format == text.Delimited && d.Sep != ';'
 }
 
-func (r *results) createOutput() (err error) {
-	o, in := &r.options, r.in.Schema()
-	schema := text.Schema{Dialect: o.Output.Dialect(in.Dialect), Schema: row.Schema{Numbers: in.Numbers}}
-	if r.grouping.JSON { // its numbers have a point, whatever its strings have
-		schema.Numbers = decimal.Format{}
+// accepts returns the order of the parts in the states under a header, or why the job cannot read them.
+func (r *results) accepts(h *rawfile.Header) (state.PartOrder, error) {
+	order, err := r.layout.Accepts(&r.header, h)
+	if err == nil && state.HasOtherKeys(&r.header, h) && (r.streams || r.options.Input.Part.N > 0) {
+		err = errors.New("its states are in the order of another release; pass them through xagg --partial, without --sorted and --part")
 	}
-	if o.Output.To == format.Table && in.Dialect.Format != text.Delimited {
-		schema.Dialect = text.CSV()
-	}
-	r.style = state.Style{ListSep: o.ListSep, Round: o.Round, KeysLast: in.Dialect.Format == text.Lines}
-	if schema.Columns = r.resultColumns(); o.Partial {
-		r.style.Schema = schema
-		r.out, err = sink.CreateRaw(r.env, o.Output, r.header)
-		return err
-	}
-	for _, c := range schema.Columns {
-		r.style.Numeric = append(r.style.Numeric, c.Type == "num")
-	}
-	for _, op := range r.ops {
-		if op.Func == "list" && r.valuesOf(op.Columns[0]).Type == "num" {
-			r.style.NumericLists = append(r.style.NumericLists, op.Columns[0].Column)
-		}
-	}
-	if in.Header != nil || r.grouping.JSON {
-		if schema.Header, err = text.NewRowWriter(schema).Header(); err != nil {
-			return err
-		}
-	}
-	r.style.Schema = schema
-	if in.Header != nil && len(r.grouping.Specs) > 0 && r.keepsKeyNames(schema) {
-		schema.Order, schema.Unique = r.header.Order, true
-	}
-	if schema.Header == nil && schema.Dialect.Format == text.Delimited && o.Output.Raw() {
-		schema.Columns = slices.Clone(schema.Columns)
-		for i := range schema.Columns {
-			schema.Columns[i].Name = fmt.Sprint(i + 1)
-		}
-	}
-	if schema.Dialect.Format == text.Lines {
-		schema.Columns = nil
-	}
-	r.out, err = sink.Create(r.env, o.Output, schema)
-	return err
-}
-
-// keepsKeyNames reports whether the key's specs, applied to the results, give the same keys.
-func (r *results) keepsKeyNames(out text.Schema) bool {
-	names, in := out.Names(), r.in.Schema()
-	uses := map[string]int{}
-	for _, name := range names {
-		uses[name]++
-	}
-	for i, spec := range r.grouping.Specs {
-		if names[i] != spec.Column || uses[spec.Column] > 1 {
-			return false
-		}
-	}
-	return out.Dialect == in.Dialect
-}
-
-// inputColumn returns the input's own name and type of a resolved column.
-func (r *results) inputColumn(name string) text.Column {
-	if i, err := r.in.Column(name); err == nil && i >= 0 {
-		c := r.in.Schema().Columns[i]
-		return text.Column{Name: c.Name, Type: c.Type}
-	}
-	return text.Column{Name: name}
-}
-
-// valuesOf describes a result's column that holds values of the input's.
-func (r *results) valuesOf(spec key.Spec) text.Column {
-	c := r.inputColumn(spec.Column)
-	if spec.Type == key.TypeNum {
-		c.Type = "num"
-	}
-	return c
-}
-
-func (r *results) resultColumns() (columns []text.Column) {
-	for _, spec := range r.grouping.Specs {
-		columns = append(columns, r.valuesOf(spec))
-	}
-	switch {
-	case r.grouping.RowIsKey && r.grouping.JSON:
-		columns = []text.Column{{Name: "row"}}
-	case r.grouping.RowIsKey:
-		return []text.Column{{Name: "count", Type: "num"}, {Name: "line"}}
-	}
-	for _, op := range r.ops {
-		var c text.Column
-		if computed, from := op.Gives(); computed {
-			c.Type = "num"
-		} else if from != nil {
-			c = r.valuesOf(*from)
-		}
-		op.Columns = slices.Clone(op.Columns)
-		for i := range op.Columns {
-			op.Columns[i].Column = r.inputColumn(op.Columns[i].Column).Name
-		}
-		c.Name = op.ResultName()
-		columns = append(columns, c)
-	}
-	return columns
+	return order, err
 }
 
 func (r *results) stages() []job.Stage {
@@ -264,29 +175,36 @@ func (r *results) stages() []job.Stage {
 		detail += ": " + strings.Join(ops, ",")
 	}
 	if r.streams {
-		memory := r.planStreaming()
-		return []job.Stage{{Name: "group", Kind: job.SemiBlocking, Detail: detail, Memory: memory.total}}
+		return []job.Stage{{Name: groupStage, Kind: job.SemiBlocking, Detail: detail}}
 	}
-	m := r.hashing
 	return []job.Stage{
-		{Name: "hash", Kind: job.FullBlocking, Detail: detail, Memory: int64(m.table) * int64(r.env.Workers)},
-		{Name: "sort", Kind: job.FullBlocking, Detail: "the groups' states, by key", Memory: m.sort, Sort: new(r.expectedPlan())},
-		{Name: "combine", Kind: job.SemiBlocking, Detail: "each group's states, in memory that reading and hashing free", Memory: m.combine},
+		{Name: hashStageName, Kind: job.FullBlocking, Detail: detail},
+		{Name: sortStage, Kind: job.FullBlocking, Detail: "the groups' states by key, and combine each group's", Sort: new(r.expectedPlan())},
 	}
 }
 
 func (r *results) run() error {
-	if !r.streams {
-		return r.hashAndMerge()
+	if r.streams {
+		return r.stream()
 	}
-	r.env.Meter.Begin("read and group", r.in.Size())
-	s, err := r.newStream(r.planStreaming())
+	return r.hashAndMerge()
+}
+
+// wantsEmptyGroup reports whether no rows give a row of results. Of several parts, the one that has the state writes the totals.
+func (r *results) wantsEmptyGroup() bool { return r.isTotal() && r.options.Input.Part.N == 0 }
+
+func (r *results) stream() error {
+	if err := r.job.Enter(groupPhase, r.in.Size()); err != nil {
+		return err
+	}
+	grant := r.job.Grant(groupPhase, groupStage)
+	groups, err := r.newGroupStream(r.job.Env.ForStage(grant), r.divideCombining(grant.Workers, grant.RowMemory, grant.Surplus), false)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	intakes := make([]intake, r.env.Workers)
-	err = s.fromInput(r.in, func(worker int, from *source.Batch, b *batch) error {
+	defer groups.Close()
+	intakes := make([]intake, grant.Workers)
+	err = groups.FromInput(r.in, func(worker int, from *source.Batch, b *stateBatch) error {
 		return intakes[worker].prepare(r, from, b)
 	})
 	if err != nil {
@@ -295,117 +213,67 @@ func (r *results) run() error {
 	if err := r.in.Finish(); err != nil {
 		return err
 	}
-	return r.endStream(s)
+	return groups.End(r.wantsEmptyGroup())
 }
 
-func (r *results) endStream(s *stream) error {
-	// Totals of no rows are a row too. Of several parts, the one that has the state writes it.
-	if r.isTotal() && !s.carry.open && r.options.Input.Part.N == 0 {
-		s.carry.open = true
-	}
-	return s.end()
-}
-
-func (r *results) sortConfig() mergesort.Config {
-	config := r.env.SortConfig(r.hashing.sort)
-	config.MergeMemory = r.hashing.merge
-	config.Keep, config.Header = r.runs.Kept(), r.layout.Header(r.in.Schema(), r.grouping, true)
+func (r *results) stateSortConfig() mergesort.Config {
+	merging := r.job.Grant(mergePhase, sortStage)
+	forShort, _ := r.divideMerging(0)
+	forLong, _ := r.divideMerging(r.maxRecord())
+	merging.Memory = max(forShort, forLong) // until the longest record is known
+	config := r.sortConfig(r.job.Grant(hashPhase, sortStage), merging)
+	config.Header = r.layout.Header(r.in.Schema(), r.grouping, true)
+	config.RangeLimit = r.rangeLimit()
 	// A record has about the columns that are in use.
-	used, all := len(r.layout.Values)+len(r.layout.Numbers)+len(r.grouping.Specs)+1, len(r.in.Schema().Columns)
-	config.InputSize, config.InputRows = r.in.TextSize()/int64(max(all, used))*int64(used), r.in.Rows()
+	columns := r.layout.Columns()
+	used := int64(len(columns.Values) + len(columns.Numbers) + len(r.grouping.Specs) + 1)
+	config.InputSize = config.InputSize / max(int64(len(r.in.Schema().Columns)), used) * used
 	return config
 }
 
+// rangeLimit returns the bytes of records whose results fit a writer's buffer, or 0 if results are much the shorter.
+func (r *results) rangeLimit() int {
+	if r.layout.HasValueSets() && !r.layout.Lists() && !r.options.Partial {
+		return 0
+	}
+	return r.writerBuffer(mergePhase)
+}
+
 func (r *results) hashAndMerge() error {
-	sorter, err := r.newSort(r.sortConfig())
-	if err != nil {
+	if err := r.job.Enter(hashPhase, r.in.Size()); err != nil {
 		return err
 	}
-	defer sorter.close()
-	resumed := r.runs.Kept() != nil && r.runs.Kept().Len() > 0
-	if err := r.readAll("read and hash", func() error { return r.hashAll(sorter.Sorter) }); err != nil {
+	resumed := r.job.Kept() != nil && r.job.Kept().Len() > 0
+	grant := r.job.Grant(hashPhase, hashStageName)
+	r.rekeyer.Scope = grant.Scope
+	stage := r.newHashStage(grant)
+	sorter, err := r.job.SortAggregates(r.in, r.stateSortConfig(), grant.Scope, stage.newAggregator)
+	if err != nil {
 		return err
 	}
 	if resumed {
-		r.longest = r.env.MaxRow()
+		return r.merge(sorter, grant.MaxRow, true)
 	}
-	memory := r.planMerging(r.env.Memory.Left(), r.hashing.sort, r.longest)
-	if err := sorter.grantAllBut(memory.total); err != nil {
+	return r.merge(sorter, stage.longestRecord(), false)
+}
+
+// merge combines the sorted states, whose longest record is given. distrust says that some have been in a checkpoint.
+func (r *results) merge(sorter *mergesort.Sorter, longest int, distrust bool) error {
+	if err := r.job.Enter(mergePhase, 0); err != nil {
 		return err
 	}
-	memory.distrust = resumed
-	s, err := r.newStream(memory)
+	forMerge, forCombiners := r.divideMerging(longest)
+	sorter.LimitMerge(forMerge, forCombiners.workers)
+	groups, err := r.newGroupStream(r.job.Env.ForStage(r.job.Grant(mergePhase, sortStage)), forCombiners, distrust)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	if err := s.fromMerge(sorter.Sorter, func(_ int, keys, payloads [][]byte, b *batch) { b.keys, b.records = keys, payloads }); err != nil {
+	defer groups.Close()
+	err = groups.FromMerge(sorter, true, func(_ int, keys, records [][]byte, b *stateBatch) {
+		b.Keys, b.Rows.records = keys, records
+	})
+	if err != nil {
 		return err
 	}
-	return r.endStream(s)
-}
-
-// accepts reports why the job cannot read the states under a header.
-func (r *results) accepts(h *rawfile.Header) error {
-	if err := r.layout.Accepts(&r.header, h); err != nil {
-		return err
-	}
-	if state.HasOtherKeys(&r.header, h) && (r.streams || r.options.Input.Part.N > 0) {
-		return errors.New("its states are in the order of another release; pass them through xagg --partial, without --sorted and --part")
-	}
-	return nil
-}
-
-// rekey gives a batch of states, which another release has stored, the keys of this one.
-func (r *results) rekey(from *source.Batch, b *batch) (err error) {
-	if err := b.wait(); err != nil {
-		return err
-	}
-	if b.keys, err = r.rekeyer.Keys(from.Opaque, b.keys, b.records, r.env.MaxRow()); err != nil {
-		return fmt.Errorf("%s: %w", source.Where{Name: r.in.Name(from.Input())}, err)
-	}
-	return nil
-}
-
-// An intake turns a worker's batches of input into those of the operations.
-type intake struct {
-	rows     state.Rows
-	accepted *rawfile.Header
-	noKeys   [slab.MaxStep][]byte
-}
-
-// prepare checks a batch. If the job hashes values, they stand in for the keys of rows.
-func (t *intake) prepare(r *results, from *source.Batch, b *batch) error {
-	if from.Opaque != nil {
-		if from.Opaque != t.accepted {
-			if err := r.accepts(from.Opaque); err != nil {
-				return fmt.Errorf("%s: %w", source.Where{Name: r.in.Name(from.Input())}, err)
-			}
-			t.accepted = from.Opaque
-		}
-		b.keys, b.rows, b.records, b.stored = from.Keys[0], nil, from.Rows, from
-		if state.HasOtherKeys(&r.header, from.Opaque) {
-			return r.rekey(from, b)
-		}
-		return nil
-	}
-	rows := &t.rows
-	b.rows, b.records, b.stored = rows, nil, nil
-	rows.Values, rows.Kinds, rows.Numbers, rows.NumberText, rows.Keys = from.Values, from.Kinds, from.Numbers, from.NumberText, from.Keys
-	rows.Format = from.Format
-	switch {
-	case r.keyed:
-		b.keys, rows.Keys = from.Keys[0], from.Keys[1:]
-	case r.keyValue >= 0:
-		b.keys = from.Values[r.keyValue]
-	default:
-		b.keys = t.noKeys[:from.Len()]
-	}
-	if r.layout.Positional() {
-		rows.Pos = positions(rows.Pos, from)
-	}
-	if row, err := r.layout.Classify(rows, from.Len(), b.wait); err != nil {
-		return cmp.Or(b.wait(), from.Errorf(row, "%w", err))
-	}
-	return nil
+	return groups.End(r.wantsEmptyGroup())
 }

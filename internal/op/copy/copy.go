@@ -27,7 +27,7 @@ type Options struct {
 	// Salvage copies the intact blocks of raw files that may be damaged: see Operator.Damage.
 	Salvage bool
 	// DescribeStates is how aggregate states are shown, which only their own operator knows.
-	DescribeStates func(header rawfile.Header, maxRow int) (StateDescriber, error)
+	DescribeStates func(header rawfile.Header, scope *mem.Scope, maxRow int) (StateDescriber, error)
 
 	Input  source.Options
 	Output sink.Options

@@ -30,12 +30,13 @@ type StateDescriber interface {
 func (c *Operator) newView(header rawfile.Header) (*view, error) {
 	switch header.Payload {
 	case rawfile.PayloadStates:
-		describer, err := c.options.DescribeStates(header, c.job.Env.MaxRow())
+		scope := c.job.Scope(showStage)
+		describer, err := c.options.DescribeStates(header, scope, c.job.Env.MaxRow())
 		if err != nil {
 			return nil, err
 		}
 		c.job.OnClose(describer.Close)
-		return viewStates(describer)
+		return viewStates(describer, scope.Used())
 	case rawfile.PayloadMsgpack:
 		return viewMsgpack(), nil
 	}
@@ -43,7 +44,7 @@ func (c *Operator) newView(header rawfile.Header) (*view, error) {
 }
 
 // viewStates gives all workers one describer, whose memory is too much to have twice.
-func viewStates(describer StateDescriber) (*view, error) {
+func viewStates(describer StateDescriber, held int64) (*view, error) {
 	schema, writer, err := text.NewTable(text.CSV(), describer.Columns()...)
 	show := func(dst, key, payload []byte) ([]byte, error) {
 		cells, err := describer.Describe(key, payload)
@@ -54,8 +55,8 @@ func viewStates(describer StateDescriber) (*view, error) {
 	}
 	return &view{
 		schema: schema, newShow: func(int) showFunc { return show }, inTurn: true,
-		need:   mem.Need{LongRows: 3}, // the state, its values and their text
-		growth: 2,                     // each quote is doubled
+		need:   mem.Need{Least: held, LongRows: 3}, // the state, its values and their text
+		growth: 2,                                  // each quote is doubled
 	}, err
 }
 

@@ -1,5 +1,6 @@
 // Package groupsort sorts the rows or values of one group. The usual group is small, and is sorted in
-// place at no cost but the comparisons; one that outgrows that memory goes through mergesort.
+// place at no cost but the comparisons. One that outgrows that memory goes through package mergesort.
+// Long payloads stay out of either sort, in memory or in a temporary file.
 package groupsort
 
 import (
@@ -14,38 +15,40 @@ import (
 	"github.com/xsort/xsort/internal/swar"
 )
 
-// Config says what a group sort may use.
+// longPayload is the longest payload that goes through an external sort: it fits a block of the smallest merge.
+const longPayload = 16 << 10
+
+// Config says what a sorter may use.
 type Config struct {
 	Env *job.Env
-	// Size is its own memory, which it takes at the first Add.
+	// Size is its own memory, which it takes from Env.Memory at the first Add.
 	Size int
 	// Limit, unless it is 0, makes that memory count as full earlier.
 	Limit int64
-	// Long is how much it may hold beside that in long entries, so that a long row or two need no sort.
-	Long int
-	// Longest is the length of entry that a sort should be ready for, before one has come.
-	Longest int
-	// SortMemory is what it takes for a larger group, once Permit allows.
-	SortMemory int64
-	Permit     func() error
+	// ExternalMemory is what it takes from there for a larger group, at least mergesort.MinMemory.
+	ExternalMemory int64
+
+	// LongRows has room for a long payload that is read back, for Held, and for merging long keys.
+	LongRows *mem.Scope
+	// Held is how many bytes of long payloads it may keep in memory, so that a long row or two need no file.
+	Held int
+	// Permit waits until the caller is the only worker who may use ExternalMemory and LongRows.
+	Permit func() error
 }
 
 // A Sorter takes keys with payloads, and gives them back in order of key, then of adding. It serves one goroutine.
 type Sorter struct {
 	config Config
-	slab   *slab.Slab
 	count  int64
-	long   int // bytes in long entries
-	at     int // the entry after the current one
+	blobs  blobStore
+	joined mem.Buffer
 
-	sorter  *mergesort.Sorter
-	charges []func()
-	longest int
-	due     int64 // what the merge has been promised
-	joined  slab.Buffer
-	rows    *mergesort.Iterator
+	slab *slab.Slab
+	next int // the entry after the current one
 
-	key, payload []byte
+	external *externalSort // nil while the entries fit the slab
+
+	key, payload []byte // the current entry, as it is stored
 }
 
 type entry struct {
@@ -55,197 +58,204 @@ type entry struct {
 	place              uint32
 }
 
-// New returns an empty group sort.
+// The first byte of a stored payload says what follows.
+const (
+	inline byte = iota
+	blobRef
+)
+
+// New returns an empty sorter.
 func New(config Config) *Sorter {
-	return &Sorter{config: config, joined: slab.Buffer{Arena: config.Env.Memory, Permit: config.Permit}}
+	config.ExternalMemory = max(config.ExternalMemory, mergesort.MinMemory)
+	return &Sorter{config: config, blobs: newBlobStore(config), joined: mem.Buffer{Scope: config.LongRows, Permit: config.Permit}}
 }
-
-// Fits reports whether an entry of n bytes would need no sorter.
-func (p *Sorter) Fits(n int) bool {
-	if p.isLong(n) {
-		return p.long+n <= p.config.Long && p.Fits(0)
-	}
-	used, limit := 0, p.config.Size/2
-	if p.slab != nil {
-		used, limit = p.slab.Used(), p.slab.Size()-(slab.MaxStep+4)*slab.SizeOf[entry]()
-	}
-	if p.config.Limit > 0 && used > 0 {
-		limit = min(limit, int(p.config.Limit))
-	}
-	return p.sorter == nil && used+n <= limit
-}
-
-func (p *Sorter) isLong(n int) bool { return n > p.config.Size/4 }
 
 // Len returns the number of entries.
-func (p *Sorter) Len() int64 { return p.count }
+func (s *Sorter) Len() int64 { return s.count }
 
-// Overflowed reports whether the entries are in a sorter.
-func (p *Sorter) Overflowed() bool { return p.sorter != nil }
+// IsExternal reports whether the entries have outgrown the sorter's own memory.
+func (s *Sorter) IsExternal() bool { return s.external != nil }
+
+// Fits reports whether an entry of n bytes would stay in memory.
+func (s *Sorter) Fits(n int) bool {
+	if s.isBlob(n) {
+		return s.blobs.holds(n) && s.hasRoom(blobRefSize)
+	}
+	return s.hasRoom(n)
+}
+
+// isBlob reports whether a payload of n bytes is kept apart from its entry.
+func (s *Sorter) isBlob(n int) bool {
+	return n > longPayload && (n > s.config.Size/2 || s.external != nil)
+}
+
+func (s *Sorter) hasRoom(n int) bool {
+	// A slab keeps room for one more step of records.
+	limit := s.config.Size - (slab.MaxStep+4)*slab.SizeOf[entry]()
+	used := 0
+	if s.slab != nil {
+		used = s.slab.Used()
+	}
+	if s.config.Limit > 0 && used > 0 {
+		limit = min(limit, int(s.config.Limit))
+	}
+	return s.external == nil && used+n <= limit
+}
 
 // Add adds a copy of a key and its payload, which is head and then rest.
-func (p *Sorter) Add(key, head, rest []byte) (err error) {
-	if p.slab == nil {
-		if p.slab, err = slab.New(p.config.Env.Memory, "a group's values", p.config.Size, slab.SizeOf[entry]()); err != nil {
-			p.slab = nil
+func (s *Sorter) Add(key, head, rest []byte) (err error) {
+	s.count++
+	size := len(head) + len(rest)
+	if s.isBlob(size) {
+		size = blobRefSize
+	}
+	if !s.hasRoom(len(key) + size) {
+		if err := s.goExternal(); err != nil {
+			return err
+		}
+		return s.addExternal(key, head, rest)
+	}
+	if s.slab == nil {
+		if s.slab, err = slab.New(s.config.Env.Memory, "a group's values", s.config.Size, slab.SizeOf[entry]()); err != nil {
 			return err
 		}
 	}
-	size := len(key) + len(head) + len(rest)
-	if p.count, p.longest = p.count+1, max(p.longest, size); !p.Fits(size) {
-		if err := p.overflow(); err != nil {
-			return err
-		}
-		return p.addToSorter(key, head, rest)
+	ref, place := s.slab.Alloc(len(key)+1+size), s.slab.Len()
+	if _, err := s.appendPayload(append(s.slab.At(ref)[:0], key...), head, rest); err != nil {
+		return err
 	}
-	if p.isLong(size) {
-		if err := p.config.Permit(); err != nil {
-			return err
-		}
-		p.long += size
-	}
-	ref, place := p.slab.Alloc(size+1), p.slab.Len()
-	held := p.slab.At(ref)
-	_ = append(append(append(held[:0], key...), head...), rest...)
-	p.slab.Extend(place + 1)
-	p.entries()[place] = entry{swar.Load(key), ref, uint32(len(key)), uint32(size - len(key)), uint32(place)}
-	return p.slab.Err()
+	s.slab.Extend(place + 1)
+	s.entries()[place] = entry{swar.Load(key), ref, uint32(len(key)), uint32(1 + size), uint32(place)}
+	return s.slab.Err()
 }
 
-func (p *Sorter) addToSorter(key, head, rest []byte) error {
-	if len(head) == 0 {
-		return p.sorter.Add(key, rest)
+func (s *Sorter) appendPayload(dst, head, rest []byte) ([]byte, error) {
+	if s.isBlob(len(head) + len(rest)) {
+		return s.blobs.put(append(dst, blobRef), head, rest)
 	}
-	payload, err := p.joined.Room(p.joined.Start(), len(head)+len(rest))
-	if err == nil {
-		err = p.sorter.Add(key, append(append(payload, head...), rest...))
-	}
-	p.joined.Start()
-	return err
+	dst = append(dst, inline)
+	dst = append(dst, head...)
+	return append(dst, rest...), nil
 }
 
-func (p *Sorter) entries() []entry {
-	if p.slab == nil {
+func (s *Sorter) addExternal(key, head, rest []byte) error {
+	payload, err := s.joined.Grow(s.joined.Reset(), 1+min(len(head)+len(rest), longPayload))
+	if err != nil {
+		return err
+	}
+	if payload, err = s.appendPayload(payload, head, rest); err != nil {
+		return err
+	}
+	return s.external.add(key, payload)
+}
+
+func (s *Sorter) entries() []entry {
+	if s.slab == nil {
 		return nil
 	}
-	return mem.View[entry](p.slab.Scratch())[:p.slab.Len()]
+	return mem.View[entry](s.slab.Scratch())[:s.slab.Len()]
 }
 
-func (p *Sorter) read(e *entry) (key, payload []byte) {
-	held := p.slab.At(e.ref)
+func (s *Sorter) read(e *entry) (key, payload []byte) {
+	held := s.slab.At(e.ref)
 	return held[:e.keyLen], held[e.keyLen:][:e.payloadLen]
 }
 
-// overflow moves the entries to a sorter, unless that has been done.
-func (p *Sorter) overflow() (err error) {
-	if p.sorter != nil {
+// goExternal moves the entries to an external sort, unless that has been done.
+func (s *Sorter) goExternal() (err error) {
+	if s.external != nil {
 		return nil
 	}
-	if err := p.config.Permit(); err != nil {
+	if s.external, err = newExternalSort(s.config); err != nil {
 		return err
 	}
-	env := p.config.Env
-	memory := max(min(p.config.SortMemory, env.Memory.Left()), mergesort.MinMemory)
-	if err := p.charge(memory); err != nil {
-		return err
-	}
-	config := env.SortConfig(memory)
-	// Long entries take more to merge, and by then those that are held here will be gone.
-	longest := int64(max(p.longest, p.config.Longest))
-	p.due = max(min(3*longest+mergesort.MinMemory-memory, env.Memory.Left()+int64(p.long)-longest), 0)
-	config.MergeMemory = memory + p.due
-	config.Workers = max(1, min(config.Workers, int(config.Memory>>22)))
-	// The job's phase and progress are those of its main stage.
-	report := config.OnEvent
-	config.OnEvent = func(event mergesort.Event) {
-		if event.Kind == mergesort.RunSpilled {
-			report(event)
-		}
-	}
-	if p.sorter, err = mergesort.New(env.Context, config); err != nil {
-		return err
-	}
-	entries := p.entries()
+	entries := s.entries()
 	for i := range entries {
-		if err := p.sorter.Add(p.read(&entries[i])); err != nil {
+		key, payload := s.read(&entries[i])
+		if payload[0] == inline {
+			err = s.addExternal(key, nil, payload[1:])
+		} else {
+			err = s.external.add(key, payload)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	p.slab.Reset()
+	if s.slab != nil {
+		s.slab.Reset()
+	}
 	return nil
 }
 
-func (p *Sorter) charge(n int64) error {
-	release, err := p.config.Env.Memory.Charge("sorting a large group", n)
-	if err == nil {
-		p.charges = append(p.charges, release)
-	}
-	return err
-}
-
-// Sort ends the adding, and stands before the first entry.
-func (p *Sorter) Sort() {
-	if p.at = 0; p.sorter != nil {
-		if more := min(p.due, p.config.Env.Memory.Left()); more > 0 && p.charge(more) == nil { // else the merge says what it lacks
-			p.sorter.Grant(more)
-		}
-		p.rows = p.sorter.Iter()
+// Sort ends the adding. Next then moves to the first entry.
+func (s *Sorter) Sort() {
+	s.next = 0
+	if s.external != nil {
+		s.external.sort()
 		return
 	}
-	slices.SortFunc(p.entries(), func(a, b entry) int {
+	slices.SortFunc(s.entries(), func(a, b entry) int {
 		if a.prefix != b.prefix {
 			return cmp.Compare(a.prefix, b.prefix)
 		}
-		return cmp.Or(bytes.Compare(p.slab.At(a.ref)[:a.keyLen], p.slab.At(b.ref)[:b.keyLen]), cmp.Compare(a.place, b.place))
+		return cmp.Or(bytes.Compare(s.slab.At(a.ref)[:a.keyLen], s.slab.At(b.ref)[:b.keyLen]), cmp.Compare(a.place, b.place))
 	})
 }
 
 // Next moves to the next entry, and reports whether there is one. Check Err when there is not.
-func (p *Sorter) Next() bool {
-	if p.rows != nil {
-		more := p.rows.Next()
-		if more {
-			p.key, p.payload = p.rows.Key(), p.rows.Payload()
+func (s *Sorter) Next() bool {
+	if s.external != nil {
+		rows := s.external.rows
+		if !rows.Next() {
+			return false
 		}
-		return more
+		s.key, s.payload = rows.Key(), rows.Payload()
+		return true
 	}
-	entries := p.entries()
-	if p.at == len(entries) {
+	entries := s.entries()
+	if s.next == len(entries) {
 		return false
 	}
-	p.key, p.payload = p.read(&entries[p.at])
-	p.at++
+	s.key, s.payload = s.read(&entries[s.next])
+	s.next++
 	return true
 }
 
-// Entry returns the current key and payload, which are valid until Next.
-func (p *Sorter) Entry() (key, payload []byte) { return p.key, p.payload }
+// Key returns the key of the current entry, which is valid until Next.
+func (s *Sorter) Key() []byte { return s.key }
+
+// Payload returns the payload of the current entry, which is valid until Next.
+func (s *Sorter) Payload() ([]byte, error) {
+	if s.payload[0] == inline {
+		return s.payload[1:], nil
+	}
+	return s.blobs.get(s.payload[1:])
+}
 
 // Err returns what stopped Next.
-func (p *Sorter) Err() error {
-	if p.rows != nil {
-		return p.rows.Err()
+func (s *Sorter) Err() error {
+	if s.external != nil && s.external.rows != nil {
+		return s.external.rows.Err()
 	}
 	return nil
 }
 
-// Reset empties the group sort.
-func (p *Sorter) Reset() {
-	if p.count, p.long, p.longest = 0, 0, 0; p.slab != nil {
-		p.slab.Reset()
+// Reset empties the sorter.
+func (s *Sorter) Reset() {
+	s.count = 0
+	s.blobs.reset()
+	if s.slab != nil {
+		s.slab.Reset()
 	}
-	if p.sorter != nil {
-		p.sorter.Close()
-		p.sorter, p.rows = nil, nil
-	}
-	for ; len(p.charges) > 0; p.charges = p.charges[1:] {
-		p.charges[0]()
+	if s.external != nil {
+		s.external.close()
+		s.external = nil
 	}
 }
 
 // Close gives the memory back.
-func (p *Sorter) Close() {
-	p.Reset()
-	p.slab.Close()
-	p.slab = nil
+func (s *Sorter) Close() {
+	s.Reset()
+	s.slab.Close()
+	s.slab = nil
 }

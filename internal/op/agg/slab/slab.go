@@ -1,9 +1,9 @@
 // Package slab holds groups outside the Go heap: fixed-width records, the bytes that they refer to,
 // and a hash table over them.
 //
-// A slab never refuses a request. It reports Full once it is past its size, and its owner then empties
-// it; what one step of work adds beyond that comes from the scope for the while. Nothing here is safe
-// for concurrent use.
+// Work comes in steps of a few hundred rows. A slab never refuses a request in the middle of one: it reports
+// Full afterwards, and its owner then empties it. What a step adds beyond the slab's size goes to annexes,
+// which last until then. Nothing here is safe for concurrent use.
 package slab
 
 import (
@@ -18,11 +18,11 @@ const (
 	unit = 8
 	// MaxSize leaves half of what a Ref can address to the annexes.
 	MaxSize = 1 << 30
-
+	// minAnnex spares a slab that overflows a system call for each small request.
 	minAnnex = 32 << 10
 	// stepBytes keeps the records of one step in cache, however wide they are.
 	stepBytes = 32 << 10
-	// MaxStep is the most records that one step adds.
+	// MaxStep is the most records that one step adds: a batch of rows.
 	MaxStep = 256
 )
 
@@ -31,7 +31,7 @@ type Ref uint32
 
 // A Slab holds records, numbered from 0, and bytes of any length.
 type Slab struct {
-	arena   *mem.Scope
+	scope   *mem.Scope
 	purpose string
 	mem     []byte // records from the front, other bytes from the back
 	stride  int
@@ -40,9 +40,10 @@ type Slab struct {
 	top     int // where the bytes at the back begin
 	limit   int
 
-	annexes   []annex
-	annexFree int // in the last annex
-	err       error
+	annexScope *mem.Scope
+	annexes    []annex
+	annexFree  int // in the last annex
+	err        error
 }
 
 // An annex is memory past the slab's own, at the offsets from start.
@@ -51,20 +52,33 @@ type annex struct {
 	mem        []byte
 }
 
+// StepOf returns the Step of a slab whose records have stride bytes.
+func StepOf(stride int) int { return min(max(stepBytes/max(stride, 1), 1), MaxStep) }
+
+// MinSize returns the size of the smallest slab for such records, which holds two steps of them.
+func MinSize(stride int) int { return 2*(StepOf(stride)+1)*stride + 2*unit }
+
+// New returns a slab of about size bytes, for records of stride bytes, a multiple of 8.
+func New(scope *mem.Scope, purpose string, size, stride int) (*Slab, error) {
+	size = max(min(size, MaxSize), MinSize(stride)) &^ (unit - 1)
+	own, err := scope.Alloc(purpose, size)
+	if err != nil {
+		return nil, err
+	}
+	return &Slab{scope: scope, annexScope: scope, purpose: purpose, mem: own, stride: stride, step: StepOf(stride), top: size, limit: size}, nil
+}
+
 // Step returns how many records may be added between two calls of Full.
 func (s *Slab) Step() int { return s.step }
 
-// New returns a slab of about size bytes, for records of stride bytes, a multiple of 8.
-func New(arena *mem.Scope, purpose string, size, stride int) (*Slab, error) {
-	s := &Slab{arena: arena, purpose: purpose, stride: stride, step: min(max(stepBytes/max(stride, 1), 1), MaxStep)}
-	size = max(min(size, MaxSize), 2*(s.step+1)*stride, 2*unit) &^ (unit - 1)
-	mem, err := arena.Alloc(purpose, size)
-	s.mem, s.top, s.limit = mem, size, size
-	return s, err
-}
+// SetLimit makes the slab count as full at n bytes, if that is less than its limit so far.
+func (s *Slab) SetLimit(n int) { s.limit = min(n, s.limit) }
 
-// SetLimit makes the slab count as full at n bytes, if that is less than its size.
-func (s *Slab) SetLimit(n int) { s.limit = min(n, len(s.mem)) }
+// OverflowInto names the scope for what does not fit the slab. Call it before the first Alloc.
+func (s *Slab) OverflowInto(scope *mem.Scope) { s.annexScope = scope }
+
+// Room returns how many more bytes the slab takes before it is full.
+func (s *Slab) Room() int { return s.limit - s.Used() }
 
 // Len returns the number of records.
 func (s *Slab) Len() int { return s.records }
@@ -86,7 +100,7 @@ func (s *Slab) OnlyRecords() bool { return s.top == len(s.mem) && len(s.annexes)
 // floor is where the records would end after one more step.
 func (s *Slab) floor() int { return (s.records+s.step+1)*s.stride + unit }
 
-// Err reports that the scope could not hold a request. The job must stop, since the bytes came from the heap.
+// Err reports that the scope could not hold an annex. The job must stop, since the bytes came from the heap instead.
 func (s *Slab) Err() error { return s.err }
 
 // Extend adds zeroed records until there are n.
@@ -114,11 +128,13 @@ func (s *Slab) allocInAnnex(n int) Ref {
 			start = s.annexes[k-1].end
 		}
 		size := max(n, minAnnex)
-		mem, err := s.arena.Alloc(s.purpose, size)
+		bytes, err := s.annexScope.Alloc(s.purpose, size)
 		if err != nil {
-			s.err, mem = err, make([]byte, size)
+			s.err = err
+			bytes = make([]byte, size)
 		}
-		s.annexes, s.annexFree = append(s.annexes, annex{start, start + size, mem}), size
+		s.annexes = append(s.annexes, annex{start, start + size, bytes})
+		s.annexFree = size
 	}
 	last := s.annexes[len(s.annexes)-1]
 	s.annexFree -= n
@@ -129,7 +145,7 @@ func (s *Slab) allocInAnnex(n int) Ref {
 func (s *Slab) Free(ref Ref, n int) {
 	for i := range s.annexes {
 		if a := &s.annexes[i]; n >= minAnnex && a.start == int(ref)*unit {
-			s.arena.Free(a.mem)
+			s.annexScope.Free(a.mem)
 			a.mem = nil
 		}
 	}
@@ -152,7 +168,7 @@ func (s *Slab) inAnnex(at int) []byte {
 	return s.annexes[i].mem[at-s.annexes[i].start:]
 }
 
-// Scratch returns the slab's own memory, records first. That of an empty slab is free for any use until something is added.
+// Scratch returns the slab's own memory, records first. While the slab is empty, the caller may use it for anything.
 func (s *Slab) Scratch() []byte { return s.mem }
 
 // Reset empties the slab.
@@ -162,7 +178,7 @@ func (s *Slab) Reset() {
 		return
 	}
 	for _, a := range s.annexes {
-		s.arena.Free(a.mem)
+		s.annexScope.Free(a.mem)
 	}
 	clear(s.annexes)
 	s.annexes = s.annexes[:0]
@@ -172,7 +188,7 @@ func (s *Slab) Reset() {
 func (s *Slab) Close() {
 	if s != nil {
 		s.Reset()
-		s.arena.Free(s.mem)
+		s.scope.Free(s.mem)
 		s.mem = nil
 	}
 }
@@ -193,8 +209,8 @@ func (f Field[T]) At(record uint32) *T {
 	return (*T)(unsafe.Add(f.first, uintptr(record)*f.stride))
 }
 
-// Run returns the field of a record with the n-1 like it that follow in that record.
-func (f Field[T]) Run(record uint32, n int) []T { return unsafe.Slice(f.At(record), n) }
+// Array returns the field of a record as the first of n consecutive ones.
+func (f Field[T]) Array(record uint32, n int) []T { return unsafe.Slice(f.At(record), n) }
 
 // SizeOf returns the room that a T takes in a record.
 func SizeOf[T any]() int {

@@ -10,11 +10,10 @@ import (
 	"github.com/xsort/xsort/internal/mem"
 )
 
-// A Table gives each different key a record of its slab. The key is at the front of the record: a
-// short one in place, with its length in the last byte, and a long one as a Ref and a length.
+// A Table gives each different key a record of its slab. The key is at the front of the record: see keys.go.
 //
-// The index is open-addressed and at most half full. An entry is a record's number plus one, under
-// 8 bits of the key's hash, so that a probe seldom touches a record in vain.
+// The index is open-addressed and at most half full. An entry is a record's number plus one, under a tag
+// of 8 bits of the key's hash, so that a probe seldom touches a record in vain.
 type Table struct {
 	*Slab
 	keyWidth int
@@ -23,51 +22,60 @@ type Table struct {
 	seed     maphash.Seed
 	salt     [2]uint64
 
-	mostlyNew bool // the last step found that, so the next does not guess
+	mostlyNew bool // most keys of the last step were new, so guessing would not pay in the next
 
 	// These describe the keys of one step.
 	lo, hi, hash [MaxStep]uint64
 	missed       [MaxStep]uint16
-	touched      uint32 // keeps the loads that only warm the cache
+	touched      uint32 // keeps the compiler from dropping the loads that only warm the cache
 }
-
-// The widths of a key in a record. Narrow holds keys of up to 7 bytes in place, and Wide up to 15.
-const (
-	Narrow = 8
-	Wide   = 16
-)
 
 const (
 	idBits     = 24
 	idMask     = 1<<idBits - 1
 	maxRecords = idMask - MaxStep
-	minIndex   = 4 * MaxStep
-	// cachedIndex is the largest index that is searched key by key, as it and its records stay in cache.
+	entrySize  = 4
+	// minIndex lets an empty table take two steps before it grows.
+	minIndex = 4 * MaxStep
+	// cachedIndex is the largest index that stays in cache with its records, and so needs no warming.
 	cachedIndex = 1 << 14
-	longKey     = 0xff
-	// maxLongKey is what 27 bits can say. With 29 for its Ref, a long key takes one word.
-	longLengthBits = 27
-	maxLongKey     = 1<<longLengthBits - 1
 )
 
-// NewTable returns a table of about size bytes, whose records are a key of keyWidth and then stateWidth bytes.
-func NewTable(arena *mem.Scope, purpose string, size, keyWidth, stateWidth int) (*Table, error) {
-	size = min(size, MaxSize)
-	stride := keyWidth + stateWidth
-	// The index is the power of two that leaves room for the most records.
+// MinTableSize returns the size of the smallest table for states of that width.
+func MinTableSize(stateWidth int) int { return MinSize(Wide+stateWidth) + minIndex*entrySize }
+
+// indexEntries returns the power of two that leaves room for the most records in a table of that size.
+func indexEntries(size, stride int) int {
 	entries := minIndex
-	for entries < 2*maxRecords && (size-8*entries)/stride > entries/2 {
+	for entries < 2*maxRecords && (size-2*entries*entrySize)/stride > entries/2 {
 		entries *= 2
 	}
+	return entries
+}
+
+// CapacityOf returns about the Capacity of a table that NewTable would make.
+func CapacityOf(size, reserve, keyWidth, stateWidth int) int {
+	size, stride := min(size, MaxSize)-reserve, keyWidth+stateWidth
+	entries := indexEntries(size, stride)
+	return min(entries/2, (size-entries*entrySize)/stride)
+}
+
+// NewTable returns a table of about size bytes, whose records are a key of keyWidth and then stateWidth bytes.
+// It is full once fewer than reserve bytes are free.
+func NewTable(scope *mem.Scope, purpose string, size, reserve, keyWidth, stateWidth int) (*Table, error) {
+	size = min(size, MaxSize)
+	stride := keyWidth + stateWidth
+	entries := indexEntries(size-reserve, stride)
 	t := &Table{keyWidth: keyWidth, seed: maphash.MakeSeed(), salt: [2]uint64{rand.Uint64(), rand.Uint64()}}
 	var err error
-	if t.indexMem, err = arena.Alloc(purpose, 4*entries); err != nil {
+	if t.indexMem, err = scope.Alloc(purpose, entries*entrySize); err != nil {
 		return nil, err
 	}
-	if t.Slab, err = New(arena, purpose, size-4*entries, stride); err != nil {
-		arena.Free(t.indexMem)
+	if t.Slab, err = New(scope, purpose, size-entries*entrySize, stride); err != nil {
+		scope.Free(t.indexMem)
 		return nil, err
 	}
+	t.SetLimit(t.Size() - reserve)
 	t.index = mem.View[uint32](t.indexMem)[:minIndex]
 	return t, nil
 }
@@ -76,10 +84,15 @@ func NewTable(arena *mem.Scope, purpose string, size, keyWidth, stateWidth int) 
 func (t *Table) KeyWidth() int { return t.keyWidth }
 
 // Capacity returns the most records that the table can hold.
-func (t *Table) Capacity() int { return min(len(t.indexMem)/8, len(t.mem)/t.stride, maxRecords) }
+func (t *Table) Capacity() int {
+	return min(len(t.indexMem)/entrySize/2, len(t.mem)/t.stride, maxRecords)
+}
 
 // Full reports whether the table must be emptied before the next step.
 func (t *Table) Full() bool { return t.Slab.Full() || t.records+t.step > t.Capacity() }
+
+// NearlyFull reports whether the table has less than a quarter of its room left.
+func (t *Table) NearlyFull() bool { return t.Room() < t.limit/4 || t.records > t.Capacity()/4*3 }
 
 // Reset empties the table, and sizes its index for the number of keys expected.
 func (t *Table) Reset(expected int) {
@@ -90,7 +103,7 @@ func (t *Table) Reset(expected int) {
 // Close gives the memory back. It does nothing to a nil table.
 func (t *Table) Close() {
 	if t != nil {
-		t.arena.Free(t.indexMem)
+		t.scope.Free(t.indexMem)
 		t.indexMem, t.index = nil, nil
 		t.Slab.Close()
 	}
@@ -103,75 +116,51 @@ func (t *Table) resize(n int) {
 	clear(t.index)
 }
 
-// Key returns a record's key. It stays valid until Reset.
-func (t *Table) Key(record uint32) []byte {
-	at := int(record) * t.stride
-	front := t.mem[at:]
-	if n := front[t.keyWidth-1]; n != longKey {
-		return front[:n]
-	}
-	word := binary.LittleEndian.Uint64(front[t.keyWidth-8:])
-	length := int(word & maxLongKey)
-	held := t.At(Ref(word << 8 >> (8 + longLengthBits)))
-	if length == maxLongKey {
-		length, held = int(binary.LittleEndian.Uint64(held)), held[8:]
-	}
-	return held[:length]
-}
-
 // Lookup sets records[i] to the record of keys[i], adding zeroed ones for new keys in the order in
 // which they come. It takes at most Step keys.
 func (t *Table) Lookup(keys [][]byte, records []uint32) {
-	if need := t.records + len(keys); 2*need > len(t.index) {
-		t.grow(need)
+	t.reserve(len(keys))
+	if anyLong := t.pack(keys); anyLong {
+		t.resolve(records[:len(keys)], keys)
+	} else {
+		t.resolve(records[:len(keys)], nil)
 	}
-	records = records[:len(keys)]
-	anyLong, before := t.pack(keys), t.records
+}
+
+// LookupFrom is Lookup for the keys of some records of another table.
+func (t *Table) LookupFrom(other *Table, from, records []uint32) {
+	t.reserve(len(from))
+	if other.keyWidth == t.keyWidth && t.repack(other, from) {
+		t.resolve(records[:len(from)], nil)
+		return
+	}
+	var keys [MaxStep][]byte
+	for i, record := range from {
+		keys[i] = other.Key(record)
+	}
+	t.Lookup(keys[:len(from)], records)
+}
+
+// resolve finds the records of the packed keys. If they are all short, keys is nil.
+//
+// It first guesses each record from its tag and then checks all guesses, in two loops whose loads do not
+// depend on one another. Only the keys that are left take the plain search.
+func (t *Table) resolve(records []uint32, keys [][]byte) {
+	before := t.records
 	if len(t.index) > cachedIndex {
-		t.warmIndex(len(keys))
+		t.warmIndex(len(records))
 	}
 	if t.mostlyNew || before == 0 {
-		for i, k := range keys {
-			records[i] = t.find(i, k)
+		for i := range records {
+			records[i] = t.find(i, keys)
 		}
 	} else {
 		t.guess(records)
-		for _, i := range t.wrongGuesses(keys, records, anyLong) {
-			records[i] = t.find(int(i), keys[i])
+		for _, i := range t.wrongGuesses(records, keys) {
+			records[i] = t.find(int(i), keys)
 		}
 	}
-	t.mostlyNew = 2*(t.records-before) > len(keys)
-}
-
-func (t *Table) mix(lo, hi uint64) uint64 {
-	a, b := bits.Mul64(lo^t.salt[0], hi^t.salt[1])
-	a, b = bits.Mul64(a^b, 0x9e3779b97f4a7c15)
-	return a ^ b
-}
-
-// pack turns short keys into the words that a record holds, and hashes all of them.
-func (t *Table) pack(keys [][]byte) (anyLong bool) {
-	var padded [Wide]byte
-	for i, k := range keys {
-		i := uint8(i)
-		n := uint(len(k))
-		if n >= uint(t.keyWidth) {
-			t.hash[i], anyLong = maphash.Bytes(t.seed, k), true
-			continue
-		}
-		if cap(k) < Wide {
-			k = append(padded[:0], k...)
-		}
-		k = k[:Wide]
-		lo, hi := binary.LittleEndian.Uint64(k)&(1<<(8*n)-1), uint64(0)
-		if t.keyWidth == Narrow {
-			lo |= uint64(n) << 56
-		} else {
-			hi = binary.LittleEndian.Uint64(k[8:])&(1<<(8*(max(n, 8)-8))-1) | uint64(n)<<56
-		}
-		t.lo[i], t.hi[i], t.hash[i] = lo, hi, t.mix(lo, hi)
-	}
-	return anyLong
+	t.mostlyNew = 2*(t.records-before) > len(records)
 }
 
 // warmIndex loads the step's entries in a loop with no branch, so that the cache misses overlap.
@@ -200,13 +189,13 @@ func (t *Table) guess(records []uint32) {
 }
 
 // wrongGuesses lists the keys that are not those of their records. For short ones it has no branch that depends on a record.
-func (t *Table) wrongGuesses(keys [][]byte, records []uint32, anyLong bool) []uint16 {
-	if anyLong {
-		return t.checkKeys(keys, records)
+func (t *Table) wrongGuesses(records []uint32, keys [][]byte) []uint16 {
+	if keys != nil {
+		return t.checkKeys(records, keys)
 	}
 	n := 0
 	if t.keyWidth == Narrow {
-		words := FieldOf[[8]byte](t.Slab, 0)
+		words := FieldOf[[Narrow]byte](t.Slab, 0)
 		for i, record := range records {
 			differs := binary.LittleEndian.Uint64(words.At(record)[:]) ^ t.lo[uint8(i)]
 			t.missed[uint8(n)] = uint16(i)
@@ -214,7 +203,7 @@ func (t *Table) wrongGuesses(keys [][]byte, records []uint32, anyLong bool) []ui
 		}
 		return t.missed[:n]
 	}
-	words := FieldOf[[16]byte](t.Slab, 0)
+	words := FieldOf[[Wide]byte](t.Slab, 0)
 	for i, record := range records {
 		held := words.At(record)
 		differs := binary.LittleEndian.Uint64(held[:]) ^ t.lo[uint8(i)] | (binary.LittleEndian.Uint64(held[8:]) ^ t.hi[uint8(i)])
@@ -224,7 +213,7 @@ func (t *Table) wrongGuesses(keys [][]byte, records []uint32, anyLong bool) []ui
 	return t.missed[:n]
 }
 
-func (t *Table) checkKeys(keys [][]byte, records []uint32) []uint16 {
+func (t *Table) checkKeys(records []uint32, keys [][]byte) []uint16 {
 	if len(t.index) > cachedIndex {
 		t.warmKeys(records)
 	}
@@ -239,9 +228,9 @@ func (t *Table) checkKeys(keys [][]byte, records []uint32) []uint16 {
 
 func (t *Table) warmKeys(records []uint32) {
 	sum := byte(0)
-	fronts := FieldOf[byte](t.Slab, t.keyWidth-1)
+	lengths := FieldOf[byte](t.Slab, t.keyWidth-1)
 	for _, record := range records {
-		sum += *fronts.At(record)
+		sum += *lengths.At(record)
 	}
 	for _, record := range records {
 		if k := t.Key(record); len(k) > 0 {
@@ -252,67 +241,48 @@ func (t *Table) warmKeys(records []uint32) {
 }
 
 // find returns the record of the step's i-th key, and adds one if it has none.
-func (t *Table) find(i int, k []byte) uint32 {
+func (t *Table) find(i int, keys [][]byte) uint32 {
 	index, h := t.index, t.hash[uint8(i)]
+	lo, hi := t.lo[uint8(i)], t.hi[uint8(i)]
+	long := keys != nil && len(keys[i]) >= t.keyWidth
 	tag, mask := tagOf(h), uint64(len(index)-1)
 	for ; index[h&mask] != 0; h++ {
-		if entry := index[h&mask]; entry^tag <= idMask && bytes.Equal(k, t.Key(entry&idMask-1)) {
-			return entry&idMask - 1
+		entry := index[h&mask]
+		if entry^tag > idMask {
+			continue
+		}
+		record := entry&idMask - 1
+		if heldLo, heldHi := t.words(record); !long && heldLo == lo && heldHi == hi || long && bytes.Equal(keys[i], t.Key(record)) {
+			return record
 		}
 	}
-	record := t.records
-	t.records++
-	index[h&mask] = tag | uint32(t.records)
-	front := t.mem[record*t.stride : t.records*t.stride : t.top]
-	for at := t.keyWidth; at < len(front); at += 8 { // shorter than a call of clear
-		binary.LittleEndian.PutUint64(front[at:], 0)
+	if long {
+		lo, hi = t.holdLong(keys[i])
 	}
-	switch {
-	case len(k) >= t.keyWidth:
-		binary.LittleEndian.PutUint64(front[t.keyWidth-8:], t.holdLong(k))
-	case t.keyWidth == Wide:
-		binary.LittleEndian.PutUint64(front[8:], t.hi[i])
-		fallthrough
-	default:
-		binary.LittleEndian.PutUint64(front, t.lo[i])
-	}
-	return uint32(record)
+	record := t.add(lo, hi)
+	index[h&mask] = tag | (record + 1)
+	return record
 }
 
-// holdLong copies a long key, and returns the word that stands for it.
-func (t *Table) holdLong(k []byte) uint64 {
-	prefix := 0
-	if len(k) >= maxLongKey {
-		prefix = 8
-	}
-	ref := t.Alloc(prefix + len(k))
-	held := t.At(ref)
-	binary.LittleEndian.PutUint64(held, uint64(len(k)))
-	copy(held[prefix:], k)
-	return longKey<<56 | uint64(ref)<<longLengthBits | uint64(min(len(k), maxLongKey))
-}
-
-// grow builds a larger index, a step at a time so that its cache misses overlap too.
-func (t *Table) grow(need int) {
-	if 4*len(t.index) == len(t.indexMem) {
+// reserve makes room in the index for n more keys. It rebuilds the index a step at a time, so that its cache misses overlap too.
+func (t *Table) reserve(n int) {
+	if 2*(t.records+n) <= len(t.index) || len(t.index)*entrySize == len(t.indexMem) {
 		return
 	}
-	t.resize(need)
+	t.resize(t.records + n)
 	index, mask := t.index, uint64(len(t.index)-1)
-	var keys [MaxStep][]byte
-	for from := 0; from < t.records; from += MaxStep {
-		step := keys[:min(MaxStep, t.records-from)]
-		for i := range step {
-			step[i] = t.Key(uint32(from + i))
+	for first := 0; first < t.records; first += MaxStep {
+		hashes := t.hash[:min(MaxStep, t.records-first)]
+		for i := range hashes {
+			hashes[i] = t.hashOf(uint32(first + i))
 		}
-		t.pack(step)
-		t.warmIndex(len(step))
-		for i, h := range t.hash[:len(step)] {
+		t.warmIndex(len(hashes))
+		for i, h := range hashes {
 			tag := tagOf(h)
 			for index[h&mask] != 0 {
 				h++
 			}
-			index[h&mask] = tag | uint32(from+i+1)
+			index[h&mask] = tag | uint32(first+i+1)
 		}
 	}
 }

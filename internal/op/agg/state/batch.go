@@ -1,23 +1,21 @@
 package state
 
 import (
-	"encoding/binary"
-	"math/bits"
+	"cmp"
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
-// Within a record each field starts where the last one ends, so reading or writing one record is a
-// chain of waits. Where nearly every row is a group, records are therefore handled a step at a time and
+// Within a record each field starts where the last one ends, so the processor cannot overlap the work on one
+// record's fields. Where nearly every row is a group, records are therefore handled a step at a time and
 // part by part. This file has only the usual short forms of the parts, and leaves the rest to encode and merge.
 
-// A stateBatch is the records of one step, each with the place that has been reached in it.
+// A stateBatch is the records that are merged in one step, each with the place that has been reached in it.
 type stateBatch struct {
+	records [][]byte
 	at      [slab.MaxStep]int
-	records [][]byte // being read
-	buf     []byte   // being written
 
 	// The values of a picker.
 	by      [slab.MaxStep][]byte
@@ -26,60 +24,41 @@ type stateBatch struct {
 	numbers [slab.MaxStep]decimal.Number
 }
 
-// putUint writes a whole number whatever v is, since Merge trusts the shape of a record. Only sums of forged counts are too large.
-func putUint(buf []byte, at int, v uint64) int {
-	v = min(v, maxUint)
-	more := (bits.Len64(v) + 2) >> 3
-	binary.LittleEndian.PutUint64(buf[at:at+8], v<<3|uint64(more))
-	return at + more + 1
+// A BatchEncoder writes the records of a step of short states.
+type BatchEncoder struct {
+	buf []byte
+	at  [slab.MaxStep]int
 }
 
-// takeUint reads what putUint wrote. The data must have the capacity for 8 bytes there.
-func takeUint(data []byte, at int) (v uint64, next int) {
-	w := binary.LittleEndian.Uint64(data[at : at+8])
-	return w << (^w & 7 * 8) >> (^w&7*8 + 3), at + int(w&7) + 1
-}
-
-// ShortRecords sets records[i] to the state of group first+i, unless some state may hold more than its
+// Encode sets records[i] to the state of group first+i, unless some state of the store may hold more than its
 // fixed part. They are valid until the next call. It takes at most a step of groups.
-func (s *Store) ShortRecords(first uint32, records [][]byte) bool {
+func (e *BatchEncoder) Encode(s *Store, first uint32, records [][]byte) bool {
 	if !s.slab.OnlyRecords() || s.values != s.slab {
 		return false
 	}
-	// No part is longer in a record than half as much again as in a slab, even with the word that it may spoil.
-	h, room := s.needBatch(), s.layout.width*3/2+24
-	if len(h.buf) < len(records)*room {
-		h.buf = make([]byte, s.slab.Step()*room)
+	// In a record a part is at most half as long again as in a slab, and the last may spoil a few words.
+	room := s.layout.width*3/2 + 3*maxUintSize
+	if len(e.buf) < len(records)*room {
+		e.buf = make([]byte, slab.StepOf(s.layout.width)*room)
 	}
-	at := h.at[:len(records)]
+	at := e.at[:len(records)]
 	for i := range at {
-		h.buf[i*room], at[i] = 0, i*room+1
+		e.buf[i*room] = 0 // the record starts at the first part
+		at[i] = i*room + 1
 	}
 	for _, a := range s.parts {
-		switch a := a.(type) {
-		case *counter:
-			a.encodeAll(h.buf, at, first)
-		case *adder:
-			a.encodeAll(h.buf, at, first)
-		case *picker:
-			a.encodeAll(h.buf, at, first)
-		default:
-			for i := range at {
-				at[i] = len(a.encode(h.buf[:at[i]], first+uint32(i)))
-			}
-		}
+		a.encodeAll(e.buf, at, first)
 	}
 	for i, end := range at {
-		records[i] = h.buf[i*room : end]
+		records[i] = e.buf[i*room : end]
 	}
 	return true
 }
 
-func (s *Store) needBatch() *stateBatch {
-	if s.batch == nil {
-		s.batch = new(stateBatch)
+func (v *valueSet) encodeAll(buf []byte, at []int, first uint32) {
+	for i := range at {
+		at[i] = len(v.encode(buf[:at[i]], first+uint32(i)))
 	}
-	return s.batch
 }
 
 func (c *counter) encodeAll(buf []byte, at []int, first uint32) {
@@ -109,7 +88,7 @@ func (p *picker) encodeAll(buf []byte, at []int, first uint32) {
 			at[i] = len(p.encode(buf[:at[i]], first+uint32(i)))
 			continue
 		}
-		length := int(held.by[15] - 1)
+		length := int(held.by[stateByte] - 1)
 		start := putUint(buf, at[i], uint64(length)<<3|uint64(held.by.kind()+1))
 		*(*heldText)(buf[start:]) = held.by
 		at[i] = putUint(buf, start+length, held.pos)
@@ -117,42 +96,37 @@ func (p *picker) encodeAll(buf []byte, at []int, first uint32) {
 }
 
 // Merge adds records[i], which this job wrote, to groups[i]. It takes at most slab.MaxStep of them.
-func (s *Store) Merge(records [][]byte, groups []uint32) error {
-	h, intact := s.needBatch(), true
-	h.records = records
-	at := h.at[:len(records)]
+func (s *Store) Merge(records [][]byte, groups []uint32) (err error) {
+	if s.batch == nil {
+		s.batch = new(stateBatch)
+	}
+	s.batch.records = records
+	at := s.batch.at[:len(records)]
 	for i, record := range records {
-		// Loads run a little past a record, and a piece of a state starts at another part.
-		if at[i] = 1; record[0] != 0 || cap(record)-len(record) < 16 {
-			intact, at[i] = s.merge(record, groups[i], 0) && intact, len(record)
+		at[i] = 1
+		// The short forms load a whole heldText at a time, and know neither pieces of a state nor back references.
+		if record[0] != 0 || len(record) > recordSize || cap(record)-len(record) < len(heldText{}) {
+			err = cmp.Or(err, s.merge(reader{data: record}, groups[i], nil))
+			at[i] = len(record)
 		}
 	}
-	s.reader.base, s.reader.failed = 0, false
+	s.reader = reader{}
 	for _, a := range s.parts {
-		switch a := a.(type) {
-		case *counter:
-			a.mergeAll(s, groups)
-		case *adder:
-			a.mergeAll(s, groups)
-		case *picker:
-			a.mergeAll(s, groups)
-		default:
-			s.mergeEach(a, groups)
-		}
+		a.mergeAll(s, groups)
 	}
-	if !intact || s.reader.failed {
-		return ErrDamaged
-	}
-	return nil
+	s.endStep()
+	return cmp.Or(err, s.reader.err)
 }
 
 func (s *Store) mergeOne(a accumulator, i int, group uint32) {
-	if h, r := s.batch, &s.reader; h.at[i] < len(h.records[i]) {
-		r.data, r.at = h.records[i], h.at[i]
+	if b, r := s.batch, &s.reader; b.at[i] < len(b.records[i]) {
+		r.data, r.at = b.records[i], b.at[i]
 		a.merge(group, r)
-		h.at[i] = r.at
+		b.at[i] = r.at
 	}
 }
+
+func (v *valueSet) mergeAll(s *Store, groups []uint32) { s.mergeEach(v, groups) }
 
 func (s *Store) mergeEach(a accumulator, groups []uint32) {
 	for i, group := range groups {
@@ -161,7 +135,7 @@ func (s *Store) mergeEach(a accumulator, groups []uint32) {
 }
 
 func (c *counter) mergeAll(s *Store, groups []uint32) {
-	if c.kind > numberCount {
+	if c.keepsLargest() {
 		s.mergeEach(c, groups)
 		return
 	}
@@ -171,10 +145,13 @@ func (c *counter) mergeAll(s *Store, groups []uint32) {
 			var n uint64
 			n, at[i] = takeUint(record, at[i])
 			n += *cells.At(groups[i])
-			*cells.At(groups[i]), all = n, all|n
+			*cells.At(groups[i]) = n
+			all |= n
 		}
 	}
-	s.reader.failed = s.reader.failed || all > maxUint
+	if all > maxUint {
+		s.reader.fail()
+	}
 }
 
 func (a *adder) mergeAll(s *Store, groups []uint32) {
@@ -184,14 +161,14 @@ func (a *adder) mergeAll(s *Store, groups []uint32) {
 			continue
 		}
 		head, next := takeUint(record, at[i])
-		sum, places := cells.At(groups[i]), uint32(head>>1)
-		if head&1 == 1 || places == 0 || min(uint32(sum.places), uint32(sum.places)^places) != 0 {
+		sum, places := cells.At(groups[i]), int32(head>>1)
+		if head&1 == 1 || places == 0 || !sum.takes(places) {
 			s.mergeOne(a, i, groups[i])
 			continue
 		}
 		var coef uint64
 		coef, at[i] = takeUint(record, next)
-		sum.small, sum.places = sum.small.add(int128Of(unzigzag(coef))), int32(places)
+		sum.small, sum.places = sum.small.add(int128Of(unzigzag(coef))), places
 	}
 }
 
@@ -200,15 +177,17 @@ func (p *picker) mergeAll(s *Store, groups []uint32) {
 		s.mergeEach(p, groups)
 		return
 	}
-	h, n := s.batch, len(groups)
-	at, by, kinds, pos := h.at[:n], h.by[:n], h.kinds[:n], h.pos[:n]
+	b, n := s.batch, len(groups)
+	at, by, kinds, pos := b.at[:n], b.by[:n], b.kinds[:n], b.pos[:n]
 	var allKinds key.Kind
-	for i, record := range h.records[:n] {
-		if by[i] = nil; at[i] >= len(record) {
+	for i, record := range b.records[:n] {
+		by[i] = nil
+		if at[i] >= len(record) {
 			continue
 		}
 		head, start := takeUint(record, at[i])
-		if at[i] = start; head != 0 {
+		at[i] = start
+		if head != 0 {
 			end := start + int(head>>3)
 			by[i], kinds[i] = record[start:end], key.Kind(head&7-1)
 			pos[i], at[i] = takeUint(record, end)
@@ -217,7 +196,7 @@ func (p *picker) mergeAll(s *Store, groups []uint32) {
 	}
 	column := candidates{by: by, kinds: kinds, pos: pos}
 	if p.ranking == byValue {
-		column.numbers = h.numbers[:n]
+		column.numbers = b.numbers[:n]
 		s.parser.rankAll(by, kinds, column.numbers, p.class.holdsNumbers() && (allKinds == key.Text || s.parser.format == decimal.Format{}))
 	}
 	p.offerAll(&column, groups)

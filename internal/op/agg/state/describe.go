@@ -2,11 +2,8 @@ package state
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 
 	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/agg/slab"
@@ -25,28 +22,15 @@ type Describer struct {
 	text    []byte
 }
 
-// NewDescriber returns a describer of the records under a header. maxRow bounds its memory. Close it afterwards.
-func NewDescriber(h rawfile.Header, maxRow int) (*Describer, error) {
-	if err := checkVersion(&h); err != nil {
-		return nil, err
-	}
-	schema, err := text.SchemaOf(h)
+// NewDescriber returns a describer of the records under a header. It takes a slab from the scope,
+// and about the size of a record that is long. Close it afterwards.
+func NewDescriber(h rawfile.Header, scope *mem.Scope, maxRow int) (*Describer, error) {
+	stored, err := readHeader(&h)
 	if err != nil {
 		return nil, err
 	}
-	g, err := groupingOf(h.Order, schema.Dialect.Format == text.JSONLines)
-	var ops []Op
-	for i := 0; i < len(h.Operations) && err == nil; i++ {
-		var op Op
-		if op, err = parseOp(h.Operations[i]); errors.Is(err, key.ErrUnsupported) {
-			err = nil
-		}
-		ops = append(ops, op)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: in its header, %w", rawfile.ErrDamaged, err)
-	}
-	d := &Describer{layout: NewLayout(Options{Ops: ops, Spelled: g.Spelled(), Format: schema.Numbers, MaxRow: maxRow})}
+	g := stored.grouping
+	d := &Describer{layout: NewLayout(Options{Ops: stored.ops, Spelled: g.Spelled(), Format: stored.schema.Numbers, MaxRow: maxRow, AnyDigits: true})}
 	for _, spec := range g.Specs {
 		d.columns = append(d.columns, spec.Column)
 	}
@@ -56,32 +40,12 @@ func NewDescriber(h rawfile.Header, maxRow int) (*Describer, error) {
 	for _, p := range d.layout.parts {
 		d.columns = append(d.columns, p.name)
 	}
-	const size = 128 << 10
-	arena := mem.NewRoot(int64(2*size + 4*d.layout.width + 3*maxRow))
-	if d.slab, err = slab.New(arena, "a state", size, d.layout.width); err != nil {
+	const size = 4 * recordSize // a usual record, with its entries taken apart
+	if d.slab, err = slab.New(scope, "a state", size, d.layout.width); err != nil {
 		return nil, err
 	}
 	d.keys, d.store = d.layout.NewKeyReader(g), d.layout.NewStore(d.slab, 0, d.slab)
 	return d, nil
-}
-
-func groupingOf(order []rawfile.SortKey, json bool) (Grouping, error) {
-	g := Grouping{JSON: json}
-	for _, part := range order {
-		if part.Version == "" {
-			g.RowIsKey = part.Spec == orderOfLines
-			continue
-		}
-		spec, err := key.ParseSpec(part.Spec)
-		if err != nil && !errors.Is(err, key.ErrUnsupported) {
-			return g, err
-		}
-		g.Specs = append(g.Specs, spec)
-	}
-	if g.RowIsKey = g.RowIsKey || json && len(g.Specs) == 1 && g.Specs[0] == objectText; g.RowIsKey {
-		g.Specs = nil
-	}
-	return g, nil
 }
 
 // Columns returns the names of the cells.
@@ -94,7 +58,7 @@ func (d *Describer) Close() { d.slab.Close() }
 func (d *Describer) load(k, record []byte) ([][]byte, []key.Kind, error) {
 	d.slab.Reset()
 	d.slab.Extend(1)
-	if err := cmp.Or(d.store.MergeStored(record, 0, 0, func() error { return nil }), d.slab.Err()); err != nil {
+	if err := cmp.Or(d.store.MergeStored(record, 0, Origin{Wait: func() error { return nil }}), d.slab.Err()); err != nil {
 		return nil, nil, err
 	}
 	return d.keys.Read(k, d.store, 0)
@@ -122,7 +86,8 @@ func (d *Describer) Describe(k, record []byte) ([][]byte, error) {
 		if end > start {
 			cell = d.text[start:end]
 		}
-		d.cells, start = append(d.cells, cell), end
+		d.cells = append(d.cells, cell)
+		start = end
 	}
 	return d.cells, nil
 }
@@ -137,10 +102,11 @@ func (d *Describer) appendPart(dst []byte, a accumulator) []byte {
 			return dst
 		}
 		calc := d.store.scratch()
-		if x := a.value(0, calc); a.kind != logSum {
+		x := a.value(0, calc)
+		if a.kind != logSum {
 			return x.append(dst, format)
 		}
-		return calc.divide(a.value(0, calc), calc.wide(int128{hi: 1 << (logBits - 64)}, 0)).append(dst, format)
+		return calc.divide(x, calc.wide(int128{hi: 1 << (logBits - 64)}, 0)).append(dst, format)
 	case *picker:
 		dst = append(dst, a.choices.At(0).by.get(d.slab)...)
 		if value, _ := a.result(0); len(a.columns) == 2 && value != nil {

@@ -8,8 +8,6 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/groupsort"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // Style says how results are written.
@@ -19,67 +17,61 @@ type Style struct {
 	Round   int // decimals, or -1
 	// Numeric says for each column whether its values, which came as text, are known to be numbers.
 	Numeric []bool
-	// NumericLists names the listed columns that are declared as numbers.
-	NumericLists []string
+	// NumericLists has the listed columns that are declared as numbers.
+	NumericLists map[string]bool
 	// KeysLast puts the results before the keys.
 	KeysLast bool
 }
 
-// Room is the memory that a Finisher may use for value sets.
+// Room is the memory that a Finisher may use.
 type Room struct {
-	// Scratch holds the numbers or the different values of one value set, and GroupSort those that must be sorted.
-	Scratch, GroupSort int
-	// Sort is for each of up to two sorts of a group that outgrows those, once Permit allows.
-	Sort   int64
+	// Env.Memory has the next three, which only value sets need.
+	Env *job.Env
+	// Scratch holds the numbers or the different values of one set.
+	Scratch int
+	// GroupSort and ExternalSort are for each of up to two sorts: in memory, and once a group outgrows that.
+	GroupSort    int
+	ExternalSort int64
+
+	// LongRows has room for long values and rows.
+	LongRows *mem.Scope
+	// Permit waits until the caller is the only worker who may use that, ExternalSort, or much heap.
 	Permit func() error
+}
+
+func (r Room) buffer() mem.Buffer { return mem.Buffer{Scope: r.LongRows, Permit: r.Permit} }
+
+// maxResults is the longest row of results. It has room for a row at the limit and as much again.
+func (r Room) maxResults() int { return 2 * r.Env.MaxRow() }
+
+func errLongResults(limit int) error {
+	return fmt.Errorf("the results of one group take more than %s; raise -S", mem.FormatSize(int64(limit)))
 }
 
 // A Finisher turns complete states into rows of results, or into records that can be stored.
 type Finisher struct {
 	layout *Layout
 	style  Style
+	room   Room
 	writer *text.RowWriter
 	format decimal.Format
 	bare   bool // a number needs no quotes
-	maxRow int
 
-	calc calculator
-	row  slab.Buffer
-
-	env     *job.Env
-	room    Room
-	answers [][]answer // by value set, then as its queries say
-	texts   slab.Buffer
-	text    []byte // of the answers
-	ranks   ranks
-	valueSorter
-}
-
-// An answer is a result that a value set has given.
-type answer struct {
-	number     *exact // or else a text, or else null
-	start, end int
-	kind       key.Kind
-	isText     bool
+	calc      calculator
+	row       mem.Buffer
+	evaluator *evaluator // nil without value sets
 }
 
 // NewFinisher returns a finisher, which takes its memory when it first needs it.
-func (l *Layout) NewFinisher(env *job.Env, style Style, room Room) *Finisher {
-	f := &Finisher{layout: l, style: style, env: env, room: room, format: style.Schema.Numbers, maxRow: 2 * env.MaxRow()}
-	f.writer = text.NewRowWriter(style.Schema)
+func (l *Layout) NewFinisher(style Style, room Room) *Finisher {
+	f := &Finisher{layout: l, style: style, room: room, writer: text.NewRowWriter(style.Schema), format: style.Schema.Numbers, row: room.buffer()}
 	d := style.Schema.Dialect
 	if d.Format == text.JSONLines {
 		f.format = decimal.Format{}
 	}
 	f.bare = d.Format != text.Delimited || d.Sep != f.format.DecimalMark() && d.Sep != '-' && !decimal.IsDigit(d.Sep)
-	buffer := slab.Buffer{Arena: env.Memory, Permit: room.Permit}
-	f.row, f.texts, f.held, f.building = buffer, buffer, buffer, buffer
-	config := groupsort.Config{Env: env, Size: room.GroupSort, Limit: env.RunLimit, Long: 2 * room.GroupSort, SortMemory: room.Sort, Permit: room.Permit}
-	f.sorted, f.resorted = groupsort.New(config), groupsort.New(config)
-	f.totals = make([]uint64, len(l.valueSets))
-	f.encoders = make([]*key.Encoder, len(l.valueSets))
-	for _, p := range l.valueSets {
-		f.answers = append(f.answers, make([]answer, len(p.queries.list)))
+	if l.HasValueSets() {
+		f.evaluator = newEvaluator(l, style, room, f.writer)
 	}
 	return f
 }
@@ -89,37 +81,39 @@ func (f *Finisher) SetFormat(format decimal.Format) { f.format = format }
 
 // Release gives back what the last row took, if it was long.
 func (f *Finisher) Release() {
-	f.row.Start()
-	f.texts.Start()
-	f.held.Start()
-	f.building.Start()
+	f.row.Reset()
+	f.calc.reset()
+	if f.evaluator != nil {
+		f.evaluator.release()
+	}
 }
 
 // Close gives back all the memory.
 func (f *Finisher) Close() {
 	f.Release()
-	f.table.Close()
-	f.sorted.Close()
-	f.resorted.Close()
+	if f.evaluator != nil {
+		f.evaluator.values.close()
+	}
 }
 
-// setIndex returns a value set's place among the value sets, which are the last parts.
-func (l *Layout) setIndex(p *part) int { return p.index - (len(l.parts) - len(l.valueSets)) }
+// Drain takes the entries out of the value sets of a group that is not complete, so that their slab can be reset.
+// The group must be the next that this finisher is given.
+func (f *Finisher) Drain(s *Store, group uint32) error { return f.evaluator.values.drain(s, group) }
 
 // Row returns a group's row, with its line end: the values of its key, and its results.
 // It is valid until the next call.
 func (f *Finisher) Row(s *Store, group uint32, keys [][]byte, kinds []key.Kind) (row []byte, err error) {
-	f.calc.reset()
-	if len(f.answers) > 0 {
-		if err := f.queryValueSets(s, group); err != nil {
+	row = f.row.Reset()
+	if f.evaluator != nil {
+		if err := f.evaluator.answerAll(s, group); err != nil {
 			return nil, err
 		}
 	}
 	results, keysAt, resultsAt := f.layout.results, 0, len(keys)
-	if row = f.row.Start(); f.style.KeysLast {
+	if f.style.KeysLast {
 		keysAt, resultsAt = len(results), 0
 	}
-	if !s.slab.OnlyRecords() { // growing a long row would take its memory twice
+	if f.evaluator != nil || !s.slab.OnlyRecords() { // growing a long row would take its memory twice
 		if row, err = f.roomFor(row, f.textSize(s, group, keys)); err != nil {
 			return nil, err
 		}
@@ -141,15 +135,16 @@ func (f *Finisher) Row(s *Store, group uint32, keys [][]byte, kinds []key.Kind) 
 	return f.writer.End(row, 0), nil
 }
 
-// textSize returns the length of the values in a group's row, and of its numbers if they are usual.
-func (f *Finisher) textSize(s *Store, group uint32, keys [][]byte) int {
-	const usualField = 32
-	size := len(f.text) + usualField*(len(keys)+len(f.layout.results))
+// textSize returns the length of the texts in a group's row.
+func (f *Finisher) textSize(s *Store, group uint32, keys [][]byte) (size int) {
+	if f.evaluator != nil {
+		size = len(f.evaluator.text)
+	}
 	for _, value := range keys {
 		size += len(value)
 	}
 	for i := range f.layout.results {
-		if r := &f.layout.results[i]; r.formula == picked {
+		if r := &f.layout.results[i]; r.form == picked {
 			value, _ := s.picker(r.parts[0]).result(group)
 			size += len(value)
 		}
@@ -160,22 +155,25 @@ func (f *Finisher) textSize(s *Store, group uint32, keys [][]byte) int {
 // fieldSlack covers a separator, a short name, and a number that is not long.
 const fieldSlack = 512
 
+// roomForText is what a field of n bytes usually takes with its quotes and escapes. One with more grows on the heap.
+func roomForText(n int) int { return n + n/16 + fieldSlack }
+
 func (f *Finisher) roomFor(row []byte, n int) ([]byte, error) {
-	if cap(row)-len(row) < n+n/16+fieldSlack {
+	if cap(row)-len(row) < roomForText(n) {
 		return f.growRow(row, n)
 	}
 	return row, nil
 }
 
 func (f *Finisher) growRow(row []byte, n int) ([]byte, error) {
-	if len(row)+n > f.maxRow {
-		return nil, f.tooLong()
+	if limit := f.room.maxResults(); len(row)+n > limit {
+		return nil, errLongResults(limit)
 	}
-	return f.row.Room(row, n+n/16+fieldSlack)
-}
-
-func (f *Finisher) tooLong() error {
-	return fmt.Errorf("the results of one group take more than %s; raise -S", mem.FormatSize(int64(f.maxRow)))
+	room := roomForText(n)
+	if room > mem.SmallBuffer { // the short fields that follow must not make it move again
+		room += min(len(f.style.Numeric)*fieldSlack, mem.SmallBuffer)
+	}
+	return f.row.Grow(row, room)
 }
 
 func (f *Finisher) appendValue(row []byte, column int, value []byte, kind key.Kind) ([]byte, error) {
@@ -183,14 +181,10 @@ func (f *Finisher) appendValue(row []byte, column int, value []byte, kind key.Ki
 	if err != nil {
 		return nil, err
 	}
-	return f.writer.Field(row, column, value, f.kindIn(column, kind))
-}
-
-func (f *Finisher) kindIn(column int, kind key.Kind) key.Kind {
 	if kind == key.Text && f.style.Numeric[column] {
-		return key.Number
+		kind = key.Number
 	}
-	return kind
+	return f.writer.Field(row, column, value, kind)
 }
 
 func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, group uint32) ([]byte, error) {
@@ -198,8 +192,7 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 	if err != nil {
 		return nil, err
 	}
-	var x *exact
-	switch r.formula {
+	switch r.form {
 	case constant:
 		return f.appendValue(row, column, r.text, key.Text)
 	case picked:
@@ -207,9 +200,9 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 		return f.appendValue(row, column, value, kind)
 	case answered:
 		return f.appendAnswer(row, column, r)
-	case counted, difference:
+	case counted:
 		n := s.count(r.parts[0], group)
-		if r.formula == difference {
+		if len(r.parts) == 2 {
 			n -= min(n, s.count(r.parts[1], group))
 		}
 		start := f.writer.Open(row, column)
@@ -217,41 +210,62 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 			return append(start, '0'+byte(n)), nil
 		}
 		return f.endNumber(decimal.AppendUint(start, n), len(start))
-	case total:
-		adder := s.adder(r.parts[0])
-		if coef, scale, ok := adder.short(group); ok && scale < fieldSlack/2 {
+	case summed:
+		if coef, scale, ok := s.adder(r.parts[0]).short(group); ok && scale < fieldSlack/2 {
 			start := f.writer.Open(row, column)
-			if row = f.format.Append(start, coef, scale); f.bare && f.style.Round < 0 {
+			row = f.format.Append(start, coef, scale)
+			if f.bare && f.style.Round < 0 {
 				return row, nil
 			}
 			return f.endNumber(row, len(start))
 		}
-		if adder.cells.At(group).places != 0 {
-			x = adder.value(group, &f.calc)
+	}
+	return f.appendCalculated(row, column, r, operands{&f.calc, s, r.parts, group})
+}
+
+// appendCalculated appends a result that takes exact arithmetic.
+func (f *Finisher) appendCalculated(row []byte, column int, r *result, o operands) (_ []byte, err error) {
+	if o.digits() > manyDigits {
+		if err := f.room.Permit(); err != nil {
+			return nil, err
 		}
-	case spread:
-		x = s.spreadOf(r, group, &f.calc)
-	default:
-		if v, ok := s.statistic(r, group, &f.calc); ok {
-			if row, err = f.roomFor(row, max(v.exp, -v.exp)/3); err != nil {
-				return nil, err
-			}
-			start := f.writer.Open(row, column)
-			return f.endNumber(v.append(start, f.format), len(start))
+	}
+	f.calc.reset()
+	var x *exact
+	switch {
+	case r.form == subtracted:
+		x = o.spread()
+	case r.form == summed:
+		if o.store.adder(r.parts[0]).cells.At(o.group).places != 0 {
+			x = o.sum(0)
+		}
+	case o.count(0) > 0:
+		if v, defined := r.statistic(o); defined {
+			return f.appendFloat(row, column, v)
 		}
 	}
 	return f.appendExact(row, column, x, false)
 }
 
+func (f *Finisher) appendFloat(row []byte, column int, v float) ([]byte, error) {
+	const bitsPerDigit = 3 // rounded down
+	row, err := f.roomFor(row, max(v.exp, -v.exp)/bitsPerDigit)
+	if err != nil {
+		return nil, err
+	}
+	start := f.writer.Open(row, column)
+	return f.endNumber(v.append(start, f.format), len(start))
+}
+
 func (f *Finisher) appendAnswer(row []byte, column int, r *result) ([]byte, error) {
-	a := &f.answers[f.layout.setIndex(r.parts[0])][r.answer]
+	a := &f.evaluator.answers[f.layout.setIndex(r.parts[0])][r.answer]
 	if a.isText {
-		return f.appendValue(row, column, f.text[a.start:a.end], a.kind)
+		return f.appendValue(row, column, f.evaluator.text[a.start:a.end], a.kind)
 	}
 	return f.appendExact(row, column, a.number, true)
 }
 
-// appendExact appends x, or null for nil.
+// appendExact appends x, or null for nil. With trim it leaves out trailing zeros.
 func (f *Finisher) appendExact(row []byte, column int, x *exact, trim bool) ([]byte, error) {
 	if x == nil {
 		return f.writer.Field(row, column, nil, key.Text)
@@ -262,7 +276,8 @@ func (f *Finisher) appendExact(row []byte, column int, x *exact, trim bool) ([]b
 	}
 	row = f.writer.Open(row, column)
 	start := len(row)
-	if row = x.append(row, f.format); trim {
+	row = x.append(row, f.format)
+	if trim {
 		if f.style.Round >= 0 {
 			row = f.format.Round(row, start, f.style.Round)
 		}

@@ -1,11 +1,6 @@
 package state
 
 import (
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
@@ -127,48 +122,4 @@ func (l *Layout) Header(schema text.Schema, g Grouping, run bool) rawfile.Header
 		h.Meta = map[string]string{runMark: "true"}
 	}
 	return h
-}
-
-func checkVersion(h *rawfile.Header) error {
-	switch {
-	case h.Payload != rawfile.PayloadStates || h.Text == nil:
-		return fmt.Errorf("the raw file holds %.20q values, which are neither rows nor the states of xagg --partial", h.Payload)
-	case h.StateVersion != Version:
-		return fmt.Errorf("its states have version %d, and this release reads %d; use a newer xagg", h.StateVersion, Version)
-	}
-	return nil
-}
-
-// Accepts reports why the states under a file's header cannot be merged with those under own.
-func (l *Layout) Accepts(own, file *rawfile.Header) error {
-	if err := checkVersion(file); err != nil {
-		return err
-	}
-	specs := func(h *rawfile.Header) (list []string) {
-		for _, part := range h.Order {
-			list = append(list, part.Spec)
-		}
-		return list
-	}
-	const again = "; make them again from the rows"
-	ours, errOurs := text.SchemaOf(*own)
-	theirs, errTheirs := text.SchemaOf(*file)
-	switch {
-	case errOurs != nil || errTheirs != nil:
-		return errors.Join(errOurs, errTheirs)
-	case ours.Dialect.Format != theirs.Dialect.Format:
-		return fmt.Errorf("its states were made from %s, and the other input is %s; convert the rows with rawcat --to", theirs.Dialect.Format, ours.Dialect.Format)
-	case !slices.Equal(specs(own), specs(file)):
-		return fmt.Errorf("its states are by %.200q, not by %.200q; give the same --by and --types", strings.Join(specs(file), ","), strings.Join(specs(own), ","))
-	case !slices.Equal(own.Operations, file.Operations):
-		return fmt.Errorf("it holds the states of %.400q, not of %.400q; give the same -a and --types",
-			strings.Join(file.Operations, ","), strings.Join(own.Operations, ","))
-	case ours.Numbers.Thousands != theirs.Numbers.Thousands,
-		ours.Numbers.DecimalMark() != theirs.Numbers.DecimalMark() && (theirs.Numbers.Mark != 0 || theirs.Dialect.Sep != ';'):
-		return fmt.Errorf("its numbers have the decimal mark %q or another thousands separator; give the --decimal-comma, "+
-			"--decimal-point and --thousands that hold for it", theirs.Numbers.DecimalMark())
-	case file.Meta[runMark] != "" && l.Positional():
-		return errors.New("it is a run, and these operations depend on an order of rows that runs do not keep; use --partial")
-	}
-	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"slices"
 	"strings"
 
 	"github.com/xsort/xsort/internal/decimal"
@@ -20,35 +19,6 @@ type Op struct {
 	Text    string     // of const
 }
 
-// What an operation does with its column, and so which modifiers it takes.
-type use uint8
-
-const (
-	asWritten use = iota
-	asNumber
-	asKey
-)
-
-type function struct {
-	name    string
-	columns int
-	use     use
-}
-
-var functions = [...]function{
-	{"count", 1, asWritten}, {"nulls", 1, asWritten},
-	{"sum", 1, asNumber}, {"range", 1, asNumber},
-	{"mean", 1, asNumber}, {"geomean", 1, asNumber}, {"harmmean", 1, asNumber},
-	{"var", 1, asNumber}, {"stddev", 1, asNumber}, {"pvar", 1, asNumber}, {"pstddev", 1, asNumber},
-	{"skew", 1, asNumber}, {"kurtosis", 1, asNumber}, {"pskew", 1, asNumber}, {"pkurtosis", 1, asNumber},
-	{"cov", 2, asNumber}, {"pcov", 2, asNumber}, {"corr", 2, asNumber},
-	{"min", 1, asKey}, {"max", 1, asKey}, {"argmin", 2, asKey}, {"argmax", 2, asKey},
-	{"first", 1, asWritten}, {"last", 1, asWritten},
-	{"median", 1, asNumber}, {"iqr", 1, asNumber}, {"mad", 1, asNumber},
-	{"mode", 1, asKey}, {"distinct", 1, asKey}, {"set", 1, asKey},
-	{"list", 1, asWritten}, {"const", 0, asWritten},
-}
-
 // synonyms are what other tools call the operations.
 var synonyms = map[string]string{
 	"avg": "mean", "average": "mean", "std": "stddev", "sd": "stddev", "stdev": "stddev", "sstdev": "stddev",
@@ -57,32 +27,11 @@ var synonyms = map[string]string{
 	"q1": "p25", "q3": "p75", "perc": "p95", "madraw": "mad", "total": "sum", "n": "count",
 }
 
-// Functions lists the operations' names, with one percentile for all.
-func Functions() []string {
-	names := []string{"p90"}
-	for _, f := range functions {
-		names = append(names, f.name)
-	}
-	slices.Sort(names)
-	return names
-}
-
-func functionNamed(name string) (function, bool) {
-	if _, ok := percentile(name); ok {
-		return function{name, 1, asNumber}, true
-	}
-	for _, f := range functions {
-		if f.name == name {
-			return f, true
-		}
-	}
-	return function{}, false
-}
-
 // percentile reads a name from p0 to p100 as a fraction of 1.
 func percentile(name string) (*exact, bool) {
+	const mostDigits = 40 // more than any count of rows can tell apart
 	digits, ok := strings.CutPrefix(name, "p")
-	if !ok || len(digits) > 40 || strings.Trim(digits, "0123456789.") != "" {
+	if !ok || len(digits) > mostDigits || strings.Trim(digits, "0123456789.") != "" {
 		return nil, false
 	}
 	p := new(exact)
@@ -107,9 +56,10 @@ func ParseOps(list string) ([]Op, error) {
 func parseOp(text string) (op Op, err error) {
 	head, rest, hasRest := key.Cut(text, ':')
 	if name, after, named := key.Cut(head, '='); named {
-		if op.Name, head = key.Unescape(name), after; name == "" {
-			return op, fmt.Errorf("the name before = is empty")
+		if name == "" {
+			return op, errors.New("the name before = is empty")
 		}
+		op.Name, head = key.Unescape(name), after
 	}
 	op.Func = strings.ToLower(strings.TrimSpace(head))
 	f, known := functionNamed(op.Func)
@@ -135,7 +85,7 @@ func unknownFunction(name string) error {
 	}
 	switch {
 	case len(name) > 1 && name[0] == 'p' && decimal.IsDigit(name[1]):
-		return fmt.Errorf("a percentile lies between p0 and p100")
+		return errors.New("a percentile lies between p0 and p100")
 	case nearest != "":
 		return fmt.Errorf("there is no such operation; did you mean %s?", nearest)
 	}
@@ -163,7 +113,8 @@ func (f function) parseColumns(text string) ([]key.Spec, error) {
 		if a == "" || b == "" {
 			return nil, fmt.Errorf("write it as %s", f.usage())
 		}
-		if second, text = []key.Spec{{Column: key.Unescape(b)}}, a; hasModifiers {
+		second, text = []key.Spec{{Column: key.Unescape(b)}}, a
+		if hasModifiers {
 			text += ":" + modifiers
 		}
 	}
@@ -196,10 +147,7 @@ func (op Op) String() string {
 }
 
 // Compares reports whether the operation treats its first column as a key, so that its type matters.
-func (op Op) Compares() bool {
-	f, _ := functionNamed(op.Func)
-	return f.use == asKey
-}
+func (op Op) Compares() bool { return op.function().use == asKey }
 
 // ResultName returns the name of the result's column.
 func (op Op) ResultName() string {
@@ -216,11 +164,17 @@ func (op Op) ResultName() string {
 
 // Gives says what the result is: a number that was computed, or else values of the given column, if any.
 func (op Op) Gives() (computed bool, column *key.Spec) {
-	switch op.Func {
-	case "min", "max", "mode", "first", "last", "argmin", "argmax":
+	gives := op.function().gives
+	if gives == aValue {
 		return false, &op.Columns[len(op.Columns)-1]
-	case "list", "set", "const":
-		return false, nil
 	}
-	return true, nil
+	return gives == aNumber, nil
 }
+
+// function returns the definition of an operation that has been parsed.
+func (op Op) function() function {
+	f, _ := functionNamed(op.Func)
+	return f
+}
+
+func (op Op) column() string { return op.Columns[0].Column }

@@ -10,59 +10,6 @@ import (
 	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
-// A heldText is a value in a record: up to 14 bytes in place, or else a Ref, its room and the length.
-// The last two bytes are the kind, and the length plus one, outside, or 0 for null.
-type heldText [16]byte
-
-const (
-	maxInPlace = 14
-	outside    = 0xff
-)
-
-func (t *heldText) null() bool     { return t[15] == 0 }
-func (t *heldText) kind() key.Kind { return key.Kind(t[14]) }
-
-func (t *heldText) get(heap *slab.Slab) []byte {
-	switch t[15] {
-	case 0:
-		return nil
-	case outside:
-		return heap.At(slab.Ref(binary.LittleEndian.Uint32(t[:])))[:binary.LittleEndian.Uint32(t[8:])]
-	}
-	return t[:t[15]-1]
-}
-
-func (t *heldText) set(heap *slab.Slab, value []byte, kind key.Kind) {
-	switch {
-	case value == nil:
-		t[15] = 0
-	case len(value) <= maxInPlace && cap(value) >= len(t) && t[15] != outside:
-		*t = heldText(value[:len(t)])
-		t[15] = byte(len(value) + 1)
-	case len(value) <= maxInPlace && t[15] != outside:
-		t[15] = byte(copy(t[:], value) + 1)
-	default:
-		t.setOutside(heap, value)
-	}
-	t[14] = byte(kind)
-}
-
-// setOutside reuses the room that the text has. Room grows in steps, so that little is left behind.
-func (t *heldText) setOutside(heap *slab.Slab, value []byte) {
-	if room := int(binary.LittleEndian.Uint32(t[4:])); t[15] != outside || room < len(value) {
-		if t[15] != outside {
-			room = 0
-		}
-		heap.Free(slab.Ref(binary.LittleEndian.Uint32(t[:])), room)
-		room = max(len(value), room+min(room/4, recordSize))
-		binary.LittleEndian.PutUint32(t[:], uint32(heap.Alloc(room)))
-		binary.LittleEndian.PutUint32(t[4:], uint32(room))
-	}
-	binary.LittleEndian.PutUint32(t[8:], uint32(len(value)))
-	t[15] = outside
-	copy(t.get(heap), value)
-}
-
 // A choice is the winning row so far. Only the fields that its part uses are in the record.
 type choice struct {
 	pos uint64
@@ -119,7 +66,7 @@ func newPicker(s *Store, p *part, offset int) *picker {
 	return k
 }
 
-// candidates are the rows of one step. Those of the lists that a part has no use for are nil.
+// candidates are the rows of one step. A list is nil if the part has no use for it.
 type candidates struct {
 	by, keys, values  [][]byte
 	kinds, valueKinds []key.Kind
@@ -161,9 +108,9 @@ func (p *picker) offerAll(c *candidates, groups []uint32) {
 	}
 }
 
-// offerShort offers the rows from i on while they are short numbers at their group's scale, and returns
-// the first that is not, or that wins and has a second column. In a group's first rows winning is as likely as
-// losing, so it takes no branch for that.
+// offerShort is offer for the usual rows: short numbers at their group's scale. It starts at row i, and returns the
+// first row that is unusual, or that wins and has a second column. In a group's first rows winning is as likely as
+// losing, so it updates the choice through a mask and not a branch.
 func (p *picker) offerShort(c *candidates, i int, groups []uint32) int {
 	choices, sign, paired := p.numberChoices, int64(p.sign), uint64(0)
 	if c.values != nil {
@@ -173,10 +120,10 @@ func (p *picker) offerShort(c *candidates, i int, groups []uint32) int {
 	for ; i < len(groups); i++ {
 		by, n, held := texts[i], &numbers[i], choices.At(groups[i])
 		front, back := binary.LittleEndian.Uint64(held.by[:]), binary.LittleEndian.Uint64(held.by[8:])
-		taken := (back>>56 + 0xff) >> 8
-		unlike := uint64(held.number.State^decimal.Small) | uint64(uint32(held.number.Scale^n.Scale)) | back>>63
-		lead := (n.Coef-held.number.Coef)*sign + int64((pos[i]-held.pos)>>63)
-		wins := uint64(-lead>>63) | (taken - 1) // all bits or none
+		taken := (back>>56 + 0xff) >> 8                                                                          // 1 if a row has won, else 0
+		unlike := uint64(held.number.State^decimal.Small) | uint64(uint32(held.number.Scale^n.Scale)) | back>>63 // or held outside
+		lead := (n.Coef-held.number.Coef)*sign + int64((pos[i]-held.pos)>>63)                                    // a tie goes to the earlier row
+		wins := uint64(-lead>>63) | (taken - 1)                                                                  // all bits or none
 		if unlike&-taken|wins&paired|uint64(n.State^decimal.Small) != 0 || len(by) > maxInPlace || cap(by) < len(heldText{}) {
 			break
 		}
@@ -194,7 +141,7 @@ func (p *picker) offerShort(c *candidates, i int, groups []uint32) int {
 func (p *picker) offerRow(list *candidates, i int, group uint32) {
 	c := candidate{pos: list.pos[i], by: list.by[i], kind: list.kinds[i]}
 	switch {
-	case c.by == nil || p.spec.Trim && isBlank(c.by, c.kind):
+	case p.skips(c.by, c.kind):
 		return
 	case p.ranking == byValue:
 		c.number = list.numbers[i]
@@ -225,17 +172,38 @@ func (p *picker) offer(group uint32, c *candidate) bool {
 			return false
 		}
 	}
-	held.pos = c.pos
-	held.by.set(heap, c.by, c.kind)
-	switch p.ranking {
-	case byValue:
-		*p.numbers.At(group) = c.number
-	case byKey:
-		p.keys.At(group).set(heap, c.key, key.Text)
-	}
+	p.hold(group, c)
 	return true
 }
 
+// longNumber is the longest number whose key is made anew for each comparison.
+const longNumber = 64
+
+// hold makes a candidate the choice of a group.
+func (p *picker) hold(group uint32, c *candidate) {
+	held, heap := p.choices.At(group), p.store.slab
+	held.pos = c.pos
+	switch p.ranking {
+	case byValue:
+		number := p.numbers.At(group)
+		*number = c.number
+		if c.number.State == decimal.Big {
+			// A Big number has no use for Coef, so that is the length of the key that follows its text.
+			var numberKey []byte
+			if len(c.by) > longNumber {
+				numberKey = p.numberKey(&p.store.key, c.number, c.by, c.kind)
+			}
+			number.Coef = int64(len(numberKey))
+			held.by.setOutside(heap, c.by, numberKey, c.kind)
+			return
+		}
+	case byKey:
+		p.keys.At(group).set(heap, c.key, key.Text)
+	}
+	held.by.set(heap, c.by, c.kind)
+}
+
+// compareValues takes time in proportion to the candidate, however long the held value is.
 func (p *picker) compareValues(c *candidate, held *choice, b decimal.Number) int {
 	a := c.number
 	if a.State&b.State == decimal.Small {
@@ -248,17 +216,28 @@ func (p *picker) compareValues(c *candidate, held *choice, b decimal.Number) int
 			return cmp.Or(cmp.Compare(x.hi, y.hi), cmp.Compare(x.lo, y.lo))
 		}
 	}
-	heldText := held.by.get(p.store.slab)
+	text := held.by.get(p.store.slab)
 	if a.State == decimal.Null || b.State == decimal.Null {
 		if p.spec.Trim {
-			return bytes.Compare(decimal.TrimSpace(c.by), decimal.TrimSpace(heldText))
+			return bytes.Compare(decimal.TrimSpace(c.by), decimal.TrimSpace(text))
 		}
-		return bytes.Compare(c.by, heldText)
+		return bytes.Compare(c.by, text)
 	}
-	// Both are numbers, so both have keys.
-	p.store.key, _ = p.keyOf(p.store.key[:0], c.by, c.kind)
-	p.store.other, _ = p.keyOf(p.store.other[:0], heldText, held.by.kind())
-	return bytes.Compare(p.store.key, p.store.other)
+	own := p.numberKey(&p.store.key, a, c.by, c.kind)
+	if b.State == decimal.Big && b.Coef > 0 {
+		return bytes.Compare(own, text[len(text):][:b.Coef])
+	}
+	return bytes.Compare(own, p.numberKey(&p.store.heldKey, b, text, held.by.kind()))
+}
+
+// numberKey builds the key of a number in buf.
+func (p *picker) numberKey(buf *[]byte, n decimal.Number, text []byte, kind key.Kind) []byte {
+	if n.State == decimal.Small {
+		*buf = key.AppendNumber((*buf)[:0], n)
+	} else {
+		*buf, _ = p.keyOf((*buf)[:0], text, kind) // every number has a key
+	}
+	return *buf
 }
 
 func (p *picker) keyOf(dst, value []byte, kind key.Kind) ([]byte, error) {
@@ -284,10 +263,12 @@ func (p *picker) result(group uint32) ([]byte, key.Kind) {
 
 func (p *picker) encode(dst []byte, group uint32) []byte {
 	held, heap := p.choices.At(group), p.store.slab
-	if dst = appendValue(dst, held.by.get(heap), held.by.kind()); held.by.null() {
+	dst = appendValue(dst, held.by.get(heap), held.by.kind())
+	if held.by.null() {
 		return dst
 	}
-	if dst = appendUint(dst, held.pos); len(p.columns) == 2 {
+	dst = appendUint(dst, held.pos)
+	if len(p.columns) == 2 {
 		value, kind := p.result(group)
 		dst = appendValue(dst, value, kind)
 	}
@@ -296,7 +277,8 @@ func (p *picker) encode(dst []byte, group uint32) []byte {
 
 func (p *picker) merge(group uint32, r *reader) {
 	var c candidate
-	if c.by, c.kind = r.value(); c.by == nil {
+	c.by, c.kind = r.value()
+	if c.by == nil {
 		return
 	}
 	c.pos = r.position()
@@ -308,8 +290,8 @@ func (p *picker) merge(group uint32, r *reader) {
 	switch p.ranking {
 	case byValue:
 		c.number = p.store.parser.rank(c.by, c.kind)
-		if p.store.wait != nil {
-			p.store.admit(p.part, c.by, c.number)
+		if r.stored && !p.admits(&c, r) {
+			return
 		}
 	case byKey:
 		var err error
@@ -322,20 +304,50 @@ func (p *picker) merge(group uint32, r *reader) {
 	if p.offer(group, &c) && len(p.columns) == 2 {
 		p.values.At(group).set(p.store.slab, value, kind)
 	}
-	if cap(p.store.key)+cap(p.store.other) > slab.SmallBuffer {
-		p.store.key, p.store.other = nil, nil
+}
+
+// admits checks a stored value that is ordered by value. Otherwise it fails the reader.
+func (p *picker) admits(c *candidate, r *reader) bool {
+	s, isNumber := p.store, c.number.State != decimal.Null
+	switch {
+	case p.class != nil:
+		if err := p.class.admit(c.by, isNumber, s.parser.format, s.wait); err != nil {
+			r.refuse(err)
+		}
+	case !isNumber:
+		r.fail()
+	case !s.layout.withinLimit(p.part, p.rank, len(c.by)):
+		r.refuse(errManyDigits)
+	}
+	return r.err == nil
+}
+
+func (p *picker) absorb(groups []uint32, other accumulator, from []uint32) {
+	o := other.(*picker)
+	heap := o.store.slab
+	for i, g := range groups {
+		held := o.choices.At(from[i])
+		if held.by.null() {
+			continue
+		}
+		c := candidate{pos: held.pos, by: held.by.get(heap), kind: held.by.kind()}
+		switch p.ranking {
+		case byValue:
+			c.number = *o.numbers.At(from[i])
+		case byKey:
+			c.key = o.keys.At(from[i]).get(heap)
+		}
+		if p.offer(g, &c) && len(p.columns) == 2 {
+			value, kind := o.result(from[i])
+			p.values.At(g).set(p.store.slab, value, kind)
+		}
 	}
 }
 
 func (p *picker) size(group uint32) int {
-	n := 24 + len(p.choices.At(group).by.get(p.store.slab))
+	n := 3*maxUintSize + len(p.choices.At(group).by.get(p.store.slab))
 	if len(p.columns) == 2 {
-		n += 8 + len(p.values.At(group).get(p.store.slab))
+		n += maxUintSize + len(p.values.At(group).get(p.store.slab))
 	}
 	return n
-}
-
-// isBlank reports whether the modifier trim makes a value null.
-func isBlank(value []byte, kind key.Kind) bool {
-	return kind == key.Text && len(decimal.TrimSpace(value)) == 0
 }

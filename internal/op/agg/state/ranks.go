@@ -5,17 +5,16 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/mem"
 )
 
-// ranks are the places, in a value set's sorted numbers, that its answers depend on.
+// ranks are the places, in a set's sorted numbers, that its answers depend on.
 type ranks struct {
 	wanted []uint64
 	found  []*exact
-
-	calc       calculator // for one entry
-	text, item []byte
 }
+
+// fewNumbers are sorted faster than they are partitioned, and as many selections cost about a sort.
+const fewNumbers = 8
 
 // A quantile lies between the numbers of two neighbouring ranks: R's type 7.
 type quantile struct {
@@ -24,7 +23,7 @@ type quantile struct {
 }
 
 func (c *calculator) quantile(n uint64, fraction *exact) quantile {
-	if fraction.scale < 10 && n < 1<<32 {
+	if fraction.scale < 10 && n < 1<<32 { // their product fits 64 bits
 		place, one := (n-1)*fraction.coef.Uint64(), decimal.Pow10[fraction.scale]
 		if place%one == 0 {
 			return quantile{rank: place / one}
@@ -39,18 +38,20 @@ func (c *calculator) quantile(n uint64, fraction *exact) quantile {
 	return quantile{rank.coef.Uint64(), weight}
 }
 
-func (r *ranks) want(q quantile) {
-	if r.wanted = append(r.wanted, q.rank); q.weight != nil {
-		r.wanted = append(r.wanted, q.rank+1)
+// want makes the ranks those of the quantiles, in order.
+func (r *ranks) want(quantiles ...quantile) {
+	r.wanted, r.found = r.wanted[:0], r.found[:0]
+	for _, q := range quantiles {
+		r.wanted = append(r.wanted, q.rank)
+		if q.weight != nil {
+			r.wanted = append(r.wanted, q.rank+1)
+		}
 	}
-}
-
-// order makes the wanted ranks ready to be found.
-func (r *ranks) order() {
 	slices.Sort(r.wanted)
-	r.wanted, r.found = slices.Compact(r.wanted), r.found[:0]
+	r.wanted = slices.Compact(r.wanted)
 }
 
+// at returns a quantile, once its ranks are found.
 func (r *ranks) at(q quantile, c *calculator) *exact {
 	i, _ := slices.BinarySearch(r.wanted, q.rank)
 	if q.weight == nil {
@@ -59,25 +60,15 @@ func (r *ranks) at(q quantile, c *calculator) *exact {
 	return c.add(r.found[i], c.mul(q.weight, c.sub(r.found[i+1], r.found[i])))
 }
 
-// finder returns the visitor that finds the wanted ranks among sorted entries.
-func (r *ranks) finder(c *calculator) func(entry) error {
-	var seen uint64
-	return func(e entry) error {
-		for seen += e.count; len(r.found) < len(r.wanted) && r.wanted[len(r.found)] < seen; {
-			r.found = append(r.found, c.exactOf(e.item))
-		}
-		return nil
-	}
-}
-
 // selectFrom finds the wanted ranks among numbers in any order.
 func (r *ranks) selectFrom(numbers []int64, scale int, c *calculator) {
-	if len(r.wanted) > 8 {
+	sorts := len(r.wanted) > fewNumbers
+	if sorts {
 		slices.Sort(numbers)
 	}
 	done := uint64(0)
 	for _, rank := range r.wanted {
-		if len(r.wanted) <= 8 {
+		if !sorts {
 			selectRank(numbers[done:], int(rank-done))
 		}
 		done = rank + 1
@@ -85,42 +76,61 @@ func (r *ranks) selectFrom(numbers []int64, scale int, c *calculator) {
 	}
 }
 
-func (f *Finisher) answerNumbers(b *valueSet, group uint32, answers []answer) error {
-	numbers, scale, err := f.unpack(b, group)
+// rankFinder returns the visitor that finds the wanted ranks among sorted entries.
+func (ev *evaluator) rankFinder() func(entry) error {
+	r := &ev.ranks
+	var seen uint64
+	return func(e entry) error {
+		seen += e.count
+		for len(r.found) < len(r.wanted) && r.wanted[len(r.found)] < seen {
+			// Most ranks end up in a result, so their heap is bounded like a row.
+			ev.digits += len(e.item)
+			if ev.digits > ev.maxRow {
+				return errLongResults(ev.maxRow)
+			}
+			r.found = append(r.found, ev.calc.exactOf(e.item))
+		}
+		return nil
+	}
+}
+
+// answerNumbers answers the percentiles, iqr and mad.
+func (ev *evaluator) answerNumbers(set *valueSet, group uint32, answers []answer) error {
+	numbers, scale, err := ev.values.inMemory(set, group)
 	n := uint64(len(numbers))
 	if numbers == nil && err == nil {
-		n, err = f.load(b, group)
+		n, err = ev.values.load(set, group)
 	}
 	if n == 0 || err != nil {
 		return err
 	}
-	c, r := &f.calc, &f.ranks
-	r.wanted = r.wanted[:0]
-	var few [8]quantile
+	c, r := &ev.calc, &ev.ranks
+	var few [fewNumbers]quantile
 	quantiles := few[:0]
-	for _, q := range b.queries.list {
-		switch q.queryKind {
+	for _, q := range set.queries.list {
+		switch q.kind {
 		case queryPercentile:
 			quantiles = append(quantiles, c.quantile(n, q.fraction))
 		case queryIQR:
 			quantiles = append(quantiles, c.quantile(n, c.number(25, 2)), c.quantile(n, c.number(75, 2)))
 		case queryMAD:
-			quantiles = append(quantiles, c.quantile(n, c.number(5, 1)))
+			quantiles = append(quantiles, c.quantile(n, c.half()))
 		}
 	}
-	for _, q := range quantiles {
-		r.want(q)
-	}
-	if r.order(); numbers != nil {
+	r.want(quantiles...)
+	if numbers != nil {
 		r.selectFrom(numbers, scale, c)
-	} else if err := f.walk(b, 0, r.finder(c)); err != nil {
-		return err
+	} else {
+		find := ev.rankFinder()
+		if err := ev.values.walk(set, 0, func(e entry, _ []byte) error { return find(e) }); err != nil {
+			return err
+		}
 	}
 	var mad *answer
 	var middle quantile
-	for i, q := range b.queries.list {
+	for i, q := range set.queries.list {
 		answers[i].number = r.at(quantiles[0], c)
-		switch q.queryKind {
+		switch q.kind {
 		case queryIQR:
 			quantiles = quantiles[1:]
 			answers[i].number = c.sub(r.at(quantiles[0], c), answers[i].number)
@@ -129,101 +139,53 @@ func (f *Finisher) answerNumbers(b *valueSet, group uint32, answers []answer) er
 		}
 		quantiles = quantiles[1:]
 	}
-	if mad != nil {
-		mad.number, err = f.medianDistance(b, numbers, scale, mad.number, middle)
+	switch {
+	case mad != nil && numbers != nil:
+		mad.number = ev.medianDistanceIn(numbers, scale, middle)
+	case mad != nil:
+		mad.number, err = ev.medianDistance(set, mad.number, middle)
 	}
 	return err
 }
 
-// medianDistance returns the median of the numbers' distances from their median.
-func (f *Finisher) medianDistance(b *valueSet, numbers []int64, scale int, median *exact, middle quantile) (*exact, error) {
-	c, r := &f.calc, &f.ranks
-	r.wanted = r.wanted[:0]
+func (c *calculator) half() *exact { return c.number(5, 1) }
+
+// medianDistanceIn is medianDistance for unpacked numbers whose middle ranks are in place. It overwrites them.
+func (ev *evaluator) medianDistanceIn(numbers []int64, scale int, middle quantile) *exact {
+	c, r := &ev.calc, &ev.ranks
 	r.want(middle)
-	if r.order(); numbers != nil {
-		// Twice the median is a whole number at this scale, and so is twice each distance.
-		twice := numbers[middle.rank] + numbers[r.wanted[len(r.wanted)-1]]
-		for i, v := range numbers {
-			numbers[i] = max(2*v-twice, twice-2*v)
-		}
-		r.selectFrom(numbers, scale, c)
-		return c.mul(r.at(middle, c), c.number(5, 1)), nil
+	// Twice the median is a whole number at this scale, and so is twice each distance.
+	twice := numbers[middle.rank] + numbers[r.wanted[len(r.wanted)-1]]
+	for i, v := range numbers {
+		numbers[i] = max(2*v-twice, twice-2*v)
 	}
-	defer f.resorted.Reset()
-	err := f.walk(b, 1, func(e entry) (err error) {
-		r.calc.reset()
-		distance := r.calc.sub(r.calc.exactOf(e.item), median)
+	r.selectFrom(numbers, scale, c)
+	return c.mul(r.at(middle, c), c.half())
+}
+
+// medianDistance returns the median of the numbers' distances from their median.
+func (ev *evaluator) medianDistance(set *valueSet, median *exact, middle quantile) (*exact, error) {
+	var calc calculator
+	var item, order []byte
+	err := ev.values.walk(set, 1, func(e entry, _ []byte) (err error) {
+		calc.reset()
+		distance := calc.sub(calc.exactOf(e.item), median)
 		distance.coef.Abs(&distance.coef)
-		r.item = appendItemOf(r.item[:0], distance)
-		e.item = r.item
-		if r.text, err = f.appendOrder(r.text[:0], b, e); err != nil {
+		item = appendItemOf(item[:0], distance)
+		e.item = item
+		if order, err = ev.values.appendOrder(order[:0], set, e); err != nil {
 			return err
 		}
-		return f.resort(r.text, e)
+		return ev.values.resort(order, e)
 	})
-	if err == nil {
-		err = f.walkResorted(r.finder(c))
-	}
 	if err != nil {
 		return nil, err
 	}
-	return r.at(middle, c), nil
-}
-
-// unpack returns a value set's numbers as integers at one scale, or nil if they do not fit those or the scratch.
-func (f *Finisher) unpack(b *valueSet, group uint32) (numbers []int64, scale int, err error) {
-	if f.drained {
-		return nil, 0, nil
+	ev.ranks.want(middle)
+	if err := ev.values.walkResorted(ev.rankFinder()); err != nil {
+		return nil, err
 	}
-	if err := f.needTable(); err != nil {
-		return nil, 0, err
-	}
-	f.table.Slab.Reset()
-	numbers, scale = mem.View[int64](f.table.Scratch())[:0], -1
-	for chunk := range b.chunks(group) {
-		for r := (reader{data: chunk}); ; {
-			var used int
-			numbers, used = shortNumbers(numbers, chunk[r.at:], scale)
-			if r.at += used; !r.more() {
-				break
-			}
-			e := r.entry(false)
-			item, count := e.item, e.count
-			if item[0] == longItem || count > uint64(cap(numbers)-len(numbers)) {
-				return nil, 0, nil
-			}
-			coef, own := numberOf(item)
-			if own != scale {
-				one := [1]int64{coef}
-				if !multiplyAll(one[:], scale-own) || !multiplyAll(numbers, own-scale) {
-					return nil, 0, nil
-				}
-				coef, scale = one[0], max(scale, own)
-			}
-			for numbers = append(numbers, coef); count > 1; count-- {
-				numbers = append(numbers, coef)
-			}
-		}
-	}
-	return numbers, scale, nil
-}
-
-// multiplyAll multiplies by 10^digits if that is positive, and reports whether all stay below 10^18.
-func multiplyAll(numbers []int64, digits int) bool {
-	if digits <= 0 || len(numbers) == 0 {
-		return true
-	}
-	if digits > decimal.SmallDigits {
-		return false
-	}
-	limit := int64(decimal.Pow10[decimal.SmallDigits-digits])
-	for i, v := range numbers {
-		if max(v, -v) >= limit {
-			return false
-		}
-		numbers[i] = v * int64(decimal.Pow10[digits])
-	}
-	return true
+	return ev.ranks.at(middle, &ev.calc), nil
 }
 
 // selectRank puts the number of rank k at a[k], with no greater one before it and no smaller one after it.
@@ -234,7 +196,7 @@ func selectRank(a []int64, k int) {
 		return
 	}
 	// After too many bad pivots, sorting keeps the time in bounds.
-	for tries := 2 * bits.Len(uint(len(a))); len(a) > 8 && tries > 0; tries-- {
+	for tries := 2 * bits.Len(uint(len(a))); len(a) > fewNumbers && tries > 0; tries-- {
 		x, y, z := a[len(a)/4], a[len(a)/2], a[len(a)/4*3]
 		pivot := max(min(x, y), min(max(x, y), z))
 		below := partition(a, pivot)
@@ -243,7 +205,8 @@ func selectRank(a []int64, k int) {
 			continue
 		}
 		if below < len(a)/8+1 { // perhaps the pivot is repeated
-			if below += partition(a[below:], pivot+1); k < below {
+			below += partition(a[below:], pivot+1)
+			if k < below {
 				return
 			}
 		}

@@ -6,16 +6,22 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // HasOtherKeys reports whether the states under an accepted header have keys of another release. Those
 // need a Rekeyer, and are then in no order.
-func HasOtherKeys(own, file *rawfile.Header) bool { return !slices.Equal(own.Order, file.Order) }
+func HasOtherKeys(own, file *rawfile.Header) bool {
+	return !slices.EqualFunc(own.Order, file.Order, func(a, b rawfile.SortKey) bool { return a.Version == b.Version })
+}
 
 // A Rekeyer makes the keys of stored states again. Only keys that lose their spelling ever change, and
 // a group's first record has that spelling. It must see the records in their order.
 type Rekeyer struct {
+	// Scope has room for a long row.
+	Scope *mem.Scope
+
 	stored, remade []byte // the keys of the last group
 }
 
@@ -23,7 +29,7 @@ var errNoSpelling = errors.New("its states have keys of another release, and a r
 
 // Keys returns this release's keys for some records under a header.
 func (r *Rekeyer) Keys(h *rawfile.Header, stored, records [][]byte, maxRow int) ([][]byte, error) {
-	d, err := NewDescriber(*h, maxRow)
+	d, err := NewDescriber(*h, r.Scope, maxRow)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
-// Rows are a batch of input, column by column, as the layout's Needs list them. A nil value is null.
+// Rows are a batch of input, column by column, as the layout's Columns list them. A nil value is null.
 type Rows struct {
 	Values     [][][]byte
 	Kinds      [][]key.Kind // nil, or nil for a column, if all are Text
@@ -22,8 +22,16 @@ type Rows struct {
 
 	allText [slab.MaxStep]key.Kind
 	parser  parser
-	untyped [][]decimal.Number // see Classify
+	untyped [][]decimal.Number // by class
+	step    int
+	huge    bool
 }
+
+// Step returns how many of the rows a Store may take at a time. It is small where their numbers are long.
+func (r *Rows) Step() int { return r.step }
+
+// Huge reports whether a number is so long that only the holder of the turn has the memory to add it.
+func (r *Rows) Huge() bool { return r.huge }
 
 func (r *Rows) kind(column, row int) key.Kind {
 	if column < len(r.Kinds) && r.Kinds[column] != nil {
@@ -79,9 +87,9 @@ func (p *parser) rank(value []byte, kind key.Kind) decimal.Number {
 	if kind == key.Number {
 		format = decimal.Format{}
 	}
-	// Failing is costly, so dates and times are turned away first.
-	if len(value) > 4 && (value[4] == '-' && value[3]|0x20 != 'e' && value[3] > ' ' || value[2] == ':' && format.Thousands != ':') ||
-		len(value) > 7 && !format.IsNumber(value) {
+	// ParseAll builds an error for what is no number, so the usual texts are turned away first.
+	const longerThanMostNumbers = 7
+	if looksLikeDateOrTime(value, format) || len(value) > longerThanMostNumbers && !format.IsNumber(value) {
 		return decimal.Number{}
 	}
 	p.text[0] = value
@@ -94,8 +102,17 @@ func (p *parser) rank(value []byte, kind key.Kind) decimal.Number {
 	return decimal.Number{}
 }
 
-// rankAll is rank for a list. If they are likely to be numbers of the parser's format, it returns how
-// many at the front are known to be numbers or null.
+// looksLikeDateOrTime reports whether a value starts like 2024- or 12:30, and so is no number.
+func looksLikeDateOrTime(value []byte, format decimal.Format) bool {
+	if len(value) <= 4 {
+		return false
+	}
+	signOfExponent := value[3]|0x20 == 'e' || value[3] <= ' '
+	return value[4] == '-' && !signOfExponent || value[2] == ':' && format.Thousands != ':'
+}
+
+// rankAll is rank for a list. If the values are likely to be numbers of the parser's format, it parses them
+// in bulk, and returns how many at the front are known to be numbers or null.
 func (p *parser) rankAll(values [][]byte, kinds []key.Kind, numbers []decimal.Number, likely bool) (known int) {
 	if likely {
 		known, _ = p.format.ParseAll(values, numbers) // rank tells why it stopped
@@ -133,7 +150,8 @@ func (c *class) admit(value []byte, number bool, format decimal.Format, wait fun
 		if err := wait(); err != nil {
 			return err
 		}
-		c.first.CompareAndSwap(nil, &example{string(value[:min(len(value), 64)]), number})
+		const shown = 64 // more than a message quotes
+		c.first.CompareAndSwap(nil, &example{string(value[:min(len(value), shown)]), number})
 	}
 	first := c.first.Load()
 	if first.number == number {
@@ -151,25 +169,27 @@ func (c *class) admit(value []byte, number bool, format decimal.Format, wait fun
 		"the modifier :text, or :num with --reject", c.name, word, other, advice)
 }
 
-// Classify must see each batch of n rows before a Store does. It reads the columns with no type whose
-// order matters, and reports the first row where one mixes numbers with text, or n. wait waits for the turn.
-func (l *Layout) Classify(rows *Rows, n int, wait func() error) (row int, err error) {
+// Check must see each batch of n rows before a Store does. It reports the first row that the operations cannot
+// take, or n: one whose number is too long, or where a column with no type mixes numbers with text.
+// wait waits for the turn.
+func (l *Layout) Check(rows *Rows, n int, wait func() error) (row int, err error) {
 	rows.parser.format = rows.Format
+	n, err = l.measureDigits(rows, n)
 	if rows.untyped == nil {
 		rows.untyped = make([][]decimal.Number, len(l.classes))
 	}
 	for i, c := range l.classes {
-		if cap(rows.untyped[i]) < n {
+		if len(rows.untyped[i]) < n {
 			rows.untyped[i] = make([]decimal.Number, n)
 		}
-		if bad, e := c.read(rows, rows.untyped[i][:n], wait); e != nil {
-			n, err = bad, e
+		if bad, mixed := c.read(rows, rows.untyped[i][:n], wait); mixed != nil {
+			n, err = bad, mixed
 		}
-		rows.untyped[i] = rows.untyped[i][:cap(rows.untyped[i])]
 	}
 	return n, err
 }
 
+// read parses the column's values, and reports the first row that is not of its class.
 func (c *class) read(rows *Rows, numbers []decimal.Number, wait func() error) (int, error) {
 	values, format, first := rows.Values[c.column][:len(numbers)], rows.parser.format, c.first.Load()
 	likely := c.holdsNumbers() && (format == decimal.Format{} || len(rows.Kinds) == 0 || rows.Kinds[c.column] == nil)

@@ -11,6 +11,7 @@ import (
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/row"
 )
@@ -60,7 +61,7 @@ func newBench(t testing.TB) *bench {
 	b.slab.Extend(1)
 	b.store = b.layout.NewStore(b.slab, 0, b.slab)
 	style := Style{Schema: text.Schema{Dialect: text.CSV(), Schema: row.Schema{Columns: make([]text.Column, len(ops))}}, Round: -1, Numeric: make([]bool, len(ops))}
-	b.finisher = b.layout.NewFinisher(env, style, Room{Scratch: 64 << 10, GroupSort: 64 << 10, Sort: 1 << 20, Permit: noWait})
+	b.finisher = b.layout.NewFinisher(style, Room{Env: env, Scratch: MinScratch, GroupSort: 64 << 10, LongRows: env.Memory, Permit: noWait})
 	t.Cleanup(b.finisher.Close)
 	return b
 }
@@ -76,14 +77,14 @@ func (b *bench) add(t testing.TB, texts ...string) {
 		t.Fatal(err)
 	}
 	rows.Values, rows.Numbers, rows.NumberText = [][][]byte{values}, [][]decimal.Number{numbers}, [][][]byte{values}
-	for _, spec := range b.layout.Keys {
+	for _, spec := range b.layout.Columns().Keys {
 		keys := make([][]byte, len(values))
 		if _, err := key.NewEncoder([]key.Spec{spec}, rows.Format, 1<<10).Encode(rows.Values, nil, 0, len(values), keys); err != nil {
 			t.Fatal(err)
 		}
 		rows.Keys = append(rows.Keys, keys)
 	}
-	if _, err := b.layout.Classify(&rows, len(values), noWait); err != nil {
+	if _, err := b.layout.Check(&rows, len(values), noWait); err != nil {
 		t.Fatal(err)
 	}
 	b.store.Add(&rows, 0, make([]uint32, len(values)))
@@ -111,7 +112,7 @@ func FuzzStoredRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, k, record []byte) {
 		b := newBench(t)
 		g := Grouping{Specs: []key.Spec{{Column: "k"}}}
-		d, err := NewDescriber(b.layout.Header(text.Schema{Dialect: text.CSV()}, g, false), 1<<10)
+		d, err := NewDescriber(b.layout.Header(text.Schema{Dialect: text.CSV()}, g, false), mem.NewRoot(4<<20), 1<<10)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -119,7 +120,7 @@ func FuzzStoredRecord(f *testing.F) {
 		if cells, err := d.Describe(k, record); err == nil && len(cells) != len(d.Columns()) {
 			t.Errorf("%d cells for %d columns", len(cells), len(d.Columns()))
 		}
-		if b.store.MergeStored(record, 0, 0, noWait) != nil {
+		if b.store.MergeStored(record, 0, Origin{Wait: noWait}) != nil {
 			return
 		}
 		want, err := b.finisher.Row(b.store, 0, nil, nil)
@@ -132,7 +133,7 @@ func FuzzStoredRecord(f *testing.F) {
 		}
 		again := newBench(t)
 		for i, record := range records {
-			if again.store.MergeStored(record, 0, uint64(i)<<20, noWait) != nil {
+			if again.store.MergeStored(record, 0, Origin{Pos: uint64(i) << 20, Wait: noWait}) != nil {
 				return // its counts have added up to more than any input has
 			}
 		}

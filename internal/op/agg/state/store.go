@@ -1,9 +1,8 @@
 package state
 
 import (
-	"cmp"
-
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
@@ -11,11 +10,17 @@ import (
 type accumulator interface {
 	// add adds row from+i to groups[i].
 	add(rows *Rows, from int, groups []uint32)
+	// absorb adds group from[i] of the same part of another store to groups[i].
+	absorb(groups []uint32, other accumulator, from []uint32)
 	encode(dst []byte, group uint32) []byte
 	// merge adds to a group what encode wrote.
 	merge(group uint32, r *reader)
 	// size is an upper bound on what encode writes.
 	size(group uint32) int
+
+	// These are encode and merge for a step of groups: see batch.go.
+	encodeAll(buf []byte, at []int, first uint32)
+	mergeAll(s *Store, groups []uint32)
 }
 
 // A Store is the states in a slab's records, one group to a record. A zeroed record is a group with no rows.
@@ -30,30 +35,26 @@ type Store struct {
 	reader reader
 	batch  *stateBatch
 
-	key, other []byte // for the pickers
-
-	// wait is set while a record from a file is merged, and mixed is what Classify would say about it.
-	wait  func() error
-	mixed error
+	key, heldKey []byte       // what a picker compares
+	wait         func() error // for the turn, while a stored record is merged
 }
 
-// NewStore returns the store whose states start at an offset in the records of s. The value sets' values go in
+// NewStore returns the store whose states start at an offset in the records of s. The entries of value sets go in
 // values, which may be s.
 func (l *Layout) NewStore(s *slab.Slab, offset int, values *slab.Slab) *Store {
 	store := &Store{layout: l, slab: s, values: values, parser: parser{format: l.options.Format}}
-	for _, p := range l.parts {
-		var a accumulator
+	store.parts = make([]accumulator, len(l.parts))
+	for i, p := range l.parts {
 		switch at := offset + p.offset; {
-		case p.kind < productSum:
-			a = &counter{p, slab.FieldOf[uint64](s, at)}
-		case p.kind < pick:
-			a = &adder{p, store, slab.FieldOf[sum](s, at)}
-		case p.kind == pick:
-			a = newPicker(store, p, at)
+		case p.kind.isCounter():
+			store.parts[i] = &counter{p, slab.FieldOf[uint64](s, at)}
+		case p.kind.isSum():
+			store.parts[i] = &adder{p, store, slab.FieldOf[sum](s, at)}
+		case p.kind.isValueSet():
+			store.parts[i] = &valueSet{part: p, store: store, chains: slab.FieldOf[chain](s, at)}
 		default:
-			a = &valueSet{part: p, store: store, chains: slab.FieldOf[chain](s, at)}
+			store.parts[i] = newPicker(store, p, at)
 		}
-		store.parts = append(store.parts, a)
 	}
 	return store
 }
@@ -73,157 +74,81 @@ func (s *Store) scratch() *calculator {
 	return &s.calc
 }
 
-// Add adds row from+i to groups[i]. The layout must have classified the rows.
+// endStep drops the heap that long values took, since every worker has stores.
+func (s *Store) endStep() {
+	s.calc.reset()
+	if cap(s.key)+cap(s.heldKey) > mem.SmallBuffer {
+		s.key, s.heldKey = nil, nil
+	}
+}
+
+// Add adds row from+i to groups[i]. The layout must have checked the rows.
 func (s *Store) Add(rows *Rows, from int, groups []uint32) {
-	for _, p := range s.parts {
-		p.add(rows, from, groups)
+	for _, a := range s.parts {
+		a.add(rows, from, groups)
 	}
+	s.endStep()
 }
 
-// A record is the number of a part, and then that part and any number of the following ones.
-// Usually it is a whole state; a larger state is cut between parts, and its value sets into pieces.
-const recordSize = 16 << 10
-
-// AppendRecord appends a group's state as one record, unless it is too large for that.
-func (s *Store) AppendRecord(dst []byte, group uint32) ([]byte, bool) {
-	size := 0
-	for _, p := range s.parts {
-		size += p.size(group)
-	}
-	if size > recordSize {
-		return dst, false
-	}
-	dst = append(dst, 0)
-	for _, p := range s.parts {
-		dst = p.encode(dst, group)
-	}
-	return dst, true
-}
-
-// prefetchGroups are as many as Prefetch looks at. Their values should fit the cache.
-const prefetchGroups = 16
-
-// Prefetch prepares for writing the records of groups in turn, when it is called with each of them.
-func (s *Store) Prefetch(group uint32) {
-	if group%prefetchGroups == 0 {
-		for _, p := range s.layout.valueSets {
-			s.valueSet(p).prefetch(group, min(prefetchGroups, s.slab.Len()-int(group)))
-		}
-	}
-}
-
-// A packer builds the records of one state.
-type packer struct {
-	buffer *slab.Buffer
-	emit   func(record []byte) error
-	record []byte
-	next   int // the part that may follow
-}
-
-// open makes the record ready for size bytes of a part.
-func (p *packer) open(part, size int) (err error) {
-	if part != p.next || len(p.record) >= recordSize {
-		if err := p.flush(); err != nil {
-			return err
-		}
-	}
-	if p.record, err = p.buffer.Room(p.record, size+16); err == nil && len(p.record) == 0 {
-		p.record = appendUint(p.record, uint64(part))
-	}
-	p.next = part + 1
-	return err
-}
-
-func (p *packer) flush() (err error) {
-	if len(p.record) > 0 {
-		err = p.emit(p.record)
-	}
-	p.record = p.buffer.Start()
-	return err
-}
-
-// whole adds a part in one piece.
-func (p *packer) whole(part int, a accumulator, group uint32) error {
-	err := p.open(part, a.size(group))
-	if err == nil {
-		p.record = a.encode(p.record, group)
-	}
-	return err
-}
-
-func (p *packer) piece(part int, entries []byte) error {
-	err := p.open(part, 8+len(entries))
-	if err == nil {
-		p.record = append(appendUint(p.record, uint64(len(entries))), entries...)
-	}
-	return err
-}
-
-// Split hands a state of any size to emit, as one record or more. Each is valid during the call.
-func (s *Store) Split(group uint32, buffer *slab.Buffer, emit func(record []byte) error) (err error) {
-	p := packer{buffer: buffer, emit: emit, record: append(buffer.Start(), 0)}
+// Absorb adds group from[i] of another store of the layout to groups[i].
+func (s *Store) Absorb(groups []uint32, other *Store, from []uint32) {
 	for i, a := range s.parts {
-		if b, isSet := a.(*valueSet); isSet && a.size(group) > recordSize {
-			for chunk := range b.chunks(group) {
-				if err = p.piece(i, chunk); err != nil {
-					break
-				}
+		a.absorb(groups, other.parts[i], from)
+	}
+	s.endStep()
+}
+
+// AddSizes adds to sizes[i] about the bytes that group first+i holds outside its record.
+func (s *Store) AddSizes(first uint32, sizes []uint32) {
+	for _, a := range s.parts {
+		switch a := a.(type) {
+		case *counter:
+		case *valueSet: // without a call through the interface for each group
+			for i := range sizes {
+				sizes[i] += uint32(a.size(first + uint32(i)))
 			}
-		} else {
-			err = p.whole(i, a, group)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return p.flush()
-}
-
-// SplitRow is Add and Split for one long row, in an empty store that it leaves empty. It holds one part at a time.
-func (s *Store) SplitRow(rows *Rows, row int, buffer *slab.Buffer, emit func(record []byte) error) error {
-	p := packer{buffer: buffer, emit: emit, record: append(buffer.Start(), 0)}
-	for i, a := range s.parts {
-		s.slab.Extend(1)
-		a.add(rows, row, []uint32{0})
-		err := cmp.Or(p.whole(i, a, 0), s.slab.Err())
-		if s.slab.Reset(); err != nil {
-			return err
+		default:
+			for i := range sizes {
+				sizes[i] += uint32(a.size(first + uint32(i)))
+			}
 		}
 	}
-	return p.flush()
 }
 
-func (s *Store) merge(record []byte, group uint32, base uint64) bool {
+func (s *Store) merge(record reader, group uint32, order PartOrder) error {
+	s.reader = record
 	r := &s.reader
-	r.data, r.at, r.base, r.failed = record, 0, base, false
 	for next := r.uint(); r.more() && next < uint64(len(s.parts)); next++ {
-		s.parts[next].merge(group, r)
+		if order == nil {
+			s.parts[next].merge(group, r)
+		} else {
+			s.parts[order[next]].merge(group, r)
+		}
 	}
-	return r.whole()
+	return r.end()
 }
 
-// MergeStored adds a record from a file to a group, and pos to its positions, which a Finisher keeps
-// below the record's length. It trusts nothing in the record. wait waits for the turn.
-func (s *Store) MergeStored(record []byte, group uint32, pos uint64, wait func() error) error {
-	s.wait, s.mixed = wait, nil
-	ok := s.merge(record, group, pos)
-	if s.wait = nil; !ok {
-		return ErrDamaged
-	}
-	return s.mixed
+// An Origin says where a stored record comes from.
+type Origin struct {
+	Parts PartOrder
+	// Pos is its place in the input. It is added to the record's positions, which a Finisher keeps below its length.
+	Pos uint64
+	// Wait waits for the turn.
+	Wait func() error
 }
 
-// admit checks a stored value that is ordered by value.
-func (s *Store) admit(p *part, value []byte, n decimal.Number) {
-	if number := n.State != decimal.Null; p.class == nil && !number {
-		s.reader.fail()
-	} else if p.class != nil && s.mixed == nil {
-		s.mixed = p.class.admit(value, number, s.parser.format, s.wait)
-	}
+// MergeStored adds a record from a file to a group. It trusts nothing in the record.
+func (s *Store) MergeStored(record []byte, group uint32, from Origin) error {
+	s.wait = from.Wait
+	err := s.merge(reader{data: record, base: from.Pos, stored: true}, group, from.Parts)
+	s.endStep()
+	return err
 }
 
 // Count returns a group's rows. The layout must have the operation count.
-func (s *Store) Count(group uint32) uint64 { return s.count(s.layout.byName["rows"], group) }
+func (s *Store) Count(group uint32) uint64 {
+	return s.count(s.layout.byName[partNames[rowCount]], group)
+}
 
 func (s *Store) count(p *part, group uint32) uint64 {
 	return *s.parts[p.index].(*counter).cells.At(group)

@@ -1,95 +1,24 @@
 package state
 
 import (
+	"math"
 	"math/big"
-	"math/bits"
 	"slices"
 
 	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
-// A counter counts rows, values or numbers, or keeps the largest of a small measure of the numbers.
-type counter struct {
-	*part
-	cells slab.Field[uint64]
-}
-
-// What the part "sign" keeps.
-const (
-	allPositive = iota
-	someZero
-	someNegative
-)
-
-func (c *counter) add(rows *Rows, from int, groups []uint32) {
-	cells := c.cells
-	switch c.kind {
-	case rowCount:
-		for _, g := range groups {
-			*cells.At(g)++
-		}
-	case valueCount:
-		for i, value := range rows.Values[c.columns[0]][from:][:len(groups)] {
-			if value != nil {
-				*cells.At(groups[i])++
-			}
-		}
-	case numberCount:
-		others := rows.Numbers[c.columns[len(c.columns)-1]][from:][:len(groups)]
-		for i, n := range rows.Numbers[c.columns[0]][from:][:len(groups)] {
-			if n.State != decimal.Null && others[i].State != decimal.Null {
-				*cells.At(groups[i])++
-			}
-		}
-	case mostDecimals:
-		for i, n := range rows.Numbers[c.columns[0]][from:][:len(groups)] {
-			*cells.At(groups[i]) = max(*cells.At(groups[i]), uint64(n.Scale))
-		}
-	case worstSign:
-		for i, g := range groups {
-			*cells.At(g) = max(*cells.At(g), rows.sign(c.columns[0], from+i))
-		}
-	}
-}
-
-func (c *counter) encode(dst []byte, group uint32) []byte {
-	return appendUint(dst, *c.cells.At(group))
-}
-
-func (c *counter) merge(group uint32, r *reader) {
-	cell, v := c.cells.At(group), r.uint()
-	if c.kind == mostDecimals || c.kind == worstSign {
-		*cell = max(*cell, v)
-	} else {
-		*cell += v
-	}
-	if *cell > c.most {
-		r.fail()
-	}
-}
-
-func (c *counter) size(uint32) int { return 8 }
-
-// A sum is exact. It is 128 bits at the largest scale so far, and a number of any size for what does not fit them.
+// A sum is exact. It is 128 bits at the largest scale so far, plus wide terms for what does not fit them.
 type sum struct {
 	small  int128
-	places int32 // the scale plus one; 0 until there is a value
-	wide   slab.Ref
+	places int32    // the scale plus one; 0 until there is a value
+	wide   slab.Ref // the first wideTerm
 }
 
-// A wideSum is followed by its words.
-type wideSum struct {
-	room, words int32
-	scale       int32
-	negative    bool
-}
-
-const (
-	wideSumSize = 16
-	wordSize    = bits.UintSize / 8
-)
+// takes reports whether the sum is empty or has those places. A first value is as usual as a further one,
+// so it tells them apart without a branch.
+func (s *sum) takes(places int32) bool { return min(uint32(s.places), uint32(s.places^places)) == 0 }
 
 // An adder sums a product of columns, or the logarithms or reciprocals of one.
 type adder struct {
@@ -120,8 +49,7 @@ func (a *adder) add(rows *Rows, from int, groups []uint32) {
 func (a *adder) addPlain(rows *Rows, from int, groups []uint32) {
 	cells := a.cells
 	for i, n := range rows.Numbers[a.columns[0]][from:][:len(groups)] {
-		// A first value is as usual as a further one, so neither takes a branch of its own.
-		if s := cells.At(groups[i]); n.State == decimal.Small && min(uint32(s.places), uint32(s.places^(n.Scale+1))) == 0 {
+		if s := cells.At(groups[i]); n.State == decimal.Small && s.takes(n.Scale+1) {
 			s.small, s.places = s.small.add(int128Of(n.Coef)), n.Scale+1
 		} else if n.State != decimal.Null {
 			a.addProduct(s, rows, from+i)
@@ -143,8 +71,8 @@ func (a *adder) addPairs(rows *Rows, from int, groups []uint32) {
 			y.Coef, y.Scale = 1, 0
 		}
 		places := x.Scale + y.Scale + 1
-		if x.State&y.State == decimal.Small && partners[i].State != decimal.Null && (zigzag(x.Coef)|zigzag(y.Coef))>>32 == 0 &&
-			min(uint32(s.places), uint32(s.places^places)) == 0 {
+		productFits := (zigzag(x.Coef)|zigzag(y.Coef))>>32 == 0
+		if x.State&y.State == decimal.Small && partners[i].State != decimal.Null && productFits && s.takes(places) {
 			s.small, s.places = s.small.add(int128Of(x.Coef*y.Coef)), places
 		} else {
 			a.addProduct(s, rows, from+i)
@@ -164,7 +92,8 @@ func (a *adder) addProduct(s *sum, rows *Rows, row int) {
 		}
 		var ok bool
 		product, ok = product.times(n.Coef)
-		scale, fits = scale+int(n.Scale), fits && ok && n.State == decimal.Small
+		scale += int(n.Scale)
+		fits = fits && ok && n.State == decimal.Small
 	}
 	if fits {
 		a.addSmall(s, product, scale)
@@ -194,7 +123,7 @@ func (a *adder) addTerm(s *sum, rows *Rows, row int) {
 	}
 }
 
-// addSmall adds a roomy v / 10^scale.
+// addSmall adds v / 10^scale, where v has headroom.
 func (a *adder) addSmall(s *sum, v int128, scale int) {
 	held := int(s.places) - 1
 	if scale < held {
@@ -206,50 +135,42 @@ func (a *adder) addSmall(s *sum, v int128, scale int) {
 		v, scale = shifted, held
 	}
 	total, ok := s.small.shifted(scale - held)
-	if total = total.add(v); !ok || !total.roomy() {
+	total = total.add(v)
+	if !ok || !total.hasHeadroom() {
 		a.addWide(s, a.store.scratch().wide(s.small, held))
 		total = v
 	}
 	s.small, s.places = total, int32(scale+1)
 }
 
-func (a *adder) addWide(s *sum, x *exact) {
-	heap := a.store.slab
-	if s.places = max(s.places, 1); s.wide != 0 {
-		x = a.store.calc.add(x, a.wideOf(s, &a.store.calc))
-	}
-	words := x.coef.Bits()
-	if s.wide == 0 || int(a.head(s).room) < len(words) {
-		room := len(words) + len(words)/4 + 1
-		s.wide = heap.Alloc(wideSumSize + room*wordSize)
-		a.head(s).room = int32(room)
-	}
-	*a.head(s) = wideSum{a.head(s).room, int32(len(words)), int32(x.scale), x.coef.Sign() < 0}
-	copy(a.words(s), words)
-}
-
-func (a *adder) head(s *sum) *wideSum { return &mem.View[wideSum](a.store.slab.At(s.wide))[0] }
-
-func (a *adder) words(s *sum) []big.Word {
-	return mem.View[big.Word](a.store.slab.At(s.wide)[wideSumSize:])[:a.head(s).words]
-}
-
-func (a *adder) wideOf(s *sum, calc *calculator) *exact {
-	x := calc.next(int(a.head(s).scale))
-	if x.coef.SetBits(append(x.coef.Bits()[:0], a.words(s)...)); a.head(s).negative {
-		x.coef.Neg(&x.coef)
-	}
-	return x
-}
-
 // value returns a group's sum, which is 0 if it has no value.
 func (a *adder) value(group uint32, calc *calculator) *exact {
 	s := a.cells.At(group)
 	x := calc.wide(s.small, max(int(s.places)-1, 0))
-	if s.wide != 0 {
-		x = calc.add(x, a.wideOf(s, calc))
+	for term := range a.wideTerms(s) {
+		x = calc.add(x, term.load(calc))
 	}
 	return x
+}
+
+func (a *adder) absorb(groups []uint32, other accumulator, from []uint32) {
+	cells, others := a.cells, other.(*adder)
+	for i, g := range groups {
+		s, o := cells.At(g), others.cells.At(from[i])
+		switch {
+		case o.places == 0:
+			continue
+		case s.takes(o.places) && o.small.isInt64():
+			s.small, s.places = s.small.add(o.small), o.places
+		default:
+			a.addSmall(s, o.small, int(o.places)-1)
+		}
+		if o.wide != 0 {
+			for term := range others.wideTerms(o) {
+				a.addWide(s, term.load(a.store.scratch()))
+			}
+		}
+	}
 }
 
 // short returns a group's sum if it has one, and that takes at most 60 bits.
@@ -266,7 +187,8 @@ func (a *adder) encode(dst []byte, group uint32) []byte {
 			return append(dst, 0)
 		}
 		x := a.value(group, a.store.scratch())
-		if coef, scale = x.coef.Int64(), x.scale; !x.coef.IsInt64() || zigzag(coef) > maxUint {
+		coef, scale = x.coef.Int64(), x.scale
+		if !x.coef.IsInt64() || zigzag(coef) > maxUint {
 			return appendLong(appendUint(dst, uint64(scale+1)<<1|1), &x.coef)
 		}
 	}
@@ -290,26 +212,52 @@ func (a *adder) merge(group uint32, r *reader) {
 	}
 	s, places, v := a.cells.At(group), head>>1, r.uint()
 	switch {
-	case places-1 > a.most:
-		r.fail()
+	case r.stored && !a.admits(places-1, head&1*v>>1, r):
 	case head&1 == 1:
 		x := a.store.scratch().next(int(places) - 1)
-		if x.coef.SetBytes(r.bytes(v >> 1)); v&1 == 1 {
+		x.coef.SetBytes(r.bytes(v >> 1))
+		if v&1 == 1 {
 			x.coef.Neg(&x.coef)
 		}
 		a.addWide(s, x)
-	case min(uint64(s.places), uint64(s.places)^places) == 0:
+	case s.takes(int32(places)):
 		s.small, s.places = s.small.add(int128Of(unzigzag(v))), int32(places)
 	default:
 		a.addSmall(s, int128Of(unzigzag(v)), int(places)-1)
 	}
 }
 
-func (a *adder) size(group uint32) int {
-	const fixed = 48
-	if s := a.cells.At(group); s.wide != 0 {
-		// Aligning the two parts adds less than half a byte a digit.
-		return fixed + int(a.head(s).words)*wordSize + int(max(a.head(s).scale, s.places))/2
+// admits checks the scale of a stored sum, and its length in bytes if it is long. Otherwise it fails the reader.
+func (a *adder) admits(scale, length uint64, r *reader) bool {
+	const tenthsOfDigitInByte = 24
+	switch {
+	case scale > math.MaxInt32/2 || length > uint64(len(r.data)):
+		r.fail()
+	case !a.store.layout.withinLimit(a.part, a.columns[0], int(max(scale, length*tenthsOfDigitInByte/10))):
+		r.refuse(errManyDigits)
+	case scale > a.most:
+		r.fail()
 	}
-	return fixed
+	return r.err == nil
+}
+
+// digits returns about how many a group's sum has, at least.
+func (a *adder) digits(group uint32) int {
+	s := a.cells.At(group)
+	whole, scale := 0, int(s.places)
+	if s.wide != 0 {
+		for term := range a.wideTerms(s) {
+			whole = max(whole, int(term.words)*wordDigits-int(term.scale))
+			scale = max(scale, int(term.scale))
+		}
+	}
+	return whole + scale
+}
+
+func (a *adder) size(group uint32) int {
+	const fixed = 48 // the head, the length, the 128 bits, and the word that writing may spoil
+	if a.cells.At(group).wide == 0 {
+		return fixed
+	}
+	return fixed + a.digits(group)/2 // a digit takes less than half a byte
 }

@@ -2,178 +2,123 @@ package state
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/agg/groupsort"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
-// A valueSorter puts the entries of value sets in order, with equal ones combined, however many there are. A hash
-// table combines what it can hold, and a group sort sorts the rest.
+// A valueSorter puts the entries of a group's value sets in order, with equal ones combined, however many there are.
+// A hash table combines what it can hold, and a group sort orders the result.
 //
-// In the group sort, a value set's entries lie in a section of their own. The key is the section and what orders the
-// entry; the payload is its count, its position, and its item unless that is the key.
+// In the sort, each set has a section of its own. The key is the section and what orders the entry; the payload
+// is its count, its position, and its item unless that is the key.
 type valueSorter struct {
-	table   *slab.Table
-	tallies slab.Field[tally]
-	step    tallyStep
+	layout *Layout
+	room   Room
+	tallies
 
 	sorted   *groupsort.Sorter
 	resorted *groupsort.Sorter // for a second order, made from the first
 	drained  bool              // sorted holds entries of the group that is still open
 	ahead    bool              // sorted stands on an entry that has not been read
-	totals   []uint64          // by value set: how many values it has put in sorted
-	encoders []*key.Encoder
+	totals   []uint64          // by set: how many values it has put in sorted
+	encoders []*key.Encoder    // by set
 
-	held, building slab.Buffer
-	count          [8]byte
+	order, current mem.Buffer
+	head           [3 * maxUintSize]byte // of a payload
 }
 
-type tally struct{ count, pos uint64 }
+// longOrder is where the key of a value is cut. The SHA-256 of the whole key follows, so equal values stay
+// neighbours, but those that differ only past the cut are in no useful order.
+const longOrder = 1 << 10
 
-type tallyStep struct {
-	items       [slab.MaxStep][]byte
-	count, pos  [slab.MaxStep]uint64
-	records     [slab.MaxStep]uint32
-	n, itemSize int
+func newValueSorter(l *Layout, room Room) *valueSorter {
+	config := groupsort.Config{
+		Env: room.Env, Size: room.GroupSort, Limit: room.Env.RunLimit, ExternalMemory: room.ExternalSort,
+		LongRows: room.LongRows, Permit: room.Permit,
+	}
+	return &valueSorter{
+		layout: l, room: room, tallies: tallies{env: room.Env, size: room.Scratch},
+		sorted: groupsort.New(config), resorted: groupsort.New(config),
+		totals: make([]uint64, len(l.valueSets)), encoders: make([]*key.Encoder, len(l.valueSets)),
+		order: room.buffer(), current: room.buffer(),
+	}
 }
 
-const (
-	// smallSet is a size at which hashing saves less than it costs.
-	smallSet = 200
-	// trialItems are enough to tell that a value set has millions of different ones.
-	trialItems = 16 << 10
-	// longTallied is the longest item that goes through the table.
-	longTallied = 1 << 10
-)
+func (s *valueSorter) close() {
+	s.table.Close()
+	s.sorted.Close()
+	s.resorted.Close()
+	s.current.Reset()
+}
 
-func (f *Finisher) needTable() (err error) {
-	if f.table != nil {
-		return nil
+// drain moves the entries of a group that is not complete into the sort.
+func (s *valueSorter) drain(store *Store, group uint32) error {
+	if !s.drained {
+		s.restart()
+		s.drained = true
 	}
-	if f.table, err = slab.NewTable(f.env.Memory, "a group's values", f.room.Scratch, slab.Wide, slab.SizeOf[tally]()); err != nil {
-		return err
-	}
-	if f.tallies = slab.FieldOf[tally](f.table.Slab, slab.Wide); f.env.RunLimit > 0 {
-		f.table.SetLimit(int(f.env.RunLimit))
+	for _, p := range s.layout.valueSets {
+		set := store.valueSet(p)
+		if err := s.addSet(set, group); err != nil {
+			return err
+		}
+		*set.chains.At(group) = chain{}
 	}
 	return nil
 }
 
-// tallyStep adds the step's entries to the table, and reports whether that is full.
-func (f *Finisher) tallyStep() bool {
-	s := &f.step
-	f.table.Lookup(s.items[:s.n], s.records[:s.n])
-	for i, record := range s.records[:s.n] {
-		t := f.tallies.At(record)
-		t.count, t.pos = t.count+s.count[i], max(t.pos, ^s.pos[i]) // inverted, so that zero is the latest
-	}
-	s.n, s.itemSize = 0, 0
-	return f.table.Full()
+func (s *valueSorter) restart() {
+	s.sorted.Reset()
+	s.current.Reset()
+	clear(s.totals)
+	s.drained, s.ahead = false, false
 }
 
-// Drain takes the values out of a group that is not complete, so that their slab can be reset.
-// The group must be the next that this finisher is given.
-func (f *Finisher) Drain(s *Store, group uint32) error {
-	if !f.drained {
-		f.restart()
-		f.drained = true
-	}
-	for _, p := range f.layout.valueSets {
-		if err := f.pour(s.valueSet(p), group); err != nil {
+// eachSet calls visit with each value set of a complete group, in the order of their sections.
+func (s *valueSorter) eachSet(store *Store, group uint32, visit func(*valueSet) error) error {
+	defer s.restart()
+	if s.drained {
+		if err := s.drain(store, group); err != nil {
 			return err
 		}
-		*s.valueSet(p).chains.At(group) = chain{}
+		s.sorted.Sort()
 	}
-	return nil
-}
-
-func (f *Finisher) restart() {
-	f.sorted.Reset()
-	clear(f.totals)
-	f.drained, f.ahead = false, false
-}
-
-// eachValueSet calls visit with each value set, in the order of their sections.
-func (f *Finisher) eachValueSet(s *Store, group uint32, visit func(b *valueSet) error) error {
-	defer f.restart()
-	if f.drained {
-		if err := f.Drain(s, group); err != nil {
-			return err
-		}
-		f.sorted.Sort()
-	}
-	for _, p := range f.layout.valueSets {
-		if err := visit(s.valueSet(p)); err != nil {
+	for _, p := range s.layout.valueSets {
+		if err := visit(store.valueSet(p)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// load makes a value set's entries ready for walk, and returns how many values they stand for.
-func (f *Finisher) load(b *valueSet, group uint32) (n uint64, err error) {
-	if !f.drained {
-		f.restart()
-		if err = f.pour(b, group); err == nil {
-			f.sorted.Sort()
-		}
+// inMemory is tallies.unpack, for a set that has not been drained.
+func (s *valueSorter) inMemory(set *valueSet, group uint32) (numbers []int64, scale int, err error) {
+	if s.drained {
+		return nil, 0, nil
 	}
-	return f.totals[f.layout.setIndex(b.part)], err
+	return s.unpack(set, group)
 }
 
-// pour puts a value set's entries in the group sort. Once the table has found hardly any to combine, the rest go past it.
-func (f *Finisher) pour(b *valueSet, group uint32) error {
-	hash := b.kind != listSet && b.size(group) > smallSet
-	if hash {
-		if err := f.needTable(); err != nil {
-			return err
+// load makes a set's entries ready for walk, and returns how many values they stand for.
+func (s *valueSorter) load(set *valueSet, group uint32) (n uint64, err error) {
+	if !s.drained {
+		s.restart()
+		if err := s.addSet(set, group); err != nil {
+			return 0, err
 		}
-		f.table.Reset(0)
+		s.sorted.Sort()
 	}
-	s, positional, hashed := &f.step, b.positional(), 0
-	for chunk := range b.chunks(group) {
-		for r := (reader{data: chunk}); r.more(); {
-			e := r.entry(positional)
-			if !hash || len(e.item) > longTallied {
-				if err := f.sortEntry(b, e); err != nil {
-					return err
-				}
-				continue
-			}
-			s.items[s.n], s.count[s.n], s.pos[s.n] = e.item, e.count, e.pos
-			s.n, s.itemSize, hashed = s.n+1, s.itemSize+len(e.item), hashed+1
-			if s.n < slab.MaxStep && s.itemSize <= recordSize {
-				continue
-			}
-			full := f.tallyStep()
-			if n := f.table.Len(); full || n > trialItems && hashed-n < n/256 {
-				hash, hashed = hashed-n >= n/8, 0
-				if err := f.sortTallies(b); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	if !hash {
-		return nil
-	}
-	f.tallyStep()
-	return f.sortTallies(b)
+	return s.totals[s.layout.setIndex(set.part)], nil
 }
 
-func (f *Finisher) sortTallies(b *valueSet) error {
-	n := f.table.Len()
-	defer f.table.Reset(0)
-	for record := range uint32(n) {
-		t := f.tallies.At(record)
-		if err := f.sortEntry(b, entry{f.table.Key(record), t.count, ^t.pos}); err != nil {
-			return err
-		}
-	}
-	return f.table.Err()
+// addSet puts a set's entries in the sort.
+func (s *valueSorter) addSet(set *valueSet, group uint32) error {
+	return s.combine(set, group, func(e entry) error { return s.add(set, e) })
 }
 
 // itemIsKey reports whether any order will do, and equal values have equal items.
@@ -181,131 +126,177 @@ func (p *part) itemIsKey() bool {
 	return p.kind == tallySet && p.byBytes && !p.queries.has(querySet)
 }
 
-// appendSection takes one byte unless there are many value sets, so that short keys stay short.
-func (l *Layout) appendSection(dst []byte, section int) []byte {
+// maxSectionSize is enough for more sets than fit any memory.
+const maxSectionSize = 3
+
+// appendSection appends the section of a set for one of two walks. It takes one byte unless there are
+// many sets, so that short keys stay short.
+func (l *Layout) appendSection(dst []byte, set *valueSet, walk int) []byte {
+	section := 2*l.setIndex(set.part) + walk
 	if 2*len(l.valueSets) > 1<<8 {
 		dst = append(dst, byte(section>>16), byte(section>>8))
 	}
 	return append(dst, byte(section))
 }
 
-func (f *Finisher) sortEntry(b *valueSet, e entry) error {
-	room := len(e.item) + fieldSlack
-	if b.kind != listSet && !b.itemIsKey() {
-		room += len(e.item)
+func (s *valueSorter) add(set *valueSet, e entry) error {
+	s.totals[s.layout.setIndex(set.part)] += e.count
+	if set.kind == numberSet && len(e.item) > manyDigits {
+		if err := s.room.Permit(); err != nil {
+			return err
+		}
 	}
-	row, err := f.building.Room(f.building.Start(), room)
+	room := longOrder + fieldSlack
+	if set.kind != listSet && !set.itemIsKey() {
+		room = max(room, roomForText(len(e.item)))
+	}
+	k, err := s.order.Grow(s.order.Reset(), room)
 	if err != nil {
 		return err
 	}
-	err = f.sortEntryIn(row, b, e)
-	f.building.Start()
-	return err
-}
-
-func (f *Finisher) sortEntryIn(row []byte, b *valueSet, e entry) (err error) {
-	index := f.layout.setIndex(b.part)
-	f.totals[index] += e.count
-	if row, err = f.appendOrder(f.layout.appendSection(row, 2*index), b, e); err != nil {
+	defer s.order.Reset()
+	if k, err = s.appendOrder(s.layout.appendSection(k, set, 0), set, e); err != nil {
 		return err
 	}
-	keyLen := len(row)
-	if row = appendUint(appendUint(row, e.count), e.pos); !b.itemIsKey() {
-		row = append(row, e.item...)
+	head, item := appendUint(appendUint(s.head[:0], e.count), e.pos), e.item
+	if set.itemIsKey() && len(item) <= longOrder {
+		item = nil
 	}
-	if err := f.sorted.Add(row[:keyLen], nil, row[keyLen:]); err != nil || !b.queries.has(queryMAD) {
+	if err := s.sorted.Add(k, head, item); err != nil || !set.queries.has(queryMAD) {
 		return err
 	}
-	f.layout.appendSection(row[:0], 2*index+1) // the distances from the median take a second pass
-	return f.sorted.Add(row[:keyLen], nil, row[keyLen:])
+	s.layout.appendSection(k[:0], set, 1) // the distances from the median take a second walk
+	return s.sorted.Add(k, head, item)
 }
 
-func (f *Finisher) appendOrder(dst []byte, b *valueSet, e entry) ([]byte, error) {
+// appendOrder appends what orders an entry within its set.
+func (s *valueSorter) appendOrder(dst []byte, set *valueSet, e entry) ([]byte, error) {
 	switch {
-	case b.kind == listSet:
+	case set.kind == listSet:
 		return binary.BigEndian.AppendUint64(dst, e.pos), nil
-	case b.itemIsKey():
-		return append(dst, e.item...), nil
-	case b.kind == tallySet:
+	case set.itemIsKey():
+		return appendCut(dst, e.item), nil
+	case set.kind == tallySet:
 		value, kind := valueOf(e.item)
-		return f.appendKey(dst, b, value, kind)
+		whole, err := s.appendKey(dst, set, value, kind)
+		return appendCut(whole[:len(dst)], whole[len(dst):]), err
 	case e.item[0] == longItem:
-		return f.appendKey(dst, b, e.item[1:], key.Number)
+		return s.appendKey(dst, set, e.item[1:], key.Number)
 	}
 	coef, scale := numberOf(e.item)
 	return key.AppendNumber(dst, decimal.Number{Coef: coef, Scale: int32(scale), State: decimal.Small}), nil
 }
 
-func (f *Finisher) appendKey(dst []byte, b *valueSet, value []byte, kind key.Kind) ([]byte, error) {
-	encoder := &f.encoders[f.layout.setIndex(b.part)]
-	if *encoder == nil {
-		spec := b.spec
-		if b.kind == numberSet {
-			spec.Type = key.TypeNum
-		}
-		*encoder = f.layout.newEncoder(spec, f.layout.options.Format)
+// appendCut appends a key, cut as longOrder says. It may lie at the end of dst already.
+func appendCut(dst, k []byte) []byte {
+	if len(k) <= longOrder {
+		return append(dst, k...)
 	}
-	defer (*encoder).Reset()
-	return (*encoder).AppendValue(dst, 0, value, kind)
+	digest := sha256.Sum256(k)
+	dst = append(dst, k[:longOrder]...)
+	return append(dst, digest[:]...)
 }
 
-// walk visits a loaded value set's entries in order, each value once and in its earliest spelling.
-// pass is 0, or for the second walk of a value set that is asked for mad, 1.
-func (f *Finisher) walk(b *valueSet, pass int, visit func(entry) error) error {
-	var sectionBytes [3]byte
-	section := f.layout.appendSection(sectionBytes[:0], 2*f.layout.setIndex(b.part)+pass)
-	var current entry
-	var order []byte
-	for f.ahead = f.ahead || f.sorted.Next(); f.ahead; f.ahead = f.sorted.Next() {
-		k, payload := f.sorted.Entry()
-		if c := bytes.Compare(k[:len(section)], section); c < 0 {
-			continue
-		} else if c > 0 {
-			break
+func (s *valueSorter) appendKey(dst []byte, set *valueSet, value []byte, kind key.Kind) ([]byte, error) {
+	i := s.layout.setIndex(set.part)
+	if s.encoders[i] == nil {
+		spec := set.spec
+		if set.kind == numberSet {
+			spec.Type = key.TypeNum
 		}
-		r := reader{data: payload}
-		e := entry{count: r.uint(), pos: r.uint()}
-		k, e.item = k[len(section):], payload[r.at:]
-		if current.count > 0 && b.kind != listSet && bytes.Equal(k, order) {
-			if e.count += current.count; e.pos >= current.pos {
-				current.count = e.count
-				continue
-			}
-		} else if current.count > 0 {
-			if err := visit(current); err != nil {
+		s.encoders[i] = s.layout.newEncoder(spec, s.layout.options.Format)
+	}
+	defer s.encoders[i].Reset()
+	return s.encoders[i].AppendValue(dst, 0, value, kind)
+}
+
+// walk visits a loaded set's entries in order, with what ordered them: each value once, and in its earliest spelling.
+// number is 0, or 1 for the second walk of a set that is asked for mad.
+func (s *valueSorter) walk(set *valueSet, number int, visit func(e entry, order []byte) error) error {
+	var sectionBytes [maxSectionSize]byte
+	section := s.layout.appendSection(sectionBytes[:0], set, number)
+	var current entry // not yet visited, since equal ones may follow
+	var order []byte
+	for s.advanceIn(section) {
+		k := s.sorted.Key()[len(section):]
+		same := current.count > 0 && bytes.Equal(k, order)
+		if current.count > 0 && !same {
+			if err := visit(current, order); err != nil {
 				return err
 			}
 		}
-		held, err := f.held.Room(f.held.Start(), len(k)+len(e.item)+8)
+		e, err := s.readEntry(k)
+		switch {
+		case err != nil:
+			return err
+		case set.kind == listSet:
+			if err := visit(e, k); err != nil {
+				return err
+			}
+			continue
+		case same && e.pos >= current.pos:
+			current.count += e.count
+			continue
+		case same:
+			e.count += current.count
+		}
+		held, err := s.current.Grow(s.current.Reset(), len(k)+len(e.item)+maxUintSize)
 		if err != nil {
 			return err
 		}
 		held = append(append(held, k...), e.item...)
-		if order, current = held[:len(k)], (entry{held[len(k):], e.count, e.pos}); b.itemIsKey() {
-			current.item = order
-		}
+		order, current = held[:len(k)], entry{held[len(k):], e.count, e.pos}
 	}
-	if err := f.sorted.Err(); err != nil || current.count == 0 {
+	if err := s.sorted.Err(); err != nil || current.count == 0 {
 		return err
 	}
-	return visit(current)
+	return visit(current, order)
+}
+
+// advanceIn moves to the next entry of a section, and reports whether there is one.
+func (s *valueSorter) advanceIn(section []byte) bool {
+	for s.ahead || s.sorted.Next() {
+		order := bytes.Compare(s.sorted.Key()[:len(section)], section)
+		s.ahead = order > 0
+		if order >= 0 {
+			return order == 0
+		}
+	}
+	return false
+}
+
+// readEntry returns the entry that the sort stands on, given its order.
+func (s *valueSorter) readEntry(order []byte) (entry, error) {
+	payload, err := s.sorted.Payload()
+	if err != nil {
+		return entry{}, err
+	}
+	r := reader{data: payload}
+	e := entry{count: r.uint(), pos: r.uint(), item: order}
+	if r.more() {
+		e.item = payload[r.at:]
+	}
+	return e, nil
 }
 
 // resort keeps an entry for walkResorted, under another key.
-func (f *Finisher) resort(order []byte, e entry) error {
-	return f.resorted.Add(order, appendUint(f.count[:0], e.count), e.item)
+func (s *valueSorter) resort(order []byte, e entry) error {
+	return s.resorted.Add(order, appendUint(s.head[:0], e.count), e.item)
 }
 
-func (f *Finisher) walkResorted(visit func(entry) error) error {
-	defer f.resorted.Reset()
-	for f.resorted.Sort(); f.resorted.Next(); {
-		_, payload := f.resorted.Entry()
+func (s *valueSorter) walkResorted(visit func(entry) error) error {
+	defer s.resorted.Reset()
+	s.resorted.Sort()
+	for s.resorted.Next() {
+		payload, err := s.resorted.Payload()
+		if err != nil {
+			return err
+		}
 		r := reader{data: payload}
-		e := entry{count: r.uint()}
-		e.item = payload[r.at:]
-		if err := visit(e); err != nil {
+		count := r.uint()
+		if err := visit(entry{item: payload[r.at:], count: count}); err != nil {
 			return err
 		}
 	}
-	return f.resorted.Err()
+	return s.resorted.Err()
 }

@@ -1,7 +1,10 @@
 package state
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 	"slices"
 
 	"github.com/xsort/xsort/internal/key"
@@ -10,17 +13,35 @@ import (
 // ErrDamaged is the error for a record that is not a state of the layout.
 var ErrDamaged = errors.New("a stored state is damaged; write it again with --partial")
 
-// maxUint is the largest number that appendUint takes.
-const maxUint = 1<<61 - 1
+// maxUint is the largest number that appendUint takes, and maxUintSize the most bytes that it writes or spoils.
+const (
+	maxUint     = 1<<61 - 1
+	maxUintSize = 8
+)
 
 // appendUint writes v little-endian in as few bytes as it needs, above 3 bits that say how many
 // follow the first. Unlike a varint, that takes no loop either way.
 func appendUint(dst []byte, v uint64) []byte {
 	at := len(dst)
-	if cap(dst)-at < 8 {
-		dst = slices.Grow(dst, 8)
+	if cap(dst)-at < maxUintSize {
+		dst = slices.Grow(dst, maxUintSize)
 	}
 	return dst[:putUint(dst, at, v)]
+}
+
+// putUint is appendUint at a place in buf, and returns the next place. It writes a well-formed number whatever
+// v is, since Merge trusts the shape of a record. Only sums of forged counts are too large.
+func putUint(buf []byte, at int, v uint64) int {
+	v = min(v, maxUint)
+	more := (bits.Len64(v) + 2) >> 3
+	binary.LittleEndian.PutUint64(buf[at:at+maxUintSize], v<<3|uint64(more))
+	return at + more + 1
+}
+
+// takeUint reads what putUint wrote. The data must have the capacity for maxUintSize bytes there.
+func takeUint(data []byte, at int) (v uint64, next int) {
+	w := binary.LittleEndian.Uint64(data[at : at+maxUintSize])
+	return w << (^w & 7 * 8) >> (^w&7*8 + 3), at + int(w&7) + 1
 }
 
 func zigzag(v int64) uint64   { return uint64(v<<1 ^ v>>63) }
@@ -39,18 +60,29 @@ type reader struct {
 	data   []byte
 	at     int
 	base   uint64 // added to every position
-	failed bool
+	stored bool   // the record has been in a file, and may hold anything
+	err    error
 }
 
 func (r *reader) more() bool { return r.at < len(r.data) }
 
-func (r *reader) fail() { r.failed, r.at = true, len(r.data) }
+func (r *reader) fail() { r.refuse(ErrDamaged) }
 
-// whole reports whether the data was read to its end and no further.
-func (r *reader) whole() bool { return !r.failed && r.at == len(r.data) }
+func (r *reader) refuse(err error) {
+	r.err = cmp.Or(r.err, err)
+	r.at = len(r.data)
+}
+
+// end returns why the reader has failed, or ErrDamaged unless it has read the data to its end and no further.
+func (r *reader) end() error {
+	if r.at != len(r.data) {
+		r.fail()
+	}
+	return r.err
+}
 
 func (r *reader) uint() uint64 {
-	if r.at+8 > cap(r.data) {
+	if r.at+maxUintSize > cap(r.data) {
 		return r.lastUint()
 	}
 	v, next := takeUint(r.data, r.at)
@@ -59,7 +91,7 @@ func (r *reader) uint() uint64 {
 }
 
 func (r *reader) lastUint() uint64 {
-	var padded [8]byte
+	var padded [maxUintSize]byte
 	copy(padded[:], r.data[min(r.at, len(r.data)):])
 	last := reader{data: padded[:]}
 	v := last.uint()
@@ -82,6 +114,9 @@ func (r *reader) value() ([]byte, key.Kind) {
 	head := r.uint()
 	if head == 0 {
 		return nil, key.Text
+	}
+	if head&7 == backReference && !r.stored {
+		return r.earlierValue(head)
 	}
 	kind := key.Kind(head&7 - 1)
 	if kind > key.Nested {

@@ -1,0 +1,124 @@
+package agg
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/op/agg/state"
+	"github.com/xsort/xsort/internal/pipeline"
+	"github.com/xsort/xsort/internal/row"
+	"github.com/xsort/xsort/internal/sink"
+)
+
+// numType is the declared type of a column of numbers.
+const numType = "num"
+
+// openResultOutput sets the style of the results, and opens the output for them or for the states.
+func (r *results) openResultOutput() (err error) {
+	o, in := &r.options, r.in.Schema()
+	schema := r.resultSchema()
+	r.style = state.Style{Schema: schema, ListSep: o.ListSep, Round: o.Round, KeysLast: in.Dialect.Format == text.Lines}
+	if o.Partial {
+		r.out, err = r.job.OpenOutput(pipeline.Write, func(env *job.Env) (*sink.Output, error) { return sink.OpenRaw(env, o.Output, r.header) })
+		return err
+	}
+	for _, c := range schema.Columns {
+		r.style.Numeric = append(r.style.Numeric, c.Type == numType)
+	}
+	r.style.NumericLists = map[string]bool{}
+	for _, name := range r.layout.Columns().Values {
+		r.style.NumericLists[name] = r.inputColumn(name).Type == numType
+	}
+	if in.Header != nil || r.grouping.JSON {
+		if schema.Header, err = text.NewRowWriter(schema).Header(); err != nil {
+			return err
+		}
+		r.style.Schema = schema
+	}
+	if in.Header != nil && r.keepsKeys(schema) {
+		schema.Order, schema.Unique = r.header.Order, true
+	}
+	switch {
+	case schema.Dialect.Format == text.Lines:
+		schema.Columns = nil
+	case schema.Header == nil && schema.Dialect.Format == text.Delimited && o.Output.Raw():
+		schema.Columns = slices.Clone(schema.Columns)
+		for i := range schema.Columns {
+			schema.Columns[i].Name = strconv.Itoa(i + 1)
+		}
+	}
+	return r.openOutput(schema)
+}
+
+// resultSchema returns the schema of the results, without a header.
+func (r *results) resultSchema() text.Schema {
+	output, in := r.options.Output, r.in.Schema()
+	schema := text.Schema{Dialect: output.Dialect(in.Dialect), Schema: row.Schema{Columns: text.DistinctColumns(r.resultColumns()), Numbers: in.Numbers}}
+	if r.grouping.JSON { // its numbers have a point, whatever its strings have
+		schema.Numbers = decimal.Format{}
+	}
+	if output.To == format.Table && in.Dialect.Format != text.Delimited {
+		schema.Dialect = text.CSV()
+	}
+	return schema
+}
+
+// keepsKeys reports whether the job has a key whose specs, applied to the results, give the same keys.
+func (r *results) keepsKeys(out text.Schema) bool {
+	for i, spec := range r.grouping.Specs {
+		if out.Columns[i].Name != spec.Column {
+			return false
+		}
+	}
+	return len(r.grouping.Specs) > 0 && out.Dialect == r.in.Schema().Dialect
+}
+
+// inputColumn returns the input's own name and type of a resolved column.
+func (r *results) inputColumn(name string) text.Column {
+	if i, err := r.in.Resolver().Find(name); err == nil && i != row.Unlisted {
+		c := r.in.Schema().Columns[i]
+		return text.Column{Name: c.Name, Type: c.Type}
+	}
+	return text.Column{Name: name}
+}
+
+// valuesOf describes a result's column that holds values of the input's.
+func (r *results) valuesOf(spec key.Spec) text.Column {
+	c := r.inputColumn(spec.Column)
+	if spec.Type == key.TypeNum {
+		c.Type = numType
+	}
+	return c
+}
+
+func (r *results) resultColumns() (columns []text.Column) {
+	for _, spec := range r.grouping.Specs {
+		columns = append(columns, r.valuesOf(spec))
+	}
+	switch {
+	case r.grouping.RowIsKey && r.grouping.JSON:
+		columns = []text.Column{{Name: "row"}}
+	case r.grouping.RowIsKey:
+		return []text.Column{{Name: "count", Type: numType}, {Name: "line"}}
+	}
+	for _, op := range r.ops {
+		var c text.Column
+		if computed, from := op.Gives(); computed {
+			c.Type = numType
+		} else if from != nil {
+			c = r.valuesOf(*from)
+		}
+		op.Columns = slices.Clone(op.Columns)
+		for i := range op.Columns {
+			op.Columns[i].Column = r.inputColumn(op.Columns[i].Column).Name
+		}
+		c.Name = op.ResultName()
+		columns = append(columns, c)
+	}
+	return columns
+}

@@ -1,0 +1,206 @@
+package slab
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
+	"math/rand/v2"
+)
+
+// A record of a table starts with its key, in one word or two. A short key is there itself, padded with zeros,
+// and the last byte is its length. For a long key the last word is longKey, a Ref and the length.
+
+// The widths of a key in a record. Narrow holds keys of up to 7 bytes in place, and Wide up to 15.
+const (
+	Narrow = 8
+	Wide   = 16
+)
+
+const (
+	longKey = 0xff
+	// longLengthBits leaves 29 bits of the word for the Ref. A longer key has its length in front of it.
+	longLengthBits = 27
+	maxLongKey     = 1<<longLengthBits - 1
+	// golden is 2^64 over the golden ratio, the usual multiplier that spreads bits.
+	golden = 0x9e3779b97f4a7c15
+)
+
+// WidthFor returns the key width that suits keys like the given ones.
+func WidthFor(keys [][]byte) int {
+	for _, k := range keys {
+		if Narrow <= len(k) && len(k) < Wide {
+			return Wide
+		}
+	}
+	return Narrow
+}
+
+// Key returns a record's key. It stays valid until Reset.
+func (t *Table) Key(record uint32) []byte {
+	front := t.mem[int(record)*t.stride:]
+	if n := front[t.keyWidth-1]; n != longKey {
+		return front[:n]
+	}
+	word := binary.LittleEndian.Uint64(front[t.keyWidth-8:])
+	length := int(word & maxLongKey)
+	held := t.At(Ref(word << 8 >> (8 + longLengthBits)))
+	if length == maxLongKey {
+		return held[8:][:binary.LittleEndian.Uint64(held)]
+	}
+	return held[:length]
+}
+
+// words returns the front of a record. A narrow key has no second word, and so 0.
+func (t *Table) words(record uint32) (lo, hi uint64) {
+	front := t.mem[int(record)*t.stride:]
+	if t.keyWidth == Wide {
+		hi = binary.LittleEndian.Uint64(front[8:])
+	}
+	return binary.LittleEndian.Uint64(front), hi
+}
+
+// isLong reports whether the front of a record refers to a long key.
+func (t *Table) isLong(lo, hi uint64) bool {
+	return hi>>56 == longKey || t.keyWidth == Narrow && lo>>56 == longKey
+}
+
+// add appends a record that starts with the words, and has a zeroed state.
+func (t *Table) add(lo, hi uint64) uint32 {
+	record := t.records
+	t.records++
+	all := t.mem[record*t.stride : t.records*t.stride : t.top]
+	binary.LittleEndian.PutUint64(all, lo)
+	for at := 8; at < len(all); at += 8 { // shorter than a call of clear
+		binary.LittleEndian.PutUint64(all[at:], hi)
+		hi = 0
+	}
+	return uint32(record)
+}
+
+// holdLong copies a long key, and returns the words that stand for it.
+func (t *Table) holdLong(k []byte) (lo, hi uint64) {
+	prefix := 0
+	if len(k) >= maxLongKey {
+		prefix = 8
+	}
+	ref := t.Alloc(prefix + len(k))
+	held := t.At(ref)
+	binary.LittleEndian.PutUint64(held, uint64(len(k)))
+	copy(held[prefix:], k)
+	word := longKey<<56 | uint64(ref)<<longLengthBits | uint64(min(len(k), maxLongKey))
+	if t.keyWidth == Narrow {
+		return word, 0
+	}
+	return 0, word
+}
+
+// shortWords returns the words of a key that is shorter than width. Its capacity must be Wide at least.
+func shortWords(k []byte, width int) (lo, hi uint64) {
+	n, padded := uint(len(k)), k[:Wide]
+	lo = binary.LittleEndian.Uint64(padded) & (1<<(8*n) - 1)
+	if width == Narrow {
+		return lo | uint64(n)<<56, 0
+	}
+	return lo, binary.LittleEndian.Uint64(padded[8:])&(1<<(8*(max(n, 8)-8))-1) | uint64(n)<<56
+}
+
+func mix(lo, hi uint64, salt *[2]uint64) uint64 {
+	a, b := bits.Mul64(lo^salt[0], hi^salt[1])
+	a, b = bits.Mul64(a^b, golden)
+	return a ^ b
+}
+
+func (t *Table) hashOf(record uint32) uint64 {
+	lo, hi := t.words(record)
+	if t.isLong(lo, hi) {
+		return maphash.Bytes(t.seed, t.Key(record))
+	}
+	return mix(lo, hi, &t.salt)
+}
+
+// pack hashes the keys of a step, and turns the short ones into words.
+func (t *Table) pack(keys [][]byte) (anyLong bool) {
+	var padded [Wide]byte
+	for i, k := range keys {
+		i := uint8(i)
+		if len(k) >= t.keyWidth {
+			t.hash[i] = maphash.Bytes(t.seed, k)
+			anyLong = true
+			continue
+		}
+		if cap(k) < Wide {
+			k = append(padded[:0], k...)
+		}
+		lo, hi := shortWords(k, t.keyWidth)
+		t.lo[i], t.hi[i], t.hash[i] = lo, hi, mix(lo, hi, &t.salt)
+	}
+	return anyLong
+}
+
+// repack is pack for records of a table with the same key width. It gives up at a long key.
+func (t *Table) repack(other *Table, records []uint32) (allShort bool) {
+	for i, record := range records {
+		i := uint8(i)
+		lo, hi := other.words(record)
+		if other.isLong(lo, hi) {
+			return false
+		}
+		t.lo[i], t.hi[i], t.hash[i] = lo, hi, mix(lo, hi, &t.salt)
+	}
+	return true
+}
+
+// Append is Lookup without the index: each key gets a new record, unless it repeats the key before it.
+// Call Reset before the next Lookup.
+func (t *Table) Append(keys [][]byte, records []uint32) {
+	var padded [Wide]byte
+	var record uint32
+	lastLo, lastHi := uint64(0), ^uint64(0) // no short key has these words
+	for i, k := range keys {
+		if len(k) >= t.keyWidth {
+			if i == 0 || !bytes.Equal(k, keys[i-1]) {
+				lastLo, lastHi = t.holdLong(k)
+				record = t.add(lastLo, lastHi)
+			}
+			records[i] = record
+			continue
+		}
+		if cap(k) < Wide {
+			k = append(padded[:0], k...)
+		}
+		if lo, hi := shortWords(k, t.keyWidth); lo != lastLo || hi != lastHi {
+			lastLo, lastHi = lo, hi
+			record = t.add(lo, hi)
+		}
+		records[i] = record
+	}
+}
+
+// MaxPartitions is the most that a Partitioner has. It leaves the caller one more number in a byte.
+const MaxPartitions = 255
+
+// A Partitioner divides keys among partitions by their hash. It is safe for concurrent use.
+type Partitioner struct {
+	partitions uint64
+	seed       maphash.Seed
+	salt       [2]uint64
+}
+
+// NewPartitioner returns a partitioner for n partitions.
+func NewPartitioner(n int) *Partitioner {
+	return &Partitioner{uint64(n), maphash.MakeSeed(), [2]uint64{rand.Uint64(), rand.Uint64()}}
+}
+
+// Assign sets partitions[i] to that of the key of record first+i. Tables with one key width agree on it.
+func (p *Partitioner) Assign(t *Table, first int, partitions []uint8) {
+	for i := range partitions {
+		record := uint32(first + i)
+		lo, hi := t.words(record)
+		hash := mix(lo, hi, &p.salt)
+		if t.isLong(lo, hi) {
+			hash = maphash.Bytes(p.seed, t.Key(record))
+		}
+		partitions[i] = uint8(hash >> 32 * p.partitions >> 32)
+	}
+}

@@ -1,0 +1,122 @@
+package agg
+
+import (
+	"fmt"
+
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/op/agg/slab"
+	"github.com/xsort/xsort/internal/op/agg/state"
+)
+
+// A stateWriter gives states to one worker's builder, as records under their groups' keys.
+type stateWriter struct {
+	builder   *mergesort.Builder
+	encoder   *key.Encoder
+	hashesKey bool // tables hold keys, and not the values that they are made of
+	maxRecord int
+	longest   int // of the records that add has taken, with their keys
+
+	short                 state.BatchEncoder
+	values, keys, records [slab.MaxStep][]byte
+	packed                []byte
+	buffer                mem.Buffer
+}
+
+func (s *hashStage) newStateWriter(builder *mergesort.Builder) *stateWriter {
+	r := s.job
+	return &stateWriter{
+		builder: builder, hashesKey: r.keyValue < 0, maxRecord: r.maxRecord(),
+		encoder: key.NewEncoder(r.grouping.Specs, r.in.Schema().Numbers, s.env.MaxRow()),
+		// It needs no permit: only a long row makes a long record, and its chunk has the turn.
+		buffer: mem.Buffer{Scope: s.env.Memory},
+	}
+}
+
+// sortKeys returns the keys for what a table holds in their place. They are valid until the next call.
+func (w *stateWriter) sortKeys(values [][]byte) ([][]byte, error) {
+	if w.hashesKey {
+		return values, nil
+	}
+	for i, value := range values {
+		if len(value) == 0 { // a table does not tell null from the empty string, and neither does delimited text
+			values[i] = nil
+		}
+	}
+	w.encoder.Reset()
+	_, err := w.encoder.Encode([][][]byte{values}, nil, 0, len(values), w.keys[:])
+	return w.keys[:len(values)], err
+}
+
+func (w *stateWriter) writeTable(t stateTable) error { return w.writeGroups(t, 0, t.Len()) }
+
+// writeGroups writes a table's groups from first up to end.
+func (w *stateWriter) writeGroups(t stateTable, first, end int) error {
+	for first < end {
+		n := 0
+		for size := 0; n < t.Step() && first+n < end && size <= text.BatchBytes; n++ {
+			w.values[n] = t.Key(uint32(first + n))
+			size += len(w.values[n])
+		}
+		keys, err := w.sortKeys(w.values[:n])
+		if err != nil {
+			return err
+		}
+		if err := w.write(t.states, first, keys); err != nil {
+			return err
+		}
+		first += n
+	}
+	return nil
+}
+
+// write writes the states of consecutive groups, one for each key.
+func (w *stateWriter) write(states *state.Store, first int, keys [][]byte) error {
+	records := w.records[:len(keys)]
+	if len(keys[len(keys)-1]) <= text.BatchBytes && w.short.Encode(states, uint32(first), records) {
+		return w.builder.AddBatch(keys, records)
+	}
+	pending := 0 // the first record that the builder has not had
+	w.packed = w.packed[:0]
+	flush := func(end int) error {
+		err := w.builder.AddBatch(keys[pending:end], records[pending:end])
+		w.packed, pending = w.packed[:0], end
+		return err
+	}
+	for i, k := range keys {
+		group, start := uint32(first+i), len(w.packed)
+		states.Prefetch(group)
+		whole := false
+		if len(k) <= text.BatchBytes {
+			w.packed, whole = states.AppendRecord(w.packed, group)
+		}
+		records[i] = w.packed[start:]
+		var err error
+		switch {
+		case !whole:
+			if err := flush(i); err != nil {
+				return err
+			}
+			pending++
+			err = states.Split(group, &w.buffer, func(record []byte) error { return w.add(k, record) })
+		case len(w.packed) >= text.BatchBytes:
+			err = flush(i + 1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return flush(len(keys))
+}
+
+// add writes one record, which may be long.
+func (w *stateWriter) add(key, record []byte) error {
+	size := len(key) + len(record)
+	if size > w.maxRecord {
+		return fmt.Errorf("the key and the values of one row take more than %s; raise -S", mem.FormatSize(int64(w.maxRecord)))
+	}
+	w.longest = max(w.longest, size)
+	return w.builder.Add(key, record)
+}
