@@ -83,7 +83,7 @@ func cutFront(front, spans []span, last *bound, stride int) []span {
 }
 
 // A search gallops from the front of a span, and then bisects. The answer is between low and high.
-type search struct{ span, low, high, step, probe int32 }
+type search struct{ low, high, step, probe int32 }
 
 // findEnds sets ends[i] to the first row of spans[i] that comes after last. first is the number of spans[0] in its list.
 //
@@ -91,34 +91,37 @@ type search struct{ span, low, high, step, probe int32 }
 func findEnds(ends []int32, spans []span, first int, last *bound, stride int32) {
 	var searches [batchRows]search
 	var keys [batchRows][]byte
-	open := searches[:0]
+	open := make([]uint8, 0, batchRows) // the spans whose search goes on
 	for i, s := range spans {
-		switch ends[i] = s.to; {
+		switch {
 		case last == nil || s.from == s.to:
+			ends[i] = s.to
 		case int32(first+i) == last.lastTie():
 			ends[i] = last.row + 1
 		default:
-			open = append(open, search{span: int32(i), low: s.from, high: s.to, step: stride})
+			searches[i].low, searches[i].high, searches[i].step = s.from, s.to, stride
+			open = append(open, uint8(i))
 		}
 	}
 	for len(open) > 0 {
-		for i := range open {
-			s := &open[i]
+		for n, i := range open {
+			s := &searches[i]
 			s.probe = min(s.low+s.step-1, (s.low+s.high)/2)
-			keys[i] = spans[s.span].block.Key(int(s.probe))
+			keys[n] = spans[i].block.Key(int(s.probe))
 		}
 		swar.Prefetch(keys[:len(open)])
 		lastTie, unfinished := last.lastTie()-int32(first), open[:0]
-		for i, s := range open {
-			if order := bytes.Compare(keys[i], last.key); order < 0 || order == 0 && s.span < lastTie {
-				s.low, s.step = s.probe+1, min(2*s.step, anyStride)
+		for n, i := range open {
+			s := &searches[i]
+			if order := bytes.Compare(keys[n], last.key); order < 0 || order == 0 && int32(i) < lastTie {
+				s.low = s.probe + 1
+				s.step = min(2*s.step, anyStride)
 			} else {
 				s.high = s.probe
 			}
+			ends[i] = s.low
 			if s.low < s.high {
-				unfinished = append(unfinished, s)
-			} else {
-				ends[s.span] = s.low
+				unfinished = append(unfinished, i)
 			}
 		}
 		open = unfinished
