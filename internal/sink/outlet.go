@@ -39,7 +39,7 @@ func (o *outlet) queue(buf *[]byte, write func() error) error {
 	var spare []byte
 	deferrer, mayDefer := o.waiter.(turn.Deferrer)
 	if mayDefer {
-		spare = o.spares.take(len(*buf))
+		spare = o.spares.take()
 	}
 	if spare == nil {
 		if err := o.Wait(); err != nil {
@@ -78,12 +78,12 @@ type bufferPool struct {
 	free [][]byte
 }
 
-// take returns a buffer of that length, or nil if there is none.
-func (p *bufferPool) take(length int) []byte {
+// take returns a buffer, or nil if there is none.
+func (p *bufferPool) take() []byte {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	last := len(p.free) - 1
-	if last < 0 || len(p.free[last]) != length {
+	if last < 0 {
 		return nil
 	}
 	buf := p.free[last]

@@ -160,9 +160,7 @@ func (o *Output) NewWriter() *Writer {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.writers) == 0 {
-		if err := o.addWriter(smallBuffer); err != nil {
-			return &Writer{out: o, err: err}
-		}
+		panic("an output is asked for more writers than its grant has")
 	}
 	w := o.writers[0]
 	o.writers = o.writers[1:]

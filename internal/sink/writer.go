@@ -138,7 +138,7 @@ func (w *Writer) Space(n int) []byte {
 	case n < w.limit:
 		return w.buf[:0:w.limit]
 	case w.wait():
-		return w.out.roomInTurn(n)
+		return w.out.built[:0]
 	}
 	return nil
 }
