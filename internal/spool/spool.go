@@ -80,6 +80,12 @@ func (w *Writer) Add(head, tail []byte) {
 	w.block = append(w.block, tail...)
 }
 
+// Put adds an item, and returns Err.
+func (w *Writer) Put(item []byte) error {
+	w.Add(nil, item)
+	return w.err
+}
+
 func (w *Writer) addLong(head, tail []byte) {
 	w.spool.longest = max(w.spool.longest, len(head)+len(tail))
 	w.endBlock()

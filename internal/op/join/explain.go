@@ -8,18 +8,20 @@ import (
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/op/join/index"
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/pipeline"
 )
 
 // Describe has seen only the heads of the inputs, so whether the lookup will fit is an estimate from its size.
 func (op *operator) Describe(*pipeline.Job) []job.Stage {
-	picks := [...]string{pickAll: ", every match", pickFirst: ", the first match", pickOnly: ", at most one match", pickAny: ""}
+	picks := [...]string{index.PickAll: ", every match", index.PickFirst: ", the first match", index.PickOnly: ", at most one match", index.PickAny: ""}
 	stages := []job.Stage{
 		{Name: readLookupStage, Kind: job.Streaming, Detail: op.lookup.name},
 		{Name: encodeStage, Kind: job.Streaming, Detail: "keep its keys, bounds and taken columns"},
 		{Name: readRowsStage, Kind: job.Streaming, Detail: op.rows.name},
 		{Name: leftoverStage, Kind: job.FullBlocking, Detail: "the lookup rows that no row took"},
-		{Name: pipeline.Write, Kind: job.Streaming, Detail: op.options.Mode.String() + " join" + picks[op.pick]},
+		{Name: pipeline.Write, Kind: job.Streaming, Detail: op.options.Mode.String() + " join" + picks[op.Pick]},
 		{Name: unmatchedStage, Kind: job.Streaming, Detail: "the rows that have no match"},
 	}
 	match := func(phase string, kind job.Blocking, detail string) job.Stage {
@@ -33,7 +35,7 @@ func (op *operator) Describe(*pipeline.Job) []job.Stage {
 		return append(stages, merge)
 	}
 
-	room, size := int64(indexMemory(op.tableMemory(), op.job.Env.RunLimit)), op.lookup.in.TextSize()
+	room, size := int64(index.Fit(op.tableMemory(), op.job.Env.RunLimit)), op.lookup.in.TextSize()
 	if op.expectedIndexSize() <= room && (size > 0 || op.job.Env.RunLimit == 0) {
 		index := match(lookupPhase, job.FullBlocking, "index the lookup; it is expected to fit")
 		if size == 0 {
@@ -43,7 +45,7 @@ func (op *operator) Describe(*pipeline.Job) []job.Stage {
 	}
 
 	plan := op.gracePlan(op.tableMemory())
-	partitions := plan.partitions(op.rule, op.expectedIndexSize()*min(size, 1), op.job.Env.RunLimit)
+	partitions := plan.Partitions(op.job.Env.ForStage(op.job.Grant(lookupPhase, matchStage)), op.Rule, op.expectedIndexSize()*min(size, 1))
 	cut := match(lookupPhase, job.FullBlocking, fmt.Sprintf("the lookup is not expected to fit an index of %s: about %s, by key",
 		mem.FormatSize(room), job.Plural(int64(partitions), "partition")))
 	cut.Temp = -1
@@ -52,9 +54,9 @@ func (op *operator) Describe(*pipeline.Job) []job.Stage {
 	if rows > 0 && size > 0 {
 		cut.Temp = rows + probeBytes + size
 	}
-	if op.expectedIndexSize()/int64(partitions) > int64(indexMemory(plan.probing, op.job.Env.RunLimit)) {
-		config := op.job.Env.SortConfig(plan.probing / 2) // about the key sort's share
-		config.Workers, config.InputSize = plan.workers, size+probeBytes
+	if op.expectedIndexSize()/int64(partitions) > int64(index.Fit(plan.Probing, op.job.Env.RunLimit)) {
+		config := op.job.Env.SortConfig(plan.Probing / 2) // about the key sort's share
+		config.Workers, config.InputSize = plan.Workers, size+probeBytes
 		probe.Detail = condition + "; by sorting, since a partition is not expected to fit an index"
 		probe.Sort = new(mergesort.NewPlan(config))
 	}
@@ -71,10 +73,10 @@ func (op *operator) expectedIndexSize() int64 {
 	}
 	rows := op.lookup.in.TextSize()/int64(columns*bytesPerColumn) + 1
 	keys := rows
-	if op.ranges != noRanges { // a key has many
+	if op.Ranges != index.NoRanges { // a key has many
 		keys = 1
 	}
-	return op.indexSize(rows*int64(2*recordHead+kept*bytesPerColumn), rows, keys)
+	return op.IndexSize(rows*int64(2*record.HeadSize+kept*bytesPerColumn), rows, keys)
 }
 
 func (op *operator) describeCondition() string {
@@ -83,11 +85,11 @@ func (op *operator) describeCondition() string {
 		parts = append(parts, spec.String()+" = "+key.Escape(op.lookupKeys[i].Column))
 	}
 	switch {
-	case op.ranges == asOf:
+	case op.Ranges == index.AsOf:
 		parts = append(parts, fmt.Sprintf("the greatest %s <= %s", op.bounds[0], op.point))
-	case op.ranges == between && op.halfOpen:
+	case op.Ranges == index.Between && op.HalfOpen:
 		parts = append(parts, fmt.Sprintf("%s <= %s < %s", op.bounds[0], op.point, op.bounds[1]))
-	case op.ranges == between:
+	case op.Ranges == index.Between:
 		parts = append(parts, fmt.Sprintf("%s <= %s <= %s", op.bounds[0], op.point, op.bounds[1]))
 	}
 	return strings.Join(parts, " and ")

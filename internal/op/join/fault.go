@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/tempspace"
 )
@@ -28,16 +29,16 @@ func settleFault(b *source.Batch, i int, err error) error {
 }
 
 // locate puts a place before an error if it is a rowFault.
-func locate(where source.Where, err error) error {
+func locate(where row.Where, err error) error {
 	if fault, ok := errors.AsType[rowFault](err); ok {
-		return fmt.Errorf("%s: %w", where, fault.error)
+		return where.Wrap(fault.error)
 	}
 	return err
 }
 
-// lacksResources reports whether an error comes from the disk or the memory. More work would then only fail again,
-// so it is no use looking for an earlier error in the input.
-func lacksResources(err error) bool {
+// isFatal reports whether an error comes from the disk, the memory or a signal. More work would then only fail again,
+// so it is no use looking for an error in the input that would go before it.
+func (op *operator) isFatal(err error) bool {
 	_, ofDisk := errors.AsType[*tempspace.Error](err)
-	return ofDisk || errors.Is(err, tempspace.ErrLimit) || errors.Is(err, mem.ErrBudget)
+	return ofDisk || errors.Is(err, tempspace.ErrLimit) || errors.Is(err, mem.ErrBudget) || err != nil && op.job.Env.Context.Err() != nil
 }

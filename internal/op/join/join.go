@@ -1,12 +1,12 @@
 // Package join is the work of xjoin: it gives each row of one table, ROWS, the rows of another, the lookup, that match it
 // by equal keys, by ranges, or as of a point.
 //
-// Loaders turn the lookup into records (load.go), and an index finds the records that match a row (index.go).
+// Loaders turn the lookup into records (package record), and an index finds those that match a row (package index).
 // There are three ways to bring the two together:
 //
-//   - A lookup that fits is one index, and the rows stream past it on all workers.
-//   - Under --sorted each index is a window of the lookup, and both inputs stream (window.go).
-//   - A lookup that does not fit is cut into partitions that do, or at worst sorted (grace.go).
+//   - A lookup that fits is one index, and the rows stream past it on all workers (hash.go).
+//   - Under --sorted each index is a window of the lookup, and both inputs stream (merge.go).
+//   - A lookup that does not fit is cut into partitions that do, or at worst sorted (package grace).
 //
 // All three hand what they find to one writer, which has the rules of the modes. So they give the same bytes,
 // and the same first error: that of the lookup, if it has one.
@@ -20,6 +20,7 @@ import (
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/pipeline"
 )
 
@@ -92,7 +93,7 @@ func (op *operator) notify() {
 		}
 		parts = append(parts, fmt.Sprintf("%s of %s had no match in %s (%s)", job.Plural(n, "row"), op.rows.name, op.lookup.name, advice))
 	}
-	if n := op.outputs.multiplied.Load(); n > 0 && op.ranges == between {
+	if n := op.outputs.multiplied.Load(); n > 0 && op.Ranges == index.Between {
 		parts = append(parts, fmt.Sprintf("%s of %s matched several ranges, and each match was written (see --half-open, --first and --strict)",
 			job.Plural(n, "row"), op.rows.name))
 	}

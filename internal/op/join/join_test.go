@@ -3,10 +3,12 @@ package join
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/xsort/xsort/internal/format"
+	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/sink"
 )
 
@@ -114,5 +116,99 @@ func TestTheFirstErrorWins(t *testing.T) {
 	} {
 		o := Options{On: []string{"k"}, Between: "v=lo..hi", Strict: c.to == format.Unknown, Output: sink.Options{To: c.to}}
 		expect(t, o, table("k,v,note", "1,a", c.rows), table("k,lo,hi", "0,5", c.lookup), "", c.want)
+	}
+}
+
+// The model's tables fit a chunk or two. These have dozens, and keys with rows enough to outgrow a window.
+func TestLargeInputsOnEveryPath(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	table := func(header string, n int, rest func() string) string {
+		keys := make([]int, n)
+		for i := range keys {
+			keys[i] = oneOf(r, r.IntN(20_000), r.IntN(20_000), r.IntN(20_000), 5000*r.IntN(4))
+		}
+		slices.Sort(keys)
+		return lines(header, n, func(i int) string { return fmt.Sprintf("%d,%s,%050d", keys[i], rest(), i) })
+	}
+	dir := t.TempDir()
+	rows := writeFile(t, dir, "rows.csv", table("k,v,note", 25_000, func() string { return fmt.Sprint(r.IntN(5000)) }))
+	lookup := writeFile(t, dir, "lookup.csv", table("k,lo,hi,tag", 40_000, func() string {
+		lo := r.IntN(5000)
+		return fmt.Sprint(lo, ",", lo+oneOf(r, 0, 1, 3))
+	}))
+	for _, o := range []Options{
+		{Mode: Full, Between: "v=lo..hi"}, {Mode: Full, First: true}, {Mode: Anti, AsOf: "v=lo"},
+	} {
+		o.On, o.Rows, o.Lookup = []string{"k"}, rows, lookup
+		want, _ := run(t, dir, o, setting{memory: 64 << 20, threads: 1})
+		if want.err != "" || len(want.out) < 100_000 {
+			t.Fatalf("the join in memory wrote %d bytes: %s", len(want.out), want.err)
+		}
+		for _, s := range []setting{
+			{memory: 256 << 20, threads: 8}, {memory: 16 << 20, threads: 8}, {memory: 100 << 10, threads: 3},
+			{memory: 256 << 20, threads: 8, sorted: true}, {memory: 20 << 20, threads: 3, sorted: true},
+			{memory: 64 << 20, threads: 5, sorted: true, indexLimit: 100 << 10},
+		} {
+			if got, _ := run(t, dir, o, s); got != want {
+				t.Errorf("the %v join differs with %+v: %d bytes, not %d; %s", o.Mode, s, len(got.out), len(want.out), got.err)
+			}
+		}
+	}
+}
+
+// Chunks after the first that is out of order are joined too, with windows that others have done with.
+func TestDisorderOnManyWorkers(t *testing.T) {
+	const n, period = 200_000, 70_000
+	dir := t.TempDir()
+	o := Options{On: []string{"k"}, Mode: Full}
+	o.Rows = writeFile(t, dir, "rows.csv", lines("k,note", n, func(i int) string { return fmt.Sprint(i%period, ",some text") }))
+	o.Lookup = writeFile(t, dir, "lookup.csv", lines("k,i", period, func(i int) string { return fmt.Sprint(i, ",", i) }))
+	for _, s := range []setting{{memory: 16 << 20, threads: 1}, {memory: 64 << 20, threads: 8}, {memory: 64 << 20, threads: 8, indexLimit: 4 << 10}} {
+		s.sorted = true
+		if got, _ := run(t, dir, o, s); !strings.HasPrefix(got.err, fmt.Sprintf("rows.csv:%d: disorder", period+2)) {
+			t.Errorf("with %+v the error is %q", s, got.err)
+		}
+	}
+}
+
+func TestTemporaryDataIsCompressed(t *testing.T) {
+	text := strings.Repeat("again and ", 20)
+	dir := t.TempDir()
+	o := Options{On: []string{"k"}}
+	o.Rows = writeFile(t, dir, "rows.csv", lines("k", 5000, func(i int) string { return fmt.Sprint(i) }))
+	o.Lookup = writeFile(t, dir, "lookup.csv", lines("k,text", 5000, func(i int) string { return fmt.Sprint(i, ",", text) }))
+	_, plain := run(t, dir, o, setting{memory: 600 << 10, threads: 2, codec: rawfile.None})
+	_, packed := run(t, dir, o, setting{memory: 600 << 10, threads: 2, codec: rawfile.Snappy})
+	if plain < 2*5000*int64(len(text)) || packed > plain/4 {
+		t.Errorf("records and matches take %d bytes as they are, and %d with snappy", plain, packed)
+	}
+}
+
+func TestObjectsWithManyFields(t *testing.T) {
+	object := func(n int, name string) string {
+		var b strings.Builder
+		for i := range n {
+			fmt.Fprintf(&b, `,"`+name+`":%d`, i, i)
+		}
+		return b.String()
+	}
+	join := func(fields int, memory int64) outcome {
+		// The first rows do not show the fields, so each is renamed as it comes.
+		first := strings.Repeat(`{"k":null}`+"\n", 100)
+		dir := t.TempDir()
+		o := Options{On: []string{"k"}}
+		o.Rows = writeFile(t, dir, "rows.jsonl", first+`{"k":1,"a\u005fb":0`+object(fields, "%x")+"}\n")
+		o.Lookup = writeFile(t, dir, "lookup.jsonl", first+`{"k":1,"a_b":1,"a_b_2":2`+object(fields, "%x")+"}\n")
+		got, _ := run(t, dir, o, setting{memory: memory, threads: 2})
+		return got
+	}
+	for _, fields := range []int{3, 30_000} {
+		want := `{"k":1,"a\u005fb":0` + object(fields, "%x") + `,"a_b_3":1,"a_b_2":2` + object(fields, "%x_2") + "}\n"
+		if got := join(fields, 16<<20); got.out != want {
+			t.Errorf("%d fields: %s\n%.200s\nwant\n%.200s", fields, got.err, got.out, want)
+		}
+	}
+	if got := join(70_000, 16<<20); !strings.HasPrefix(got.err, "rows.jsonl:101: the joined row has more than") {
+		t.Errorf("too many fields give the error %q", got.err)
 	}
 }

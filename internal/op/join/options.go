@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 )
@@ -52,36 +53,9 @@ type Options struct {
 	indexLimit int64 // lets tests overflow the index under --sorted
 }
 
-// A rule is what matching needs to know of a join.
-type rule struct {
-	keyed    bool // there is an --on
-	ranges   rangeKind
-	halfOpen bool
-	pick     pick
-	full     bool
-}
-
-type rangeKind uint8
-
-const (
-	noRanges rangeKind = iota
-	between
-	asOf
-)
-
-// A pick says which of a row's matches count.
-type pick uint8
-
-const (
-	pickAll   pick = iota
-	pickFirst      // the earliest in the lookup
-	pickOnly       // a second is an error
-	pickAny        // all that matters is whether there is one
-)
-
 // A condition is the columns that the options name, before they are looked up.
 type condition struct {
-	rule
+	index.Rule
 	rowKeys, lookupKeys []key.Spec
 	point               key.Spec // C, with the modifiers for it and its bounds
 	bounds              []string // FROM, and TO if there is one
@@ -90,18 +64,18 @@ type condition struct {
 }
 
 func (o *Options) parse() (condition, error) {
-	c := condition{rule: rule{keyed: len(o.On) > 0, halfOpen: o.HalfOpen, full: o.Mode == Full}}
-	c.sorted = o.Sorted && c.keyed
+	c := condition{Rule: index.Rule{Keyed: len(o.On) > 0, HalfOpen: o.HalfOpen, Full: o.Mode == Full}}
+	c.sorted = o.Sorted && c.Keyed
 	if err := o.check(); err != nil {
 		return c, err
 	}
 	switch {
 	case o.Strict && o.AsOf == "":
-		c.pick = pickOnly
+		c.Pick = index.PickOnly
 	case !o.Mode.joins():
-		c.pick = pickAny
+		c.Pick = index.PickAny
 	case o.First:
-		c.pick = pickFirst
+		c.Pick = index.PickFirst
 	}
 	for _, list := range o.On {
 		for _, pair := range key.Split(list, ',') {
@@ -194,19 +168,19 @@ func (c *condition) parseRange(o *Options) (err error) {
 	flag, form, text := "--between", "COLUMN=FROM..TO", o.Between
 	switch {
 	case o.Between != "":
-		c.ranges = between
+		c.Ranges = index.Between
 	case o.AsOf != "":
-		c.ranges = asOf
+		c.Ranges = index.AsOf
 		flag, form, text = "--asof", "COLUMN=FROM", o.AsOf
 	default:
 		return nil
 	}
 	point, bounds, found := cutSides(text)
-	if !found && c.ranges == asOf {
+	if !found && c.Ranges == index.AsOf {
 		bounds = key.Split(point, ':')[0]
 	}
 	c.bounds = []string{bounds}
-	if c.ranges == between {
+	if c.Ranges == index.Between {
 		from, to, _ := strings.Cut(bounds, "..")
 		c.bounds = []string{from, to}
 	}
@@ -234,7 +208,7 @@ func (c *condition) columns() (rows, lookup []string) {
 		rows = append(rows, c.rowKeys[i].Column)
 		lookup = append(lookup, c.lookupKeys[i].Column)
 	}
-	if c.ranges != noRanges {
+	if c.Ranges != index.NoRanges {
 		rows = append(rows, c.point.Column)
 		lookup = append(lookup, c.bounds...)
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/op/join/grace"
+	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/spool"
 )
@@ -62,7 +64,7 @@ func (op *operator) phases() []mem.Phase {
 		writing = append(writing, op.outputs.unmatched.Need())
 	}
 	var leftovers []mem.Need
-	if op.full {
+	if op.Full {
 		leftovers = append(leftovers, op.leftoverNeed())
 	}
 	phase := func(name string, needs []mem.Need, others ...[]mem.Need) mem.Phase {
@@ -94,7 +96,7 @@ func (op *operator) encodeNeed() mem.Need {
 	each := leastPending + mem.PageSize + encoderMemory(op.lookup)
 	need := mem.Need{Stage: encodeStage, Least: each + pageSlack, PerWorker: each, LongRows: op.recordRows()}
 	need.More, need.Share = int64(op.job.Env.Workers)*(mostPending-leastPending), mem.BufferShare
-	if op.ranges != noRanges {
+	if op.Ranges != index.NoRanges {
 		need.LongRows += 0.5 // the keys of a range, which take no more than the rest of the row
 		need.LongRows += float64(key.LongCopies(op.lookup.bounds))
 	}
@@ -170,12 +172,12 @@ func (op *operator) checkWidth() error {
 
 // fixedNeed declares what the match stage holds in a phase besides its pool.
 func (op *operator) fixedNeed(phase string) mem.Need {
-	each := spool.CodecMemory(op.job.Env)
+	each := spool.CodecMemory(op.job.Env) + spool.MaxBlock // that of the spooled rows
 	if phase != lookupPhase && phase != matchPhase {
-		each += spool.MaxBlock + proberMemory + encoderMemory(op.rows) // the block is that of the spooled rows
+		each += proberMemory + encoderMemory(op.rows)
 	}
 	if phase == writePhase {
-		each += 3 * spool.MaxBlock // to read them, and for a row and a text that outgrow their blocks
+		each += 2 * spool.MaxBlock // for a row and a text that outgrow their blocks
 	}
 	need := mem.Need{Stage: matchStage, Least: op.shapeMemory() + each + pageSlack, PerWorker: each}
 	inputsClosed := phase == matchPhase || phase == writePhase
@@ -209,8 +211,7 @@ func renderNeed(s *shape) mem.Need {
 func (op *operator) matchNeed(phase string) mem.Need {
 	pool := mem.Need{Least: leastPool, PerWorker: poolPerWorker}
 	if phase == matchPhase {
-		const leastCells = 64
-		pool = fallbackNeed(op.job.Env.SortConfig(0)).Plus(mem.Need{Least: leastCells * cellOverhead, PerWorker: cellOverhead})
+		pool = grace.MatchNeed(op.job.Env)
 	}
 	pool.More, pool.Share = mem.Unbounded, mem.DataShare
 	return op.fixedNeed(phase).Plus(pool)
@@ -227,26 +228,21 @@ func (op *operator) tableMemory() int64 { return min(op.pool(lookupPhase), op.po
 
 // gracePlan returns the plan for a grace join that inherits so much memory from an index.
 // Its workers own their spools from the first phase to the last, so they are those of the phase that has the fewest.
-func (op *operator) gracePlan(inherited int64) gracePlan {
+func (op *operator) gracePlan(inherited int64) grace.Plan {
 	phases := []string{joinPhase, matchPhase, writePhase}
-	plan := gracePlan{workers: math.MaxInt, buffers: min(inherited, op.pool(writePhase)), probing: op.pool(matchPhase)}
+	plan := grace.Plan{Workers: math.MaxInt, Index: inherited, Buffers: min(inherited, op.pool(writePhase)), Probing: op.pool(matchPhase)}
 	if !op.sorted {
 		phases = []string{lookupPhase, partitionPhase, matchPhase, writePhase}
-		plan.buffers = min(plan.buffers, op.pool(partitionPhase))
+		plan.Buffers = min(plan.Buffers, op.pool(partitionPhase))
 	}
 	for _, phase := range phases {
-		plan.workers = min(plan.workers, op.job.Grant(phase, matchStage).Workers)
+		plan.Workers = min(plan.Workers, op.job.Grant(phase, matchStage).Workers)
 	}
-	plan.cells = (plan.probing - fallbackNeed(op.job.Env.SortConfig(0)).On(1, op.job.Plan().MaxRow)) / cellOverhead
 	return plan
 }
 
-// indexMemory returns the size of an index that may take so much, and no more than a limit that is not 0.
-func indexMemory(free, limit int64) int {
-	size := min(free, maxIndexSize, math.MaxInt)
-	if limit > 0 {
-		size = min(size, limit)
-	}
-	empty := rule{}.indexSize(recordAlign, 0, 0)
-	return max(int(size)&^(tableAlign-1), alignUp(int(empty), tableAlign))
+func (op *operator) newGraceJoin(phase string, inherited int64) *grace.Join {
+	g := grace.New(op.job.Env.ForStage(op.job.Grant(phase, matchStage)), op.Rule, op.gracePlan(inherited))
+	op.job.OnClose(g.Close)
+	return g
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/turn"
 )
@@ -78,7 +79,7 @@ type textRenderer struct {
 // roomFor returns the most that the text and the key values of a lookup row are likely to take.
 func (r *textRenderer) roomFor(row []byte) int {
 	if r.verbatim {
-		return len(row) + len(r.nullText) + len(r.keyPlaces)*recordFrame
+		return len(row) + len(r.nullText) + len(r.keyPlaces)*record.Frame
 	}
 	return mostGrowth*len(row) + len(r.nullText) + r.frame
 }
@@ -101,11 +102,11 @@ func (r *textRenderer) appendKeyValues(dst []byte, b *source.Batch, i int) (_ []
 			kind = key.Number
 		}
 		var start int
-		dst, start = beginField(dst)
+		dst, start = record.BeginField(dst)
 		if dst, err = r.keyWriter.Field(dst, place, b.Values[part][i], kind); err != nil {
 			return dst, rowFault{err}
 		}
-		dst = endField(dst, start)
+		dst = record.EndField(dst, start)
 	}
 	return dst, nil
 }
@@ -175,7 +176,7 @@ func (r *rowRenderer) appendLeftover(dst, keyValues, text []byte) []byte {
 	r.fields = append(r.fields[:0], make([][]byte, len(r.left.Columns))...)
 	for _, place := range r.keyPlaces {
 		var field []byte
-		field, keyValues = cutField(keyValues)
+		field, keyValues = record.CutField(keyValues)
 		if r.fields[place] == nil { // of two keys in one column, the first counts
 			r.fields[place] = field
 		}

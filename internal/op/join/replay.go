@@ -1,263 +1,153 @@
 package join
 
 import (
-	"cmp"
-	"encoding/binary"
 	"errors"
 	"io"
-	"math"
 	"sync"
 
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/op/join/grace"
+	"github.com/xsort/xsort/internal/op/join/index"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source"
-	"github.com/xsort/xsort/internal/spool"
 	"github.com/xsort/xsort/internal/turn"
 )
 
-// A spooled row starts with a 16-bit tag: its partition, or one of these. If writing the row may fail,
-// its line follows as a uvarint. Then comes the row itself.
-const (
-	noPartition = math.MaxUint16 - iota // the row cannot have a match
-	chunkStart                          // not a row: the number of a chunk follows
+// A rowSpool takes the chunks of ROWS to a grace join, and writes them when that has found their matches.
+type rowSpool struct {
+	grace *grace.Join
+	lines [][row.BatchRows]int64 // for each worker, if an error may have to name a row later
 
-	tagSize        = 2
-	spooledRowHead = tagSize + binary.MaxVarintLen64
-)
+	where     row.Where // of some row: only the line differs
+	noteWhere sync.Once
 
-// A rowSpooler writes one worker's rows and probes, for a grace join.
-type rowSpooler struct {
-	grace     *graceJoin
-	worker    int
-	keepLines bool
-
-	rows      *spool.Writer // nil until the first chunk
-	lastChunk int64
-	where     source.Where // of some row: only the line differs
-	head      []byte
+	from, to int64 // the chunks to replay, set in turn; any later ones come after an error
 }
 
-func (s *rowSpooler) beginChunk(c *source.Chunk) {
-	if s.rows == nil {
-		own := s.grace.workers[s.worker]
-		s.rows = new(own.rows.NewWriter(own.codec, make([]byte, spool.MaxBlock)))
-	} else if s.lastChunk == c.Seq {
-		return
+func (op *operator) newRowSpool(g *grace.Join) *rowSpool {
+	s := &rowSpool{grace: g}
+	if op.outputs.faultsRows() {
+		s.lines = make([][row.BatchRows]int64, g.Workers())
 	}
-	s.lastChunk = c.Seq
-	s.head = binary.BigEndian.AppendUint16(s.head[:0], chunkStart)
-	s.head = binary.AppendUvarint(s.head, uint64(c.Seq))
-	s.rows.Add(s.head, nil)
+	return s
 }
 
-func (s *rowSpooler) add(p probes) error {
-	s.beginChunk(p.chunk)
-	g := s.grace
-	writers := g.workers[s.worker].writers
-	var point [64]byte // holds any number or date of a usual length
-	for i := p.from; i < p.to; i++ {
-		tag := g.partitionOf(p.keys[i])
-		if g.empty[tag] || g.rule.ranges != noRanges && p.points[i] == nil {
-			tag = noPartition
-		} else {
-			w := &writers[tag]
-			w.Add(appendField(point[:0], p.points[i]), p.keys[i])
-			if err := w.Err(); err != nil {
-				return err
-			}
+func (s *rowSpool) add(worker int, p probes) error {
+	s.grace.BeginChunk(worker, p.chunk.Seq)
+	var lines []int64
+	if s.lines != nil {
+		for i := p.from; i < p.to; i++ {
+			s.lines[worker][i] = p.batch.Where(i).Line
 		}
-		s.head = binary.BigEndian.AppendUint16(s.head[:0], uint16(tag))
-		if s.keepLines {
-			s.where = p.batch.Where(i)
-			s.head = binary.AppendUvarint(s.head, uint64(s.where.Line))
-		}
-		s.rows.Add(s.head, p.batch.Rows[i])
+		lines = s.lines[worker][p.from:p.to]
+		s.noteWhere.Do(func() { s.where = p.batch.Where(0) })
 	}
-	return s.rows.Err()
+	return s.grace.AddRows(worker, p.batch.Rows[p.from:p.to], p.keys[p.from:p.to], p.points[p.from:p.to], lines)
 }
 
-// endChunk makes a chunk count, unless an earlier one has failed.
-func (s *rowSpooler) endChunk(c *source.Chunk) error {
-	s.beginChunk(c)
-	g, chunk := s.grace, c.Seq
+// endChunk makes a chunk count, unless an earlier one fails.
+func (s *rowSpool) endChunk(worker int, c *source.Chunk) error {
+	chunk := c.Seq
+	s.grace.BeginChunk(worker, chunk)
 	return c.Defer(func() error {
-		if !g.hasChunks() {
-			g.firstChunk = chunk
+		if !s.hasChunks() {
+			s.from = chunk
 		}
-		g.endChunk = chunk + 1
+		s.to = chunk + 1
 		return nil
 	})
 }
 
-func (s *rowSpooler) flush() error {
-	if s.rows == nil {
-		return nil
-	}
-	return s.rows.Flush()
-}
+// hasChunks is for the holder of the turn.
+func (s *rowSpool) hasChunks() bool { return s.to > 0 }
 
-// A chunkOrder gives each spooled chunk the turn that it had when it was read.
-type chunkOrder struct {
-	turn.Queue
-	mu    sync.Mutex
-	next  int64 // the chunk whose turn will be taken next
-	taken map[int64]*turn.Turn
-}
-
-func (o *chunkOrder) turnOf(chunk int64) *turn.Turn {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for ; o.next <= chunk; o.next++ {
-		o.taken[o.next] = o.Take()
+// replay writes the spooled rows, chunk by chunk in their first order.
+func (s *rowSpool) replay(writers []*writer, meter *job.Meter) error {
+	replays, size, err := s.grace.Replays()
+	if err != nil {
+		return err
 	}
-	t := o.taken[chunk]
-	delete(o.taken, chunk)
-	return t
+	meter.Begin(writePhase, size)
+	var order turn.Queue
+	return order.Run(len(replays), func(worker int) error {
+		r := &spoolReplayer{Replay: replays[worker], spool: s, out: writers[worker], order: &order, meter: meter}
+		return r.endChunk(r.run())
+	})
 }
 
 // A spoolReplayer writes one worker's spooled rows with their matches.
 type spoolReplayer struct {
-	*rowSpooler
-	out     *writer
-	order   *chunkOrder
-	turn    *turn.Turn // of the chunk in hand, or nil
-	chunks  int
-	matches []spool.Reader // for each partition
-
-	rowRoom, textRoom spool.Room
+	*grace.Replay
+	spool  *rowSpool
+	out    *writer
+	meter  *job.Meter
+	order  *turn.Queue
+	turn   *turn.Turn // of the chunk in hand, or nil
+	chunks int        // so far
+	done   int64      // the bytes of the chunk's rows so far
 }
 
-// replay writes the rows of all spoolers, chunk by chunk in their first order.
-func (g *graceJoin) replay(spoolers []*rowSpooler, writers []*writer, maxRow int) error {
-	scope := g.env.Memory
-	longRow, rowErr := scope.Alloc("long rows", maxRow+spooledRowHead)
-	longText, textErr := scope.Alloc("long rows", maxRow+recordFrame)
-	if err := cmp.Or(rowErr, textErr, g.allocateBuffers(g.plan.buffers)); err != nil {
+func (r *spoolReplayer) run() error {
+	for {
+		row, matches, err := r.NextRow()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case row != nil:
+			err = r.write(row, matches)
+		case r.Chunk < r.spool.to:
+			err = r.beginChunk()
+		default:
+			return nil
+		}
+		if err != nil {
+			where := r.spool.where
+			where.Line = r.Line
+			return locate(where, err)
+		}
+	}
+}
+
+func (r *spoolReplayer) write(row []byte, matches index.Count) error {
+	r.done += int64(len(row))
+	wanted, err := r.out.writeRow(row, matches)
+	if wanted {
+		err = r.out.writeMatch(row, r.Text())
+	}
+	for more := matches == index.Several; more && err == nil; {
+		if more, err = r.NextMatch(); more {
+			err = r.out.writeMatch(row, r.Text())
+		}
+	}
+	return err
+}
+
+func (r *spoolReplayer) beginChunk() error {
+	if err := r.endChunk(nil); err != nil {
 		return err
 	}
-	defer scope.Free(longRow)
-	defer scope.Free(longText)
-	defer scope.Free(g.buffers)
-	var total int64
-	for _, w := range g.workers {
-		w.writers = nil // the readers take their place
-		total += w.rows.Size()
-	}
-	g.env.Meter.Begin(writePhase, total)
-	order := &chunkOrder{next: g.firstChunk, taken: map[int64]*turn.Turn{}}
-	return order.Run(len(spoolers), func(worker int) error {
-		own := g.workers[worker]
-		r := &spoolReplayer{rowSpooler: spoolers[worker], out: writers[worker], order: order, matches: make([]spool.Reader, len(own.matches))}
-		for p := range own.matches {
-			r.matches[p] = own.matches[p].Drain(own.codec, g.buffer(worker, p))
-		}
-		r.rowRoom, r.textRoom = r.roomWith(longRow), r.roomWith(longText)
-		return r.finishChunk(r.replayRows(own.rows.Drain(own.codec, make([]byte, spool.MaxBlock))))
-	})
-}
+	r.turn = r.order.At(r.Chunk - r.spool.from)
+	r.Turn = r.turn
+	r.out.begin(r.turn)
 
-// roomWith returns room for items that outgrow their block. For long ones it is the shared buffer, in turn.
-func (r *spoolReplayer) roomWith(shared []byte) spool.Room {
-	var own []byte
-	return func(size int) ([]byte, error) {
-		if size > spool.MaxBlock {
-			return shared, r.turn.Wait()
-		}
-		if own == nil {
-			own = make([]byte, spool.MaxBlock)
-		}
-		return own, nil
-	}
-}
-
-func (r *spoolReplayer) replayRows(rows spool.Reader) error {
-	done := 0 // the bytes of the chunk in hand
-	for {
-		item, err := rows.Next(r.rowRoom)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		done += len(item) + 1
-		tag, rest := binary.BigEndian.Uint16(item), item[tagSize:]
-		if tag != chunkStart {
-			if err := r.replayRow(tag, rest); err != nil {
-				return err
-			}
-			continue
-		}
-		r.grace.env.Meter.Done.Add(int64(done))
-		done = 0
-		chunk, _ := binary.Uvarint(rest)
-		if err := r.finishChunk(nil); err != nil || int64(chunk) >= r.grace.endChunk {
-			return err
-		}
-		r.turn = r.order.turnOf(int64(chunk))
-		r.out.begin(r.turn)
-		if err := r.keepPace(); err != nil {
-			return err
-		}
-	}
-}
-
-// keepPace takes the turn now and then. With little to write, a replayer could otherwise run ever further
-// ahead of the others, and the notes on its turns would pile up.
-func (r *spoolReplayer) keepPace() error {
+	// With little to write, a worker could run ever further ahead of the others, and the notes on its turns would pile up.
 	const mostAhead = 64
 	r.chunks++
-	if r.chunks%mostAhead > 0 {
-		return nil
-	}
-	return r.turn.Wait()
-}
-
-// finishChunk writes the chunk in hand. An error that belongs to it is reported in its turn.
-func (r *spoolReplayer) finishChunk(err error) error {
-	if r.turn == nil {
-		return err
-	}
-	r.turn.Done(r.out.end(err))
-	r.turn = nil
-	return r.order.Err()
-}
-
-func (r *spoolReplayer) replayRow(tag uint16, row []byte) (err error) {
-	if r.keepLines {
-		line, n := binary.Uvarint(row)
-		r.where.Line, row = int64(line), row[n:]
-	}
-	if tag == noPartition {
-		_, err = r.out.writeRow(row, none)
-	} else {
-		err = r.writeMatches(row, &r.matches[tag])
-	}
-	if err != nil {
-		return locate(r.where, err)
+	if r.chunks%mostAhead == 0 {
+		return r.turn.Wait()
 	}
 	return nil
 }
 
-func (r *spoolReplayer) writeMatches(row []byte, matches *spool.Reader) error {
-	match, err := matches.Next(r.textRoom)
-	if err != nil {
-		return missing(err)
+// endChunk writes the chunk in hand. An error that belongs to it is reported in its turn.
+func (r *spoolReplayer) endChunk(err error) error {
+	if r.turn == nil {
+		return err
 	}
-	wanted, err := r.out.writeRow(row, count(match[0]))
-	for err == nil && count(match[0]) != none {
-		if wanted {
-			err = r.out.writeMatch(row, match[1:])
-		}
-		if err != nil || count(match[0]) == one {
-			break
-		}
-		match, err = matches.Next(r.textRoom)
-	}
-	return missing(err)
-}
-
-// missing turns the end of a spool of matches into an error, since each probe has its item.
-func missing(err error) error {
-	if err == io.EOF {
-		return spool.ErrDamaged
-	}
-	return err
+	r.turn.Done(r.out.end(err))
+	r.meter.Done.Add(r.done)
+	r.turn, r.done = nil, 0
+	return r.order.Err()
 }

@@ -1,7 +1,7 @@
 package join
 
 import (
-	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source"
 )
 
@@ -16,7 +16,7 @@ type probes struct {
 // A probeReader gives the rows of ROWS their keys and points, on one goroutine.
 type probeReader struct {
 	bounds *boundEncoder
-	points [text.BatchRows][]byte
+	points [row.BatchRows][]byte
 }
 
 // each calls use with the good rows of a chunk, in order.
@@ -62,34 +62,20 @@ func (r *probeReader) endBatch() {
 	r.points[0] = nil // it may be long
 }
 
-// A matcher joins rows with an index and writes them, on one goroutine.
-type matcher struct {
-	prober
-	*writer
-}
-
-func (m *matcher) join(x *index, p probes) error {
-	for from := p.from; from < p.to; from += probeWidth {
-		to := min(from+probeWidth, p.to)
-		m.find(x, p.keys[from:to], p.points[from:to])
-		for i, row := range p.batch.Rows[from:to] {
-			if err := m.write(i, row); err != nil {
-				return settleFault(p.batch, from+i, err)
-			}
-		}
+// newProbeReaders also has ROWS read by so many workers.
+func (op *operator) newProbeReaders(workers int) []*probeReader {
+	op.rows.in.LimitWorkers(workers)
+	readers := make([]*probeReader, workers)
+	for i := range readers {
+		readers[i] = &probeReader{bounds: newBoundEncoder(op.rows, op.job.Plan().MaxRow)}
 	}
-	return m.out.Err()
+	return readers
 }
 
-// write writes row i of the last find.
-func (m *matcher) write(i int, row []byte) error {
-	matches := m.count(i)
-	wanted, err := m.writeRow(row, matches)
-	switch {
-	case !wanted:
+// finishRows follows the reading of ROWS, which ended with err.
+func (op *operator) finishRows(err error) error {
+	if err != nil {
 		return err
-	case matches == several && m.x.rule.pick == pickAll:
-		return m.takeAll(i, m.turn, func(text []byte) error { return m.writeMatch(row, text) })
 	}
-	return m.writeMatch(row, m.take(i))
+	return op.rows.in.Finish()
 }

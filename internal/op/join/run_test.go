@@ -3,6 +3,7 @@ package join
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,25 +32,44 @@ type outcome struct {
 	rowsUnmatched                int64
 }
 
-// run joins files in dir, and also returns the bytes that it spilled.
-func run(t *testing.T, dir string, o Options, s setting) (outcome, int64) {
+// newEnv returns the surroundings of a join under a setting, with temporary space in dir.
+func newEnv(t testing.TB, dir string, s setting) *job.Env {
 	t.Helper()
 	temp, err := tempspace.New(tempspace.Options{Dirs: []string{dir}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer temp.Close()
-	var stdout, stderr bytes.Buffer
 	env := &job.Env{
-		Context: context.Background(), Name: "xjoin", FS: vfs.OS{}, Stdout: &stdout, Stderr: &stderr,
+		Context: context.Background(), Name: "xjoin", FS: vfs.OS{}, Stdout: io.Discard, Stderr: io.Discard,
 		Temp: temp, Codec: s.codec, FanIn: s.fanIn, Meter: new(job.Meter),
 	}
 	env.SetLimits(s.memory, s.threads)
-	defer env.Memory.Close()
+	return env
+}
+
+// under returns the options for files in dir, under a setting.
+func (o Options) under(dir string, s setting) Options {
 	o.Rows.Name, o.Lookup.Name = filepath.Join(dir, o.Rows.Name), filepath.Join(dir, o.Lookup.Name)
-	if o.Sorted, o.indexLimit = s.sorted, s.indexLimit; o.Unmatched.Path != "" {
+	o.Sorted, o.indexLimit = s.sorted, s.indexLimit
+	if o.Unmatched.Path != "" {
 		o.Unmatched.Path = filepath.Join(dir, o.Unmatched.Path)
 	}
+	return o
+}
+
+// run joins files in dir, and also returns the bytes that it spilled.
+func run(t *testing.T, dir string, o Options, s setting) (outcome, int64) {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	env := newEnv(t, dir, s)
+	env.Stdout, env.Stderr = &stdout, &stderr
+	defer func() {
+		if uses := env.Memory.Uses(); len(uses) > 0 || env.Temp.Used() > 0 {
+			t.Errorf("the join still holds %v, and %d bytes of temporary space", uses, env.Temp.Used())
+		}
+		env.Temp.Close()
+	}()
+	o = o.under(dir, s)
 	var result outcome
 	plain := strings.NewReplacer(dir+string(filepath.Separator), "").Replace
 	if err := pipeline.Run(env, New(o)); err != nil {
@@ -62,14 +82,11 @@ func run(t *testing.T, dir string, o Options, s setting) (outcome, int64) {
 		}
 		result.unmatched = string(data)
 	}
-	if uses := env.Memory.Uses(); len(uses) > 0 || temp.Used() > 0 {
-		t.Errorf("the join still holds %v, and %d bytes of temporary space", uses, temp.Used())
-	}
 	result.out, result.notices, result.rowsUnmatched = stdout.String(), plain(stderr.String()), env.Meter.RowsUnmatched.Load()
 	return result, env.Meter.SpilledBytes.Load()
 }
 
-func writeFile(t *testing.T, dir, name, text string) Input {
+func writeFile(t testing.TB, dir, name, text string) Input {
 	t.Helper()
 	if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 		t.Fatal(err)

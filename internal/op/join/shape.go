@@ -39,7 +39,7 @@ func newShape(c condition, rows, lookup *side, output sink.Options) (*shape, err
 		}
 		s.left, s.converts = projector.Schema(), true
 	}
-	if c.full {
+	if c.Full {
 		s.placeKeys()
 	}
 	original, err := s.chooseColumns(c.take)

@@ -8,6 +8,7 @@ import (
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/source"
 )
@@ -103,7 +104,7 @@ func pairKeys(c condition, rows, lookup *side) (err error) {
 }
 
 func pairBounds(c condition, rows, lookup *side) (err error) {
-	if c.ranges == noRanges {
+	if c.Ranges == index.NoRanges {
 		return nil
 	}
 	rows.rangeType = new(rangeType)

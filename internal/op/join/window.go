@@ -4,27 +4,37 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 
+	"github.com/xsort/xsort/internal/op/join/grace"
+	"github.com/xsort/xsort/internal/op/join/index"
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/turn"
 )
 
 // A window is an index of all the lookup rows of some consecutive keys, under --sorted.
 type window struct {
-	*index
-	keys    int
-	lastKey []byte // in the index
-	final   bool   // it also stands for all later keys
-	built   sync.Once
-	users   int // the workers that are probing it
-	retired bool
+	*index.Index
+	keys     int
+	lastKey  []byte // in the index
+	final    bool   // it also stands for all later keys
+	building sync.Once
+	users    int // the workers that are probing it
+	retired  bool
 }
 
 func (w *window) covers(key []byte) bool { return w.final || bytes.Compare(key, w.lastKey) <= 0 }
 
-// ready builds the index, so that this is done by the workers that need it, and not by the one loader in turn.
-func (w *window) ready() { w.built.Do(func() { w.build(1) }) }
+// spilled reports whether the window stands for the part of the lookup that has gone to a grace join.
+func (w *window) spilled() bool { return w.Index == nil }
+
+// built returns the index. It is built by the first worker that needs it, and not by the loaders in turn.
+func (w *window) built() *index.Index {
+	w.building.Do(func() { w.Build(1) })
+	return w.Index
+}
 
 // A windowQueue passes the lookup from its loaders to the workers that join ROWS, while both inputs are being read.
 //
@@ -35,43 +45,56 @@ func (w *window) ready() { w.built.Do(func() { w.build(1) }) }
 // indexes than workers, so that this cannot hold the others up. The one large index, for a key that outgrows a small
 // one, is probed only in turn. If a key outgrows that too, the rest of the lookup goes to a grace join.
 type windowQueue struct {
-	large   *index
-	grace   *graceJoin
-	target  int                       // the bytes of records from which a new key starts a new window
-	retire  func(record []byte) error // takes the rows that no row took, under --full
-	filling *window                   // only the loaders use it
+	large   *index.Index
+	grace   *grace.Join
+	target  int                    // the bytes of records from which a new key starts a new window
+	keep    func(rec []byte) error // takes the rows that no row took, under --full
+	filling *window                // only the loaders use it
 
 	mu      sync.Mutex
 	changed sync.Cond
-	windows []*window // in key order
-	small   []*index  // that are free
-	busy    bool      // the large index is not
-	starved bool      // a loader waits for an index
-	ended   bool      // no more windows will come
-	err     error     // why not
-	unused  bool      // nobody wants further windows
+	windows []*window      // in key order
+	small   []*index.Index // that are free
+	busy    bool           // the large index is not
+	starved bool           // a loader waits for an index
+	ended   bool           // no more windows will come
+	err     error          // why not
+	unused  bool           // nobody wants further windows
 }
 
-func newWindowQueue(small []*index, large *index, grace *graceJoin) *windowQueue {
+// newWindowQueue cuts memory into so many small indexes. A limit that is not 0 makes the windows smaller still.
+func newWindowQueue(memory []byte, count int, large *index.Index, g *grace.Join, limit int64) *windowQueue {
+	size := len(memory) / count
 	// Records take less than half of an index of short rows. The rest leaves room to finish a key.
-	q := &windowQueue{large: large, grace: grace, target: len(small[0].mem) / 4, small: small[1:], filling: &window{index: small[0]}}
+	q := &windowQueue{large: large, grace: g, target: int(min(int64(size/4), cmp.Or(limit, math.MaxInt64)))}
+	for buf := range slices.Chunk(memory, size) {
+		q.small = append(q.small, index.New(large.Rule(), buf))
+	}
 	q.changed.L = &q.mu
+	q.filling = q.takeSmall()
 	return q
+}
+
+func (q *windowQueue) takeSmall() *window {
+	last := len(q.small) - 1 // the one freed last is the likeliest to be in the cache
+	w := &window{Index: q.small[last]}
+	q.small = q.small[:last]
+	return w
 }
 
 var errUnused = errors.New("the lookup's rows are no longer needed")
 
 func (q *windowQueue) add(records []byte, _ int, _ int64) (rest []byte, err error) {
 	for len(records) > 0 && q.filling != nil {
-		record, key, rest := cutRecord(records)
-		added, err := q.addRecord(record, key)
+		rec, key, rest := record.Cut(records)
+		added, err := q.addRecord(rec, key)
 		switch {
 		case errors.Is(err, errUnused):
 			q.filling = nil
 		case err != nil:
 			return nil, err
 		case !added:
-			return records, q.grace.start(q.large, 0)
+			return records, q.grace.Start(q.large, 0)
 		}
 		records = rest
 	}
@@ -79,27 +102,26 @@ func (q *windowQueue) add(records []byte, _ int, _ int64) (rest []byte, err erro
 }
 
 // addRecord reports whether there was room.
-func (q *windowQueue) addRecord(record, key []byte) (added bool, err error) {
+func (q *windowQueue) addRecord(rec, key []byte) (added bool, err error) {
 	w := q.filling
-	if w.rows == 0 || !bytes.Equal(key, w.lastKey) {
-		if w.rows > 0 && (w.used >= q.target || w.index == q.large || !w.holds(len(record), 1, w.keys+1)) {
+	if w.Len() == 0 || !bytes.Equal(key, w.lastKey) {
+		if w.Len() > 0 && (w.Used() >= q.target || w.Index == q.large || !w.Holds(len(rec), 1, w.keys+1)) {
 			if w, err = q.nextWindow(); err != nil {
 				return false, err
 			}
 		}
 		w.keys++
 	}
-	if !w.holds(len(record), 1, w.keys) && w.index != q.large {
+	if !w.Holds(len(rec), 1, w.keys) && w.Index != q.large {
 		if err := q.enlarge(w); err != nil {
 			return false, err
 		}
 	}
-	if !w.holds(len(record), 1, w.keys) {
+	if !w.Holds(len(rec), 1, w.keys) {
 		return false, nil
 	}
-	at := ref(w.used / recordAlign)
-	w.index.add(record, 1)
-	w.lastKey = w.key(at)
+	w.Add(rec, 1)
+	_, w.lastKey, _ = record.Cut(w.Memory()[w.Used()-len(rec):])
 	return true, nil
 }
 
@@ -112,9 +134,7 @@ func (q *windowQueue) nextWindow() (*window, error) {
 	if err := q.starveUntil(func() bool { return len(q.small) > 0 }); err != nil {
 		return nil, err
 	}
-	last := len(q.small) - 1 // the one freed last is the likeliest to be in the cache
-	q.filling = &window{index: q.small[last]}
-	q.small = q.small[:last]
+	q.filling = q.takeSmall()
 	return q.filling, nil
 }
 
@@ -126,9 +146,9 @@ func (q *windowQueue) enlarge(w *window) error {
 		return err
 	}
 	q.busy = true
-	q.large.add(w.records(), w.rows)
-	q.free(w.index)
-	w.index = q.large
+	q.large.Add(w.Records(), w.Len())
+	q.free(w.Index)
+	w.Index = q.large
 	return nil
 }
 
@@ -145,8 +165,8 @@ func (q *windowQueue) starveUntil(satisfied func() bool) error {
 	return nil
 }
 
-func (q *windowQueue) free(x *index) {
-	x.reset()
+func (q *windowQueue) free(x *index.Index) {
+	x.Reset()
 	if x == q.large {
 		q.busy = false
 	} else {
@@ -156,11 +176,11 @@ func (q *windowQueue) free(x *index) {
 	q.changed.Broadcast()
 }
 
-// end follows the lookup's last row, or its error. After a grace join has started, the final window has no index.
+// end follows the lookup's last row, or its error. After a grace join has started, the final window stands for that.
 func (q *windowQueue) end(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.grace.started.Load() {
+	if q.grace.Started() {
 		q.filling = new(window)
 	}
 	if err == nil && q.filling != nil {
@@ -219,7 +239,7 @@ func (q *windowQueue) await(key []byte, inTurn bool) (*window, error) {
 		}
 		i := slices.IndexFunc(q.windows, covers)
 		switch {
-		case !inTurn && (i < 0 && q.starved || i >= 0 && q.windows[i].index == q.large):
+		case !inTurn && (i < 0 && q.starved || i >= 0 && q.windows[i].Index == q.large):
 			return nil, nil
 		case i >= 0:
 			q.windows[i].users++
@@ -235,7 +255,7 @@ func (q *windowQueue) release(w *window) {
 	defer q.mu.Unlock()
 	w.users--
 	if w.retired && w.users == 0 {
-		q.free(w.index)
+		q.free(w.Index)
 	}
 }
 
@@ -251,7 +271,7 @@ func (q *windowQueue) retireAll() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for {
-		if err := q.retireUntil(func(w *window) bool { return w.index == nil }); err != nil || q.ended {
+		if err := q.retireUntil((*window).spilled); err != nil || q.ended {
 			return err
 		}
 		q.changed.Wait()
@@ -262,15 +282,14 @@ func (q *windowQueue) retireUntil(needed func(*window) bool) error {
 	for len(q.windows) > 0 && !needed(q.windows[0]) {
 		w := q.windows[0]
 		q.windows = slices.Delete(q.windows, 0, 1)
-		if q.retire != nil {
-			w.ready()
-			if err := w.eachLeftover(q.retire); err != nil {
+		if q.keep != nil {
+			if err := w.built().EachLeftover(q.keep); err != nil {
 				return err
 			}
 		}
 		w.retired = true
 		if w.users == 0 {
-			q.free(w.index)
+			q.free(w.Index)
 		}
 	}
 	return nil

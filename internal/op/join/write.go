@@ -3,109 +3,11 @@ package join
 import (
 	"cmp"
 	"fmt"
-	"hash/maphash"
-	"sync/atomic"
 
-	"github.com/xsort/xsort/internal/format"
-	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/pipeline"
+	"github.com/xsort/xsort/internal/op/join/index"
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/turn"
-)
-
-// outputs are where a join's rows go, and the rules for which go where.
-type outputs struct {
-	main, unmatched *sink.Output // the latter may be nil
-	mode            Mode
-	pick            pick
-	shape           *shape // nil if rows are written alone
-	lookupName      string
-	converts        bool // a sink rewrites the rows, and so may refuse one
-
-	missed, multiplied atomic.Int64 // rows with no match, and with several
-}
-
-// builtRows is how many times the row limit a joined row may take.
-const builtRows = 2
-
-func openOutputs(j *pipeline.Job, options Options, c condition, rows, lookup *side) (o *outputs, err error) {
-	o = &outputs{mode: options.Mode, pick: c.pick, lookupName: lookup.name}
-	open := func(stage string, options sink.Options, schema text.Schema) (*sink.Output, error) {
-		o.converts = o.converts || options.To != format.Unknown || options.Dialect(schema.Dialect) != schema.Dialect
-		return j.OpenOutput(stage, func(env *job.Env) (*sink.Output, error) { return sink.Open(env, options, schema) })
-	}
-	schema := rows.schema
-	if o.mode.joins() {
-		if o.shape, err = newShape(c, rows, lookup, options.Output); err != nil {
-			return nil, err
-		}
-		schema = o.shape.schema
-		switch {
-		case !o.shape.isPlain() || !options.Output.Passes(schema.Dialect):
-			options.Output.BuildsRows = builtRows
-		case c.full:
-			options.Output.BuildsRows = 1 // a leftover
-		}
-	}
-	if o.main, err = open(pipeline.Write, options.Output, schema); err != nil || options.Unmatched.Path == "" {
-		return o, err
-	}
-	if o.unmatched, err = open(unmatchedStage, options.Unmatched, rows.schema); err != nil {
-		return nil, err
-	}
-	o.unmatched.Uncounted()
-	return o, nil
-}
-
-// faultsRows reports whether a writer may return a rowFault.
-func (o *outputs) faultsRows() bool {
-	return o.pick == pickOnly || o.shape != nil && (o.shape.converts || o.shape.json != nil)
-}
-
-// newWriters returns a writer for each worker of a grant of the match stage. The outputs must have been started.
-func (o *outputs) newWriters(grant mem.Grant) (writers []*writer, err error) {
-	for range grant.Workers {
-		w := &writer{outputs: o, out: o.main.NewWriter(), mostBuilt: builtRows*grant.MaxRow + rowSlack}
-		if o.unmatched != nil {
-			w.rest = o.unmatched.NewWriter()
-		}
-		writers = append(writers, w)
-	}
-	if o.shape == nil {
-		return writers, nil
-	}
-	s := o.shape
-	projectors := make([]projector, len(writers))
-	if s.converts {
-		if projectors, err = newProjectors(len(writers), grant.MaxRow, s.rows.schema, text.Projection{To: s.dialect()}, true); err != nil {
-			return nil, err
-		}
-	}
-	var hashes []byte
-	if s.json != nil {
-		if hashes, err = grant.Scope.Alloc("names of long rows", int(renamerRows*float64(grant.MaxRow))); err != nil {
-			return nil, err
-		}
-	}
-	for i, w := range writers {
-		w.render = rowRenderer{shape: s, projector: projectors[i], end: []byte(s.dialect().End())}
-		w.plain = s.isPlain()
-		if s.json != nil {
-			w.render.renamer = &jsonRenamer{names: s.json, maxRow: grant.MaxRow, seed: maphash.MakeSeed(), shared: mem.View[uint64](hashes)}
-		}
-	}
-	return writers, nil
-}
-
-// A count is how many matches a row has, as far as the rules care.
-type count uint8
-
-const (
-	none count = iota
-	one
-	several
 )
 
 // A writer applies the rules of the join to rows whose matches have been found, on one goroutine. Every way of
@@ -117,6 +19,7 @@ type writer struct {
 	render    rowRenderer
 	plain     bool // see shape.isPlain
 	mostBuilt int
+	prober    index.Prober
 
 	ownMissed, ownMultiplied int64
 
@@ -150,19 +53,46 @@ func (w *writer) discard() {
 	}
 }
 
-// writeRow takes a row of ROWS, and reports whether its matches are to be written.
-func (w *writer) writeRow(row []byte, matches count) (wanted bool, err error) {
+// join writes rows with the matches that an index has for them.
+func (w *writer) join(x *index.Index, p probes) error {
+	for from := p.from; from < p.to; from += index.ProbeWidth {
+		to := min(from+index.ProbeWidth, p.to)
+		w.prober.Find(x, p.keys[from:to], p.points[from:to])
+		for i, row := range p.batch.Rows[from:to] {
+			if err := w.writeProbed(i, row); err != nil {
+				return settleFault(p.batch, from+i, err)
+			}
+		}
+	}
+	return w.out.Err()
+}
+
+// writeProbed writes row i of the prober's last Find.
+func (w *writer) writeProbed(i int, row []byte) error {
+	matches := w.prober.Count(i)
+	wanted, err := w.writeRow(row, matches)
 	switch {
-	case matches == one && w.mode.joins():
+	case !wanted:
+		return err
+	case matches == index.Several && w.pick == index.PickAll:
+		return w.prober.TakeAll(i, w.turn, func(text []byte) error { return w.writeMatch(row, text) })
+	}
+	return w.writeMatch(row, w.prober.Take(i))
+}
+
+// writeRow takes a row of ROWS, and reports whether its matches are to be written.
+func (w *writer) writeRow(row []byte, matches index.Count) (wanted bool, err error) {
+	switch {
+	case matches == index.One && w.mode.joins():
 		return true, nil
-	case matches == none:
+	case matches == index.None:
 		return false, w.writeUnmatched(row)
-	case matches == several && w.pick == pickOnly:
+	case matches == index.Several && w.pick == index.PickOnly:
 		return false, rowFault{fmt.Errorf("the row has more than one match in %s, which --strict refuses; "+
 			"drop it to write them all, or use --first", w.lookupName)}
 	case w.mode == Semi:
 		w.out.Add(nil, row)
-	case w.pick == pickAll:
+	case w.pick == index.PickAll:
 		w.ownMultiplied++
 	}
 	return w.mode.joins(), nil
@@ -205,10 +135,10 @@ func (w *writer) writeMatch(row, text []byte) error {
 }
 
 // writeLeftover writes the record of a lookup row that no row took.
-func (w *writer) writeLeftover(record []byte) error {
-	e := decodeRecord(record)
-	if buf := w.out.Space(min(len(record)+w.shape.frame+rowSlack, w.mostBuilt)); buf != nil {
-		w.out.Commit(nil, w.render.appendLeftover(buf, e.keyValues, e.text))
+func (w *writer) writeLeftover(rec []byte) error {
+	e := record.Decode(rec)
+	if buf := w.out.Space(min(len(rec)+w.shape.frame+rowSlack, w.mostBuilt)); buf != nil {
+		w.out.Commit(nil, w.render.appendLeftover(buf, e.KeyValues, e.Text))
 	}
 	return w.out.Err()
 }

@@ -1,12 +1,12 @@
-package join
+package grace
 
 import (
-	"cmp"
 	"encoding/binary"
-	"math"
 
+	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/spool"
 )
 
@@ -22,7 +22,7 @@ import (
 // A ticket stands for a lookup row's text, or under --full for its whole record. One goroutine feeds and reads the
 // sorts, which do their own work on all workers.
 type sortMergeFallback struct {
-	grace    *graceJoin
+	grace    *Join
 	oversize []int
 	scope    *mem.Scope
 	codec    *spool.Codec
@@ -30,7 +30,8 @@ type sortMergeFallback struct {
 	blobs    blobStore
 	longest  int // of the items in the spools
 
-	keys, results *mergesort.Sorter
+	keys    *mergesort.Sorter
+	results resultSort
 }
 
 const (
@@ -66,37 +67,37 @@ const (
 
 // fallbackNeed declares the memory of the fallback. It holds four long rows while it feeds the key sort: a record, its
 // key and limit, and the sort's copy. While it sweeps, it holds one beside those of the merge.
-func fallbackNeed(sorts mergesort.Config) mem.Need {
+func fallbackNeed(env *job.Env) mem.Need {
+	sorts := env.SortConfig(0)
 	const feedingRows = 4
 	adding, merging := sorts.RunNeed(""), sorts.MergeNeed("")
 	keySort, resultSort := max(adding.Least, merging.Least), adding.Least
 	return mem.Need{Least: keySort + resultSort + leastSweepCache + fallbackBuffers, LongRows: max(merging.LongRows+1, feedingRows)}
 }
 
-func (g *graceJoin) sortAndMerge(p probed, memory int64, leftovers *spool.Writer) (err error) {
-	f := &sortMergeFallback{grace: g, oversize: p.oversize, codec: g.workers[0].codec, block: make([]byte, spool.MaxBlock)}
-	f.scope, f.blobs.codec = g.env.Memory.Child("sorts", memory), f.codec
+func (j *Join) sortAndMerge(p probed, memory int64, leftovers *spool.Writer) (err error) {
+	f := &sortMergeFallback{grace: j, oversize: p.oversize, codec: j.workers[0].codec, block: make([]byte, spool.MaxBlock)}
+	f.scope, f.blobs.codec = j.scope.Child("sorts", memory), f.codec
 	defer f.scope.Close()
 	defer f.blobs.Close()
 	var size int64
-	for partition := range g.empty {
-		f.longest = max(f.longest, g.measure(partition).longest)
+	for partition := range j.empty {
+		f.longest = max(f.longest, j.measure(partition).longest)
 	}
 	for _, partition := range p.oversize {
-		s := g.measure(partition)
+		s := j.measure(partition)
 		size += s.recordBytes + s.probeBytes + s.probes*numberSize
 	}
 
 	// What the long rows and the least of each part leave is shared out: most to the key sort, whose rows are longer.
-	sorts := g.env.SortConfig(0)
-	spare := max(memory-fallbackNeed(sorts).On(1, f.longest), 0)
-	results := sorts.RunNeed("").Least + spare*3/8
+	spare := max(memory-fallbackNeed(j.env).On(1, f.longest), 0)
+	results := j.env.SortConfig(0).RunNeed("").Least + spare*3/8
 	cache := leastSweepCache + spare/16
 	withRow := func(memory int64, rows int) int64 { return memory - fallbackBuffers - int64(rows*f.longest) }
 	if len(p.oversize) == 0 {
 		results = withRow(memory, 1)
 	}
-	if f.results, err = f.newSorter(results, withRow(memory, 1), size); err != nil {
+	if f.results.Sorter, err = f.newSorter(results, withRow(memory, 1), size); err != nil {
 		return err
 	}
 	defer f.results.Close()
@@ -134,7 +135,7 @@ func (f *sortMergeFallback) newSorter(adding, merging, inputSize int64) (*merges
 
 // withLong calls use with a buffer that holds any item, and whatever the fallback makes of one.
 func (f *sortMergeFallback) withLong(use func(long []byte) error) error {
-	long, err := f.scope.Alloc("long rows", f.longest+recordFrame+maxTicket)
+	long, err := f.scope.Alloc("long rows", f.longest+record.Frame+maxTicket)
 	if err != nil {
 		return err
 	}
@@ -158,39 +159,28 @@ func (f *sortMergeFallback) addLeftovers(spools []spool.Spool) error {
 	})
 }
 
-func (f *sortMergeFallback) addLeftover(record []byte) error {
-	ticket, err := f.blobs.ticketFor(record)
+func (f *sortMergeFallback) addLeftover(rec []byte) error {
+	ticket, err := f.blobs.ticketFor(rec)
 	if err != nil {
 		return err
 	}
-	return addResult(f.results, leftoverNumber, ordinalOf(record), ticket)
-}
-
-// soleMatch stands for the ordinal of a match that is its probe's only one, and so needs none.
-const soleMatch = math.MaxUint64
-
-func addResult(results *mergesort.Sorter, probe, ordinal uint64, ticket []byte) error {
-	key := appendNumber(make([]byte, 0, 2*numberSize), probe)
-	if ordinal != soleMatch {
-		key = appendNumber(key, ordinal)
-	}
-	return results.Add(key, ticket)
+	return f.results.add(leftoverNumber, record.Ordinal(rec), ticket)
 }
 
 func (f *sortMergeFallback) fillKeySort(keepLeftovers bool) error {
 	return f.withLong(func(long []byte) error {
 		return f.withLong(func(pair []byte) error {
-			addRecord := func(record []byte) error {
-				if !isInert(record) {
-					return f.addRecord(pair[:0], record)
+			addRecord := func(rec []byte) error {
+				if !record.IsInert(rec) {
+					return f.addRecord(pair[:0], rec)
 				} else if keepLeftovers {
-					return f.addLeftover(record)
+					return f.addLeftover(rec)
 				}
 				return nil
 			}
 			var probes uint64
 			addProbe := func(probe []byte) error {
-				point, key := cutField(probe)
+				point, key := record.CutField(probe)
 				probes++
 				return f.keys.Add(appendSortKey(pair[:0], key, point, probeTag, probes-1), nil)
 			}
@@ -210,31 +200,31 @@ func (f *sortMergeFallback) fillKeySort(keepLeftovers bool) error {
 }
 
 func appendSortKey(dst, key, value []byte, tag byte, number uint64) []byte {
-	dst = appendField(dst, key)
+	dst = record.AppendField(dst, key)
 	dst = append(dst, value...)
 	dst = append(dst, tag)
 	return appendNumber(dst, number)
 }
 
 func cutSortKey(b []byte) (key, value []byte, tag byte, number uint64) {
-	key, b = cutField(b)
+	key, b = record.CutField(b)
 	end := len(b) - numberSize - 1
 	return key, b[:end], b[end], numberAt(b[end+1:])
 }
 
-func (f *sortMergeFallback) addRecord(pair, record []byte) error {
-	e := decodeRecord(record)
-	cargo := e.text
-	if f.grace.rule.full {
-		cargo = record
+func (f *sortMergeFallback) addRecord(pair, rec []byte) error {
+	e := record.Decode(rec)
+	cargo := e.Text
+	if f.grace.rule.Full {
+		cargo = rec
 	}
 	ticket, err := f.blobs.ticketFor(cargo)
 	if err != nil {
 		return err
 	}
-	pair = appendSortKey(pair, e.key, e.from, lookupTag, e.ordinal)
+	pair = appendSortKey(pair, e.Key, e.From, lookupTag, e.Ordinal)
 	keySize := len(pair)
-	pair = append(appendField(pair, e.limit), ticket...)
+	pair = append(record.AppendField(pair, e.Limit), ticket...)
 	return f.keys.Add(pair[:keySize], pair[keySize:])
 }
 
@@ -247,8 +237,8 @@ func (f *sortMergeFallback) sweep(cacheSize int64, keepLeftovers bool) error {
 	defer f.scope.Free(cache)
 	return f.withLong(func(long []byte) error {
 		rule := f.grace.rule
-		rule.full = keepLeftovers
-		s := newSweeper(rule, f.results, f.codec, cache, long)
+		rule.Full = keepLeftovers
+		s := newSweeper(rule, &f.results, f.codec, cache, long)
 		defer s.close()
 		if err := f.keys.Merge(s.sweepRange); err != nil {
 			return err
@@ -256,114 +246,4 @@ func (f *sortMergeFallback) sweep(cacheSize int64, keepLeftovers bool) error {
 		s.endKey()
 		return s.failure()
 	})
-}
-
-// spoolResults turns the result sort into spools of matches, and leftovers.
-func (f *sortMergeFallback) spoolResults(leftovers *spool.Writer) error {
-	return f.withLong(func(long []byte) error {
-		r := &resultReader{Iterator: f.results.Iter(), blobs: &f.blobs, long: long, full: f.grace.rule.full}
-		defer r.Close()
-		r.advance()
-		var probe uint64
-		for _, partition := range f.oversize {
-			for _, w := range f.grace.workers {
-				matches := w.matches[partition].NewWriter(f.codec, f.block[:f.grace.blockSize])
-				for range w.probes[partition].Len() {
-					if err := r.copyMatches(&matches, probe); err != nil {
-						return err
-					}
-					probe++
-				}
-				if err := matches.Flush(); err != nil {
-					return err
-				}
-			}
-		}
-		for r.probe == leftoverNumber {
-			record, err := f.blobs.redeem(r.Payload(), long)
-			if err != nil {
-				return err
-			}
-			leftovers.Add(nil, record)
-			r.advance()
-		}
-		return r.Err()
-	})
-}
-
-// A resultReader stands on one row of the result sort.
-type resultReader struct {
-	*mergesort.Iterator
-	probe uint64 // the number that its key starts with, or one above leftoverNumber at the end
-	blobs *blobStore
-	long  []byte
-	full  bool
-}
-
-func (r *resultReader) advance() {
-	r.probe = leftoverNumber + 1
-	if r.Next() {
-		r.probe = numberAt(r.Key())
-	}
-}
-
-func (r *resultReader) copyMatches(w *spool.Writer, probe uint64) error {
-	matches := none
-	for r.probe == probe && w.Err() == nil {
-		text, err := r.blobs.redeem(r.Payload(), r.long)
-		if err != nil {
-			return err
-		}
-		if r.full {
-			text = decodeRecord(text).text
-		}
-		matches = one
-		if len(r.Key()) > numberSize {
-			matches = several
-		}
-		addMatch(w, matches, text)
-		r.advance()
-	}
-	if matches != one {
-		addMatch(w, none, nil)
-	}
-	return cmp.Or(w.Err(), r.Err())
-}
-
-// A blobStore keeps long values out of the sorts, which would need room for several at once. What goes through
-// them is a ticket: the value's length<<1 as a uvarint, and then the value, or with the low bit set its offset.
-type blobStore struct {
-	spool.Blobs
-	codec  *spool.Codec
-	ticket []byte
-}
-
-const (
-	// longestInline is well within a block of the smallest sort.
-	longestInline = 4 << 10
-	maxTicket     = longestInline + binary.MaxVarintLen64
-)
-
-// ticketFor returns a ticket that lasts until the next call.
-func (s *blobStore) ticketFor(value []byte) ([]byte, error) {
-	if len(value) <= longestInline {
-		s.ticket = binary.AppendUvarint(s.ticket[:0], uint64(len(value))<<1)
-		s.ticket = append(s.ticket, value...)
-		return s.ticket, nil
-	}
-	offset, err := s.Put(s.codec, value)
-	s.ticket = binary.AppendUvarint(s.ticket[:0], uint64(len(value))<<1|1)
-	s.ticket = binary.AppendUvarint(s.ticket, uint64(offset))
-	return s.ticket, err
-}
-
-// redeem returns what a ticket stands for. If that is long it is read into buf.
-func (s *blobStore) redeem(ticket, buf []byte) ([]byte, error) {
-	head, n := binary.Uvarint(ticket)
-	if head&1 == 0 {
-		return ticket[n:], nil
-	}
-	offset, _ := binary.Uvarint(ticket[n:])
-	value := buf[:head>>1]
-	return value, s.Get(s.codec, int64(offset), value)
 }

@@ -1,4 +1,4 @@
-package join
+package index
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/turn"
 )
 
@@ -19,26 +20,26 @@ func slotsFor(keys int64) int64 {
 }
 
 // rangeTables returns the most steps and spans that some rows with so many keys need.
-func (r rule) rangeTables(rows, keys int64) (steps, spans int64) {
-	switch r.ranges {
-	case between:
+func (r Rule) rangeTables(rows, keys int64) (steps, spans int64) {
+	switch r.Ranges {
+	case Between:
 		return keys + 2*rows, rows
-	case asOf:
+	case AsOf:
 		return keys + rows, 0
 	default:
 		return 0, 0
 	}
 }
 
-// indexSize returns the memory in which an index with so many bytes of records, rows and keys can be built.
-func (r rule) indexSize(records, rows, keys int64) int64 {
+// IndexSize returns the memory in which an index with so many bytes of records, rows and keys can be built.
+func (r Rule) IndexSize(records, rows, keys int64) int64 {
 	const tables = 6 // each is aligned
 	steps, spans := r.rangeTables(rows, keys)
 	members := rows * sizeOf[member]()
 	search := slotsFor(keys)*sizeOf[slot]() + steps*sizeOf[step]() + spans*(sizeOf[span]()+sizeOf[uint32]())
 	size := records + members + max(members, search) + (tables+1)*tableAlign // members are sorted where the others will lie
-	if r.full {
-		size += records / recordAlign / 8
+	if r.Full {
+		size += records / record.Align / 8
 	}
 	return size
 }
@@ -49,14 +50,14 @@ type bucket struct {
 	firstKey, keys int
 }
 
-// build makes the rows findable, on several workers, and reports whether there was room. If not, the records are intact.
+// Build makes the rows findable, on several workers, and reports whether there was room. If not, the records are intact.
 //
 // It lists the rows by hash, cuts that list into buckets, and sorts each. That brings the rows of each key together,
 // and tells how large the hash table must be.
-func (x *index) build(workers int) bool {
+func (x *Index) Build(workers int) bool {
 	free := region{mem: x.mem, used: x.used}
-	if x.rule.full {
-		x.written = carve[atomic.Uint32](&free, int64(x.used/recordAlign/32+1))
+	if x.rule.Full {
+		x.written = carve[atomic.Uint32](&free, int64(x.used/record.Align/32+1))
 		clear(x.written)
 	}
 	x.members = carve[member](&free, int64(x.rows))
@@ -74,7 +75,7 @@ func (x *index) build(workers int) bool {
 		buckets[i].firstKey = keys
 		keys += buckets[i].keys
 	}
-	if !x.holds(0, 0, keys) {
+	if !x.Holds(0, 0, keys) {
 		return false
 	}
 
@@ -91,20 +92,20 @@ func (x *index) build(workers int) bool {
 }
 
 // listMembers gives each row its member in list, or 0 if it is inert. It reports whether any key is short.
-func (x *index) listMembers(list []member, workers int) bool {
+func (x *Index) listMembers(list []member, workers int) bool {
 	var anyShort atomic.Bool
 	inParallel(workers, len(x.segments), func(i int) {
 		at, row, short := x.segments[i].offset, x.segments[i].row, false
-		for rest := x.segmentRecords(i); len(rest) > 0; row++ {
-			var record, key []byte
-			record, key, rest = cutRecord(rest)
+		for rest := x.Segment(i); len(rest) > 0; row++ {
+			var rec, key []byte
+			rec, key, rest = record.Cut(rest)
 			hash, _ := x.identify(key)
-			list[row] = member(hash)<<32 | member(at/recordAlign)
-			if isInert(record) {
+			list[row] = member(hash)<<32 | member(at/record.Align)
+			if record.IsInert(rec) {
 				list[row] = 0
 			}
 			short = short || len(key) <= longestShortKey
-			at += len(record)
+			at += len(rec)
 		}
 		if short {
 			anyShort.Store(true)
@@ -114,7 +115,7 @@ func (x *index) listMembers(list []member, workers int) bool {
 }
 
 // scatter moves the members in list to their buckets in x.members, and keeps their order within each.
-func (x *index) scatter(list []member, workers int) []bucket {
+func (x *Index) scatter(list []member, workers int) []bucket {
 	const bucketRows = 16 << 10 // are sorted within a core's cache
 	const mostBuckets = 256     // more would miss the cache while they are filled
 	buckets := make([]bucket, min(len(list)/bucketRows+1, mostBuckets))
@@ -126,7 +127,7 @@ func (x *index) scatter(list []member, workers int) []bucket {
 	inParallel(workers, shares, func(i int) {
 		for _, m := range share(i) {
 			if m != 0 {
-				next[i][scaleHash(m.hash(), len(buckets))]++
+				next[i][ScaleHash(m.hash(), len(buckets))]++
 			}
 		}
 	})
@@ -143,7 +144,7 @@ func (x *index) scatter(list []member, workers int) []bucket {
 	inParallel(workers, shares, func(i int) {
 		for _, m := range share(i) {
 			if m != 0 {
-				at := &next[i][scaleHash(m.hash(), len(buckets))]
+				at := &next[i][ScaleHash(m.hash(), len(buckets))]
 				x.members[*at] = m
 				*at++
 			}
@@ -179,9 +180,11 @@ func sortByHash(members, spare []member) {
 
 // groupByKey takes members that are sorted by hash. It puts those of each key together and in lookup order,
 // flags the first of them, and returns the number of keys.
-func (x *index) groupByKey(members []member) (keys int) {
+func (x *Index) groupByKey(members []member) (keys int) {
 	byKey := func(a, b member) int { return bytes.Compare(x.key(a.ref()), x.key(b.ref())) }
-	byOrdinal := func(a, b member) int { return cmp.Compare(ordinalOf(x.record(a.ref())), ordinalOf(x.record(b.ref()))) }
+	byOrdinal := func(a, b member) int {
+		return cmp.Compare(record.Ordinal(x.record(a.ref())), record.Ordinal(x.record(b.ref())))
+	}
 	for len(members) > 0 {
 		n, collision, unordered := 1, false, false
 		for ; n < len(members) && members[n].hash() == members[0].hash(); n++ {
@@ -205,7 +208,7 @@ func (x *index) groupByKey(members []member) (keys int) {
 }
 
 // fillSlots enters the keys of a bucket in the hash table, and clears the flags of their members.
-func (x *index) fillSlots(b bucket, shortKeys bool) {
+func (x *Index) fillSlots(b bucket, shortKeys bool) {
 	ranges := newStepBuilder(x, b)
 	for start, end := b.start, 0; start < b.end; start = end {
 		end = start + 1
@@ -220,7 +223,7 @@ func (x *index) fillSlots(b bucket, shortKeys bool) {
 				_, s.id = x.identify(key)
 			}
 		}
-		if x.rule.ranges != noRanges {
+		if x.rule.Ranges != NoRanges {
 			s.start, s.count = ranges.add(start, end)
 		} else if s.count == 1 {
 			s.start = uint32(first.ref())
@@ -230,7 +233,7 @@ func (x *index) fillSlots(b bucket, shortKeys bool) {
 }
 
 // insert is safe for concurrent use, since the last keys of a bucket may run over into the slots of the next.
-func (x *index) insert(hash uint32, s slot) {
+func (x *Index) insert(hash uint32, s slot) {
 	at := x.home(hash)
 	for {
 		id := (*uint64)(&x.slots[at].id)
@@ -251,9 +254,11 @@ type region struct {
 // tableAlign keeps 16-byte table elements within a cache line.
 const tableAlign = 16
 
+func alignTable(n int) int { return (n + tableAlign - 1) &^ (tableAlign - 1) }
+
 // carve returns n values from a region that has room for them.
 func carve[T any](r *region, n int64) []T {
-	start := alignUp(r.used, tableAlign)
+	start := alignTable(r.used)
 	r.used = start + int(n*sizeOf[T]())
 	return mem.View[T](r.mem[start:r.used])
 }
@@ -263,27 +268,9 @@ func sizeOf[T any]() int64 {
 	return int64(unsafe.Sizeof(value))
 }
 
-// forEach calls do for each number below n, on up to so many workers, until one call fails.
-func forEach(workers, n int, do func(worker, i int) error) error {
-	var taken atomic.Int64
-	var queue turn.Queue
-	return queue.Run(min(workers, n), func(worker int) error {
-		for queue.Err() == nil {
-			i := int(taken.Add(1)) - 1
-			if i >= n {
-				break
-			}
-			if err := do(worker, i); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// inParallel is forEach for work that cannot fail.
+// inParallel is turn.ForEach for work that cannot fail.
 func inParallel(workers, n int, do func(i int)) {
-	_ = forEach(workers, n, func(_, i int) error {
+	_ = turn.ForEach(workers, n, func(_, i int) error {
 		do(i)
 		return nil
 	})

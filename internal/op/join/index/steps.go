@@ -1,10 +1,11 @@
-package join
+package index
 
 import (
 	"bytes"
 	"cmp"
 	"slices"
 
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/swar"
 )
 
@@ -30,12 +31,12 @@ type span struct {
 
 // A stepBuilder makes the steps and spans of one bucket. The bucket has room for the worst case, and fills it from the front.
 type stepBuilder struct {
-	x                  *index
+	x                  *Index
 	nextStep, nextSpan int
 	compare            func(a, b step) int
 }
 
-func newStepBuilder(x *index, b bucket) *stepBuilder {
+func newStepBuilder(x *Index, b bucket) *stepBuilder {
 	steps, spans := x.rule.rangeTables(int64(b.start), int64(b.firstKey))
 	return &stepBuilder{x: x, nextStep: int(steps), nextSpan: int(spans), compare: x.compareSteps}
 }
@@ -43,7 +44,7 @@ func newStepBuilder(x *index, b bucket) *stepBuilder {
 // add makes the steps of the key whose rows are members[from:to], and returns where they lie.
 func (b *stepBuilder) add(from, to int) (start, count uint32) {
 	start = uint32(b.nextStep)
-	if b.x.rule.ranges == asOf {
+	if b.x.rule.Ranges == AsOf {
 		count = b.addStarts(b.x.members[from:to])
 	} else {
 		count = b.addRanges(from, to)
@@ -111,7 +112,7 @@ func (b *stepBuilder) addRanges(from, to int) uint32 {
 	}
 
 	steps[0] = step{}
-	if overlap && x.rule.pick == pickAll {
+	if overlap && x.rule.Pick == PickAll {
 		slices.SortFunc(spans, func(p, q span) int { return cmp.Compare(p.first, q.first) })
 		setReach(spans)
 		steps[0] = step{word: uint64(b.nextSpan)<<32 | uint64(len(spans)), bound: ref(from)}
@@ -121,24 +122,24 @@ func (b *stepBuilder) addRanges(from, to int) uint32 {
 }
 
 // spansOf returns the spans and the members of a key whose ranges overlap.
-func (x *index) spansOf(s slot) ([]span, []member) {
+func (x *Index) spansOf(s slot) ([]span, []member) {
 	first := x.steps[s.start]
 	start, count := first.word>>32, uint32(first.word)
 	return x.spans[start:][:count], x.members[first.bound:][:count]
 }
 
 // bound returns the start of a row's range, or its limit if the ref is flagged.
-func (x *index) bound(r ref) []byte {
-	_, rest := cutField(x.record(r &^ refFlag)[recordHead:])
-	_, rest = cutField(rest)
-	bound, rest := cutField(rest)
+func (x *Index) bound(r ref) []byte {
+	_, rest := record.CutField(x.record(r &^ refFlag)[record.HeadSize:])
+	_, rest = record.CutField(rest)
+	bound, rest := record.CutField(rest)
 	if r&refFlag != 0 {
-		bound, _ = cutField(rest)
+		bound, _ = record.CutField(rest)
 	}
 	return bound
 }
 
-func (x *index) compareSteps(a, b step) int {
+func (x *Index) compareSteps(a, b step) int {
 	if a.word != b.word {
 		return cmp.Compare(a.word, b.word)
 	}

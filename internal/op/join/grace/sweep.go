@@ -1,4 +1,4 @@
-package join
+package grace
 
 import (
 	"bytes"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/op/join/index"
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/spool"
 	"github.com/xsort/xsort/internal/swar"
 )
@@ -17,11 +19,11 @@ import (
 //
 // The open rows are paged, since they may be more than memory holds.
 type sweeper struct {
-	rule
-	results *mergesort.Sorter
+	index.Rule
+	results *resultSort
 	err     error
 
-	open   *spool.Array // of openRow: a heap by ordinal under pickFirst, and else in any order
+	open   *spool.Array // of openRow: a heap by ordinal under index.PickFirst, and else in any order
 	count  int64
 	log    *spool.Array // of their limits and tickets
 	logEnd int64
@@ -45,9 +47,9 @@ const (
 // openOffset returns where open row i is, so that the children of a row start at a multiple of heapWidth.
 func openOffset(i int64) int64 { return (i + heapWidth - 1) * openRowSize }
 
-func newSweeper(r rule, results *mergesort.Sorter, codec *spool.Codec, cache, buf []byte) *sweeper {
+func newSweeper(r index.Rule, results *resultSort, codec *spool.Codec, cache, buf []byte) *sweeper {
 	half := len(cache) / 2 &^ (spool.PageSize - 1)
-	return &sweeper{rule: r, results: results, open: spool.NewArray(codec, cache[:half]), log: spool.NewArray(codec, cache[half:]), buf: buf}
+	return &sweeper{Rule: r, results: results, open: spool.NewArray(codec, cache[:half]), log: spool.NewArray(codec, cache[half:]), buf: buf}
 }
 
 func (s *sweeper) close() {
@@ -64,7 +66,7 @@ func (s *sweeper) sweepRange(r *mergesort.Range) error {
 	}
 	var previous []byte
 	if last, ok := r.Prev(); ok {
-		previous, _ = cutField(last)
+		previous, _ = record.CutField(last)
 	}
 	for i := range r.Len() {
 		key, value, tag, number := cutSortKey(r.Key(i))
@@ -93,16 +95,16 @@ func (s *sweeper) read(row openRow) (limit, ticket []byte) {
 	if s.open.Err() != nil || s.log.Err() != nil {
 		return nil, nil
 	}
-	return cutField(payload)
+	return record.CutField(payload)
 }
 
 // begin takes a lookup row. Those with equal starts come in lookup order.
 func (s *sweeper) begin(ordinal uint64, payload []byte) {
-	limit, ticket := cutField(payload)
+	limit, ticket := record.CutField(payload)
 	row := openRow{ordinal: ordinal, limit: swar.Load(limit), size: int32(len(payload))}
-	if s.ranges == asOf {
+	if s.Ranges == index.AsOf {
 		s.endKey() // the new row hides the one before it
-	} else if s.pick == pickFirst && s.count > 0 && s.hides(s.row(0), row) {
+	} else if s.Pick == index.PickFirst && s.count > 0 && s.hides(s.row(0), row) {
 		s.leftover(ordinal, ticket)
 		return
 	}
@@ -111,7 +113,7 @@ func (s *sweeper) begin(ordinal uint64, payload []byte) {
 	s.logEnd += int64(len(payload))
 	at := s.count
 	s.count++
-	for ; s.pick == pickFirst && at > 0; at = (at - 1) / heapWidth {
+	for ; s.Pick == index.PickFirst && at > 0; at = (at - 1) / heapWidth {
 		parent := s.row((at - 1) / heapWidth)
 		if parent.ordinal < ordinal {
 			break
@@ -123,17 +125,18 @@ func (s *sweeper) begin(ordinal uint64, payload []byte) {
 
 // hides reports whether an open row will always be taken before one that begins now.
 func (s *sweeper) hides(open, row openRow) bool {
-	return open.ordinal < row.ordinal && (s.ranges == noRanges || open.limit > row.limit)
+	return open.ordinal < row.ordinal && (s.Ranges == index.NoRanges || open.limit > row.limit)
 }
 
 // covers reports whether an open row's limit is past a point.
 func (s *sweeper) covers(row openRow, point []byte) bool {
-	if s.ranges != between {
+	if s.Ranges != index.Between {
 		return true
 	}
 	if word := swar.Load(point); word != row.limit {
 		return word < row.limit
 	}
+	const wordSize = 8
 	if len(point) < wordSize { // no key is a prefix of another, so it equals the limit
 		return false
 	}
@@ -144,7 +147,7 @@ func (s *sweeper) covers(row openRow, point []byte) bool {
 // probe adds the matches of a probe to the results.
 func (s *sweeper) probe(number uint64, point []byte) {
 	var first, end int64
-	if s.pick == pickFirst {
+	if s.Pick == index.PickFirst {
 		for s.count > 0 && !s.covers(s.row(0), point) {
 			s.popEarliest()
 		}
@@ -160,11 +163,11 @@ func (s *sweeper) probe(number uint64, point []byte) {
 		row := s.row(i)
 		_, ticket := s.read(row)
 		if end-first == 1 {
-			s.err = addResult(s.results, number, soleMatch, ticket)
+			s.err = s.results.add(number, soleMatch, ticket)
 		} else {
-			s.err = addResult(s.results, number, row.ordinal, ticket)
+			s.err = s.results.add(number, row.ordinal, ticket)
 		}
-		if s.full && !row.written {
+		if s.Full && !row.written {
 			row.written = true
 			s.setRow(i, row)
 		}
@@ -174,9 +177,9 @@ func (s *sweeper) probe(number uint64, point []byte) {
 // keepCovering finds as many open rows that cover a point as the rule needs, looking from the end, and drops the
 // others that it passes. It returns the place of the first; the rest follow it.
 func (s *sweeper) keepCovering(point []byte) (first int64) {
-	if s.pick != pickAll {
+	if s.Pick != index.PickAll {
 		wanted := 1
-		if s.pick == pickOnly {
+		if s.Pick == index.PickOnly {
 			wanted = 2
 		}
 		for first = s.count; first > 0 && wanted > 0; {
@@ -225,14 +228,14 @@ func (s *sweeper) popEarliest() {
 
 // endKey drops all open rows.
 func (s *sweeper) endKey() {
-	for i := int64(0); s.full && i < s.count; i++ {
+	for i := int64(0); s.Full && i < s.count; i++ {
 		s.drop(s.row(i))
 	}
 	s.count, s.logEnd = 0, 0
 }
 
 func (s *sweeper) drop(row openRow) {
-	if s.full && !row.written {
+	if s.Full && !row.written {
 		_, ticket := s.read(row)
 		s.leftover(row.ordinal, ticket)
 	}
@@ -240,7 +243,7 @@ func (s *sweeper) drop(row openRow) {
 
 // leftover adds a lookup row that no row took to the results, if such rows are wanted.
 func (s *sweeper) leftover(ordinal uint64, ticket []byte) {
-	if s.full && s.err == nil {
-		s.err = addResult(s.results, leftoverNumber, ordinal, ticket)
+	if s.Full && s.err == nil {
+		s.err = s.results.add(leftoverNumber, ordinal, ticket)
 	}
 }

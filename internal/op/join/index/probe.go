@@ -1,42 +1,47 @@
-package join
+package index
 
 import (
 	"bytes"
 	"math/bits"
 	"slices"
 	"sort"
+	"unsafe"
 
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/internal/turn"
 )
 
 const (
-	// probeWidth is how many rows are looked up side by side: more than a core can have cache misses under way.
-	probeWidth = 128
+	// ProbeWidth is how many rows are looked up side by side: more than a core can have cache misses under way.
+	ProbeWidth = 128
 	// privateMatches is the most matches of one row that a worker puts in order before its turn has come. They take 8 KiB.
 	privateMatches = 2048
 )
 
-// A prober looks rows up in an index, on one goroutine. It takes each stage for many rows before the
+// A Prober looks rows up in an index, on one goroutine. It takes each stage for many rows before the
 // next, so that their cache misses overlap.
-type prober struct {
-	x       *index
+type Prober struct {
+	x       *Index
 	touched uint32 // the sum of loads made only to fill the cache
 
-	ids    [probeWidth]keyID
-	groups [probeWidth]slot
-	words  [probeWidth]uint64
-	at     [probeWidth]uint32 // in slots, and then in steps
-	left   [probeWidth]uint32 // the steps still to be searched
-	match  [probeWidth]ref    // the one to take, or 0; flagged if there are several
+	ids    [ProbeWidth]keyID
+	groups [ProbeWidth]slot
+	words  [ProbeWidth]uint64
+	at     [ProbeWidth]uint32 // in slots, and then in steps
+	left   [ProbeWidth]uint32 // the steps still to be searched
+	match  [ProbeWidth]ref    // the one to take, or 0; flagged if there are several
 	ranks  [privateMatches]uint32
 }
 
-// find looks up at most probeWidth rows. A nil point matches nothing.
-func (p *prober) find(x *index, keys, points [][]byte) {
+// ProberMemory is the size of a Prober.
+const ProberMemory = int64(unsafe.Sizeof(Prober{}))
+
+// Find looks up at most ProbeWidth rows. A nil point matches nothing.
+func (p *Prober) Find(x *Index, keys, points [][]byte) {
 	p.x = x
 	p.findGroups(keys)
-	if x.rule.ranges != noRanges {
+	if x.rule.Ranges != NoRanges {
 		p.findSteps(points)
 		return
 	}
@@ -50,15 +55,15 @@ func (p *prober) find(x *index, keys, points [][]byte) {
 }
 
 // fetch starts to bring the texts of records into the cache.
-func (p *prober) fetch(refs []ref) {
+func (p *Prober) fetch(refs []ref) {
 	mem, touched := p.x.mem, p.touched
 	for _, r := range refs {
-		touched += uint32(mem[int(r&^refFlag)*recordAlign+recordHead])
+		touched += uint32(mem[int(r&^refFlag)*record.Align+record.HeadSize])
 	}
 	p.touched = touched
 }
 
-func (p *prober) findGroups(keys [][]byte) {
+func (p *Prober) findGroups(keys [][]byte) {
 	n := len(keys)
 	x, slots := p.x, p.x.slots
 	ids, at, groups, owners := p.ids[:n], p.at[:n], p.groups[:n], p.match[:n]
@@ -92,7 +97,7 @@ func (p *prober) findGroups(keys [][]byte) {
 }
 
 // findLong goes on looking for a long key past a slot that has only its hash.
-func (x *index) findLong(at uint32, id keyID, key []byte) slot {
+func (x *Index) findLong(at uint32, id keyID, key []byte) slot {
 	for ; ; at = x.nextSlot(at) {
 		if s := x.slots[at]; s.id == 0 || s.id&^refBits == id && bytes.Equal(x.key(s.id.ref()), key) {
 			return s
@@ -101,7 +106,7 @@ func (x *index) findLong(at uint32, id keyID, key []byte) slot {
 }
 
 // findSteps runs the binary searches of all points in lockstep, on their first words.
-func (p *prober) findSteps(points [][]byte) {
+func (p *Prober) findSteps(points [][]byte) {
 	n := len(points)
 	x, steps := p.x, p.x.steps
 	words, at, left, match := p.words[:n], p.at[:n], p.left[:n], p.match[:n]
@@ -144,24 +149,24 @@ func notAbove(a, b uint64) uint32 {
 }
 
 // settleTie returns the step of a point, given the key's first step and the last one that words allow.
-func (x *index) settleTie(first, last uint32, point []byte) uint32 {
+func (x *Index) settleTie(first, last uint32, point []byte) uint32 {
 	word, candidates := swar.Load(point), x.steps[first+1:last+1]
 	return first + uint32(sort.Search(len(candidates), func(i int) bool {
 		return candidates[i].word == word && bytes.Compare(x.bound(candidates[i].bound), point) > 0
 	}))
 }
 
-// count returns how many matches row i of the last find has.
-func (p *prober) count(i int) count { return count(min(p.match[i], 1) + p.match[i]/refFlag) }
+// Count returns how many matches row i of the last Find has.
+func (p *Prober) Count(i int) Count { return Count(min(p.match[i], 1) + p.match[i]/refFlag) }
 
-// take returns the text of the one match to write for row i of the last find.
-func (p *prober) take(i int) []byte { return p.x.take(p.match[i] &^ refFlag) }
+// Take returns the text of the one match to write for row i of the last Find.
+func (p *Prober) Take(i int) []byte { return p.x.take(p.match[i] &^ refFlag) }
 
-// takeAll calls use with the text of every match of row i of the last find, in lookup order.
+// TakeAll calls use with the text of every match of row i of the last Find, in lookup order.
 // To order a great many it waits for the turn, and uses the index's scratch. A nil waiter has the index to itself.
-func (p *prober) takeAll(i int, t turn.Waiter, use func(text []byte) error) error {
+func (p *Prober) TakeAll(i int, t turn.Waiter, use func(text []byte) error) error {
 	x, group := p.x, p.groups[i]
-	if x.rule.ranges == noRanges {
+	if x.rule.Ranges == NoRanges {
 		for _, m := range x.members[group.start:][:group.count] {
 			if err := use(x.take(m.ref())); err != nil {
 				return err

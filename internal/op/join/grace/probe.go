@@ -1,4 +1,4 @@
-package join
+package grace
 
 import (
 	"cmp"
@@ -7,16 +7,19 @@ import (
 	"sync"
 
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/op/join/index"
+	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/spool"
+	"github.com/xsort/xsort/internal/turn"
 )
 
 // A probe is a row's point as a field, and then its key.
 //
 // In a spool of matches, a row with no match or one has one item. A row with several has an item for each that
 // counts, and then one that says none. An item is that count in a byte, and then the text of the match.
-var countBytes = [...][1]byte{{byte(none)}, {byte(one)}, {byte(several)}}
+var countBytes = [...][1]byte{{byte(index.None)}, {byte(index.One)}, {byte(index.Several)}}
 
-func addMatch(w *spool.Writer, matches count, text []byte) { w.Add(countBytes[matches][:], text) }
+func addMatch(w *spool.Writer, matches index.Count, text []byte) { w.Add(countBytes[matches][:], text) }
 
 // probed is what the indexes of the partitions leave to the sorts.
 type probed struct {
@@ -32,9 +35,9 @@ func (p probed) close() {
 
 // A partitionProber finds the matches of one partition after another, on one goroutine.
 type partitionProber struct {
-	prober
-	grace     *graceJoin
-	index     *index
+	index.Prober
+	grace     *Join
+	index     *index.Index
 	codec     *spool.Codec
 	in, out   []byte // blocks
 	leftovers *spool.Writer
@@ -43,7 +46,7 @@ type partitionProber struct {
 	hasLong  bool
 	oversize []int
 
-	items, keys, points [probeWidth][]byte
+	items, keys, points [index.ProbeWidth][]byte
 }
 
 // A sharedBuffer holds one long item at a time, for workers that take no turns.
@@ -56,29 +59,27 @@ const (
 	// proberBuffers are a block each for reading, for matches and for leftovers.
 	proberBuffers = 3 * spool.MaxBlock
 	// proberOverhead is all that a prober takes besides its index: also its arrays, and the rest of a page.
-	proberOverhead = proberBuffers + proberMemory + mem.PageSize
+	proberOverhead = proberBuffers + index.ProberMemory + 2*mem.PageSize
 )
 
 // probePartitions indexes the partitions, on as many workers as leaves room for the largest that can fit at all.
-func (g *graceJoin) probePartitions(memory int64, keepLeftovers bool) (result probed, err error) {
-	scope := g.env.Memory.Child("partitions", memory)
+func (j *Join) probePartitions(memory int64, keepLeftovers bool) (result probed, err error) {
+	scope := j.scope.Child("partitions", memory)
 	defer scope.Close()
-	longest, total := 0, int64(0)
-	sizes := make([]partitionSize, len(g.empty))
+	longest := 0
+	sizes := make([]partitionSize, len(j.empty))
 	for p := range sizes {
-		sizes[p] = g.measure(p)
+		sizes[p] = j.measure(p)
 		longest = max(longest, sizes[p].longest)
-		total += sizes[p].recordBytes
 	}
-	g.env.Meter.Begin(matchPhase, total)
 	long := new(sharedBuffer)
 	if long.buf, err = scope.Alloc("long rows", longest); err != nil {
 		return result, err
 	}
 	memory -= int64(longest) + mem.PageSize
 
-	probers := make([]partitionProber, g.probersFor(sizes, memory))
-	indexSize := indexMemory(memory/int64(len(probers))-proberOverhead, g.env.RunLimit)
+	probers := make([]partitionProber, j.probersFor(sizes, memory))
+	indexSize := index.Fit(memory/int64(len(probers))-proberOverhead, j.env.RunLimit)
 	if keepLeftovers {
 		result.leftovers = make([]spool.Spool, len(probers))
 	}
@@ -89,16 +90,16 @@ func (g *graceJoin) probePartitions(memory int64, keepLeftovers bool) (result pr
 		}
 		blocks := slices.Collect(slices.Chunk(buf[:proberBuffers], spool.MaxBlock))
 		p := &probers[i]
-		p.grace, p.codec, p.long = g, g.workers[i].codec, long
-		p.index, p.in, p.out = newIndex(g.rule, buf[proberBuffers:]), blocks[0], blocks[1][:g.blockSize]
+		p.grace, p.codec, p.long = j, j.workers[i].codec, long
+		p.index, p.in, p.out = index.New(j.rule, buf[proberBuffers:]), blocks[0], blocks[1][:j.blockSize]
 		if keepLeftovers {
 			p.leftovers = new(result.leftovers[i].NewWriter(p.codec, blocks[2]))
 		}
 	}
 
-	err = forEach(len(probers), len(sizes), func(worker, partition int) error {
+	err = turn.ForEach(len(probers), len(sizes), func(worker, partition int) error {
 		size := sizes[partition]
-		g.env.Meter.Done.Add(size.recordBytes)
+		j.env.Meter.Done.Add(size.recordBytes)
 		if size.rows == 0 || size.probes == 0 && !keepLeftovers {
 			return nil
 		}
@@ -113,17 +114,17 @@ func (g *graceJoin) probePartitions(memory int64, keepLeftovers bool) (result pr
 	return result, err
 }
 
-func (g *graceJoin) probersFor(sizes []partitionSize, memory int64) int {
+func (j *Join) probersFor(sizes []partitionSize, memory int64) int {
 	largest := int64(2 * proberOverhead)
 	for _, size := range sizes {
-		if g.rule.indexSize(size.recordBytes, size.rows, 0)+proberOverhead > memory {
+		if j.rule.IndexSize(size.recordBytes, size.rows, 0)+proberOverhead > memory {
 			continue
 		}
 		// The keys are not counted yet, and records may take only three quarters.
-		likely := max(g.rule.indexSize(size.recordBytes, size.rows, size.rows), size.recordBytes/3*4)
+		likely := max(j.rule.IndexSize(size.recordBytes, size.rows, size.rows), size.recordBytes/3*4)
 		largest = max(largest, likely+proberOverhead)
 	}
-	return int(max(1, min(memory/largest, int64(len(g.workers)), int64(len(sizes)))))
+	return int(max(1, min(memory/largest, int64(len(j.workers)), int64(len(sizes)))))
 }
 
 var errNoRoom = errors.New("the index has no room")
@@ -148,22 +149,19 @@ func (p *partitionProber) probe(partition int, size partitionSize) error {
 	if p.leftovers == nil {
 		return nil
 	}
-	return p.index.eachLeftover(func(record []byte) error {
-		p.leftovers.Add(nil, record)
-		return p.leftovers.Err()
-	})
+	return p.index.EachLeftover(p.leftovers.Put)
 }
 
 // load builds the index of a partition. It leaves the spools whole, since the fallback may need them.
 func (p *partitionProber) load(partition int, size partitionSize) error {
-	p.index.reset()
-	if size.recordBytes > int64(len(p.index.mem)) {
+	p.index.Reset()
+	if size.recordBytes > int64(len(p.index.Memory())) {
 		return errNoRoom
 	}
 	for _, w := range p.grace.workers {
 		err := p.each(w.records[partition].NewReader(p.codec, p.in), func(records [][]byte) error {
-			for _, record := range records {
-				if !p.index.add(record, 1) {
+			for _, rec := range records {
+				if !p.index.Add(rec, 1) {
 					return errNoRoom
 				}
 			}
@@ -173,7 +171,7 @@ func (p *partitionProber) load(partition int, size partitionSize) error {
 			return err
 		}
 	}
-	if !p.index.build(1) {
+	if !p.index.Build(1) {
 		return errNoRoom
 	}
 	return nil
@@ -201,25 +199,25 @@ func (p *partitionProber) each(r spool.Reader, use func(items [][]byte) error) e
 
 func (p *partitionProber) match(probes [][]byte, w *spool.Writer) error {
 	for i, probe := range probes {
-		p.points[i], p.keys[i] = cutField(probe)
+		p.points[i], p.keys[i] = record.CutField(probe)
 	}
-	p.find(p.index, p.keys[:len(probes)], p.points[:len(probes)])
-	pick := p.index.rule.pick
+	p.Find(p.index, p.keys[:len(probes)], p.points[:len(probes)])
+	pick := p.grace.rule.Pick
 	for i := range probes {
-		switch matches := p.count(i); {
-		case matches == none:
-			addMatch(w, none, nil)
-		case matches == several && pick == pickAll:
-			_ = p.takeAll(i, nil, func(text []byte) error { // w keeps the error
-				addMatch(w, several, text)
+		switch matches := p.Count(i); {
+		case matches == index.None:
+			addMatch(w, index.None, nil)
+		case matches == index.Several && pick == index.PickAll:
+			_ = p.TakeAll(i, nil, func(text []byte) error { // w keeps the error
+				addMatch(w, index.Several, text)
 				return w.Err()
 			})
-			addMatch(w, none, nil)
-		case matches == several && pick == pickOnly:
-			addMatch(w, several, nil)
-			addMatch(w, none, nil)
+			addMatch(w, index.None, nil)
+		case matches == index.Several && pick == index.PickOnly:
+			addMatch(w, index.Several, nil)
+			addMatch(w, index.None, nil)
 		default:
-			addMatch(w, one, p.take(i))
+			addMatch(w, index.One, p.Take(i))
 		}
 	}
 	return w.Err()
