@@ -12,7 +12,6 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
-	"strings"
 	"sync"
 
 	"github.com/spf13/pflag"
@@ -118,21 +117,17 @@ func closeStdout(stdout io.Closer) error {
 func remedy(err error) string {
 	_, inTemp := errors.AsType[*tempspace.Error](err)
 	capError, overCap := errors.AsType[*mem.CapError](err)
-	var option, advice string
 	switch {
 	case overCap:
 		return fmt.Sprintf("; use -S %dM", capError.Enough>>20)
 	case errors.Is(err, tempspace.ErrLimit):
-		option, advice = "--temp-limit", "raise --temp-limit or -S, or try --compress zstd"
+		return "; raise --temp-limit or -S, or try --compress zstd"
 	case errors.Is(err, mem.ErrBudget), errors.Is(err, rawfile.ErrTooLong):
-		option, advice = "-S", "raise -S"
+		return "; raise -S"
 	case inTemp:
-		option, advice = " -T", "name another directory with -T"
+		return "; name another directory with -T"
 	}
-	if strings.Contains(err.Error(), option) {
-		return ""
-	}
-	return "; " + advice
+	return ""
 }
 
 // wantsTraces reports whether the user asked Go for stack traces.

@@ -61,41 +61,6 @@ func explain(j *pipeline.Job) error {
 	return err
 }
 
-// Explain prints the plan of a job whose input has the given size, or 0 if that is unknown.
-func (inv *Invocation) Explain(stages []job.Stage, inputSize int64) error {
-	var b strings.Builder
-	t := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) { _, _ = io.WriteString(t, strings.Join(cells, "\t")+"\n") }
-	row("stage", "kind", "memory", "work")
-	var sorts []job.Stage
-	temp, saved, unknown := int64(0), int64(0), false
-	for _, stage := range stages {
-		row(stage.Name, string(stage.Kind), mem.FormatSize(stage.Memory), escape.String(stage.Detail))
-		temp += max(stage.Temp, 0)
-		unknown = unknown || stage.Temp < 0 || stage.Sort != nil && inputSize == 0
-		if stage.Sort != nil {
-			sorts = append(sorts, stage)
-		}
-	}
-	row()
-	env := inv.Env
-	row("cap:", describeCap(env, env.Workers))
-	row("threads:", fmt.Sprint(env.Workers))
-	if inputSize > 0 {
-		row("input:", mem.FormatSize(inputSize))
-	} else {
-		row("input:", "size unknown")
-	}
-	for _, stage := range sorts {
-		row(stage.Name+":", describeSort(*stage.Sort, inputSize > 0))
-		temp, saved = temp+stage.Sort.TempBytes, saved+stage.Sort.RawTempBytes-stage.Sort.TempBytes
-	}
-	row("temp:", describeTemp(env, temp, saved, unknown))
-	_ = t.Flush()
-	_, err := io.WriteString(env.Stdout, b.String())
-	return err
-}
-
 // expectedPhases returns the phases that the stages name, or all if they name none.
 func expectedPhases(plan mem.Plan, stages []job.Stage) []mem.PlannedPhase {
 	named := slices.DeleteFunc(slices.Clone(plan.Phases), func(p mem.PlannedPhase) bool {
@@ -119,6 +84,9 @@ func describeCap(env *job.Env, threads int) string {
 
 func describeSort(plan mergesort.Plan, sizeKnown bool) string {
 	shape := fmt.Sprintf("each thread sorts in %s, and up to %d runs merge at once", mem.FormatSize(plan.RunMemory), plan.FanIn)
+	if plan.SharedRun > 0 {
+		shape = fmt.Sprintf("the threads write runs of %s together, and up to %d runs merge at once", mem.FormatSize(plan.SharedRun), plan.FanIn)
+	}
 	switch {
 	case plan.Runs > 0:
 		return fmt.Sprintf("about %s and %s; %s", job.Plural(plan.Runs, "run"), job.Plural(int64(plan.Passes), "merge pass"), shape)

@@ -24,7 +24,7 @@ func fitProcess(env *job.Env) {
 	const roomForGarbage = 256 << 20
 	nowOrSoon(env.Cap < roomForGarbage, func() { limitGarbage(mem.Garbage(env.Cap)) })
 	if env.Cap < mem.RoomyCap && !injectsFaults {
-		trimCode()
+		env.Meter.OnPhase = trimCode()
 	}
 }
 

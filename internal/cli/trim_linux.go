@@ -14,10 +14,18 @@ import (
 // the whole of a program and its libraries count as resident, which is half of the smallest cap. It
 // stops at the end of a mapping. So this cuts the mappings into small ones, by giving every other
 // piece a different hint, and then drops the pages that only start-up needed.
-func trimCode() {
+// Calling drop does that again, for the code that an earlier phase has left behind.
+func trimCode() (drop func()) {
+	var readOnly [][2]uintptr
+	drop = func() {
+		for _, mapping := range readOnly {
+			advise(mapping[0], mapping[1], unix.MADV_DONTNEED)
+		}
+	}
+	defer drop()
 	maps, err := os.ReadFile("/proc/self/smaps")
 	if err != nil {
-		return
+		return drop
 	}
 	piece := uintptr(max(8<<10, os.Getpagesize()))
 	var start, end uintptr
@@ -36,10 +44,11 @@ func trimCode() {
 			}
 			// Dropping a page that was written to, as relocations do, would undo the write.
 			if !writable && bytes.HasSuffix(line, []byte(" 0 kB\n")) {
-				advise(start, end-start, unix.MADV_DONTNEED)
+				readOnly = append(readOnly, [2]uintptr{start, end - start})
 			}
 		}
 	}
+	return drop
 }
 
 func address(hex []byte) uintptr {

@@ -2,4 +2,4 @@
 
 package cli
 
-func trimCode() {}
+func trimCode() (drop func()) { return func() {} }

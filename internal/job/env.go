@@ -72,7 +72,7 @@ func (e *Env) Notice(format string, args ...any) {
 	_, _ = fmt.Fprintf(e.Stderr, "%s: %s\n", e.Name, fmt.Sprintf(format, args...)) // nowhere left to report to
 }
 
-// SortConfig returns the settings for a sort that may use the given memory, which the caller charges to Arena.
+// SortConfig returns the settings for a sort that may use the given memory.
 func (e *Env) SortConfig(memory int64) mergesort.Config {
 	return mergesort.Config{
 		Memory:   memory,
@@ -102,7 +102,6 @@ type Stage struct {
 	Phase  string
 	Kind   Blocking
 	Detail string
-	Memory int64
 	Sort   *mergesort.Plan // set if the stage may spill
 	Temp   int64           // what it is expected to spill without a sort; negative if that depends on an unknown size
 }

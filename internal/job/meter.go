@@ -24,6 +24,9 @@ type Meter struct {
 	// Done and Total are the bytes of the current phase. Total is 0 if unknown.
 	Done, Total atomic.Int64
 
+	// OnPhase, if set before the job begins, is called as each phase does.
+	OnPhase func()
+
 	mu     sync.Mutex
 	phases []Phase
 }
@@ -42,6 +45,9 @@ func (m *Meter) Begin(name string, total int64) {
 	m.Total.Store(total)
 	if n := len(m.phases); n == 0 || m.phases[n-1].Name != name {
 		m.phases = append(m.phases, Phase{name, time.Now()})
+		if m.OnPhase != nil {
+			m.OnPhase()
+		}
 	}
 }
 

@@ -137,9 +137,6 @@ func (s *Scope) SetBudget(budget int64) {
 	s.budget = budget
 }
 
-// Grant raises the budget by n bytes.
-func (s *Scope) Grant(n int64) { s.SetBudget(s.Budget() + n) }
-
 // Budget returns the most that the scope may hold.
 func (s *Scope) Budget() int64 {
 	s.mu.Lock()

@@ -93,9 +93,6 @@ func (s *Sorter) open() (err error) {
 // Plan returns the plan that the sort started with.
 func (s *Sorter) Plan() Plan { return s.plan }
 
-// Grant adds memory for the merge, such as what the caller needed only while it added rows.
-func (s *Sorter) Grant(bytes int64) { s.scope.Grant(bytes) }
-
 func (s *Sorter) report(event Event) {
 	if s.config.OnEvent != nil {
 		s.config.OnEvent(event)
