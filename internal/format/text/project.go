@@ -57,6 +57,7 @@ type columnRule struct {
 	number  bool
 	date    bool
 	respell bool // numbers get a decimal point, and lose their thousands separators
+	untyped bool // so only what looks like a number is one
 	nulls   row.Nulls
 }
 
@@ -179,7 +180,8 @@ func (p *Projector) makeRules() {
 	for i, column := range p.to.Columns {
 		declared, rule := key.Spec{}.WithDefault(column.Type).Type, &p.rules[i]
 		rule.number, rule.date = declared == key.TypeNum, declared == key.TypeDate
-		rule.respell = rule.number && respells
+		rule.untyped = column.Type == "" && p.from.Dialect.Format == Delimited
+		rule.respell = respells && (rule.number || rule.untyped)
 		if p.strict || p.to.Dialect.Format == JSONLines {
 			rule.nulls = p.to.NullsOf(i)
 		}
@@ -364,7 +366,7 @@ func (p *Projector) squaredFields(row []byte) ([][]byte, error) {
 // rewrite applies a rule to a value that came as text.
 func (p *Projector) rewrite(rule *columnRule, value []byte) []byte {
 	value, _ = rule.apply(value, key.Text)
-	if value != nil && rule.respell {
+	if value != nil && rule.respell && (!rule.untyped || p.needsRespelling(value)) {
 		return p.plainNumber(value)
 	}
 	return value

@@ -8,7 +8,7 @@ import (
 )
 
 // Strict CSV is RFC 4180 as databases load it. Every row has the same width and the same line end, a field with a
-// quote in it is quoted, a null is an empty field, and a column that is declared `num` has plain numbers.
+// quote in it is quoted, a null is an empty field, and numbers have a decimal point and no thousands separators.
 // Other fields keep their bytes, so an empty string in quotes stays apart from a null.
 
 // mayKeepRows reports whether any row could be strict CSV as it is.
@@ -41,13 +41,20 @@ func (p *Projector) appendStrict(dst, row []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	start := len(dst)
+	start, first := len(dst), 0
+	if p.fragment {
+		first = 1
+	}
 	for i, raw := range fields {
-		if dst = p.writer.Open(dst, i); hasStrayQuote(raw) {
+		dst = p.writer.Open(dst, first+i)
+		if hasStrayQuote(raw) {
 			dst = appendQuoted(dst, raw)
 		} else {
 			dst = append(dst, raw...)
 		}
+	}
+	if p.fragment {
+		return dst, nil
 	}
 	return p.writer.End(dst, start), nil
 }
@@ -78,6 +85,15 @@ func (p *Projector) strictFields(row []byte) ([][]byte, error) {
 
 // hasStrayQuote reports whether a field is not quoted, and yet has a quote, as in `5" nail`.
 func hasStrayQuote(raw []byte) bool { return bytes.IndexByte(raw, '"') > 0 }
+
+// needsRespelling reports whether a value with no type is a number that has a decimal comma or a thousands separator.
+// One that starts with a plus or with needless zeros is taken for a code, such as a telephone number.
+func (p *Projector) needsRespelling(value []byte) bool {
+	numbers := p.from.Numbers
+	hasMark := numbers.Mark == ',' && bytes.IndexByte(value, ',') >= 0 || numbers.Thousands != 0 && bytes.ContainsRune(value, numbers.Thousands)
+	isCode := value[0] == '+' || value[0] == '0' && byteAt(value, 1) != numbers.DecimalMark()
+	return hasMark && !isCode && numbers.IsNumber(value)
+}
 
 // plainNumber returns a number with a decimal point and no thousands separators. Other text stays as it is.
 func (p *Projector) plainNumber(value []byte) []byte {
