@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/rawcheck"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -64,6 +65,7 @@ func (c Config) checkHeader() error {
 
 func (c Config) inner() mergesort.Config {
 	inner := mergesort.Config{
+		Scope:  mem.NewRoot(mem.Unbounded), // the sort itself keeps to Memory
 		Memory: c.Memory, Workers: c.Workers, InputSize: c.InputSize, InputRows: c.InputRows,
 		Codec: rawfile.Codec(c.Codec), Temp: (*tempspace.Space)(c.Temp), FanIn: c.FanIn, RunLimit: c.RunLimit,
 		Unique: c.Unique, Limit: c.Limit, Keep: (*tempspace.Kept)(c.Keep), Header: c.Header,

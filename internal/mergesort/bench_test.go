@@ -3,15 +3,13 @@ package mergesort
 import (
 	"fmt"
 	"testing"
-
-	"github.com/xsort/xsort/internal/mem"
 )
 
 func benchmarkSort(b *testing.B, config Config, rows []row, stretch int) {
 	b.SetBytes(int64(len(rows) * (len(rows[0].key) + len(rows[0].payload))))
 	b.ReportAllocs()
 	for b.Loop() {
-		s, err := New(b.Context(), config)
+		s, err := open(b.Context(), config)
 		must(b, err)
 		must(b, addStretches(s, rows, min(stretch, int(s.plan.RunMemory/200))))
 		must(b, s.Merge(func(r *Range) error { return r.Wait() }))
@@ -38,7 +36,6 @@ func BenchmarkManyRuns(b *testing.B) {
 		for _, workers := range []int{2, 64} {
 			b.Run(fmt.Sprintf("%druns/%dworkers", runs, workers), func(b *testing.B) {
 				config := Config{Memory: 16 << 20, Workers: 2, MergeMemory: 200 << 20, MergeWorkers: workers, InputSize: 200e6}
-				config.Scope = mem.NewRoot(config.MergeMemory)
 				benchmarkSort(b, config, rows, len(rows)/runs)
 			})
 		}
@@ -50,7 +47,7 @@ func BenchmarkAddAndAll(b *testing.B) {
 	b.SetBytes(100e6)
 	b.ReportAllocs()
 	for b.Loop() {
-		s, err := New(b.Context(), Config{Memory: 32 << 20})
+		s, err := open(b.Context(), Config{Memory: 32 << 20})
 		must(b, err)
 		must(b, addOneByOne(nil, s, rows))
 		count := 0

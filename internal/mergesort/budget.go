@@ -24,7 +24,7 @@ type runBudget struct {
 
 // builderMemory returns the size of a builder, which grows when the input turns out larger than expected.
 func (s *Sorter) builderMemory() int {
-	if s.shared != nil {
+	if s.spiller != nil {
 		return int(s.plan.RunMemory)
 	}
 	seen, size := s.seen.Load(), s.budget.builderSize.Load()
@@ -108,7 +108,7 @@ func (s *Sorter) evictUntil(enough func() bool) error {
 
 // memoryForRun returns memory in which to keep a run, or nil if it must go to disk. The caller holds budget.taking.
 func (s *Sorter) memoryForRun(size runSize) []byte {
-	if s.config.Keep != nil || s.weighing || s.shared != nil || s.config.RunLimit > 0 && s.seen.Load() >= s.config.RunLimit {
+	if s.config.Keep != nil || s.weighing || s.spiller != nil || s.config.RunLimit > 0 && s.seen.Load() >= s.config.RunLimit {
 		return nil
 	}
 	bound := size.plainBound(s.plan.BlockSize)

@@ -42,8 +42,8 @@ type Builder struct {
 	payloadBytes int64
 	rowLimit     int64 // what rowBytes may reach
 
-	at     place  // where the rows that it holds start in the input
-	cutoff []byte // under Config.Limit, no key from this one on is needed; nil if unknown
+	at     position // where the rows that it holds start in the input
+	cutoff []byte   // under Config.Limit, no key from this one on is needed; nil if unknown
 	// used is the memory that the rows of the current input took, and perInputByte what is expected of the next.
 	used         int
 	perInputByte float64
@@ -55,7 +55,7 @@ type Builder struct {
 // NewBuilder returns a builder, of which Plan.Workers may be open at once. Close all of them before merging.
 func (s *Sorter) NewBuilder() *Builder {
 	const firstGuess = 2 // enough for rows of 20 bytes
-	return &Builder{sorter: s, at: place{stretch: noStretch}, perInputByte: firstGuess}
+	return &Builder{sorter: s, at: position{stretch: noStretch}, perInputByte: firstGuess}
 }
 
 // Input returns memory for the caller to read rows into, which lasts until Flush. Keys and payloads
@@ -84,7 +84,7 @@ func (b *Builder) Input() ([]byte, error) {
 // count from 0 over all builders, with no gaps. Equal keys then come out in order of stretch, and
 // of adding. Without Begin, equal keys that went to different builders come out in any order.
 func (b *Builder) Begin(sequence int64) {
-	b.at = place{stretch: sequence}
+	b.at = position{stretch: sequence}
 	b.cutoff = b.sorter.cutoff()
 }
 
@@ -156,7 +156,8 @@ func (b *Builder) beforeCutoff(keys, payloads [][]byte) (keptKeys, keptPayloads 
 	front := swar.Load(b.cutoff)
 	for i, key := range keys {
 		if swar.Load(key) <= front && bytes.Compare(key, b.cutoff) < 0 {
-			keptKeys, keptPayloads = append(keptKeys, key), append(keptPayloads, element(payloads, i))
+			keptKeys = append(keptKeys, key)
+			keptPayloads = append(keptPayloads, element(payloads, i))
 		}
 	}
 	b.keys, b.payloads = keptKeys, keptPayloads
@@ -183,8 +184,8 @@ func (b *Builder) Flush() error {
 	if err := b.endStretch(); err != nil {
 		return err
 	}
-	if loose && s.config.Keep != nil && s.shared != nil && b.work != nil {
-		return s.shared.drain(b.work)
+	if loose && s.config.Keep != nil && s.spiller != nil && b.work != nil {
+		return s.spiller.drain(b.work)
 	}
 	return nil
 }
@@ -197,7 +198,7 @@ func (b *Builder) endStretch() error {
 		b.perInputByte = min(float64(b.used)/float64(len(b.input)), rowMemory)
 	}
 	b.input, b.used = nil, 0
-	b.at = place{stretch: noStretch}
+	b.at = position{stretch: noStretch}
 	b.rowLimit = -1 // the next row finds no room, and so has the builder prepared anew
 	b.clear()
 	return b.betweenRuns()
@@ -233,8 +234,8 @@ func (b *Builder) betweenRuns() error {
 	if b.work == nil {
 		return nil
 	}
-	if s.shared != nil {
-		if err := s.shared.help(b.work); err != nil {
+	if s.spiller != nil {
+		if err := s.spiller.help(b.work); err != nil {
 			return err
 		}
 	}

@@ -15,11 +15,11 @@ func (s *Sorter) compactRuns(b *Builder) (err error) {
 	if err := s.life.refusal(); err != nil || !s.needsCompaction(s.list.settled()) {
 		return err
 	}
-	if s.shared != nil {
-		if err := s.shared.drain(b.work); err != nil {
+	if s.spiller != nil {
+		if err := s.spiller.drain(b.work); err != nil {
 			return err
 		}
-		s.shared.freePool()
+		s.spiller.freePool()
 	}
 	runs := s.list.settled()
 	if len(runs) < s.plan.maxRuns {

@@ -18,11 +18,11 @@ const (
 	maxMemory = 1 << 56
 )
 
-// A Config holds the settings of a sort. The zero value is a good choice.
+// A Config holds the settings of a sort. The zero value of each but Scope is a good choice.
 type Config struct {
 	// Memory is the budget in bytes; 0 means 256 MiB. A row may take about a quarter of it: see Plan.MaxRow.
 	Memory int64
-	// Scope is the parent of the sort's memory; nil means that the sort is not part of a larger budget.
+	// Scope is the parent of the sort's memory. Only NewPlan and the needs do without it.
 	Scope *mem.Scope
 	// MergeMemory is the budget of the merge, if that is more.
 	MergeMemory int64
@@ -35,7 +35,7 @@ type Config struct {
 	InputSize, InputRows int64
 	// Codec compresses spilled runs. Snappy stands in for zstd where its encoders would take over a third of Memory.
 	Codec rawfile.Codec
-	// Temp is where runs spill; the sort does not close it. nil means a space of its own in spill.DefaultDir.
+	// Temp is where runs spill; the sort does not close it. nil means a space of its own in tempspace.DefaultDir.
 	Temp *tempspace.Space
 	// FanIn is the most runs merged at once; 0 means what memory allows.
 	FanIn int
@@ -61,6 +61,9 @@ type Config struct {
 }
 
 func (c Config) check() error {
+	if c.Scope == nil {
+		return errors.New("extsort: Config.Scope is nil")
+	}
 	if c.Limit < 0 || c.RunLimit < 0 {
 		return errors.New("extsort: Config.Limit or Config.RunLimit is negative")
 	}

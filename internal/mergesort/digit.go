@@ -37,7 +37,9 @@ func distributePortable(dst, src []entry, ends []uint32, by digit) (largest uint
 	}
 	total := uint32(0)
 	for i, count := range ends {
-		ends[i], total, largest = total, total+count, max(largest, count)
+		ends[i] = total
+		total += count
+		largest = max(largest, count)
 	}
 	take := func(next *uint32) uint32 {
 		*next++

@@ -12,7 +12,7 @@
 //     room, then to disk (runwriter.go, budget.go).
 //   - With many, a worker's share would make short runs, and so more passes. Builders are then small and put
 //     their rows in a common pool, as sorted batches. Neighbouring batches are merged into one shared run, which is
-//     cut by key into parts that any worker may write, each to a file of its own (pool.go, shared.go).
+//     cut by key into parts that any worker may write, each to a file of its own (pool.go, spiller.go, sharedrun.go).
 //
 // Workers finish in any order, so a list puts their runs back in the order of the input (runlist.go).
 // That order is what breaks ties.
@@ -20,9 +20,9 @@
 // # Merging
 //
 // The merge reads each block of each run once, into slots that all workers share, so more workers do not lower the
-// fan-in. Under its lock it only chooses the next block to read, and now and then cuts a window off what has been read and
-// picks the keys that divide it into ranges (merge.go, window.go). Each worker finds the rows of its own range
-// (span.go) and merges them in a tree of offset-value codes (tree.go). Only if memory cannot hold a block
+// fan-in. Under its lock it only chooses the next block to read, and now and then cuts a window off what has been read
+// (merge.go, window.go). Outside it, a sample divides the window into ranges (partition.go), and each worker
+// finds the rows of its own range (span.go) and merges them in a tree of offset-value codes (tree.go). Only if memory cannot hold a block
 // of every run are there further passes (passes.go).
 //
 // # Memory

@@ -31,7 +31,7 @@ func Weigh(ctx context.Context, c Config, add func(*Builder) error) (load Load, 
 		return load, err
 	}
 	defer s.Close()
-	s.weighing, s.shared = true, nil
+	s.weighing, s.spiller = true, nil
 	b := s.NewBuilder()
 	if err = add(b); err == nil {
 		err = b.endRun(false)

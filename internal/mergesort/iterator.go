@@ -35,7 +35,8 @@ type Relay struct {
 // Relay ends the input and starts the merge. prepare, if not nil, sees each range on its worker first.
 func (s *Sorter) Relay(prepare func(*Range) error) *Relay {
 	l := &Relay{sorter: s, ranges: make(chan *Range), done: make(chan struct{}), stop: make(chan struct{})}
-	if l.err = s.endInput(false); l.err != nil {
+	l.err = s.endInput(false)
+	if l.err != nil {
 		l.stopped, l.drained = true, true
 		return l
 	}
@@ -82,8 +83,9 @@ func (l *Relay) Next() (*Range, error) {
 	if l.held {
 		l.done <- struct{}{}
 	}
-	var r *Range
-	if r, l.held = <-l.ranges; !l.held {
+	r, held := <-l.ranges
+	l.held = held
+	if !held {
 		l.drained = true
 		return nil, l.err
 	}

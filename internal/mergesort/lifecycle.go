@@ -146,8 +146,8 @@ func (s *Sorter) free() {
 	for _, b := range s.life.openBuilders() {
 		b.release()
 	}
-	if s.shared != nil {
-		s.shared.abandon()
+	if s.spiller != nil {
+		s.spiller.abandon()
 	}
 	for _, r := range s.list.clear() {
 		s.discard(r)

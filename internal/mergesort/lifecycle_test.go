@@ -19,7 +19,7 @@ import (
 // filled returns a sorter that holds rows, and checks in the end that it has freed its memory.
 func filled(t *testing.T, config Config, rows []row) *Sorter {
 	t.Helper()
-	s, err := New(t.Context(), config)
+	s, err := open(t.Context(), config)
 	must(t, err)
 	t.Cleanup(func() {
 		if s.Close(); len(s.scope.Uses()) > 0 {
@@ -226,7 +226,7 @@ func TestExtremeSettings(t *testing.T) {
 		sortAndCount(t, config, noise(100, 20))
 	}
 	for _, config := range []Config{{Limit: -1}, {RunLimit: -1}, {Codec: rawfile.Zstd + 1}} {
-		if _, err := New(t.Context(), config); err == nil {
+		if _, err := open(t.Context(), config); err == nil {
 			t.Errorf("%+v is accepted", config)
 		}
 	}

@@ -119,15 +119,15 @@ func (l mergeLimits) fanIn(blockSize int) int {
 	return int(clamp(free/int64(blockSize+inputOverhead+l.fewest*spanOverhead), 2, maxFanIn))
 }
 
-// A mergeLayout is how one merge spends its memory.
-type mergeLayout struct {
+// A mergePlan is how one merge spends its memory.
+type mergePlan struct {
 	mergeLimits
 	slots, slotSize int
 	windowSize      int
 }
 
-// layOut fits a merge to its runs. Where they are many or their rows are long, it takes fewer workers and smaller ranges.
-func (l mergeLimits) layOut(d demand) mergeLayout {
+// planMerge fits a merge to its runs. Where they are many or their rows are long, it takes fewer workers and smaller ranges.
+func (l mergeLimits) planMerge(d demand) mergePlan {
 	for l.workers > l.fewest && !l.fits(d, l.workers) || l.workers > 1 && l.fixed(d, l.workers) > l.memory {
 		l.workers--
 	}
@@ -157,9 +157,9 @@ func (l mergeLimits) layOut(d demand) mergeLayout {
 	// and with a range for every other worker it is rare.
 	window := min(max(blocks/2, l.workers/2*l.rangeSize), l.windowRanges*l.rangeSize)
 	const windows = 3 // one that is being finished, one that is handed out, and one that is read
-	layout := mergeLayout{mergeLimits: l, slotSize: d.slots().size}
-	extra := min(spare, 4*l.readAhead(l.workers)+int64(windows*window)) / int64(layout.slotSize+slotOverhead)
-	layout.slots = int(min(int64(d.runs+1)+extra, maxLeaves))
-	layout.windowSize = max(l.rangeSize, min(window, (layout.slots-d.runs)*layout.slotSize/windows))
-	return layout
+	plan := mergePlan{mergeLimits: l, slotSize: d.slots().size}
+	extra := min(spare, 4*l.readAhead(l.workers)+int64(windows*window)) / int64(plan.slotSize+slotOverhead)
+	plan.slots = int(min(int64(d.runs+1)+extra, maxLeaves))
+	plan.windowSize = max(l.rangeSize, min(window, (plan.slots-d.runs)*plan.slotSize/windows))
+	return plan
 }

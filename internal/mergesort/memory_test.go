@@ -63,7 +63,7 @@ func TestHeapStaysWithinWhatIsCharged(t *testing.T) {
 				}
 			}
 			before = liveHeap()
-			s, err := New(t.Context(), c.Config)
+			s, err := open(t.Context(), c.Config)
 			must(t, err)
 			defer s.Close()
 			must(t, addStretches(s, rows, c.stretch))
@@ -80,7 +80,7 @@ func TestHeapStaysWithinWhatIsCharged(t *testing.T) {
 func TestDeclaredNeedIsEnough(t *testing.T) {
 	for _, codec := range []rawfile.Codec{rawfile.Snappy, rawfile.Zstd} {
 		for _, workers := range []int{1, 2, 9} {
-			config := Config{Codec: codec, Workers: workers, Scope: mem.NewRoot(mem.Unbounded)}
+			config := Config{Codec: codec, Workers: workers}
 			for maxRow := 128 << 10; maxRow <= rawfile.MaxRowSize; maxRow += maxRow / 8 {
 				config.MergeMemory = config.MergeNeed("").On(workers, maxRow)
 				config.Memory = min(config.RunNeed("").On(workers, maxRow), config.MergeMemory)
@@ -124,7 +124,7 @@ func TestAllocationsDoNotGrowWithTheRows(t *testing.T) {
 		"shared runs": {Memory: 24 << 20, Workers: 12},
 	} {
 		allocations := testing.AllocsPerRun(1, func() {
-			s, err := New(t.Context(), config)
+			s, err := open(t.Context(), config)
 			must(t, err)
 			defer s.Close()
 			must(t, errors.Join(addOneByOne(nil, s, rows), s.Merge(func(*Range) error { return nil })))

@@ -13,7 +13,7 @@ import (
 // or else cuts and divides a new window if enough has been read, or else reads on in the run that lags.
 type merger struct {
 	sorter  *Sorter
-	layout  mergeLayout
+	plan    mergePlan
 	consume func(*mergeWorker, *Range) error
 	visible bool // its progress is reported
 	turns   turn.Queue
@@ -61,8 +61,8 @@ var (
 )
 
 // merge passes the rows of runs to consume, and discards the runs.
-func (s *Sorter) merge(runs []*run, layout mergeLayout, consume func(*mergeWorker, *Range) error, visible bool) error {
-	m := &merger{sorter: s, layout: layout, consume: consume, visible: visible, remaining: s.config.Limit}
+func (s *Sorter) merge(runs []*run, plan mergePlan, consume func(*mergeWorker, *Range) error, visible bool) error {
+	m := &merger{sorter: s, plan: plan, consume: consume, visible: visible, remaining: s.config.Limit}
 	m.wake.L = &m.mu
 	m.inputs.open(s, runs)
 	defer m.inputs.close()
@@ -108,13 +108,13 @@ func countSpilled(runs []*run) (files int) {
 	return files
 }
 
-// layOut fits a merge to its runs, with no more workers than there is work for.
-func layOut(runs []*run, limits mergeLimits) mergeLayout {
+// planMerge fits a merge to its runs, with no more workers than there is work for.
+func planMerge(runs []*run, limits mergeLimits) mergePlan {
 	d := demandOf(runs)
 	if size := sizeOf(runs).decoded(); d.sources == 0 && d.files == 0 && size > 0 {
 		limits.workers = int(clamp(size/int64(limits.rangeSize/2), 1, int64(limits.workers)))
 	}
-	return limits.layOut(d)
+	return limits.planMerge(d)
 }
 
 // pageCache returns the most that the machine or the container has left for caching files.
@@ -127,7 +127,7 @@ var available = sync.OnceValue(mem.Available)
 
 // takeMemory makes the workers and the slots in scope, and leaves the rest to sorted inputs and long rows.
 func (m *merger) takeMemory(scope *mem.Scope, d demand) (workers []*mergeWorker, err error) {
-	l := m.layout
+	l := m.plan
 	heap := int64(l.workers)*l.heap(d.runs) + int64(d.runs*inputOverhead+(l.slots-d.runs)*slotOverhead) + l.sampleHeap(l.workers)
 	if _, err := scope.Charge(heapPurpose, heap); err != nil {
 		return nil, err
@@ -197,7 +197,7 @@ func (m *merger) work(w *mergeWorker) error {
 		case loadBlock:
 			t.ended, err = m.inputs.load(t.input, t.slot, &w.decoder)
 		case divideWindow:
-			t.window.divideIntoRanges(m.layout)
+			t.window.divideIntoRanges(m.plan)
 		case mergeRange:
 			w.rows.turn = t.turn
 			t.turn.Done(w.rows.mergePart(&t.window.partition, t.index, deliver))
@@ -245,7 +245,7 @@ func (m *merger) findTask() task {
 		return task{kind: mergeRange, window: w, index: index, turn: m.turns.Take()}
 	}
 	if m.shouldCut() {
-		if w := m.windows.cut(&m.inputs, m.layout); w != nil {
+		if w := m.windows.cut(&m.inputs, m.plan); w != nil {
 			return task{kind: divideWindow, window: w}
 		}
 	}
@@ -258,7 +258,7 @@ func (m *merger) findTask() task {
 
 // shouldCut reports whether the next window is due. Slots come free when a window ends, and waiting for that is better than cutting a sliver.
 func (m *merger) shouldCut() bool {
-	fresh, size := m.windows.fresh, m.layout.windowSize
+	fresh, size := m.windows.fresh, m.plan.windowSize
 	if !m.windows.canCut() {
 		return false
 	}

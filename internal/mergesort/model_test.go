@@ -2,6 +2,7 @@ package mergesort
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -93,6 +94,13 @@ func smallSharedPlan(c Config, runSize int64) Plan {
 	p.RunMemory, p.poolReserve = minBuilder, runSize/2
 	return p
 }
+
+func withScope(c Config) Config {
+	c.Scope = mem.NewRoot(mem.Unbounded)
+	return c
+}
+
+func open(ctx context.Context, c Config) (*Sorter, error) { return New(ctx, withScope(c)) }
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -257,7 +265,7 @@ func TestAgreesWithStableSort(t *testing.T) {
 			if seed%2 == 1 {
 				plan = smallSharedPlan(config, pick[int64](r, 20<<10, 100<<10, 400<<10))
 			}
-			s, err := newSorter(t.Context(), config, plan)
+			s, err := newSorter(t.Context(), withScope(config), plan)
 			must(t, err)
 			defer s.Close()
 			must(t, pick(r, addOneByOne, addThroughBuilders, addThroughBuilders, addAsSorted)(r, s, rows))

@@ -21,10 +21,36 @@ func (s *Sorter) Merge(consume func(*Range) error) error {
 	return s.mergeAll(consume)
 }
 
-func (s *Sorter) mergeAll(consume func(*Range) error) error {
-	if s.config.Scope != nil {
-		s.scope.SetBudget(s.plan.mergeMemory)
+// LimitMerge ends the adding, and lowers Config.MergeMemory and Config.MergeWorkers, for a caller who knows only now how
+// much it needs to consume the result. It spills what the sort holds beyond that. If it fails, so does taking the result.
+func (s *Sorter) LimitMerge(memory int64, workers int) {
+	s.plan.mergeMemory = clamp(memory, MinMemory, s.plan.mergeMemory)
+	s.plan.MergeWorkers = clamp(workers, 1, s.plan.MergeWorkers)
+	s.plan.RangeSize = s.plan.rangeSize(s.config)
+	err := s.shrinkTo(s.plan.mergeMemory)
+	s.life.remember(&err)
+}
+
+func (s *Sorter) shrinkTo(memory int64) error {
+	if err := s.finishAdding(); err != nil {
+		return err
 	}
+	if s.spiller == nil {
+		return s.evictUntil(func() bool { return s.scope.Used() <= memory })
+	}
+	// The merge may yet have to spill the batches, and then needs room for the workers that do it.
+	s.spiller.trimPool()
+	if s.scope.Used()+int64(s.plan.Workers*s.plan.workspaceSize()) > memory {
+		if err := s.spillBatches(); err != nil {
+			return err
+		}
+		s.spiller.freePool()
+	}
+	return nil
+}
+
+func (s *Sorter) mergeAll(consume func(*Range) error) error {
+	s.scope.SetBudget(s.plan.mergeMemory)
 	if err := s.endBatches(); err != nil {
 		return err
 	}
@@ -37,8 +63,8 @@ func (s *Sorter) mergeAll(consume func(*Range) error) error {
 	}
 	runs := s.list.settled()
 	passes := passesAfter(runs)
-	layout := layOut(runs, s.limits(s.plan.MergeWorkers))
-	if err := s.merge(runs, layout, func(_ *mergeWorker, r *Range) error { return consume(r) }, true); err != nil {
+	plan := planMerge(runs, s.limits(s.plan.MergeWorkers))
+	if err := s.merge(runs, plan, func(_ *mergeWorker, r *Range) error { return consume(r) }, true); err != nil {
 		return err
 	}
 	s.report(Event{Kind: MergeFinished, Pass: int(passes)})
@@ -111,15 +137,15 @@ func passesAfter(runs []*run) (passes int32) {
 func (s *Sorter) mergeRuns(from, to int, limits mergeLimits, visible bool) (*run, error) {
 	group := s.list.settled()[from:to]
 	memory := s.memoryForMerged(group, &limits)
-	layout := layOut(group, limits)
+	plan := planMerge(group, limits)
 	file := s.createRun(memory)
 	file.run.passes = passesAfter(group)
 	if memory == nil {
 		file.run.passes = max(1, file.run.passes)
-		file.codec = layout.writeCodec
+		file.codec = plan.writeCodec
 	}
 	var last []byte
-	r, err := file.finish(s.merge(group, layout, func(w *mergeWorker, rows *Range) error {
+	r, err := file.finish(s.merge(group, plan, func(w *mergeWorker, rows *Range) error {
 		if s.config.Limit > 0 { // the range has its turn already
 			last = cutoffAt(rows.Key(rows.Len() - 1))
 		}

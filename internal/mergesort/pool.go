@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
-// A batch is the sorted rows of one builder, laid out as decoded blocks so that they can be searched and merged where they lie.
-type batch struct {
+// A sortedBatch is the sorted rows of one builder, laid out as decoded blocks so that they can be searched and merged where they lie.
+type sortedBatch struct {
 	memory []byte
 	offset int             // of memory in the pool
 	blocks []rawfile.Block // slices of one, each within what a rowRef can count
@@ -16,7 +17,7 @@ type batch struct {
 }
 
 // fill copies the rows that feed gives into the batch. They take at most size, of which payloadBytes are payloads.
-func (b *batch) fill(size runSize, payloadBytes int64, feed rowFeed) {
+func (b *sortedBatch) fill(size runSize, payloadBytes int64, feed rowFeed) {
 	var all rawfile.Block
 	all.Start(b.memory, int(size.rows), int(size.rowBytes-payloadBytes), int(payloadBytes))
 	_ = feed(func(keys, payloads [][]byte) error { // it fails only if this does
@@ -30,7 +31,7 @@ func (b *batch) fill(size runSize, payloadBytes int64, feed rowFeed) {
 	}
 }
 
-func (b *batch) asRun() *run { return &run{blocks: b.blocks, runSize: b.runSize} }
+func (b *sortedBatch) asRun() *run { return &run{blocks: b.blocks, runSize: b.runSize} }
 
 // A pool hands out batches from one mapping. A mapping for each would cost a page fault for each 4 KiB of the
 // input, and stop every core whenever one is removed. Batches leave in about the order that they came, so first fit is enough.
@@ -47,7 +48,7 @@ type gap struct{ offset, size int }
 func newPool(memory []byte) *pool { return &pool{memory: memory, gaps: []gap{{0, len(memory)}}} }
 
 // take returns an empty batch of at least size bytes, or nil if the pool is full.
-func (p *pool) take(size int) *batch {
+func (p *pool) take(size int) *sortedBatch {
 	const cacheLine = 64 // two workers never write to one
 	size = (size + cacheLine - 1) &^ (cacheLine - 1)
 	i := slices.IndexFunc(p.gaps, func(g gap) bool { return g.size >= size })
@@ -55,7 +56,7 @@ func (p *pool) take(size int) *batch {
 		return nil
 	}
 	g := &p.gaps[i]
-	b := &batch{memory: p.memory[g.offset:][:size:size], offset: g.offset}
+	b := &sortedBatch{memory: p.memory[g.offset:][:size:size], offset: g.offset}
 	g.offset += size
 	g.size -= size
 	p.touched = max(p.touched, g.offset)
@@ -67,7 +68,14 @@ func (p *pool) take(size int) *batch {
 	return b
 }
 
-func (p *pool) give(b *batch) {
+func (p *pool) trim(scope *mem.Scope) {
+	p.memory = scope.Shrink(p.memory, p.touched)
+	if last := len(p.gaps) - 1; last >= 0 && p.gaps[last].offset <= p.touched {
+		p.gaps[last].size = min(p.gaps[last].size, p.touched-p.gaps[last].offset)
+	}
+}
+
+func (p *pool) give(b *sortedBatch) {
 	p.batches--
 	p.used -= len(b.memory)
 	g := gap{b.offset, len(b.memory)}

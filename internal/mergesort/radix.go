@@ -50,8 +50,8 @@ const (
 // counters serve the passes under way, whose digits together have no more bits than a prefix.
 type counters [(64/maxDigitBits+1)<<maxDigitBits + counterStep]uint32
 
-// A radix sorts entries whose keys lie in buf.
-type radix struct {
+// A radixSorter sorts entries whose keys lie in buf.
+type radixSorter struct {
 	buf      []byte
 	counters *counters
 }
@@ -59,10 +59,11 @@ type radix struct {
 // sortRun sorts stably by key. If all keys start alike, it first moves their prefixes past that,
 // which is cheap while the entries are in the order of their memory, and saves a round of ties.
 func sortRun(buf []byte, entries, scratch []entry, counters *counters) {
-	r := &radix{buf, counters}
+	r := &radixSorter{buf, counters}
 	var differ uint64
 	for _, e := range entries {
-		if differ |= e.prefix ^ entries[0].prefix; differ>>56 != 0 || !e.keyGoesOn() {
+		differ |= e.prefix ^ entries[0].prefix
+		if differ>>56 != 0 || !e.keyGoesOn() {
 			r.sortEntries(entries, scratch, 0)
 			return
 		}
@@ -77,7 +78,7 @@ func sortRun(buf []byte, entries, scratch []entry, counters *counters) {
 
 // sortEntries sorts stably by key, given that all keys agree before depth and that the prefixes
 // start there. scratch is as long as entries.
-func (r *radix) sortEntries(entries, scratch []entry, depth int) {
+func (r *radixSorter) sortEntries(entries, scratch []entry, depth int) {
 	if !inOrder(entries) {
 		sortByPrefix(entries, scratch, r.counters[:], false)
 	}
@@ -90,7 +91,8 @@ func (r *radix) sortEntries(entries, scratch []entry, depth int) {
 			continue
 		}
 		start := i - 1
-		for i++; i < len(entries) && entries[i].prefix == entries[start].prefix; i++ {
+		for i < len(entries) && entries[i].prefix == entries[start].prefix {
+			i++
 		}
 		if entries[start].keyGoesOn() {
 			if start >= fetched {
@@ -107,7 +109,9 @@ func prefetchTies(buf []byte, entries []entry, depth int) int {
 	i, n := 1, 0
 	for ; i < len(entries) && n+2 <= len(keys); i++ {
 		if e := entries[i]; e.prefix == entries[i-1].prefix && e.keyGoesOn() {
-			keys[n], keys[n+1], n = entries[i-1].bytes(buf)[depth:][:1], e.bytes(buf)[depth:][:1], n+2
+			keys[n] = entries[i-1].bytes(buf)[depth:][:1]
+			keys[n+1] = e.bytes(buf)[depth:][:1]
+			n += 2
 		}
 	}
 	swar.Prefetch(keys[:n])
@@ -124,7 +128,7 @@ func inOrder(entries []entry) bool {
 }
 
 // sortTies sorts entries whose keys agree before depth.
-func (r *radix) sortTies(entries, scratch []entry, depth int) {
+func (r *radixSorter) sortTies(entries, scratch []entry, depth int) {
 	if len(entries) <= fewTies {
 		for i := 1; i < len(entries); i++ {
 			e, j := entries[i], i
@@ -139,7 +143,7 @@ func (r *radix) sortTies(entries, scratch []entry, depth int) {
 }
 
 // sortFrom loads the prefixes at depth, before which the keys agree, and sorts by them.
-func (r *radix) sortFrom(entries, scratch []entry, depth int) {
+func (r *radixSorter) sortFrom(entries, scratch []entry, depth int) {
 	for i, e := range entries {
 		entries[i].prefix = prefixOf(e.bytes(r.buf)[depth:])
 	}
@@ -151,7 +155,8 @@ func (r *radix) sortFrom(entries, scratch []entry, depth int) {
 func sharedByAll(buf []byte, entries []entry, depth int) int {
 	shared := entries[len(entries)-1].bytes(buf)[depth:]
 	for _, e := range entries[:len(entries)-1] {
-		if shared = shared[:swar.CommonPrefix(shared, e.bytes(buf)[depth:])]; len(shared) < prefixBytes/2 {
+		shared = shared[:swar.CommonPrefix(shared, e.bytes(buf)[depth:])]
+		if len(shared) < prefixBytes/2 {
 			return 0
 		}
 	}

@@ -10,54 +10,54 @@ import (
 
 // A runList puts runs in the order of the input, whichever worker finishes first. It is safe for concurrent use.
 //
-// A run waits as a segment until everything before it is in finished runs. It then settles: it joins
+// A run waits as an interval until everything before it is in finished runs. It then settles: it joins
 // the runs that a merge may take, and gets its name in Config.Keep.
 type runList struct {
 	report func(Event)
 
 	mu      sync.Mutex
-	runs    []*run       // settled
-	ordered segmentQueue // rows that came with Builder.Begin
-	loose   segmentQueue // the others, in the order of their arrival
-	arrived int          // loose segments so far
-	cutoff  []byte       // the lowest of the settled runs
+	runs    []*run        // settled
+	ordered intervalQueue // rows that came with Builder.Begin
+	loose   intervalQueue // the others, in the order of their arrival
+	arrived int           // loose intervals so far
+	cutoff  []byte        // the lowest of the settled runs
 	keepErr error
 }
 
-// A place is a point in the input: the start of a part of a stretch.
-type place struct {
+// A position is a point in the input. A builder that fills up stores a stretch in several steps.
+type position struct {
 	stretch int64
-	part    int
+	stored  int // steps so far
 }
 
-func (p place) compare(q place) int {
-	return cmp.Or(cmp.Compare(p.stretch, q.stretch), cmp.Compare(p.part, q.part))
+func (p position) compare(q position) int {
+	return cmp.Or(cmp.Compare(p.stretch, q.stretch), cmp.Compare(p.stored, q.stored))
 }
 
-// A segment is the rows between two places. At most one of its other fields is set; none is if it has no rows.
-type segment struct {
-	from, to place
+// An interval is the rows between two positions. At most one of its other fields is set; none is if it has no rows.
+type interval struct {
+	from, to position
 	run      *run
-	batch    *batch
+	batch    *sortedBatch
 	writing  bool // its batches are on their way into a shared run
 }
 
-type segmentQueue struct {
-	settled place      // where the runs that have settled end
-	waiting []*segment // in order
+type intervalQueue struct {
+	settled position    // where the runs that have settled end
+	waiting []*interval // in order
 }
 
-// add takes a segment. One of no stretch comes after all such that were added before it.
-func (l *runList) add(s *segment) error {
+// add takes an interval. One of no stretch comes after all such that were added before it.
+func (l *runList) add(s *interval) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	q := &l.ordered
 	if s.from.stretch == noStretch {
 		q = &l.loose
-		s.from, s.to = place{part: l.arrived}, place{part: l.arrived + 1}
+		s.from, s.to = position{stored: l.arrived}, position{stored: l.arrived + 1}
 		l.arrived++
 	}
-	i, repeated := slices.BinarySearchFunc(q.waiting, s.from, func(other *segment, at place) int { return other.from.compare(at) })
+	i, repeated := slices.BinarySearchFunc(q.waiting, s.from, func(other *interval, at position) int { return other.from.compare(at) })
 	q.waiting = slices.Insert(q.waiting, i, s) // even if it is refused, so that Close finds its run
 	if repeated || s.from.compare(q.settled) < 0 || i > 0 && s.from.compare(q.waiting[i-1].to) < 0 {
 		return badSequence(s.from.stretch)
@@ -69,8 +69,8 @@ func badSequence(at int64) error {
 	return fmt.Errorf("extsort: the numbers given to Builder.Begin skip or repeat one, at %d or before", at)
 }
 
-// settle moves the finished segments at the front of q to the runs.
-func (l *runList) settle(q *segmentQueue) error {
+// settle moves the finished intervals at the front of q to the runs.
+func (l *runList) settle(q *intervalQueue) error {
 	for l.keepErr == nil && len(q.waiting) > 0 { // after a run that could not be kept, the numbers of the next would lie
 		s := q.waiting[0]
 		if s.from != q.settled || s.batch != nil || s.writing {
@@ -83,7 +83,7 @@ func (l *runList) settle(q *segmentQueue) error {
 			l.lowerCutoff(s.run)
 			l.keepErr = s.run.publish()
 		}
-		if s.to.part == 0 && l.keepErr == nil {
+		if s.to.stored == 0 && l.keepErr == nil {
 			l.report(Event{Kind: SequenceDone, Sequence: s.to.stretch - 1})
 		}
 	}
@@ -155,9 +155,9 @@ func (l *runList) clear() []*run {
 	return runs
 }
 
-// A chain is neighbouring segments that hold only batches, and so can become one run.
+// A chain is neighbouring intervals that hold only batches, and so can become one run.
 type chain struct {
-	queue    *segmentQueue
+	queue    *intervalQueue
 	from, to int
 	size     int64
 	blocks   int
@@ -168,7 +168,7 @@ func (c chain) full(size int64) bool { return c.size >= size || c.blocks >= maxR
 
 // bestChain returns the first chain that is full, or else the largest. A worker that is slow with an early
 // stretch therefore holds up nobody: at worst it divides one run in two.
-func (q *segmentQueue) bestChain(size int64) (best chain) {
+func (q *intervalQueue) bestChain(size int64) (best chain) {
 	var c chain
 	for i, s := range q.waiting {
 		if s.run != nil || s.writing {
@@ -192,9 +192,9 @@ func (q *segmentQueue) bestChain(size int64) (best chain) {
 	return best
 }
 
-// takeBatches returns the batches for a shared run of about the given size, and the one segment that now stands for
+// takeBatches returns the batches for a shared run of about the given size, and the one interval that now stands for
 // them. It returns none if they would make neither a full run nor one of the least size.
-func (l *runList) takeBatches(size, least int64) (batches []*batch, whole *segment) {
+func (l *runList) takeBatches(size, least int64) (batches []*sortedBatch, whole *interval) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := l.ordered.bestChain(size)
@@ -204,19 +204,19 @@ func (l *runList) takeBatches(size, least int64) (batches []*batch, whole *segme
 	if c.size < least && !c.full(size) {
 		return nil, nil
 	}
-	segments := c.queue.waiting[c.from:c.to]
-	for _, s := range segments {
+	intervals := c.queue.waiting[c.from:c.to]
+	for _, s := range intervals {
 		if s.batch != nil {
 			batches = append(batches, s.batch)
 		}
 	}
-	whole = &segment{from: segments[0].from, to: segments[len(segments)-1].to, writing: true}
+	whole = &interval{from: intervals[0].from, to: intervals[len(intervals)-1].to, writing: true}
 	c.queue.waiting = slices.Replace(c.queue.waiting, c.from, c.to, whole)
 	return batches, whole
 }
 
-// finish gives a segment from takeBatches its run.
-func (l *runList) finish(s *segment, r *run) error {
+// finish gives an interval from takeBatches its run.
+func (l *runList) finish(s *interval, r *run) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.run, s.writing = r, false

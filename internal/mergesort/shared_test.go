@@ -20,7 +20,7 @@ import (
 func sharing(ctx context.Context, t *testing.T, config Config) *Sorter {
 	t.Helper()
 	config.Memory, config.Workers = 16<<20, 4
-	s, err := newSorter(ctx, config, smallSharedPlan(config, 128<<10))
+	s, err := newSorter(ctx, withScope(config), smallSharedPlan(config, 128<<10))
 	must(t, err)
 	t.Cleanup(s.Close)
 	return s
@@ -74,7 +74,7 @@ func TestManyWorkersWriteLongRuns(t *testing.T) {
 	for _, workers := range []int{2, 12} {
 		var count tally
 		config := Config{Memory: 24 << 20, Workers: workers, InputSize: 4 << 30, Codec: rawfile.None, OnEvent: count.observe}
-		s, err := New(t.Context(), config)
+		s, err := open(t.Context(), config)
 		must(t, err)
 		must(t, addStretches(s, rows, int(s.plan.RunMemory/200)))
 		must(t, s.Merge(func(*Range) error { return nil }))
@@ -211,5 +211,18 @@ func TestRangesEndBetweenKeysWhereTheyCan(t *testing.T) {
 	}))
 	if split.Load() > ranges.Load()/4 {
 		t.Errorf("%d of %d ranges end within a key", split.Load(), ranges.Load())
+	}
+}
+
+func TestLimitMergeGivesMemoryBackAtOnce(t *testing.T) {
+	rows := noise(100_000, 100)
+	for _, workers := range []int{2, 16} { // runs in memory, and batches in the pool
+		s := filled(t, Config{Memory: 40 << 20, Workers: workers}, rows)
+		if s.LimitMerge(8<<20, 2); s.scope.Used() > 8<<20 {
+			t.Errorf("%d workers: %v", workers, s.scope.Uses())
+		}
+		got, err := takeRanges(s)
+		must(t, err)
+		requireRows(t, got, naiveSort(rows, Config{}))
 	}
 }

@@ -22,15 +22,15 @@ func (p Plan) parts(size int64) int {
 // In temporary space each part is a raw file of its own, and the run is those end to end, so no writer waits for
 // another. A kept run must be one raw file, so its parts are encoded side by side and written in turn.
 type sharedRun struct {
-	sorter  *Sorter
-	batches []*batch
-	segment *segment
+	sorter   *Sorter
+	batches  []*sortedBatch
+	interval *interval
 
 	// Set by divide.
 	rows  partition
 	files []*runFile // one for each part, or one for all
 
-	// Under the lock of sharedRuns. parts is 0 until the run is divided.
+	// Under the lock of spiller. parts is 0 until the run is divided.
 	parts, taken, written int
 	turns                 turn.Queue
 }
@@ -114,7 +114,7 @@ func (r *sharedRun) finish() error {
 	}
 	r.files = nil
 	s.made.Add(1)
-	err := s.list.finish(r.segment, whole)
+	err := s.list.finish(r.interval, whole)
 	s.reportSpill(whole, size)
 	return err
 }

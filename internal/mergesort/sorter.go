@@ -18,10 +18,10 @@ type Sorter struct {
 	plan   Plan
 	scope  *mem.Scope
 
-	list   runList
-	budget runBudget
-	shared *sharedRuns // nil if each builder writes its own runs
-	life   lifecycle
+	list    runList
+	budget  runBudget
+	spiller *spiller // nil if each builder writes its own runs
+	life    lifecycle
 
 	seen     atomic.Int64 // bytes of rows
 	made     atomic.Int64 // first-pass runs
@@ -46,15 +46,11 @@ func New(ctx context.Context, config Config) (*Sorter, error) {
 func newSorter(ctx context.Context, config Config, plan Plan) (*Sorter, error) {
 	s := &Sorter{config: config, plan: plan}
 	s.ctx, s.cancel = context.WithCancel(ctx)
-	parent := config.Scope
-	if parent == nil {
-		parent = mem.NewRoot(mem.Unbounded)
-	}
-	s.scope = parent.Child("sort", plan.Memory)
+	s.scope = config.Scope.Child("sort", plan.Memory)
 	s.list.report = s.report
 	s.budget.builderSize.Store(plan.RunMemory)
 	if plan.SharedRun > 0 {
-		s.shared = newSharedRuns(s)
+		s.spiller = newSpiller(s)
 	}
 	if err := s.open(); err != nil {
 		s.Close()

@@ -49,7 +49,7 @@ func (c *tally) observe(e Event) {
 }
 
 func sortAll(ctx context.Context, config Config, rows []row) ([]row, error) {
-	s, err := New(ctx, config)
+	s, err := open(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func TestMergeWithNoMemoryToSpare(t *testing.T) {
 	want := naiveSort(rows, Config{})
 	merged := 0
 	for sourceMemory := int64(900 << 10); sourceMemory < 1<<20; sourceMemory += 2 << 10 {
-		s, err := New(t.Context(), Config{Memory: 2<<20 + 256<<10, Workers: 2})
+		s, err := open(t.Context(), Config{Memory: 2<<20 + 256<<10, Workers: 2})
 		must(t, err)
 		for _, half := range [][]row{naiveSort(rows[:3000], Config{}), naiveSort(rows[3000:], Config{})} {
 			must(t, s.AddSorted(Sorted{Memory: sourceMemory, Open: func(*mem.Scope) (Source, error) { return &sliceSource{rows: half}, nil }}))
@@ -131,7 +131,7 @@ func TestMergeWithNoMemoryToSpare(t *testing.T) {
 }
 
 func TestListOfRunsStaysShort(t *testing.T) {
-	s, err := New(t.Context(), Config{Memory: MinMemory, Workers: 1})
+	s, err := open(t.Context(), Config{Memory: MinMemory, Workers: 1})
 	must(t, err)
 	defer s.Close()
 	b := s.NewBuilder()
@@ -200,7 +200,7 @@ func TestCancellingFreesEverything(t *testing.T) {
 	before := held()
 	for _, cancelAt := range []EventKind{RunSpilled, MergeStarted, MergeAdvanced} {
 		ctx, cancel := context.WithCancel(t.Context())
-		s, err := New(ctx, Config{Memory: 3 << 20, Workers: 3, OnEvent: func(e Event) {
+		s, err := open(ctx, Config{Memory: 3 << 20, Workers: 3, OnEvent: func(e Event) {
 			if e.Kind == cancelAt {
 				cancel()
 			}
@@ -224,7 +224,7 @@ func TestCancellingFreesEverything(t *testing.T) {
 
 func TestLeavingEarlyIsNoError(t *testing.T) {
 	rows := noise(50_000, 100)
-	s, err := New(t.Context(), Config{Memory: 4 << 20})
+	s, err := open(t.Context(), Config{Memory: 4 << 20})
 	must(t, err)
 	defer s.Close()
 	must(t, addOneByOne(nil, s, rows))
@@ -238,7 +238,7 @@ func TestLeavingEarlyIsNoError(t *testing.T) {
 }
 
 func TestRunsGrowWithInputOfUnknownSize(t *testing.T) {
-	s, err := New(t.Context(), Config{Memory: 64 << 20, Workers: 2})
+	s, err := open(t.Context(), Config{Memory: 64 << 20, Workers: 2})
 	must(t, err)
 	defer s.Close()
 	must(t, addOneByOne(nil, s, noise(300_000, 100)))

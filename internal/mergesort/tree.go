@@ -98,7 +98,8 @@ func (t *tree) merge(pieces []piece, order []rowRef) []rowRef {
 	t.losers = slices.Grow(t.losers[:0], width)[:width]
 	winner := t.play(1)
 	for done, node := 0, 0; ; node /= 2 {
-		if done, node, winner = runTree(t, order, done, node, winner); node == 0 {
+		done, node, winner = runTree(t, order, done, node, winner)
+		if node == 0 {
 			return order
 		}
 		winner, t.losers[node] = t.breakTie(winner, t.losers[node])

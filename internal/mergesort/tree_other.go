@@ -36,8 +36,11 @@ func runTree(t *tree, order []rowRef, done, node int, winner code) (int, int, co
 		leaf := winner.leaf()
 		c := &t.leaves[leaf]
 		order[done] = c.ref | rowRef((winner>>rankShift-1)>>32)&repeatBit // if the rank is repeatRank
-		winner, c.next = c.next, t.codes[c.at+1]
-		c.at, c.ref, done = c.at+1, c.ref+1, done+1
+		done++
+		winner = c.next
+		c.at++
+		c.ref++
+		c.next = t.codes[c.at]
 		if winner>>rankShift != repeatRank { // a repeat wins wherever the row before it did
 			node = (leaf + len(losers)) >> 1
 		}

@@ -38,7 +38,7 @@ func splittersPerMerge(workers int) int { return 1 + workers/16 }
 func (c *windowCutter) canCut() bool { return len(c.splitters) > 0 }
 
 // cut returns a window of the rows up to the horizon, or nil if there are none. The caller divides it, and then calls divided.
-func (c *windowCutter) cut(inputs *inputSet, layout mergeLayout) *window {
+func (c *windowCutter) cut(inputs *inputSet, plan mergePlan) *window {
 	lagging := inputs.horizon()
 	if lagging != nil && len(lagging.queue) == 0 {
 		return nil
@@ -48,7 +48,7 @@ func (c *windowCutter) cut(inputs *inputSet, layout mergeLayout) *window {
 		return nil
 	}
 	w := c.newWindow()
-	last, short := c.limit(w, last, layout)
+	last, short := c.limit(w, last, plan)
 	w.spans = cutFront(w.spans[:0], c.queued, last, max(c.stride, 1))
 	c.hold(w, last, inputs)
 	c.fresh = 0
@@ -62,8 +62,8 @@ func (c *windowCutter) cut(inputs *inputSet, layout mergeLayout) *window {
 }
 
 // limit returns where a window ends: at the horizon, or short of it if that would give it too many ranges.
-func (c *windowCutter) limit(w *window, horizon *bound, layout mergeLayout) (last *bound, short bool) {
-	most := layout.mostRanges() * layout.rangeSize
+func (c *windowCutter) limit(w *window, horizon *bound, plan mergePlan) (last *bound, short bool) {
+	most := plan.mostRanges() * plan.rangeSize
 	if c.queuedSize < most { // which spares nearly every cut the exact sum
 		return horizon, false
 	}
@@ -71,7 +71,7 @@ func (c *windowCutter) limit(w *window, horizon *bound, layout mergeLayout) (las
 	if size < most {
 		return horizon, false
 	}
-	windows := min(1+size/(layout.windowRanges*layout.rangeSize), layout.mostRanges())
+	windows := min(1+size/(plan.windowRanges*plan.rangeSize), plan.mostRanges())
 	w.bounds = w.splitter.split(w.bounds[:0], c.queued, windows, span.size)
 	if len(w.bounds) == 0 || horizon != nil && horizon.compare(&w.bounds[0]) <= 0 {
 		return horizon, false
@@ -81,9 +81,9 @@ func (c *windowCutter) limit(w *window, horizon *bound, layout mergeLayout) (las
 }
 
 // divideIntoRanges needs no lock.
-func (w *window) divideIntoRanges(layout mergeLayout) {
-	ranges := (total(w.spans, span.size) + layout.rangeSize/2) / layout.rangeSize
-	w.divide(w.splitter, min(ranges, layout.mostRanges()))
+func (w *window) divideIntoRanges(plan mergePlan) {
+	ranges := (total(w.spans, span.size) + plan.rangeSize/2) / plan.rangeSize
+	w.divide(w.splitter, min(ranges, plan.mostRanges()))
 }
 
 func (c *windowCutter) divided(w *window) {

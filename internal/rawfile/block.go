@@ -23,6 +23,7 @@ const (
 	placeSize = 12
 	// keySlack follows the keys, so that they can be written and read in whole vectors.
 	keySlack   = 128
+	// blockSlack adds the place that marks the end, and the padding that aligns the places.
 	blockSlack = keySlack + placeSize + 4
 )
 
@@ -34,7 +35,8 @@ func BlockMemory(rows, rowBytes int) int { return rowBytes + rows*placeSize + bl
 func (b *Block) SetBuffer(buf []byte) { b.buf, b.rows = buf, nil }
 
 func (b *Block) reserve(n int) {
-	if b.rows = nil; len(b.buf) < n {
+	b.rows = nil
+	if len(b.buf) < n {
 		b.buf = make([]byte, max(n, min(2*len(b.buf), MaxBlockSize)))
 	}
 }
@@ -43,7 +45,8 @@ func (b *Block) reserve(n int) {
 func (b *Block) Fill(keys, payloads [][]byte) {
 	keyBytes, payloadBytes := 0, 0
 	for i, key := range keys {
-		keyBytes, payloadBytes = keyBytes+len(key), payloadBytes+len(element(payloads, i))
+		keyBytes += len(key)
+		payloadBytes += len(element(payloads, i))
 	}
 	b.reserve(BlockMemory(len(keys), keyBytes+payloadBytes))
 	b.placeRows(len(keys), keyBytes+payloadBytes)
@@ -58,7 +61,8 @@ func (b *Block) Fill(keys, payloads [][]byte) {
 	for i, key := range keys {
 		b.rows[i].Key, b.rows[i].Shared = uint32(at), uint32(swar.CommonPrefix(previous, key))
 		swar.Copy(b.buf[at:], key)
-		at, previous = at+len(key), key
+		at += len(key)
+		previous = key
 	}
 	b.rows[len(keys)] = Place{Key: uint32(at), Payload: uint32(payloadBytes)}
 }

@@ -46,6 +46,7 @@ type compressor struct {
 	pause int // the rest that followed the last failure
 }
 
+// longestPause keeps the tries on incompressible data under 2% of the blocks.
 const longestPause = 64
 
 // maxCompressed is the room that compress needs for n bytes.
@@ -58,7 +59,7 @@ func (c *compressor) compress(dst, plain []byte) (Codec, int) {
 		return None, copy(dst, plain)
 	}
 	var packed []byte
-	worthwhile := len(plain) / 4
+	worthwhile := len(plain) / 4 // a smaller saving does not pay for decompressing
 	if c.codec == Snappy {
 		packed = s2.EncodeSnappy(dst, plain)
 	} else {

@@ -81,11 +81,13 @@ func placePayloads(places []Place, t *trailer) bool {
 	lengths, stored, at := t.readers(len(rows))[payloadColumn], t.stored, 0
 	if lengths.width == 1 { // as nearly always, and twice as fast
 		for i, excess := range stored[lengths.at:][:len(rows)] {
-			rows[i], at = Place{Key: keys, Payload: uint32(at)}, at+lengths.base+int(excess)
+			rows[i] = Place{Key: keys, Payload: uint32(at)}
+			at += lengths.base + int(excess)
 		}
 	} else {
 		for i := range rows {
-			rows[i], at = Place{Key: keys, Payload: uint32(at)}, at+lengths.get(stored, i)
+			rows[i] = Place{Key: keys, Payload: uint32(at)}
+			at += lengths.get(stored, i)
 		}
 	}
 	places[len(rows)] = Place{Key: keys, Payload: keys}

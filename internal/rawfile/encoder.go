@@ -7,6 +7,7 @@ import (
 	"github.com/xsort/xsort/internal/swar"
 )
 
+// minBlockSize leaves room for a few short rows beside blockSlack.
 const minBlockSize = 256
 
 func blockSizeOr(size int) int {
@@ -99,7 +100,8 @@ func (e *Encoder) AddBatch(keys, payloads [][]byte) error {
 		return fmt.Errorf("a batch has %d keys and %d payloads", len(keys), len(payloads))
 	}
 	for i, n := 0, max(len(keys), len(payloads)); ; {
-		if i = e.fill(keys, payloads, i, n); i == n {
+		i = e.fill(keys, payloads, i, n)
+		if i == n {
 			return nil
 		}
 		if len(e.lengths[keyColumn]) > 0 {
@@ -145,7 +147,8 @@ func (e *Encoder) fill(keys, payloads [][]byte, i, n int) int {
 	if n-i > mostAtOnce || size+(n-i)*placeSize > room {
 		for end, size = i, 0; end < n; end++ {
 			more := len(element(keys, end)) + len(element(payloads, end))
-			if room -= more + placeSize; room < 0 {
+			room -= more + placeSize
+			if room < 0 {
 				break
 			}
 			size += more
@@ -179,7 +182,8 @@ func (e *Encoder) addKeys(keys [][]byte, shareds, lengths []uint16) {
 func (e *Encoder) addPayloads(payloads [][]byte, lengths []uint16) {
 	free := e.plain[len(e.plain):cap(e.plain)]
 	_, size := swar.Join(free, payloads, swar.Joint{Limit: len(free) - swar.Slack, StopLen: -1})
-	e.plain, lengths = e.plain[:len(e.plain)+size], lengths[:len(payloads)]
+	e.plain = e.plain[:len(e.plain)+size]
+	lengths = lengths[:len(payloads)]
 	for i, payload := range payloads {
 		lengths[i] = uint16(len(payload))
 	}

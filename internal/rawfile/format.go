@@ -181,7 +181,8 @@ func parseFooter(body []byte) (f footer, err error) {
 		return f, damaged("a footer of %d bytes", len(body))
 	}
 	for i, field := range f.fields() {
-		if *field = int64(le.Uint64(body[8*i:])); *field < 0 {
+		*field = int64(le.Uint64(body[8*i:]))
+		if *field < 0 {
 			return f, damaged("impossible counts in the footer")
 		}
 	}

@@ -42,7 +42,8 @@ func ReadSegments(file io.ReaderAt, size int64) ([]Segment, error) {
 		if err != nil {
 			return nil, err
 		}
-		segments, end = append(segments, s), s.Start
+		segments = append(segments, s)
+		end = s.Start
 	}
 	slices.Reverse(segments)
 	return segments, nil
@@ -177,7 +178,8 @@ func (s Segment) cutEntry(data []byte) (e IndexEntry, rest []byte, err error) {
 	}
 	e.Offset += s.Start
 	var ok bool
-	if e.Key, rest, ok = cutIndexKey(data); !ok {
+	e.Key, rest, ok = cutIndexKey(data)
+	if !ok {
 		return e, nil, damaged("an index entry is cut short")
 	}
 	return e, rest, nil

@@ -12,7 +12,8 @@ func shortenKeysPortable(suffixes []byte, shareds, lengths []uint16, previous []
 		shared := swar.CommonPrefix(previous, key)
 		swar.Copy(suffixes[at:], key[shared:])
 		at += len(key) - shared
-		shareds[i], lengths[i], previous = uint16(shared), uint16(len(key)), key
+		shareds[i], lengths[i] = uint16(shared), uint16(len(key))
+		previous = key
 	}
 	return at
 }
@@ -32,7 +33,8 @@ func expandKeysPortable(b *Block, t *trailer, rowBytes int) bool {
 		from, to := stored[taken-shared:], buf[at:]
 		if length <= 16 {
 			keepFront, keepNext := uint64(1)<<uint(8*shared)-1, ^uint64(0)>>uint(128-8*shared)
-			front, next = front&keepFront|le.Uint64(from)&^keepFront, next&keepNext|le.Uint64(from[8:])&^keepNext
+			front = front&keepFront | le.Uint64(from)&^keepFront
+			next = next&keepNext | le.Uint64(from[8:])&^keepNext
 			le.PutUint64(to, front)
 			le.PutUint64(to[8:], next)
 		} else {
@@ -40,7 +42,10 @@ func expandKeysPortable(b *Block, t *trailer, rowBytes int) bool {
 			swar.Copy(to[shared:], from[shared:length])
 			front, next = le.Uint64(to), le.Uint64(to[8:])
 		}
-		previous, at, taken, payload = at, at+length, taken+length-shared, payload+columns[payloadColumn].get(stored, i)
+		previous = at
+		at += length
+		taken += length - shared
+		payload += columns[payloadColumn].get(stored, i)
 	}
 	b.rows[len(rows)] = Place{Key: uint32(at), Payload: uint32(payload)}
 	return at == rowBytes && taken == t.suffixBytes && payload == t.payloadBytes

@@ -19,9 +19,11 @@ func shortenKeys(suffixes []byte, shareds, lengths []uint16, previous []byte, ke
 			done, size = shortenKeysAVX2(&suffixes[at], &shareds[i], &lengths[i], previous, keys[i:])
 		}
 		if done == 0 {
-			done, size = 1, shortenKeysPortable(suffixes[at:], shareds[i:], lengths[i:], previous, keys[i:i+1])
+			done = 1
+			size = shortenKeysPortable(suffixes[at:], shareds[i:], lengths[i:], previous, keys[i:i+1])
 		}
-		i, at = i+done, at+size
+		i += done
+		at += size
 	}
 	return at
 }

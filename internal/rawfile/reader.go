@@ -8,6 +8,7 @@ import (
 	"sync"
 )
 
+// defaultMaxRow is the row limit of the commands under a cap of 256M.
 const defaultMaxRow = 16 << 20
 
 // A Reader reads a raw file from its start to its end, and checks all of it. Several files joined
@@ -83,13 +84,20 @@ func (r *Reader) Next() bool {
 		r.rows = &rowCursor{}
 	}
 	c := r.rows
-	if c.row++; c.row >= c.block.Len() && r.err == nil {
-		var f Frame
-		if f, r.err = r.NextFrame(); r.err == nil {
-			c.row, r.err = 0, c.Read(r, f, &c.block)
-		}
+	c.row++
+	if c.row >= c.block.Len() && r.err == nil {
+		c.row = 0
+		r.err = c.readBlock(r)
 	}
 	return r.err == nil
+}
+
+func (c *rowCursor) readBlock(r *Reader) error {
+	f, err := r.NextFrame()
+	if err != nil {
+		return err
+	}
+	return c.Read(r, f, &c.block)
 }
 
 // Key returns the current row's key, valid until the next call of Next.
@@ -173,7 +181,8 @@ func (r *Reader) SeekPastBody() bool {
 	if _, err := seeker.Seek(int64(r.unread), io.SeekCurrent); err != nil {
 		return false
 	}
-	r.offset, r.unread = r.offset+int64(r.unread), 0
+	r.offset += int64(r.unread)
+	r.unread = 0
 	return true
 }
 
@@ -234,7 +243,8 @@ func (r *Reader) readHead() (Frame, error) {
 	if f.sequence != r.sequence && (!r.joined || r.sequence != 0) {
 		return f, damaged("frame %d stands at byte %d, where frame %d belongs", f.sequence, f.Offset, r.sequence)
 	}
-	r.sequence, r.unread = f.sequence+1, f.Stored
+	r.sequence = f.sequence + 1
+	r.unread = f.Stored
 	return f, nil
 }
 

@@ -63,7 +63,8 @@ func (f *File) transfer(p []byte, offset int64, op string, move func(*stripe, []
 		skip := offset + int64(done) - piece.start
 		part := p[done:][:min(int64(len(p)-done), piece.size-skip)]
 		n, err := move(piece.stripe, part, piece.offset+skip)
-		if done += n; errors.Is(err, io.EOF) || err == nil && n < len(part) {
+		done += n
+		if errors.Is(err, io.EOF) || err == nil && n < len(part) {
 			err = errors.New("it is shorter than it should be")
 		}
 		if err != nil {
@@ -102,9 +103,8 @@ func (f *File) extend(size int64) error {
 
 func (f *File) findSpare() (err error) {
 	s := f.space
-	var reused bool
-	if f.spare, reused = s.reuse(); reused {
-		f.fresh = false
+	if free, found := s.reuse(); found {
+		f.spare, f.fresh = free, false
 		return nil
 	}
 	if f.stripe == nil {
@@ -192,7 +192,8 @@ type drain struct {
 func (d *drain) Read(p []byte) (int, error) {
 	d.readAhead()
 	n, err := d.file.ReadAt(p, d.offset)
-	if d.offset += int64(n); d.offset >= d.due {
+	d.offset += int64(n)
+	if d.offset >= d.due {
 		d.due = d.offset + d.file.discard(d.offset)
 	}
 	return n, err

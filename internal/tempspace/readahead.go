@@ -1,8 +1,6 @@
 package tempspace
 
-import (
-	"github.com/xsort/xsort/internal/vfs"
-)
+import "github.com/xsort/xsort/internal/vfs"
 
 const (
 	// systemReadAhead is about what the page cache must hold for each reader that the system reads ahead of.
@@ -19,7 +17,7 @@ func (s *Space) ShareCache(files int, cache int64) (done func()) {
 	if share >= systemReadAhead {
 		return func() {}
 	}
-	window := share / 3
+	window := share / 3 // one is being read, the next arrives, and the output needs cache too
 	if window < leastWindow {
 		window = 0
 	}

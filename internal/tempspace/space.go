@@ -82,7 +82,8 @@ func (e extent) touches(next extent) bool {
 // cut takes up to n bytes off the front of e.
 func (e *extent) cut(n int64) extent {
 	front := extent{e.stripe, e.offset, min(n, e.size)}
-	e.offset, e.size = e.offset+front.size, e.size-front.size
+	e.offset += front.size
+	e.size -= front.size
 	return front
 }
 
@@ -157,7 +158,11 @@ func (s *Space) takeStripes() []*stripe {
 func (s *Space) MaxDescriptors() int { return len(s.options.Dirs) * s.stripesPerDir() }
 
 func (s *Space) stripesPerDir() int {
-	return max(1, min(16, vfs.MaxOpenFiles()/8)/len(s.options.Dirs))
+	const (
+		mostStripes     = 16 // writing is an eighth of a worker's time, so these serve over a hundred
+		descriptorShare = 8  // the rest are for inputs
+	)
+	return max(1, min(mostStripes, vfs.MaxOpenFiles()/descriptorShare)/len(s.options.Dirs))
 }
 
 // join returns the stripe on which a new writer is least in the way.
@@ -171,7 +176,8 @@ func (s *Space) join() (*stripe, error) {
 	count := 0
 	for _, st := range s.stripes {
 		if st.dir == dir {
-			if count++; best == nil || st.writers < best.writers {
+			count++
+			if best == nil || st.writers < best.writers {
 				best = st
 			}
 		}
@@ -190,7 +196,10 @@ func (s *Space) join() (*stripe, error) {
 
 // grain is the size in which space is handed out and taken back. It grows with the space, so that
 // the lists of extents stay small at any size.
-func (s *Space) grain() int64 { return max(128<<10, s.onDisk/4096) }
+func (s *Space) grain() int64 {
+	const leastGrain, mostGrains = 128 << 10, 4096 // what the system reads ahead; a list of 100 KB
+	return max(leastGrain, s.onDisk/mostGrains)
+}
 
 // reuse takes a piece of free space, if there is one worth the bookkeeping.
 func (s *Space) reuse() (extent, bool) {
@@ -199,7 +208,8 @@ func (s *Space) reuse() (extent, bool) {
 	if i < 0 {
 		return extent{}, false
 	}
-	piece := s.free[i].cut(8 * grain)
+	const mostAtOnce = 8 // grains; a writer that took a large gap whole would leave others to grow the space
+	piece := s.free[i].cut(mostAtOnce * grain)
 	if s.free[i].size == 0 {
 		s.free = slices.Delete(s.free, i, i+1)
 	}

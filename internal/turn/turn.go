@@ -204,7 +204,7 @@ func (q *Queue) advance() (actions []func() error, done bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	next := q.current.Add(1)
-	if actions, done = q.early[next]; done {
+	if actions, done := q.early[next]; done {
 		delete(q.early, next)
 		return actions, true
 	}

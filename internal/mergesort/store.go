@@ -23,7 +23,7 @@ func (b *Builder) endRun(endsStretch bool) (err error) {
 			return nil
 		}
 		defer s.life.remember(&err)
-		return s.list.add(b.nextSegment(true))
+		return s.list.add(b.nextInterval(true))
 	}
 	if err := s.ctx.Err(); err != nil {
 		return err
@@ -72,13 +72,13 @@ func (b *Builder) addAlone(key, payload []byte) error {
 	}, false)
 }
 
-// nextSegment returns the place in the input of the next rows to be stored.
-func (b *Builder) nextSegment(endsStretch bool) *segment {
-	s := &segment{from: b.at, to: place{b.at.stretch, b.at.part + 1}}
+// nextInterval returns the place in the input of the next rows to be stored.
+func (b *Builder) nextInterval(endsStretch bool) *interval {
+	s := &interval{from: b.at, to: position{b.at.stretch, b.at.stored + 1}}
 	if endsStretch {
-		s.to = place{stretch: b.at.stretch + 1}
+		s.to = position{stretch: b.at.stretch + 1}
 	}
-	b.at.part++
+	b.at.stored++
 	return s
 }
 
@@ -86,30 +86,30 @@ func (b *Builder) store(rows sortedRows, endsStretch bool) (err error) {
 	s := b.sorter
 	defer s.life.remember(&err)
 	s.seen.Add(rows.rowBytes)
-	segment := b.nextSegment(endsStretch)
-	if s.shared != nil {
-		if stored, err := b.storeBatch(rows, segment); stored || err != nil {
+	interval := b.nextInterval(endsStretch)
+	if s.spiller != nil {
+		if stored, err := b.storeBatch(rows, interval); stored || err != nil {
 			return err
 		}
 	}
-	if segment.run, err = b.writeRun(rows); err != nil {
+	if interval.run, err = b.writeRun(rows); err != nil {
 		return err
 	}
-	segment.run.cutoff = rows.cutoff
+	interval.run.cutoff = rows.cutoff
 	s.made.Add(1)
-	return s.list.add(segment)
+	return s.list.add(interval)
 }
 
 // storeBatch puts rows in the pool, if it can take them.
-func (b *Builder) storeBatch(rows sortedRows, segment *segment) (stored bool, err error) {
+func (b *Builder) storeBatch(rows sortedRows, interval *interval) (stored bool, err error) {
 	s := b.sorter
 	s.budget.taking.RLock()
 	defer s.budget.taking.RUnlock()
-	if segment.batch, err = s.shared.takeBatch(rows.runSize, b.work); segment.batch == nil {
+	if interval.batch, err = s.spiller.takeBatch(rows.runSize, b.work); interval.batch == nil {
 		return false, err
 	}
-	segment.batch.fill(rows.runSize, rows.payloadBytes, rows.feed)
-	return true, s.list.add(segment)
+	interval.batch.fill(rows.runSize, rows.payloadBytes, rows.feed)
+	return true, s.list.add(interval)
 }
 
 func (b *Builder) writeRun(rows sortedRows) (*run, error) {

@@ -34,11 +34,15 @@ func (b *Builder) place(keys, payloads [][]byte, keyBytes, payloadBytes int) {
 		case len(payload) == 0:
 			data = key
 		default:
-			e.length, copies = e.length|hasPayload, copies+payloadRefSize+len(key)
+			e.length |= hasPayload
+			copies += payloadRefSize + len(key)
 		}
-		if at := uint(len(input) - cap(data)); len(data) > 0 {
-			if e.offset = uint32(at); at >= uint(len(input)) || &input[at] != &data[0] {
-				e.offset, copies = elsewhere, copies+len(data)
+		if len(data) > 0 {
+			at := uint(len(input) - cap(data)) // where it starts, if it is a slice of the input
+			e.offset = uint32(at)
+			if at >= uint(len(input)) || &input[at] != &data[0] {
+				e.offset = elsewhere
+				copies += len(data)
 			}
 		}
 		entries[i] = e
@@ -46,7 +50,7 @@ func (b *Builder) place(keys, payloads [][]byte, keyBytes, payloadBytes int) {
 	if copies == 0 {
 		return
 	}
-	// Copies are made upwards, so that each may run over into the room of the next. What the last spoils is put back.
+	// A copy may write past its end, where the next one will go. Past the last lie older copies, so those bytes are saved and restored.
 	spoiled := (*[swar.Slack]byte)(buf[b.copied:])
 	saved := *spoiled
 	b.copied -= copies
@@ -64,13 +68,15 @@ func copyRows(buf []byte, at int, entries []entry, keys, payloads [][]byte) {
 				data = payloads[i]
 			}
 			swar.Copy(buf[at:], data)
-			e.offset, at = uint32(at), at+len(data)
+			e.offset = uint32(at)
+			at += len(data)
 		}
 		if e.length&hasPayload != 0 {
 			binary.LittleEndian.PutUint64(buf[at:], uint64(e.offset)|uint64(len(payloads[i]))<<32)
 			at += payloadRefSize
 			swar.Copy(buf[at:], key)
-			e.offset, at = uint32(at), at+len(key)
+			e.offset = uint32(at)
+			at += len(key)
 		}
 	}
 }
@@ -99,9 +105,12 @@ func (b *Builder) fetch(entries []entry, batch *rowBatch) (keys, payloads [][]by
 	for i, e := range entries {
 		if e.length&keyInPrefix != 0 {
 			binary.BigEndian.PutUint64(b.shortKeys[8*i:], e.prefix)
-			keys[i], payloadBits = b.shortKeys[8*i:][:byte(e.prefix)], payloadBits|e.length&anyLength
+			keys[i] = b.shortKeys[8*i:][:byte(e.prefix)]
+			payloadBits |= e.length & anyLength
 		} else {
-			keys[i], payloadBits, long = e.bytes(buf), payloadBits|e.length&hasPayload, true
+			keys[i] = e.bytes(buf)
+			payloadBits |= e.length & hasPayload
+			long = true
 		}
 	}
 	if long {
