@@ -48,6 +48,8 @@ const (
 	// A smaller range costs more in locks and searches than in merging, and a larger one leaves the second-level cache.
 	minRangeSize, maxRangeSize = 32 << 10, 512 << 10
 
+	// fewWorkers is the most for which the plan ignores what only many cores suffer from.
+	fewWorkers = 4
 	// leastPerWorker holds the smallest builder, with a Snappy encoder of the smallest blocks.
 	leastPerWorker = 320 << 10
 	// defaultPerWorker is the memory for each worker if the caller leaves their number open.
@@ -102,11 +104,8 @@ func (p Plan) share() int64 { return p.Memory / int64(p.Workers) }
 
 // rangeCeiling is the largest size that a merge may aim at for its ranges.
 func (p Plan) rangeCeiling(c Config) int {
-	const (
-		most = 1 << 20 // what Range promises
-		// So few workers lose less by waiting for their turn than by searching many runs for small ranges.
-		fewWorkers = 4
-	)
+	const most = 1 << 20 // what Range promises
+	// A few workers lose less by waiting for their turn than by searching many runs for small ranges.
 	if c.RangeLimit <= 0 || p.MergeWorkers <= fewWorkers {
 		return most
 	}
@@ -253,7 +252,11 @@ func (p Plan) extentMemory(expected int64) int64 {
 func (p Plan) runMemoryFor(c Config, inputSize int64) int64 {
 	sorting := c.sortingMemory(inputSize)
 	size := max(bestRunMemory(sorting), int64(min(2*sorting/float64(p.FanIn), maxBuilder))) // one pass, with room for error
-	size = min(size, p.forRuns()/int64(p.Workers), maxBuilder)
+	forBuilders := p.forRuns()
+	if p.Workers > fewWorkers { // leave a tenth for runs, so that input which turns out small does not spill for having more cores
+		forBuilders -= forBuilders / 10
+	}
+	size = min(size, forBuilders/int64(p.Workers), maxBuilder)
 	return max(minBuilder, size&^(mem.PageSize-1))
 }
 

@@ -246,3 +246,15 @@ func TestRunsGrowWithInputOfUnknownSize(t *testing.T) {
 		t.Errorf("30 MB made %d runs", runs)
 	}
 }
+
+func TestInputFarBelowItsEstimateDoesNotSpill(t *testing.T) {
+	for _, workers := range []int{2, 16, 64} {
+		var count tally
+		s, err := open(t.Context(), Config{Memory: 160 << 20, Workers: workers, InputSize: 500 << 20, OnEvent: count.observe})
+		must(t, err)
+		must(t, errors.Join(addStretches(s, noise(32_000, 60), 500), s.Merge(func(*Range) error { return nil })))
+		if s.Close(); count.runs > 0 {
+			t.Errorf("%d workers spill %d runs", workers, count.runs)
+		}
+	}
+}

@@ -22,7 +22,7 @@ type Place struct {
 const (
 	placeSize = 12
 	// keySlack follows the keys, so that they can be written and read in whole vectors.
-	keySlack   = 128
+	keySlack = 128
 	// blockSlack adds the place that marks the end, and the padding that aligns the places.
 	blockSlack = keySlack + placeSize + 4
 )
