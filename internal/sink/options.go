@@ -28,6 +28,8 @@ type Options struct {
 	// Continues says that the rows follow those of another piece. Without a header, pieces are joined by cat,
 	// so only the first has a byte order mark.
 	Continues bool
+	// SureOfMark is as in text.Projection.
+	SureOfMark bool
 	// BareLines leaves plain lines without a trailer when the job fails, as GNU sort does.
 	BareLines bool
 	// Ledger, if set, gives raw output its record of what it was made from.
@@ -103,7 +105,10 @@ func fitsExtension(in, named text.Dialect) bool {
 
 // projection returns what must be made of rows of the given dialect, and whether that is anything but the rows themselves.
 func (o Options) projection(from text.Dialect) (p text.Projection, needed bool) {
-	p = text.Projection{To: o.Dialect(from), Msgpack: o.format() == format.Msgpack, Strict: o.To == format.CSV, Columns: o.Columns, Paths: o.Paths}
+	p = text.Projection{
+		To: o.Dialect(from), Msgpack: o.format() == format.Msgpack, Columns: o.Columns, Paths: o.Paths,
+		Strict: o.To == format.CSV, SureOfMark: o.SureOfMark,
+	}
 	if o.format() == format.Table { // which only takes cells, in a dialect that can hold any
 		p.To = text.CSV()
 		return p, true

@@ -16,6 +16,9 @@ type Projection struct {
 	Msgpack bool // one msgpack map for each row, whatever To says
 	// Strict is for CSV that a database loads: see strict.go.
 	Strict bool
+	// SureOfMark says that the schema's decimal comma is more than the default of a file with semicolons. Strict then
+	// rewrites numbers even if no column is `num`.
+	SureOfMark bool
 
 	// Columns (of the schema, from 0) or Paths (of JSON Lines) keep only these, in this order. Nil keeps all.
 	Columns []int
@@ -90,7 +93,7 @@ func NewProjector(from Schema, projection Projection) (*Projector, error) {
 		return nil, err
 	}
 	renamed := p.nameColumns(projection)
-	p.makeRules()
+	p.makeRules(projection.SureOfMark)
 	written := p.to
 	if p.fragment {
 		written.Columns = slices.Concat([]Column{{Name: "\x00"}}, p.to.Columns)
@@ -173,9 +176,10 @@ func (p *Projector) nameColumns(projection Projection) (renamed bool) {
 	return true
 }
 
-func (p *Projector) makeRules() {
+func (p *Projector) makeRules(sureOfMark bool) {
 	numbers := p.from.Numbers
-	respells := p.strict && (numbers.DecimalMark() != '.' || numbers.Thousands != 0)
+	hasNumbers := slices.ContainsFunc(p.to.Columns, func(c Column) bool { return key.Spec{}.WithDefault(c.Type).Type == key.TypeNum })
+	respells := p.strict && (numbers.Thousands != 0 || numbers.Mark == ',' && (sureOfMark || hasNumbers))
 	p.rules = make([]columnRule, len(p.to.Columns))
 	for i, column := range p.to.Columns {
 		declared, rule := key.Spec{}.WithDefault(column.Type).Type, &p.rules[i]

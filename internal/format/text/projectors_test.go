@@ -18,7 +18,8 @@ func TestStrictCSV(t *testing.T) {
 	ragged, padded, tokens, german := table, table, table, table
 	ragged.Ragged, padded.Dialect.Padded, tokens.Nulls = true, true, []string{"NA"}
 	german.Dialect.Sep, german.Numbers.Mark, german.Numbers.Thousands = ';', ',', '.'
-	germanText := german
+	germanText, assumed := german, german
+	assumed.Columns, assumed.Numbers.Thousands = []Column{{Name: "a"}, {Name: "n"}}, 0
 	germanText.Columns = []Column{{Name: "a", Type: "text"}, {Name: "n"}}
 	for _, c := range []struct {
 		from       Schema
@@ -30,6 +31,7 @@ func TestStrictCSV(t *testing.T) {
 		{padded, "a, 1\n", "a,1\n"},
 		{tokens, "NA,1\n|\"a\",\"NA\"\n", ",1\n\"a\",\n"},
 		{german, "1,5 l;-1.234,50\n|0,5;1\n|2.000;1\n|007;1\n|01.234;1\n|1,2,3;1\n", "\"1,5 l\",-1234.50\n0.5,1\n2000,1\n007,1\n01.234,1\n\"1,2,3\",1\n"},
+		{assumed, "1,5;2\n", "\"1,5\",2\n"},
 		{germanText, "1,5;1,5\n", "\"1,5\",1.5\n"},
 	} {
 		if got := convert(c.from, Projection{To: CSV(), Strict: true}, strings.Split(c.rows, "|")...); got != "a,n\n"+c.want {

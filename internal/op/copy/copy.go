@@ -54,6 +54,7 @@ func New(options Options) *Operator {
 		options.Files = []string{"-"}
 	}
 	options.Output.Escape = true
+	options.Output.SureOfMark = true // a copy has no keys to assume one for
 	return &Operator{options: options, wanted: options.Head}
 }
 
