@@ -8,11 +8,9 @@ import (
 	"github.com/xsort/xsort/internal/source"
 )
 
-// Note remembers where a chunk ends, for Watch. Call it after the last batch, and before Done.
-func (r *Runs) Note(c *source.Chunk) { r.NoteAs(c.Seq, c) }
-
-// NoteAs is Note for a sort whose stretches of input are several chunks each. The last chunk of a stretch counts.
-func (r *Runs) NoteAs(stretch int64, c *source.Chunk) {
+// Note remembers, for Watch, that a stretch of input ends where a chunk does, unless a later chunk is noted for it.
+// Call it after the chunk's last batch, and before Done.
+func (r *Runs) Note(stretch int64, c *source.Chunk) {
 	if r.lock != nil {
 		end := c.End()
 		r.mu.Lock()
@@ -21,7 +19,7 @@ func (r *Runs) NoteAs(stretch int64, c *source.Chunk) {
 	}
 }
 
-// Watch returns a handler of a sort's events that marks each noted chunk once it is in kept runs, and then calls next.
+// Watch returns a handler of a sort's events that marks each noted stretch once it is in kept runs, and then calls next.
 func (r *Runs) Watch(next func(mergesort.Event)) func(mergesort.Event) {
 	if r.lock == nil {
 		return next

@@ -94,7 +94,7 @@ func (s *sortStage) makeRun(b *mergesort.Builder, chunk *source.Chunk, add AddFu
 		return chunk.Done(err)
 	}
 	if s.job.runs != nil {
-		s.job.runs.Note(chunk)
+		s.job.runs.Note(chunk.Seq, chunk)
 	}
 	if s.limited {
 		// Runs are cut to the limit in input order, so those of a worker that ran ahead would pile up and spill.

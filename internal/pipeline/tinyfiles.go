@@ -28,7 +28,7 @@ func (s *sortStage) gatherRuns(b *mergesort.Builder, add AddFunc) error {
 			return err
 		}
 		if s.job.runs != nil {
-			s.job.runs.NoteAs(stretch, chunk)
+			s.job.runs.Note(stretch, chunk)
 		}
 		if (chunk.Seq+1)%chunksPerStretch > 0 {
 			return nil
