@@ -3,11 +3,11 @@
 // A Dialect says how rows are written, and a Schema adds what the columns are. Reading has two steps.
 // Dialect.Cut finds where the whole rows of a buffer end, which is cheap enough to do under a lock; a Scanner
 // then checks those rows and picks the wanted columns, a Batch at a time. A RowWriter builds rows from values,
-// and a Converter rewrites rows for another format.
+// and a Projector rewrites rows for another format or other columns.
 //
 // The package does no I/O. The slices that it hands out are borrowed: they point into the caller's buffer or
 // into scratch that the next call reuses. Functions may read the spare capacity of a value, and those that append
-// may write to the spare capacity of dst. A Cutter, Scanner or Converter serves one goroutine.
+// may write to the spare capacity of dst. A Cutter, Scanner or Projector serves one goroutine.
 package text
 
 import (
