@@ -1,0 +1,293 @@
+//go:build linux && !race
+
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+var (
+	mixCount = flag.Int("mixes", 40, "how many mixes TestRandomMixes draws")
+	mixSeed  = flag.Uint64("mix-seed", 1, "draw other mixes")
+	mixMatch = flag.String("mix-match", "", "draw only mixes whose command line matches this regular expression")
+)
+
+// TestRandomMixes draws commands, formats, codecs, threads and caps. Every run must keep its cap and give the
+// same output. A job that fits on one thread must fit on more, and one that fits a cap must fit a larger one.
+// Mix 17 of some seed runs alone with -run 'TestRandomMixes/^17$' and the same flags.
+func TestRandomMixes(t *testing.T) {
+	count := *mixCount
+	if testing.Short() {
+		count = min(count, 5)
+	}
+	wanted := regexp.MustCompile(*mixMatch)
+	var refused atomic.Int64
+	t.Cleanup(func() {
+		// Refusing everything would keep all the rules.
+		n := int(refused.Load())
+		if t.Logf("%d of %d mixes were refused at their cap", n, count); n > 1+count/10 {
+			t.Error("that is too many")
+		}
+	})
+	for i := range count {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			t.Parallel()
+			d := drawer{rand.New(rand.NewPCG(*mixSeed, uint64(i))), t}
+			job := d.job()
+			for !wanted.MatchString(job.line) {
+				job = d.job()
+			}
+			if !d.check(job) {
+				refused.Add(1)
+			}
+		})
+	}
+}
+
+// A drawer makes the random choices of one mix.
+type drawer struct {
+	*rand.Rand
+	t *testing.T
+}
+
+func oneOf[T any](d drawer, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+// sometimes returns the text once in n times.
+func (d drawer) sometimes(n int, text string) string {
+	if d.IntN(n) > 0 {
+		return ""
+	}
+	return text
+}
+
+// check runs a job at a few settings, and reports whether it fits the first.
+func (d drawer) check(job measuredJob) bool {
+	t := d.t
+	tight := setting{capMiB: oneOf(d, 16, 16, 16, 16, 17, 18, 20, 24, 32, 48, 64), options: " --compress " + oneOf(d, "snappy", "snappy", "zstd", "none")}
+	tight.threads, tight.cpus = d.threads()
+	first := job.run(t, tight)
+	if first.refusal != "" {
+		t.Logf("refused: %s\n\t%s", first.refusal, tight.apply(job.line))
+		single := tight
+		if single.threads, single.cpus = 1, 1; job.run(t, single).refusal == "" {
+			t.Errorf("REFUSED ONLY ON MORE THREADS: %s\n\t%s", first.refusal, tight.apply(job.line))
+		}
+	}
+	reference := job.run(t, inMemory)
+	if reference.refusal != "" {
+		t.Fatalf("REFUSED: %s\n\t%s", reference.refusal, inMemory.apply(job.line))
+	}
+	if first.refusal == "" && first != reference {
+		t.Errorf("WRONG OUTPUT:\n\t%s", tight.apply(job.line))
+	}
+
+	larger := tight
+	larger.capMiB += oneOf(d, 1, 2, 4, 8, 16, 40, 240)
+	larger.threads, larger.cpus = d.threads()
+	switch second := job.run(t, larger); {
+	case second.refusal != "" && first.refusal == "":
+		t.Errorf("REFUSED ONLY ABOVE %dM: %s\n\t%s", tight.capMiB, second.refusal, larger.apply(job.line))
+	case second.refusal == "" && second != reference:
+		t.Errorf("WRONG OUTPUT:\n\t%s", larger.apply(job.line))
+	}
+	return first.refusal == ""
+}
+
+// threads returns --parallel and GOMAXPROCS, which mostly agree.
+func (d drawer) threads() (threads, cpus int) {
+	counts := []int{1, 2, 2, 3, 4, 8, 16, 64, 256}
+	threads = oneOf(d, counts...)
+	return threads, oneOf(d, threads, threads, threads, oneOf(d, counts...))
+}
+
+// A mix is the parts of a command line.
+type mix struct {
+	command string // with its own options
+	inputs  string
+	feed    string // the file that is piped in
+	output  string
+	show    string // prints the output, if it is not rawcat's to print
+	sides   []string
+}
+
+func (d drawer) job() measuredJob {
+	m := oneOf(d, d.sortTable, d.sortTable, d.sortLines, d.merge, d.results, d.results, d.chooseRows, d.join, d.join, d.join, d.copy)()
+	if m.output == "" {
+		m.output = "out" + oneOf(d, "", "", ".csv", ".tsv", ".jsonl", ".raw", ".csv.gz", ".csv.zst", ".jsonl.gz")
+	}
+	job := measuredJob{line: "CPUS " + m.command + " OPTIONS " + m.inputs + d.sometimes(10, " --trace trace.json")}
+	if m.feed != "" {
+		job.line = "cat " + m.feed + " | " + job.line
+	}
+	if m.output == "out" {
+		job.line += " > out"
+	} else {
+		job.line += " -o " + m.output
+	}
+	switch {
+	case m.show != "":
+		job.show = m.show
+	case strings.HasSuffix(m.output, ".raw"), strings.HasSuffix(m.output, ".zst"):
+		job.show = "rawcat " + m.output
+	case strings.HasSuffix(m.output, ".gz"):
+		job.show = "gzip -dc " + m.output
+	default:
+		job.show = "cat " + m.output
+	}
+	for _, side := range m.sides {
+		job.show += "; cat " + side
+	}
+	return job
+}
+
+func (d drawer) table() string {
+	return oneOf(d, "many", "many", "many", "many", "few", "few", "few", "long", "long", "wide", "wide", "huge")
+}
+
+func (d drawer) form() string {
+	return oneOf(d, ".csv", ".csv", ".csv", ".tsv", ".jsonl", ".csv.gz", ".csv.zst", ".jsonl.gz", ".raw", ".zstd.raw", ".utf16.csv")
+}
+
+// reading returns a mix of a command and some table, in one file, many files or a pipe.
+func (d drawer) reading(command string) mix {
+	m, table := mix{command: command}, d.table()
+	switch d.IntN(12) {
+	case 0:
+		m.inputs, m.sides = "--reject rejects "+poolFile(d.t, table+".bad.csv"), []string{"rejects"}
+	case 1:
+		m.inputs, m.feed = "-", poolFile(d.t, table+oneOf(d, ".csv", ".csv.gz", ".csv.zst", ".raw"))
+	case 2:
+		m.inputs = poolFile(d.t, table+".pieces") + "/*"
+	case 3:
+		m.inputs = poolFile(d.t, table+oneOf(d, ".csv.gz", ".csv.zst", ".tsv")) + " " + poolFile(d.t, table+oneOf(d, ".csv", ".zstd.raw"))
+	case 4:
+		m.inputs = "--comment '#' --skip-footer 1 --repeated-header skip " + poolFile(d.t, table+".noisy.csv")
+	case 5:
+		m.inputs = "--shard 2/2 " + poolFile(d.t, table+oneOf(d, ".csv", ".jsonl"))
+	default:
+		m.inputs = poolFile(d.t, table+d.form())
+	}
+	return m
+}
+
+// spilling adds to a mix the options of a command that makes runs.
+func (d drawer) spilling(m mix) mix {
+	m.command += d.sometimes(8, " --batch-size "+oneOf(d, "2", "5"))
+	if m.feed == "" {
+		m.command += d.sometimes(6, oneOf(d, " --checkpoint runs", " --keep-runs runs"))
+	}
+	return m
+}
+
+func (d drawer) key() string {
+	modifiers := map[string][]string{
+		"k":    {"", "", "", ":text", ":nocase", ":trim", ":natural", ":locale=de"},
+		"v":    {"", ":num", ":num:nulls-first"},
+		"day":  {"", ":date", ":date=%Y-%m-%d"},
+		"note": {":text", ":text", ":nocase"},
+	}
+	column := oneOf(d, "k", "k", "v", "day", "note")
+	return column + d.sometimes(4, ":desc") + oneOf(d, modifiers[column]...)
+}
+
+func (d drawer) keys() string { return d.key() + d.sometimes(3, ",id:num") }
+
+func (d drawer) sortTable() mix {
+	return d.spilling(d.reading("xsort --by " + d.keys() + d.sometimes(6, " -u") + d.sometimes(8, " --limit "+oneOf(d, "10", "100000"))))
+}
+
+func (d drawer) sortLines() mix {
+	order := oneOf(d, "", " -r", " -n", " -f", " -V", " -t, -k2,2 -k4,4n", " -t, -k4,4g -s", " -t, -k2,2 -u", " -R --random-source /dev/zero")
+	m := mix{command: "xsort" + order, inputs: poolFile(d.t, d.table()+oneOf(d, ".csv", ".csv", ".csv.gz", ".csv.zst"))}
+	m.output = "out" + oneOf(d, "", ".txt", ".raw", ".gz", ".zst")
+	return d.spilling(m)
+}
+
+func (d drawer) merge() mix {
+	table := d.table()
+	inputs := poolFile(d.t, table+".pieces") + "/*"
+	if d.IntN(2) == 0 {
+		inputs = poolFile(d.t, table+".sorted.raw") + " " + poolFile(d.t, table+oneOf(d, ".sorted.raw", ".sorted.csv"))
+	}
+	if d.IntN(6) == 0 {
+		inputs = "--part 1/1 " + poolFile(d.t, table+".sorted.raw") + " " + poolFile(d.t, table+".sorted.raw")
+	}
+	return mix{command: "xsort -m --by k:text" + d.sometimes(4, " -u"), inputs: inputs}
+}
+
+// grouping returns a mix of xagg with a key, which may be the one that the input is sorted by.
+func (d drawer) grouping(options string) mix {
+	if d.IntN(6) == 0 {
+		return mix{command: "xagg --by k:text" + options, inputs: "--sorted " + poolFile(d.t, d.table()+oneOf(d, ".sorted.csv", ".sorted.raw"))}
+	}
+	return d.reading("xagg --by " + d.keys() + options)
+}
+
+func (d drawer) results() mix {
+	// Lists are of short values: a result is a row, and so has a row's limit.
+	ops := []string{"count", "sum:v", "mean:v", "stddev:v", "kurtosis:v", "geomean:v", "corr:id:v", "min:v", "max:note:text", "first:note", "last:day",
+		"argmax:v:note", "median:v", "p90:id", "mad:v", "mode:day", "distinct:id", "distinct:note", "set:day", "list:v"}
+	d.Shuffle(len(ops), func(i, j int) { ops[i], ops[j] = ops[j], ops[i] })
+	m := d.grouping(" -a " + strings.Join(ops[:1+d.IntN(4)], ","))
+	if d.IntN(8) == 0 {
+		m = d.reading("xagg --count")
+	}
+	if d.IntN(6) == 0 {
+		m.show, m.output = m.command+" out.raw", "out.raw"
+		m.command += " --partial"
+	}
+	if strings.HasPrefix(m.inputs, "--sorted") {
+		return m
+	}
+	return d.spilling(m)
+}
+
+func (d drawer) chooseRows() mix {
+	choice := oneOf(d, " --distinct", " --repeated", " --unique", " --head 2", " --tail 3", " --head 1000")
+	m := d.grouping(choice + d.sometimes(3, " --order-by v:num") + d.sometimes(3, " --keep-order"))
+	if d.IntN(8) == 0 {
+		m = d.reading("xagg --distinct" + d.sometimes(2, " --keep-order"))
+	}
+	if strings.HasPrefix(m.inputs, "--sorted") {
+		return m
+	}
+	return d.spilling(m)
+}
+
+func (d drawer) join() mix {
+	table, lookup := d.table(), oneOf(d, "small", "large", "large")
+	on := " --on k" + oneOf(d, "", "", "", ":nocase", ":trim") + oneOf(d, "", " --first", " --between day=from..to", " --asof day=from")
+	m := mix{inputs: poolFile(d.t, table+d.form()) + " " + poolFile(d.t, lookup+d.form())}
+	switch d.IntN(8) {
+	case 0:
+		on = " --sorted --on k:text"
+		m.inputs = poolFile(d.t, table+".sorted.csv") + " " + poolFile(d.t, lookup+oneOf(d, ".sorted.csv", ".sorted.raw"))
+	case 1: // a lookup of long or wide rows
+		on = " --on id"
+		m.inputs = poolFile(d.t, table+d.form()) + " " + poolFile(d.t, table+d.form())
+	case 2:
+		m.inputs, m.feed = "--csv - "+poolFile(d.t, lookup+".csv"), poolFile(d.t, table+".csv")
+	case 3:
+		m.inputs, m.sides = "--reject rejects "+poolFile(d.t, table+".bad.csv")+" "+poolFile(d.t, lookup+d.form()), []string{"rejects"}
+	}
+	mode := oneOf(d, "", "", " --left", " --full", " --semi", " --anti")
+	if mode == "" && d.IntN(2) == 0 {
+		mode, m.sides = " --unmatched unmatched", append(m.sides, "unmatched")
+	}
+	m.command = "xjoin" + on + mode
+	return m
+}
+
+func (d drawer) copy() mix {
+	m := d.reading("rawcat" + oneOf(d, "", "", " --select note,k", " --types v:num,day:date"))
+	if m.feed != "" {
+		m.command += " --csv"
+	}
+	return m
+}
