@@ -195,7 +195,7 @@ func (c Command) newInvocation(s *settings, flags *pflag.FlagSet, files *sink.Fi
 		Args: flags.Args(), Input: s.inputOptions(), Lookup: s.lookupOptions(flags),
 		Output: s.output, Result: sink.WhileReading, Files: files, Flags: flags,
 	}
-	inv.Output.SureOfMark = s.input.DecimalMark != 0
+	inv.Output.SureOfMark = s.input.DecimalMark == ',' || s.lookup.DecimalMark == ','
 	inv.Output.Continues = s.input.Shard.J > 1 || s.input.Part.J > 1 || s.input.ByteRange.From > 0
 	if c.Takes&Lookup == 0 { // the rows of a join are not those of its input
 		s.coverage.Combines, s.coverage.WritesRaw = c.Takes&Parts != 0, s.output.Raw()

@@ -80,7 +80,7 @@ func (o *outputs) newWriters(grant mem.Grant) (writers []*writer, err error) {
 	s := o.shape
 	projectors := make([]projector, len(writers))
 	if s.converts {
-		if projectors, err = newProjectors(len(writers), grant.MaxRow, s.rows.schema, text.Projection{To: s.dialect()}, true); err != nil {
+		if projectors, err = newProjectors(len(writers), grant.MaxRow, s.rows.schema, s.keeping, true); err != nil {
 			return nil, err
 		}
 	}

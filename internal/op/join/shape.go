@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/row"
@@ -19,6 +21,7 @@ type shape struct {
 	converts     bool        // the output's dialect is not that of ROWS
 	frame        int         // the most that separators, and in JSON names and nulls, add to the values of ROWS
 
+	keeping  text.Projection // makes the part of ROWS, if it converts
 	taking   text.Projection // makes the text
 	verbatim bool            // it copies fields, none twice, so a record is no longer than its row with its key
 	nullText []byte          // for a row with no match
@@ -31,9 +34,12 @@ type shape struct {
 
 func newShape(c condition, rows, lookup *side, output sink.Options) (*shape, error) {
 	s := &shape{rows: rows, lookup: lookup, left: rows.schema}
+	s.keeping = text.Projection{To: output.Dialect(rows.schema.Dialect), SureOfMark: output.SureOfMark}
+	// The sink would make strict CSV by the numbers of ROWS. Where the lookup's differ, each side goes by its own.
+	s.keeping.Strict = output.To == format.CSV && !rows.isJSON() && !sameNumbers(rows.schema.Numbers, lookup.writtenNumbers())
 	// JSON Lines has no fixed columns, so the sink finds out whether they fit another format.
-	if to := output.Dialect(rows.schema.Dialect); to != rows.schema.Dialect && !rows.isJSON() {
-		projector, err := text.NewProjector(rows.schema, text.Projection{To: to})
+	if s.keeping.Strict || s.keeping.To != rows.schema.Dialect && !rows.isJSON() {
+		projector, err := text.NewProjector(rows.schema, s.keeping)
 		if err != nil {
 			return nil, err
 		}
@@ -59,6 +65,14 @@ func newShape(c condition, rows, lookup *side, output sink.Options) (*shape, err
 	return s, err
 }
 
+// writtenNumbers returns how the side's rows spell numbers. JSON has its own way, whatever the options say.
+func (s *side) writtenNumbers() decimal.Format {
+	if s.isJSON() {
+		return decimal.Format{}
+	}
+	return s.schema.Numbers
+}
+
 func (s *shape) dialect() text.Dialect { return s.left.Dialect }
 
 // isPlain reports whether a joined row is just the row without its line end, the text, and a line end.
@@ -79,7 +93,7 @@ func (s *shape) placeKeys() {
 // chooseColumns takes those that are named, or else all but the keys. It returns their names in the lookup.
 func (s *shape) chooseColumns(named []string) (names []string, err error) {
 	lookup, to := s.lookup.schema, s.dialect()
-	s.taking = text.Projection{To: to, Fragment: true}
+	s.taking = text.Projection{To: to, Fragment: true, Strict: s.keeping.Strict, SureOfMark: s.keeping.SureOfMark}
 	if s.lookup.isJSON() && len(named) > 0 {
 		s.taking.Paths = named
 		return named, nil
@@ -105,7 +119,8 @@ func (s *shape) chooseColumns(named []string) (names []string, err error) {
 		places = slices.Concat(places, s.lookup.places)
 	}
 	from := lookup.Dialect
-	s.verbatim = from.Format == text.Delimited && to.Format == text.Delimited && from.Sep == to.Sep && from.Quoted == to.Quoted && !hasRepeats(places)
+	s.verbatim = from.Format == text.Delimited && to.Format == text.Delimited && from.Sep == to.Sep && from.Quoted == to.Quoted &&
+		!s.taking.Strict && !hasRepeats(places)
 	return names, nil
 }
 
