@@ -89,6 +89,9 @@ func (w *heapWatch) Err() error {
 }
 
 func TestHeapStaysWithinItsNeeds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("under the race detector, memory is counted differently")
+	}
 	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
 	runtime.MemProfileRate = 1
 
