@@ -93,6 +93,15 @@ func TestRowsAtTheLimit(t *testing.T) {
 	expect(t, Options{On: []string{"k"}}, "k\n"+x+"1\n"+x+"2\n", "k,b\n"+x+"2,found\n", "k,b\n"+x+"2,found\n", "")
 }
 
+func TestBoundsAtTheLimit(t *testing.T) {
+	for modifier, digits := range map[string]string{"": strings.Repeat("1", 300<<10), ":text": strings.Repeat("1", 200<<10)} {
+		lookup := lines("lo,hi,tag", 4, func(i int) string { return fmt.Sprint(digits, 2*i, ",", digits, 2*i+2, ",t", i) })
+		rows := lines("v", 3, func(i int) string { return fmt.Sprint(digits, 4*i+1) })
+		want := lines("v,tag", 2, func(i int) string { return fmt.Sprint(digits, 4*i+1, ",t", 2*i) })
+		expect(t, Options{Between: "v" + modifier + "=lo..hi", Take: []string{"tag"}}, rows, lookup, want, "")
+	}
+}
+
 func TestTheFirstErrorWins(t *testing.T) {
 	const n = 30_000 // several chunks
 	table := func(header, usual string, odd map[int]string) string {

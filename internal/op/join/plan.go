@@ -96,14 +96,22 @@ func (op *operator) encodeNeed() mem.Need {
 	each := leastPending + mem.PageSize + encoderMemory(op.lookup)
 	need := mem.Need{Stage: encodeStage, Least: each + pageSlack, PerWorker: each, LongRows: op.recordRows()}
 	need.More, need.Share = int64(op.job.Env.Workers)*(mostPending-leastPending), mem.BufferShare
-	if op.Ranges != index.NoRanges {
-		need.LongRows += 0.5 // the keys of a range, which take no more than the rest of the row
-		need.LongRows += float64(key.LongCopies(op.lookup.bounds))
-	}
+	need.LongRows += op.boundRows() + float64(key.LongCopies(op.lookup.bounds))
 	if s := op.outputs.shape; s != nil {
 		need = need.Plus(projectorNeed(op.lookup, !s.verbatim))
 	}
 	return need
+}
+
+// boundRows returns the most that the keys of a range take, in terms of the row limit, which is for the row with them.
+func (op *operator) boundRows() float64 {
+	switch {
+	case op.Ranges == index.NoRanges:
+		return 0
+	case !op.rows.bounds[0].Typed() || op.rows.bounds[0].Type.Parses():
+		return 2.0 / 3 // the key of a long number is no longer than its text, and one column may be both ends
+	}
+	return 1
 }
 
 // recordRows returns the buffer for a long record in terms of the row limit. A text that is rewritten may double before it is refused.
@@ -211,7 +219,7 @@ func renderNeed(s *shape) mem.Need {
 func (op *operator) matchNeed(phase string) mem.Need {
 	pool := mem.Need{Least: leastPool, PerWorker: poolPerWorker}
 	if phase == matchPhase {
-		pool = grace.MatchNeed(op.job.Env)
+		pool = grace.MatchNeed(op.job.Env, op.boundRows())
 	}
 	pool.More, pool.Share = mem.Unbounded, mem.DataShare
 	return op.fixedNeed(phase).Plus(pool)
@@ -231,6 +239,7 @@ func (op *operator) tableMemory() int64 { return min(op.pool(lookupPhase), op.po
 func (op *operator) gracePlan(inherited int64) grace.Plan {
 	phases := []string{joinPhase, matchPhase, writePhase}
 	plan := grace.Plan{Workers: math.MaxInt, Index: inherited, Buffers: min(inherited, op.pool(writePhase)), Probing: op.pool(matchPhase)}
+	plan.BoundRows = op.boundRows()
 	if !op.sorted {
 		phases = []string{lookupPhase, partitionPhase, matchPhase, writePhase}
 		plan.Buffers = min(plan.Buffers, op.pool(partitionPhase))

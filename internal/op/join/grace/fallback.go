@@ -1,6 +1,7 @@
 package grace
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 
 	"github.com/xsort/xsort/internal/job"
@@ -26,9 +27,12 @@ type sortMergeFallback struct {
 	oversize []int
 	scope    *mem.Scope
 	codec    *spool.Codec
-	block    []byte
 	blobs    blobStore
-	longest  int // of the items in the spools
+
+	block  []byte
+	long   []byte // holds any item of the spools
+	pair   []byte // holds any key of the key sort with its payload
+	digest [longestKey + 1]byte
 
 	keys    *mergesort.Sorter
 	results resultSort
@@ -57,22 +61,24 @@ func numberAt(b []byte) uint64 {
 	return binary.BigEndian.Uint64(word[:])
 }
 
-// The fallback's own memory, besides the sorts and its long rows.
 const (
+	// longestKey is the longest that is sorted as it is. Keys need only be grouped, so a longer one gives way to its
+	// digest, and takes no room in the sort.
+	longestKey = 255
+	// pairFrame is the most that a pair of the key sort takes besides its bounds.
+	pairFrame = longestKey + record.Frame + maxTicket
+
 	// leastSweepCache holds the open ranges of a thousand rows or so.
 	leastSweepCache = 128 << 10
-	// fallbackBuffers is a block, and the short part of an item in three forms, each rounded up to pages.
-	fallbackBuffers = 4 * (spool.MaxBlock + mem.PageSize)
+	// fallbackBuffers is a block, and both buffers for items that are no longer than that, in whole pages.
+	fallbackBuffers = 3*(spool.MaxBlock+mem.PageSize) + pairFrame
 )
 
-// fallbackNeed declares the memory of the fallback. It holds four long rows while it feeds the key sort: a record, its
-// key and limit, and the sort's copy. While it sweeps, it holds one beside those of the merge.
-func fallbackNeed(env *job.Env) mem.Need {
-	sorts := env.SortConfig(0)
-	const feedingRows = 4
-	adding, merging := sorts.RunNeed(""), sorts.MergeNeed("")
+// fallbackNeed declares the memory of the fallback, whose long rows are one record, and the bounds of one pair beside those in the merge.
+func fallbackNeed(env *job.Env, boundRows float64) mem.Need {
+	adding, merging := env.SortConfig(0).RunNeed(""), env.SortConfig(0).MergeNeed("")
 	keySort, resultSort := max(adding.Least, merging.Least), adding.Least
-	return mem.Need{Least: keySort + resultSort + leastSweepCache + fallbackBuffers, LongRows: max(merging.LongRows+1, feedingRows)}
+	return mem.Need{Least: keySort + resultSort + leastSweepCache + fallbackBuffers, LongRows: 1 + boundRows*(1+merging.LongRows)}
 }
 
 func (j *Join) sortAndMerge(p probed, memory int64, leftovers *spool.Writer) (err error) {
@@ -80,83 +86,60 @@ func (j *Join) sortAndMerge(p probed, memory int64, leftovers *spool.Writer) (er
 	f.scope, f.blobs.codec = j.scope.Child("sorts", memory), f.codec
 	defer f.scope.Close()
 	defer f.blobs.Close()
-	var size int64
-	for partition := range j.empty {
-		f.longest = max(f.longest, j.measure(partition).longest)
+	longest := j.measureAll().longest
+	if f.long, err = f.scope.Alloc("long rows", longest); err != nil {
+		return err
 	}
-	for _, partition := range p.oversize {
-		s := j.measure(partition)
-		size += s.recordBytes + s.probeBytes + s.probes*numberSize
+	if f.pair, err = f.scope.Alloc("long rows", min(longest, int(j.plan.BoundRows*float64(j.env.MaxRow())))+pairFrame); err != nil {
+		return err
 	}
 
-	// What the long rows and the least of each part leave is shared out: most to the key sort, whose rows are longer.
-	spare := max(memory-fallbackNeed(j.env).On(1, f.longest), 0)
+	// What the least of each part leaves is shared out: most to the key sort, whose rows are longer.
+	spare := max(memory-fallbackNeed(j.env, j.plan.BoundRows).On(1, longest), 0)
 	results := j.env.SortConfig(0).RunNeed("").Least + spare*3/8
 	cache := leastSweepCache + spare/16
-	withRow := func(memory int64, rows int) int64 { return memory - fallbackBuffers - int64(rows*f.longest) }
+	memory -= f.scope.Used() + spool.MaxBlock
 	if len(p.oversize) == 0 {
-		results = withRow(memory, 1)
+		results = memory
 	}
-	if f.results.Sorter, err = f.newSorter(results, withRow(memory, 1), size); err != nil {
+	if f.results.Sorter, err = f.newSorter(results, memory); err != nil {
 		return err
 	}
 	defer f.results.Close()
-	if err := f.addLeftovers(p.leftovers); err != nil {
-		return err
+	for i := range p.leftovers {
+		if err := f.drain(&p.leftovers[i], f.addLeftover); err != nil {
+			return err
+		}
 	}
 	if len(p.oversize) > 0 {
-		keys := memory - results - cache
-		if f.keys, err = f.newSorter(withRow(keys, 2), withRow(keys, 1), size); err != nil {
+		if err := f.findMatches(memory-results-cache, cache, leftovers != nil); err != nil {
 			return err
 		}
-		defer f.keys.Close()
-		if err := f.fillKeySort(leftovers != nil); err != nil {
-			return err
-		}
-		if err := f.sweep(cache, leftovers != nil); err != nil {
-			return err
-		}
-		f.keys.Close()
 	}
 	return f.spoolResults(leftovers)
 }
 
 // newSorter starts a sort with as many workers as its memory is good for.
-func (f *sortMergeFallback) newSorter(adding, merging, inputSize int64) (*mergesort.Sorter, error) {
+func (f *sortMergeFallback) newSorter(adding, merging int64) (*mergesort.Sorter, error) {
 	env := f.grace.env
 	config := env.SortConfig(adding)
-	config.Scope, config.MergeMemory, config.InputSize = f.scope, merging, inputSize
+	config.Scope, config.MergeMemory = f.scope, merging
+	for _, partition := range f.oversize {
+		size := f.grace.measure(partition)
+		config.InputSize += size.recordBytes + size.probeBytes + size.probes*numberSize
+	}
 	workers := func(need mem.Need, memory int64) int {
-		return int(max(1, min(1+(memory-need.On(1, f.longest))/need.PerWorker, int64(len(f.grace.workers)))))
+		return int(max(1, min(1+(memory-need.On(1, len(f.pair)))/need.PerWorker, int64(len(f.grace.workers)))))
 	}
 	config.Workers, config.MergeWorkers = workers(config.RunNeed(""), adding), workers(config.MergeNeed(""), merging)
 	return mergesort.New(env.Context, config)
 }
 
-// withLong calls use with a buffer that holds any item, and whatever the fallback makes of one.
-func (f *sortMergeFallback) withLong(use func(long []byte) error) error {
-	long, err := f.scope.Alloc("long rows", f.longest+record.Frame+maxTicket)
-	if err != nil {
-		return err
-	}
-	defer f.scope.Free(long)
-	return use(long)
-}
-
 // drain calls use with each item of a spool, and closes it.
-func (f *sortMergeFallback) drain(s *spool.Spool, long []byte, use func(item []byte) error) error {
+func (f *sortMergeFallback) drain(s *spool.Spool, use func(item []byte) error) error {
 	defer s.Close()
 	r := s.Drain(f.codec, f.block)
-	return r.Each(long, use)
-}
-
-func (f *sortMergeFallback) addLeftovers(spools []spool.Spool) error {
-	return f.withLong(func(long []byte) (err error) {
-		for i := 0; i < len(spools) && err == nil; i++ {
-			err = f.drain(&spools[i], long, f.addLeftover)
-		}
-		return err
-	})
+	return r.Each(f.long, use)
 }
 
 func (f *sortMergeFallback) addLeftover(rec []byte) error {
@@ -167,40 +150,69 @@ func (f *sortMergeFallback) addLeftover(rec []byte) error {
 	return f.results.add(leftoverNumber, record.Ordinal(rec), ticket)
 }
 
-func (f *sortMergeFallback) fillKeySort(keepLeftovers bool) error {
-	return f.withLong(func(long []byte) error {
-		return f.withLong(func(pair []byte) error {
-			addRecord := func(rec []byte) error {
-				if !record.IsInert(rec) {
-					return f.addRecord(pair[:0], rec)
-				} else if keepLeftovers {
-					return f.addLeftover(rec)
-				}
-				return nil
-			}
-			var probes uint64
-			addProbe := func(probe []byte) error {
-				point, key := record.CutField(probe)
-				probes++
-				return f.keys.Add(appendSortKey(pair[:0], key, point, probeTag, probes-1), nil)
-			}
-			for _, partition := range f.oversize {
-				for _, w := range f.grace.workers {
-					if err := f.drain(&w.records[partition], long, addRecord); err != nil {
-						return err
-					}
-					if err := f.drain(&w.probes[partition], long, addProbe); err != nil {
-						return err
-					}
-				}
-			}
-			return nil
-		})
-	})
+// findMatches fills the key sort, and sweeps it into the result sort.
+func (f *sortMergeFallback) findMatches(sorting, cacheSize int64, keepLeftovers bool) (err error) {
+	if f.keys, err = f.newSorter(sorting, sorting); err != nil {
+		return err
+	}
+	defer f.keys.Close()
+	if err := f.fillKeySort(keepLeftovers); err != nil {
+		return err
+	}
+	cache, err := f.scope.Alloc("open ranges", int(cacheSize)&^(mem.PageSize-1))
+	if err != nil {
+		return err
+	}
+	defer f.scope.Free(cache)
+	rule := f.grace.rule
+	rule.Full = keepLeftovers
+	s := newSweeper(rule, &f.results, f.codec, cache, f.pair)
+	defer s.close()
+	if err := f.keys.Merge(s.sweepRange); err != nil {
+		return err
+	}
+	s.endKey()
+	return s.failure()
 }
 
-func appendSortKey(dst, key, value []byte, tag byte, number uint64) []byte {
-	dst = record.AppendField(dst, key)
+func (f *sortMergeFallback) fillKeySort(keepLeftovers bool) error {
+	addRecord := func(rec []byte) error {
+		switch {
+		case !record.IsInert(rec):
+			return f.addRecord(rec)
+		case keepLeftovers:
+			return f.addLeftover(rec)
+		}
+		return nil
+	}
+	var probes uint64
+	addProbe := func(probe []byte) error {
+		point, key := record.CutField(probe)
+		sortKey := f.sortKey(key, point, probeTag, probes)
+		probes++
+		return f.keys.Add(sortKey, nil)
+	}
+	for _, partition := range f.oversize {
+		for _, w := range f.grace.workers {
+			if err := f.drain(&w.records[partition], addRecord); err != nil {
+				return err
+			}
+			if err := f.drain(&w.probes[partition], addProbe); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sortKey makes a key of the key sort at the front of f.pair.
+func (f *sortMergeFallback) sortKey(key, value []byte, tag byte, number uint64) []byte {
+	if len(key) > longestKey {
+		sum := sha256.Sum256(key)
+		copy(f.digest[:], sum[:])
+		key = f.digest[:] // its length keeps it apart from the keys that stay as they are
+	}
+	dst := record.AppendField(f.pair[:0], key)
 	dst = append(dst, value...)
 	dst = append(dst, tag)
 	return appendNumber(dst, number)
@@ -212,7 +224,7 @@ func cutSortKey(b []byte) (key, value []byte, tag byte, number uint64) {
 	return key, b[:end], b[end], numberAt(b[end+1:])
 }
 
-func (f *sortMergeFallback) addRecord(pair, rec []byte) error {
+func (f *sortMergeFallback) addRecord(rec []byte) error {
 	e := record.Decode(rec)
 	cargo := e.Text
 	if f.grace.rule.Full {
@@ -222,28 +234,9 @@ func (f *sortMergeFallback) addRecord(pair, rec []byte) error {
 	if err != nil {
 		return err
 	}
-	pair = appendSortKey(pair, e.Key, e.From, lookupTag, e.Ordinal)
+	pair := f.sortKey(e.Key, e.From, lookupTag, e.Ordinal)
 	keySize := len(pair)
-	pair = append(record.AppendField(pair, e.Limit), ticket...)
+	pair = record.AppendField(pair, e.Limit)
+	pair = append(pair, ticket...)
 	return f.keys.Add(pair[:keySize], pair[keySize:])
-}
-
-// sweep turns the key sort into the result sort.
-func (f *sortMergeFallback) sweep(cacheSize int64, keepLeftovers bool) error {
-	cache, err := f.scope.Alloc("open ranges", int(cacheSize)&^(mem.PageSize-1))
-	if err != nil {
-		return err
-	}
-	defer f.scope.Free(cache)
-	return f.withLong(func(long []byte) error {
-		rule := f.grace.rule
-		rule.Full = keepLeftovers
-		s := newSweeper(rule, &f.results, f.codec, cache, long)
-		defer s.close()
-		if err := f.keys.Merge(s.sweepRange); err != nil {
-			return err
-		}
-		s.endKey()
-		return s.failure()
-	})
 }

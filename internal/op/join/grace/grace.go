@@ -186,12 +186,7 @@ func (j *Join) EndRows() error {
 }
 
 // LookupSize returns the bytes of all records, which Match adds to the meter as it goes.
-func (j *Join) LookupSize() (size int64) {
-	for p := range j.empty {
-		size += j.measure(p).recordBytes
-	}
-	return size
-}
+func (j *Join) LookupSize() int64 { return j.measureAll().recordBytes }
 
 // A partitionSize sums up the spools of one partition.
 type partitionSize struct {
@@ -210,6 +205,15 @@ func (j *Join) measure(partition int) (size partitionSize) {
 		size.longest = max(size.longest, records.Longest(), probes.Longest())
 	}
 	return size
+}
+
+func (j *Join) measureAll() (all partitionSize) {
+	for p := range j.empty {
+		size := j.measure(p)
+		all.recordBytes += size.recordBytes
+		all.longest = max(all.longest, size.longest)
+	}
+	return all
 }
 
 // Match gives every probe its matches. If leftovers is not nil, it gets the lookup rows that no row took.

@@ -13,12 +13,15 @@ type Plan struct {
 	Index   int64 // for NewIndex
 	Buffers int64 // for the blocks and the overhead of all spools; no more than Index
 	Probing int64 // for Match; at least MatchNeed
+
+	// BoundRows is the most that the keys of a range or a point may take, in terms of the row limit.
+	BoundRows float64
 }
 
 // MatchNeed declares the least for Plan.Probing.
-func MatchNeed(env *job.Env) mem.Need {
-	const leastCells = 64 // so that even the smallest cap has some partitions
-	return fallbackNeed(env).Plus(mem.Need{Least: leastCells * cellOverhead, PerWorker: cellOverhead})
+func MatchNeed(env *job.Env, boundRows float64) mem.Need {
+	const leastCells = 256 // so that even the smallest cap has some partitions
+	return fallbackNeed(env, boundRows).Plus(mem.Need{Least: leastCells * cellOverhead, PerWorker: cellOverhead})
 }
 
 const (
@@ -49,6 +52,6 @@ func (p Plan) Partitions(env *job.Env, r index.Rule, indexSize int64) int {
 		needed := 2 * (indexSize*workers/p.Probing + 1)
 		n = max(needed, min(indexSize/cachedIndex, affordable(spool.MaxBlock)))
 	}
-	besideSorts := (p.Probing - fallbackNeed(env).On(1, env.MaxRow())) / (workers * cellOverhead)
+	besideSorts := (p.Probing - fallbackNeed(env, p.BoundRows).On(1, env.MaxRow())) / (workers * cellOverhead)
 	return int(max(1, min(n, affordable(leastBlock), besideSorts, mostPartitions)))
 }

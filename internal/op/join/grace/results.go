@@ -30,35 +30,33 @@ func (s *resultSort) add(probe, ordinal uint64, ticket []byte) error {
 
 // spoolResults turns the result sort into spools of matches, and leftovers.
 func (f *sortMergeFallback) spoolResults(leftovers *spool.Writer) error {
-	return f.withLong(func(long []byte) error {
-		r := &resultReader{Iterator: f.results.Iter(), blobs: &f.blobs, long: long, full: f.grace.rule.Full}
-		defer r.Close()
-		r.advance()
-		var probe uint64
-		for _, partition := range f.oversize {
-			for _, w := range f.grace.workers {
-				matches := w.matches[partition].NewWriter(f.codec, f.block[:f.grace.blockSize])
-				for range w.probes[partition].Len() {
-					if err := r.copyMatches(&matches, probe); err != nil {
-						return err
-					}
-					probe++
-				}
-				if err := matches.Flush(); err != nil {
+	r := &resultReader{Iterator: f.results.Iter(), blobs: &f.blobs, long: f.long, full: f.grace.rule.Full}
+	defer r.Close()
+	r.advance()
+	var probe uint64
+	for _, partition := range f.oversize {
+		for _, w := range f.grace.workers {
+			matches := w.matches[partition].NewWriter(f.codec, f.block[:f.grace.blockSize])
+			for range w.probes[partition].Len() {
+				if err := r.copyMatches(&matches, probe); err != nil {
 					return err
 				}
+				probe++
 			}
-		}
-		for r.probe == leftoverNumber {
-			rec, err := f.blobs.redeem(r.Payload(), long)
-			if err != nil {
+			if err := matches.Flush(); err != nil {
 				return err
 			}
-			leftovers.Add(nil, rec)
-			r.advance()
 		}
-		return r.Err()
-	})
+	}
+	for r.probe == leftoverNumber {
+		rec, err := f.blobs.redeem(r.Payload(), f.long)
+		if err != nil {
+			return err
+		}
+		leftovers.Add(nil, rec)
+		r.advance()
+	}
+	return r.Err()
 }
 
 // A resultReader stands on one row of the result sort.
