@@ -83,7 +83,6 @@ func NewPlan(c Config) Plan {
 	if c.Codec > rawfile.Zstd || c.Codec == rawfile.Zstd && p.share() < zstdPerWorker() {
 		p.Codec = rawfile.Snappy
 	}
-
 	p.RangeSize = p.rangeSize(c)
 
 	shared := p
@@ -178,7 +177,7 @@ func (p Plan) maxRow() int {
 }
 
 func (p *Plan) planOwnRuns(c Config) {
-	p.planList(runOverhead)
+	p.planList(runOverhead, p.listBudget())
 	p.planBlocks(c, p.share()*3/4) // the rest is for buffers
 	p.RunMemory = p.runMemoryFor(c, c.InputSize)
 }
@@ -191,7 +190,7 @@ func (p *Plan) planSharedRuns(c Config) {
 	p.RunMemory = min(p.RunMemory, maxBuilder) &^ (mem.PageSize - 1)
 	p.partSize = leastPart
 	p.SharedRun = p.Memory / 4 // for now, to size the blocks
-	p.planList(runOverhead + int64(p.parts(p.SharedRun))*partOverhead)
+	p.planList(runOverhead+int64(p.parts(p.SharedRun))*partOverhead, p.listBudget()/2) // its runs are long, so fewer will do
 	p.listMemory += maxPoolBatches * batchOverhead
 	p.planBlocks(c, p.SharedRun)
 	if c.Keep != nil { // its parts are written in turn, and so should each fit the buffer
@@ -202,10 +201,12 @@ func (p *Plan) planSharedRuns(c Config) {
 	p.SharedRun = (p.poolSize - p.poolReserve) / 2         // one fills while the other is written
 }
 
-// planList lets the list of runs take a sixteenth of the memory.
-func (p *Plan) planList(perRun int64) {
-	const listShare, leastRuns = 16, 256
-	p.maxRuns = int(clamp(min(p.mergeMemory, 2*p.Memory)/listShare/max(perRun, 2*perRun-runOverhead), leastRuns, maxFanIn))
+// listBudget lets the list of runs take a sixteenth of the merge's memory, but no more than an eighth of the builders'.
+func (p Plan) listBudget() int64 { return min(p.mergeMemory/16, p.Memory/8) }
+
+func (p *Plan) planList(perRun, budget int64) {
+	const leastRuns = 256 // about twice the fan-in of the smallest sort
+	p.maxRuns = int(clamp(budget/perRun, leastRuns, maxFanIn))
 	p.listMemory = int64(p.maxRuns) * perRun
 }
 
