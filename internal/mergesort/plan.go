@@ -189,7 +189,7 @@ func (p *Plan) planSharedRuns(c Config) {
 	p.RunMemory = max(min(p.share()/builderShare, cacheSize), p.Memory/(maxRunBatches*3/2))
 	p.RunMemory = min(p.RunMemory, maxBuilder) &^ (mem.PageSize - 1)
 	p.partSize = leastPart
-	p.SharedRun = p.Memory / 4 // for now, to size the blocks
+	p.SharedRun = p.Memory / 4                                                         // for now, to size the blocks
 	p.planList(runOverhead+int64(p.parts(p.SharedRun))*partOverhead, p.listBudget()/2) // its runs are long, so fewer will do
 	p.listMemory += maxPoolBatches * batchOverhead
 	p.planBlocks(c, p.SharedRun)

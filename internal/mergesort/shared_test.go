@@ -226,3 +226,14 @@ func TestLimitMergeGivesMemoryBackAtOnce(t *testing.T) {
 		requireRows(t, got, naiveSort(rows, Config{}))
 	}
 }
+
+func TestDroppedRepeatsTakeNoRoomInThePool(t *testing.T) {
+	var count tally
+	s, rows := sharing(t.Context(), t, Config{Unique: true, OnEvent: count.observe}), slices.Repeat(noise(5, 100), 10_000)
+	must(t, addStretches(s, rows, 500))
+	got, err := takeRanges(s)
+	must(t, err)
+	if requireRows(t, got, naiveSort(rows, s.config)); count.runs > 0 {
+		t.Errorf("%d runs spilled", count.runs)
+	}
+}

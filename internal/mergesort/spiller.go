@@ -254,11 +254,12 @@ func (s *Sorter) endBatches() error {
 	if !s.spiller.empty() && s.config.Keep == nil {
 		s.spiller.trimPool()
 		// Each batch is an input more to search for every range, which pays only if they hold much of the result.
-		const leastShare = 3
-		worthwhile := int64(s.spiller.pool.used)*leastShare >= s.seen.Load()
+		const mostSpilled = 2 // times their size
+		batches, settled := s.list.unsettled(), s.list.settled()
+		worthwhile := sizeOf(batches).decoded()*mostSpilled >= sizeOf(settled).decoded()
 		limits := s.limits(s.plan.MergeWorkers)
 		limits.fewest = limits.workers
-		if worthwhile && limits.allow(demandOf(slices.Concat(s.list.settled(), s.list.unsettled()))) {
+		if worthwhile && limits.allow(demandOf(slices.Concat(settled, batches))) {
 			return s.list.settleBatches()
 		}
 	}

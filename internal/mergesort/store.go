@@ -34,6 +34,7 @@ func (b *Builder) endRun(endsStretch bool) (err error) {
 
 func (b *Builder) sort() sortedRows {
 	entries := b.entries
+	b.sorter.seen.Add(b.rowBytes)
 	b.used += len(b.buf) - len(b.input) - b.free()
 	sortRun(b.buf, entries, entries[len(entries):2*len(entries)], b.work.counters)
 	rows := sortedRows{runSize: runSize{int64(len(entries)), b.rowBytes}, payloadBytes: b.payloadBytes}
@@ -41,7 +42,22 @@ func (b *Builder) sort() sortedRows {
 		entries, rows.cutoff = b.dropUnwanted(entries)
 	}
 	rows.feed = b.feed(entries)
+	if int64(len(entries)) < rows.rows/2 { // room is taken by size, so the pass pays once most rows are gone
+		rows.measure()
+	}
 	return rows
+}
+
+// measure makes the sizes exact.
+func (r *sortedRows) measure() {
+	r.runSize, r.payloadBytes = runSize{}, 0
+	_ = r.feed(func(keys, payloads [][]byte) error { // it fails only if this does
+		payloadBytes := int64(totalLength(payloads))
+		r.rows += int64(len(keys))
+		r.rowBytes += int64(totalLength(keys)) + payloadBytes
+		r.payloadBytes += payloadBytes
+		return nil
+	})
 }
 
 // dropUnwanted applies Config.Unique and Config.Limit to sorted entries.
@@ -63,6 +79,7 @@ func (b *Builder) dropUnwanted(entries []entry) (wanted []entry, cutoff []byte) 
 
 // addAlone stores one row that is too long for the builder, which is empty.
 func (b *Builder) addAlone(key, payload []byte) error {
+	b.sorter.seen.Add(int64(len(key) + len(payload)))
 	return b.store(sortedRows{
 		runSize:      runSize{1, int64(len(key) + len(payload))},
 		payloadBytes: int64(len(payload)),
@@ -85,7 +102,6 @@ func (b *Builder) nextInterval(endsStretch bool) *interval {
 func (b *Builder) store(rows sortedRows, endsStretch bool) (err error) {
 	s := b.sorter
 	defer s.life.remember(&err)
-	s.seen.Add(rows.rowBytes)
 	interval := b.nextInterval(endsStretch)
 	if s.spiller != nil {
 		if stored, err := b.storeBatch(rows, interval); stored || err != nil {
