@@ -134,7 +134,7 @@ func (d drawer) job() measuredJob {
 	case m.show != "":
 		job.show = m.show
 	case strings.HasSuffix(m.output, ".raw"), strings.HasSuffix(m.output, ".zst"):
-		job.show = "rawcat " + m.output
+		job.show = "rawcat --comment '#' " + m.output // comments above a header stay there
 	case strings.HasSuffix(m.output, ".gz"):
 		job.show = "gzip -dc " + m.output
 	default:
