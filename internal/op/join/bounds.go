@@ -17,6 +17,11 @@ import (
 // a number or a date. It holds a key.Type, which is Untyped until then. Both sides share it.
 type rangeType struct{ atomic.Uint32 }
 
+// isTyped reports whether the type of the side's points or bounds is known, if it has any.
+func (s *side) isTyped() bool {
+	return len(s.bounds) == 0 || s.bounds[0].Typed() || key.Type(s.rangeType.Load()) != key.Untyped
+}
+
 // A boundEncoder makes the keys of one side's points or bounds, on one goroutine.
 //
 // The input makes the keys of --on. It cannot make these, because their type may show at any row of the other input,

@@ -102,6 +102,13 @@ func TestBoundsAtTheLimit(t *testing.T) {
 	}
 }
 
+// The type of the ranges is that of the lookup's first bound, however many windows come before it.
+func TestALateFirstBound(t *testing.T) {
+	const n = 60_000
+	lookup := lines("k,lo", n, func(i int) string { return fmt.Sprintf("%06d,", i) }) + "999999,5\n"
+	expect(t, Options{On: []string{"k"}, AsOf: "v=lo"}, "k,v\n000001,2024-01-01\n", lookup, "", `rows.csv:2: column "v": "2024-01-01" is a date`)
+}
+
 func TestTheFirstErrorWins(t *testing.T) {
 	const n = 30_000 // several chunks
 	table := func(header, usual string, odd map[int]string) string {

@@ -35,6 +35,7 @@ func (op *operator) mergeJoin() error {
 		return err
 	}
 	queue := newWindowQueue(small, int(count), large, g, op.job.Env.RunLimit)
+	queue.typed = op.rows.isTyped
 	spooled, kept := op.newRowSpool(g), op.newLeftovers()
 	if kept != nil {
 		if err := kept.hold(op.job.Grant(joinPhase, leftoverStage)); err != nil {

@@ -32,7 +32,7 @@ const (
 	writePhase     = "write"
 )
 
-// The heap for each column, as measured on tables of thousands.
+// The heap for each column, rounded up. A test holds it against tables of 1,500 columns.
 const (
 	shapeColumnMemory     = 192 // of either input: its name and type in the output's schemas
 	projectorColumnMemory = 320 // of a projector's input: its rule, its opening, and its field in the row in hand
@@ -180,7 +180,7 @@ func (op *operator) checkWidth() error {
 
 // fixedNeed declares what the match stage holds in a phase besides its pool.
 func (op *operator) fixedNeed(phase string) mem.Need {
-	each := spool.CodecMemory(op.job.Env) + spool.MaxBlock // that of the spooled rows
+	each := spool.CodecMemory(op.job.Env) + spool.MaxBlock // the block is for the spooled rows
 	if phase != lookupPhase && phase != matchPhase {
 		each += proberMemory + encoderMemory(op.rows)
 	}

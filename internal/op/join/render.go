@@ -173,7 +173,8 @@ func (r *rowRenderer) square(dst []byte, start int) (_ []byte, end int) {
 
 // appendLeftover appends a lookup row that no row took.
 func (r *rowRenderer) appendLeftover(dst, keyValues, text []byte) []byte {
-	r.fields = append(r.fields[:0], make([][]byte, len(r.left.Columns))...)
+	r.fields = slices.Grow(r.fields[:0], len(r.left.Columns))[:len(r.left.Columns)]
+	clear(r.fields)
 	for _, place := range r.keyPlaces {
 		var field []byte
 		field, keyValues = record.CutField(keyValues)

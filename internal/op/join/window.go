@@ -49,16 +49,17 @@ type windowQueue struct {
 	grace   *grace.Join
 	target  int                    // the bytes of records from which a new key starts a new window
 	keep    func(rec []byte) error // takes the rows that no row took, under --full
+	typed   func() bool            // reports whether points can be encoded; until then the first window grows
 	filling *window                // only the loaders use it
 
 	mu      sync.Mutex
 	changed sync.Cond
 	windows []*window      // in key order
-	small   []*index.Index // that are free
-	busy    bool           // the large index is not
+	small   []*index.Index // those that are free
+	busy    bool           // the large index is in use
 	starved bool           // a loader waits for an index
 	ended   bool           // no more windows will come
-	err     error          // why not
+	err     error          // why, unless the lookup is whole
 	unused  bool           // nobody wants further windows
 }
 
@@ -105,7 +106,8 @@ func (q *windowQueue) add(records []byte, _ int, _ int64) (rest []byte, err erro
 func (q *windowQueue) addRecord(rec, key []byte) (added bool, err error) {
 	w := q.filling
 	if w.Len() == 0 || !bytes.Equal(key, w.lastKey) {
-		if w.Len() > 0 && (w.Used() >= q.target || w.Index == q.large || !w.Holds(len(rec), 1, w.keys+1)) {
+		full := w.Used() >= q.target || w.Index == q.large || !w.Holds(len(rec), 1, w.keys+1)
+		if full && w.Len() > 0 && q.typed() {
 			if w, err = q.nextWindow(); err != nil {
 				return false, err
 			}
@@ -205,7 +207,7 @@ func (q *windowQueue) failure() error {
 	return q.err
 }
 
-// awaitFirst waits for the first window, which has settled the type of the ranges if it has any bound.
+// awaitFirst waits for the first window, by which the lookup has settled the type of the ranges if it ever does.
 func (q *windowQueue) awaitFirst() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()

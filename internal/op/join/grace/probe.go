@@ -66,13 +66,11 @@ const (
 func (j *Join) probePartitions(memory int64, keepLeftovers bool) (result probed, err error) {
 	scope := j.scope.Child("partitions", memory)
 	defer scope.Close()
-	longest := 0
 	sizes := make([]partitionSize, len(j.empty))
 	for p := range sizes {
 		sizes[p] = j.measure(p)
-		longest = max(longest, sizes[p].longest)
 	}
-	long := new(sharedBuffer)
+	long, longest := new(sharedBuffer), j.measureAll().longest
 	if long.buf, err = scope.Alloc("long rows", longest); err != nil {
 		return result, err
 	}
@@ -115,7 +113,7 @@ func (j *Join) probePartitions(memory int64, keepLeftovers bool) (result probed,
 }
 
 func (j *Join) probersFor(sizes []partitionSize, memory int64) int {
-	largest := int64(2 * proberOverhead)
+	largest := 2 * proberOverhead // a smaller index is not worth a prober
 	for _, size := range sizes {
 		if j.rule.IndexSize(size.recordBytes, size.rows, 0)+proberOverhead > memory {
 			continue
