@@ -33,6 +33,7 @@ var (
 // settings are what may change how a job runs, but never its result.
 type settings struct {
 	memory         int64
+	runLimit       int64 // for a cap that is large enough for many workers
 	workers, fanIn int
 	codec          rawfile.Codec
 	checkpoint     string
@@ -40,6 +41,9 @@ type settings struct {
 }
 
 func randomSettings(r *rand.Rand) settings {
+	if r.IntN(3) == 0 { // small tables on enough workers to share them
+		return settings{memory: 128 << 20, runLimit: oneOf[int64](r, 1, 5000, 100_000), workers: oneOf(r, 3, 8), codec: rawfile.Snappy}
+	}
 	return settings{
 		memory:  oneOf[int64](r, 1, 300, 5000, 100_000, 16<<20, 64<<20, 1<<30),
 		workers: oneOf(r, 1, 2, 2, 5), fanIn: oneOf(r, 0, 0, 3, 8), codec: oneOf(r, rawfile.None, rawfile.Snappy),
@@ -55,16 +59,22 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func newEnv(t testing.TB, s settings, stdout io.Writer) *job.Env {
+	env := &job.Env{
+		Context: t.Context(), Name: "xagg", FS: vfs.OS{}, Stdout: cmp.Or(s.stdout, stdout), Stderr: io.Discard, Meter: new(job.Meter),
+		Codec: s.codec, FanIn: s.fanIn, Checkpoint: s.checkpoint,
+	}
+	env.SetLimits(s.memory, s.workers)
+	env.RunLimit = cmp.Or(s.runLimit, env.RunLimit)
+	env.Temp = must(tempspace.New(tempspace.Options{Dirs: []string{os.TempDir()}}))
+	return env
+}
+
 // runJob returns what a job writes, and checks that it gives back all its memory.
 func runJob(t testing.TB, s settings, options Options) (string, *job.Meter, error) {
 	t.Helper()
 	var out bytes.Buffer
-	env := &job.Env{
-		Context: t.Context(), Name: "xagg", FS: vfs.OS{}, Stdout: cmp.Or[io.Writer](s.stdout, &out), Stderr: io.Discard, Meter: new(job.Meter),
-		Codec: s.codec, FanIn: s.fanIn, Checkpoint: s.checkpoint,
-	}
-	env.SetLimits(s.memory, s.workers)
-	env.Temp = must(tempspace.New(tempspace.Options{Dirs: []string{os.TempDir()}}))
+	env := newEnv(t, s, &out)
 	defer env.Temp.Close()
 	options.ListSep, options.Round = ";", -1
 	err := pipeline.Run(env, New(options))
@@ -117,13 +127,19 @@ func anyNumber(r *rand.Rand, style int) string {
 	case 5:
 		return fmt.Sprintf("%s%d%018d.%d", oneOf(r, "", "-"), r.IntN(1e6), r.Int64N(1e18), r.IntN(50))
 	}
+	if r.IntN(40) == 0 { // in several size classes, and past the length at which a worker takes the turn
+		return fmt.Sprintf("%d.%s%d", r.IntN(3), strings.Repeat("3", oneOf(r, 70, 400, 1600)), r.IntN(10))
+	}
 	return randomNumber(r, r.IntN(6))
 }
 
 func randomText(r *rand.Rand, variety int) string {
 	text := oneOf(r, "a", "A", "bb", "b,\"b", "\x01x", "customer-", "Customer-", "a rather long value, ") + strconv.Itoa(r.IntN(variety))
-	if r.IntN(400) == 0 {
-		text += strings.Repeat("long ", oneOf(r, 300, 5000, 8000))
+	switch long := oneOf(r, 300, 300, 5000, 8000); r.IntN(300) {
+	case 0:
+		text += strings.Repeat("long ", long)
+	case 1, 2: // so that only their ends order them
+		text = strings.Repeat("long ", long) + text
 	}
 	return text
 }
@@ -199,11 +215,14 @@ func sameText(t *testing.T, what, got, want string) {
 	t.Fatalf("%s: %d lines, want %d; line %d is\n%.700q, want\n%.700q", what, len(a), len(b), line+1, a[line], b[line])
 }
 
-var testOps = strings.Fields(`count count:t nulls:x sum:x sum:y range:x mean:x geomean:p harmmean:p geomean:x harmmean:y
+// goldenOps are those that the golden file of states was written with. A new operation goes in modelOps.
+var goldenOps = strings.Fields(`count count:t nulls:x sum:x sum:y range:x mean:x geomean:p harmmean:p geomean:x harmmean:y
 	var:x stddev:x pvar:y pstddev:y skew:x pskew:y kurtosis:x pkurtosis:y cov:x:y pcov:y:x corr:x:y corr:x:x
 	min:x max:x max:y:num min:t max:t max:t:nocase min:x:text max:j min:j:desc first:t last:t last:x argmin:x:t argmax:j:id argmax:t:x:nocase
 	median:x p0:x p100:y p25:x p99.9:y p33.33333333333:x iqr:x mad:x mad:y median:j mode:t mode:j mode:j:num mode:t:nocase
 	distinct:t distinct:x distinct:j:num distinct:t:nocase list:t list:x set:t set:j set:j:num set:t:nocase const:c`)
+
+var modelOps = slices.Clone(goldenOps)
 
 func randomKeys(r *rand.Rand) []string {
 	return oneOf(r, nil, []string{"k"}, []string{"k"}, []string{"k:nocase"}, []string{"k:desc"}, []string{"j:num"}, []string{"j", "k:text"})
@@ -238,8 +257,8 @@ func modelResults(rows []modelRow, by, ops []string) string {
 func TestResultsMatchTheModel(t *testing.T) {
 	forSeeds(t, func(t *testing.T, r *rand.Rand) {
 		rows, by, ops := randomRows(r), randomKeys(r), []string{"count"}
-		for _, i := range r.Perm(len(testOps))[:oneOf(r, 1, 4, 12)] {
-			ops = append(ops, testOps[i])
+		for _, i := range r.Perm(len(modelOps))[:oneOf(r, 1, 4, 12)] {
+			ops = append(ops, modelOps[i])
 		}
 		options := Options{By: specsOf(by), Ops: namedOps(ops)}
 		run := func(sorted, partial bool, files ...string) string {

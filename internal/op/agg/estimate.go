@@ -153,7 +153,7 @@ func (a *hashAggregator) sample(c *source.Chunk, from *source.Batch) (added int,
 // expectedRecords estimates the load of the sort, in records of one row each.
 func (h *hashStage) expectedRecords(s *sample) float64 {
 	rows, layout := s.rowsIn(h.job.in), h.job.layout
-	tables, capacity := float64(h.env.Workers), slab.CapacityOf(h.memory.private, h.job.tableReserve(), int(h.keyWidth.Load()), layout.Width())
+	tables, capacity := float64(h.env.Workers), h.shape().Capacity(h.memory.private)
 	if h.shared != nil {
 		tables, capacity = 1, h.shared.capacity()
 	}
@@ -195,7 +195,7 @@ func (r *rows) expectedPlans() (sort, reorder mergesort.Plan) {
 	if s == nil {
 		return mergesort.NewPlan(config), reorder
 	}
-	rows := r.expectedRows(s, float64(grant.Workers), slab.CapacityOf(r.filterTable(grant), keyReserve, slab.Wide, r.filterWidth()))
+	rows := r.expectedRows(s, float64(grant.Workers), r.filterShape(slab.Wide).Capacity(r.filterTable(grant)))
 	if r.reorders {
 		reorder = s.expect(reorderConfig, rows)
 	}

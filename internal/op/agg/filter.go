@@ -40,6 +40,10 @@ func (r *rows) filterWidth() int {
 	return slab.SizeOf[int64]()
 }
 
+func (r *rows) filterShape(keyWidth int) slab.Shape {
+	return slab.Shape{KeyWidth: keyWidth, StateWidth: r.filterWidth(), Reserve: keyReserve}
+}
+
 // A filter is one worker's part in sorting whole rows. For each key it remembers how many rows it has let
 // through or, under --order-by, the first bytes of their best keys. A worker's rows come in input order, so
 // one that is not among the best so far can never be chosen. Forgetting a key only lets more rows through.
@@ -113,9 +117,10 @@ func (f *filter) pass(b *source.Batch, keys [][]byte) (passed []int, err error) 
 	}
 	groupKeys := f.groupKeys(keys)
 	if f.table == nil {
-		if f.table, err = newTable(f.env, f.tableSize, keyReserve, slab.WidthFor(groupKeys), f.filterWidth()); err != nil {
+		if f.table, err = slab.NewTable(f.env.Memory, tablePurpose, f.tableSize, f.filterShape(slab.WidthFor(groupKeys))); err != nil {
 			return nil, err
 		}
+		applyRunLimit(f.env, f.table)
 		f.bypass.worthwhile = min(worthwhileGroups(f.in, b, f.env.Workers), f.table.Capacity())
 	}
 	passed = f.passed[:0]

@@ -47,27 +47,27 @@ func (s *hashStage) longestRecord() (longest int) {
 	return longest
 }
 
+const tablePurpose = "a hash table"
+
 // A stateTable is a hash table of groups with their states.
 type stateTable struct {
 	*slab.Table
 	states *state.Store
 }
 
-func (s *hashStage) newTable(size int) (stateTable, error) {
-	layout := s.job.layout
-	table, err := newTable(s.env, size, s.job.tableReserve(), int(s.keyWidth.Load()), layout.Width())
-	if err != nil {
-		return stateTable{}, err
-	}
-	return stateTable{table, layout.NewStore(table.Slab, table.KeyWidth(), table.Slab)}, nil
+func (s *hashStage) shape() slab.Shape {
+	return slab.Shape{KeyWidth: int(s.keyWidth.Load()), StateWidth: s.job.layout.Width(), Reserve: s.job.tableReserve()}
 }
 
-func newTable(env *job.Env, size, reserve, keyWidth, stateWidth int) (*slab.Table, error) {
-	table, err := slab.NewTable(env.Memory, "a hash table", size, reserve, keyWidth, stateWidth)
-	if err == nil && env.RunLimit > 0 {
+func (s *hashStage) withStates(table *slab.Table) stateTable {
+	applyRunLimit(s.env, table)
+	return stateTable{table, s.job.layout.NewStore(table.Slab, table.KeyWidth(), table.Slab)}
+}
+
+func applyRunLimit(env *job.Env, table *slab.Table) {
+	if env.RunLimit > 0 {
 		table.SetLimit(int(env.RunLimit))
 	}
-	return table, err
 }
 
 // A hashAggregator is one worker's part in the stage.
@@ -142,7 +142,7 @@ func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
 		return a.addLoose(b)
 	}
 	if a.staging != skipsPrivate {
-		if err := a.Share(); err != nil {
+		if err := a.flush(); err != nil {
 			return err
 		}
 		a.private.Reset(0)
@@ -151,12 +151,14 @@ func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
 	return a.addToPrivate(b)
 }
 
-func (a *hashAggregator) makePrivateTable(first *source.Batch) (err error) {
+func (a *hashAggregator) makePrivateTable(first *source.Batch) error {
 	s, in := a.stage, a.stage.job.in
 	s.keyWidth.CompareAndSwap(0, int32(slab.WidthFor(a.batch.Keys)))
-	if a.private, err = s.newTable(s.memory.private); err != nil {
+	table, err := slab.NewTable(s.env.Memory, tablePurpose, s.memory.private, s.shape())
+	if err != nil {
 		return err
 	}
+	a.private = s.withStates(table)
 	a.privateBypass.worthwhile = min(worthwhileGroups(in, first, s.env.Workers), a.private.Capacity())
 	if s.shared != nil {
 		a.sharedBypass.worthwhile = min(worthwhileGroups(in, first, 1), s.shared.capacity())
@@ -178,26 +180,38 @@ func (a *hashAggregator) addToPrivate(b *stateBatch) error {
 		}
 		table.states.Add(b.Rows.values, at, groups)
 		a.privateRows += len(keys)
-		if !table.Full() && !(a.staging && table.Len()+table.Step() > scatterRecords) {
+		if !table.Full() && !(a.staging && a.scatter.fillsRound(table)) {
 			continue
 		}
 		// Staging is cheaper than a table that does not halve its rows, and then no key is frequent enough to crowd one lock.
 		if a.scatter != nil && !a.staging && a.privateRows < 2*table.Len() {
 			a.privateBypass.start()
 		}
-		if err := a.Share(); err != nil {
+		if err := a.flush(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Share implements pipeline.Aggregator. It empties the private table.
-func (a *hashAggregator) Share() (err error) {
+// Share implements pipeline.Aggregator.
+func (a *hashAggregator) Share() error {
+	// So few groups cost the sort less than the shared tables would cost in fresh pages.
+	const fewGroups = 1 << 10
 	table := a.private
-	if table.Table == nil || table.Len() == 0 {
+	switch {
+	case table.Table == nil:
 		return nil
+	case table.Len() > fewGroups:
+		return a.flush()
 	}
+	defer table.Reset(0)
+	return cmp.Or(table.Err(), a.writer.writeTable(table))
+}
+
+// flush empties the private table into the next step that pays.
+func (a *hashAggregator) flush() (err error) {
+	table := a.private
 	if err := table.Err(); err != nil {
 		return err
 	}

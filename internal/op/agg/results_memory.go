@@ -34,7 +34,7 @@ func (r *results) looseSize() int {
 	return wholePages(slab.MinSize(r.layout.Width()) + r.layout.StepMemory())
 }
 
-// leastTable returns the size of a table that is not full after one step. Its index may take a page more.
+// leastTable returns the size of a table that is not full after one step.
 func leastTable(reserve, stateWidth int) int {
 	return wholePages(slab.MinTableSize(stateWidth) + reserve + text.BatchBytes)
 }
@@ -43,7 +43,7 @@ func leastTable(reserve, stateWidth int) int {
 func (r *results) tablesPerWorker() int64 {
 	// Workers are planned before any surplus, so this keeps tables for half a million keys on 64 of them at 256 MiB.
 	const capShare, most = 512, 1 << 20
-	least := 2 * (leastTable(r.tableReserve(), r.layout.Width()) + mem.PageSize)
+	least := 2 * leastTable(r.tableReserve(), r.layout.Width())
 	return max(int64(least), min(r.job.Env.Cap/capShare, most))
 }
 
@@ -79,14 +79,14 @@ type hashMemory struct{ private, partitions, shared int }
 func (r *results) divideHashing(grant mem.Grant) hashMemory {
 	// Sharing costs a copy of each row, and could at most double the room of two workers.
 	const mostUnshared = 2
-	each := int(min(r.tablesPerWorker()+grant.Surplus/int64(grant.Workers), 2*slab.MaxSize))
+	each := int(min(r.tablesPerWorker()+grant.Surplus/int64(grant.Workers), slab.MaxSize))
 	if grant.Workers <= mostUnshared {
-		return hashMemory{private: wholePagesIn(each) - mem.PageSize}
+		return hashMemory{private: wholePagesIn(each)}
 	}
 	// A private table is only for few or frequent keys, so it gets a third.
 	private := max(wholePagesIn(each/3), leastTable(r.tableReserve(), r.layout.Width()))
 	partitions := min(grant.Workers, slab.MaxPartitions)
-	return hashMemory{private: private, partitions: partitions, shared: wholePagesIn(each-private) - 2*mem.PageSize}
+	return hashMemory{private: private, partitions: partitions, shared: wholePagesIn(each - private)}
 }
 
 // combineReserve is what one batch may add to a combiner's slab.
@@ -125,7 +125,7 @@ func (r *results) combineNeed() mem.Need {
 	combiner := int64(m.slab) + combinerHeap + 2*r.layout.StoreHeap()
 	finisher := int64(0)
 	if r.layout.HasValueSets() {
-		finisher = valueSetHeap + int64(m.inner.Scratch+mem.PageSize) + r.sorts()*int64(m.inner.GroupSort)
+		finisher = valueSetHeap + int64(m.inner.Scratch) + r.sorts()*int64(m.inner.GroupSort)
 	}
 	each := pipeline.GroupWorkerHeap + r.layout.RowsHeap() + 2*combiner + finisher
 	carry := combiner + finisher + int64(m.carriedValues) + r.sorts()*m.carry.ExternalSort

@@ -32,15 +32,14 @@ func (r *rows) choosePhase() string {
 	return choosePhase
 }
 
-// leastFilterTable is the size of a filter's table, without the page that its index may take more.
 func (r *rows) leastFilterTable() int { return leastTable(keyReserve, r.filterWidth()) }
 
 func (r *rows) filterNeed() mem.Need {
-	const workerHeap = 48 << 10 // the lists of a batch
+	const workerHeap = 96 << 10 // the lists of a batch, and the rest of a table
 	each := int64(workerHeap)
 	need := mem.Need{Stage: filterStage}
 	if r.filters() {
-		each += int64(r.leastFilterTable() + mem.PageSize)
+		each += int64(r.leastFilterTable())
 		need.More, need.Share = mem.Unbounded, mem.DataShare/2
 	}
 	if r.reorders { // rows are copied behind their positions

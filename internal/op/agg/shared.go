@@ -15,8 +15,9 @@ type sharedTables struct {
 	stage       *hashStage
 	partitioner *slab.Partitioner
 	partitions  []partition
-	groups      atomic.Int64 // in all tables
-	spilling    atomic.Int32 // tables that are being written to the sort
+	memory      func() ([]byte, error) // of all tables, so that it is large enough for huge pages
+	groups      atomic.Int64           // in all tables
+	spilling    atomic.Int32           // tables that are being written to the sort
 }
 
 type partition struct {
@@ -27,21 +28,40 @@ type partition struct {
 
 func newSharedTables(s *hashStage) *sharedTables {
 	n := s.memory.partitions
-	return &sharedTables{stage: s, partitioner: slab.NewPartitioner(n), partitions: make([]partition, n)}
+	t := &sharedTables{stage: s, partitioner: slab.NewPartitioner(n), partitions: make([]partition, n)}
+	t.memory = sync.OnceValues(func() ([]byte, error) { return s.env.Memory.Alloc(tablePurpose, n*s.memory.shared) })
+	return t
 }
 
 // capacity returns about the most groups that the tables hold.
 func (t *sharedTables) capacity() int {
-	s := t.stage
-	return len(t.partitions) * slab.CapacityOf(s.memory.shared, s.job.tableReserve(), int(s.keyWidth.Load()), s.job.layout.Width())
+	return len(t.partitions) * t.stage.shape().Capacity(t.stage.memory.shared)
+}
+
+func (t *sharedTables) newTable(partition uint8) (stateTable, error) {
+	all, err := t.memory()
+	if err != nil {
+		return stateTable{}, err
+	}
+	s, size := t.stage, t.stage.memory.shared
+	return s.withStates(slab.TableIn(all[int(partition)*size:][:size], s.env.Memory, tablePurpose, s.shape())), nil
 }
 
 const (
-	// scatterRecords are sorted by partition at a time: over a hundred for each of 64, and still in cache.
+	// A round sorts so many records by partition: over a hundred for each of 64.
 	scatterRecords = 8 << 10
+	// Rows that are staged for a round are read in no order, so they should stay in the second-level cache.
+	stagedBytes = 384 << 10
 	// direct is the partition of a group that is too large for a step, and gains nothing from being shared.
 	direct = slab.MaxPartitions
 )
+
+// fillsRound reports whether a table that stages rows should not take another step.
+func (t *sharedTables) fillsRound(staged stateTable) bool {
+	// Half a step for each partition repays its lock, and less stays in a nearer cache.
+	most := min(max(len(t.partitions), 16)*slab.MaxStep/2, scatterRecords)
+	return staged.Len()+staged.Step() > most || staged.Used() > stagedBytes
+}
 
 // A scatter is one worker's means of moving states into the shared tables.
 type scatter struct {
@@ -158,7 +178,7 @@ func (s *scatter) absorbAndUnlock(number uint8) (err error) {
 	p := &s.partitions[number]
 	defer p.mu.Unlock()
 	if p.table.Table == nil {
-		if p.table, err = s.stage.newTable(s.stage.memory.shared); err != nil {
+		if p.table, err = s.newTable(number); err != nil {
 			return err
 		}
 	}

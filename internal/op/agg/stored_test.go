@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,7 @@ func goldenRows() (rows []modelRow) {
 func TestGoldenStates(t *testing.T) {
 	const golden = "testdata/states-v1.raw"
 	s, rows, by := settings{memory: 64 << 20, workers: 1}, goldenRows(), []string{"k:desc", "j:num"}
-	options := Options{By: specsOf(by), Ops: namedOps(testOps), Partial: true}
+	options := Options{By: specsOf(by), Ops: namedOps(goldenOps), Partial: true}
 	options.Files = []string{writeFile(t, "in.csv", tableOf(rows, testColumns))}
 	written := mustRun(t, s, options)
 	if *update {
@@ -50,7 +51,7 @@ func TestGoldenStates(t *testing.T) {
 	}
 	sameText(t, "records", recordsOf(t, written), recordsOf(t, string(must(os.ReadFile(golden)))))
 	options.Partial, options.Files = false, append([]string{golden}, options.Files...)
-	sameText(t, "results", mustRun(t, s, options), modelResults(append(goldenRows(), rows...), by, testOps))
+	sameText(t, "results", mustRun(t, s, options), modelResults(append(goldenRows(), rows...), by, goldenOps))
 }
 
 func manyRows(r *rand.Rand, n, keys int) string {
@@ -110,4 +111,22 @@ func TestCheckpointResumes(t *testing.T) {
 			t.Errorf("%s: %v is left", name, left)
 		}
 	}
+}
+
+// The parts of a state are in the order of their names, which a change of case may change.
+func TestStoredStatesMaySpellTheirColumnsInAnotherCase(t *testing.T) {
+	s, rows := settings{memory: 64 << 20, workers: 1}, goldenRows()
+	by, ops := []string{"k:nocase", "j"}, []string{"sum:x", "sum:y", "corr:x:y", "min:x", "max:y", "list:t", "list:p", "median:y", "median:x"}
+	options := Options{By: specsOf(by), Ops: namedOps(ops)}
+	headed := func(header string) string {
+		_, body, _ := strings.Cut(tableOf(rows, testColumns), "\n")
+		return writeFile(t, "in.csv", header+"\n"+body)
+	}
+	stored := func(header string) string {
+		partial := options
+		partial.Partial, partial.Files = true, []string{headed(header)}
+		return writeFile(t, "states.raw", mustRun(t, s, partial))
+	}
+	options.Files = []string{headed("id,k,j,x,y,p,t,pad"), stored("id,K,j,x,Y,p,T,pad"), stored("ID,k, J,X,y,P,t,pad")}
+	sameText(t, "results", mustRun(t, s, options), modelResults(slices.Concat(rows, rows, rows), by, ops))
 }

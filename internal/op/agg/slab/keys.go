@@ -51,18 +51,27 @@ func (t *Table) Key(record uint32) []byte {
 	return held[:length]
 }
 
-// words returns the front of a record. A narrow key has no second word, and so 0.
-func (t *Table) words(record uint32) (lo, hi uint64) {
-	front := t.mem[int(record)*t.stride:]
-	if t.keyWidth == Wide {
-		hi = binary.LittleEndian.Uint64(front[8:])
-	}
-	return binary.LittleEndian.Uint64(front), hi
+// keyWords reads the fronts of a table's records. A loop keeps it in registers, which it cannot do with the table.
+type keyWords struct {
+	fronts Field[[Wide]byte] // a slab never ends in a record, so a narrow one has as many bytes
+	hiMask uint64            // a narrow key has no second word, and so 0
 }
 
-// isLong reports whether the front of a record refers to a long key.
-func (t *Table) isLong(lo, hi uint64) bool {
-	return hi>>56 == longKey || t.keyWidth == Narrow && lo>>56 == longKey
+func (t *Table) keyWords() keyWords {
+	return keyWords{FieldOf[[Wide]byte](t.Slab, 0), -uint64(t.keyWidth / Wide)}
+}
+
+func (w keyWords) at(record uint32) (lo, hi uint64) {
+	front := w.fronts.At(record)
+	return binary.LittleEndian.Uint64(front[:]), binary.LittleEndian.Uint64(front[8:]) & w.hiMask
+}
+
+// isLong reports whether the front of a record refers to a long key. The last word is never 0 then.
+func isLong(lo, hi uint64) bool {
+	if hi == 0 {
+		hi = lo
+	}
+	return hi>>56 == longKey
 }
 
 // add appends a record that starts with the words, and has a zeroed state.
@@ -112,8 +121,8 @@ func mix(lo, hi uint64, salt *[2]uint64) uint64 {
 }
 
 func (t *Table) hashOf(record uint32) uint64 {
-	lo, hi := t.words(record)
-	if t.isLong(lo, hi) {
+	lo, hi := t.keyWords().at(record)
+	if isLong(lo, hi) {
 		return maphash.Bytes(t.seed, t.Key(record))
 	}
 	return mix(lo, hi, &t.salt)
@@ -140,13 +149,14 @@ func (t *Table) pack(keys [][]byte) (anyLong bool) {
 
 // repack is pack for records of a table with the same key width. It gives up at a long key.
 func (t *Table) repack(other *Table, records []uint32) (allShort bool) {
+	words, salt := other.keyWords(), t.salt
 	for i, record := range records {
 		i := uint8(i)
-		lo, hi := other.words(record)
-		if other.isLong(lo, hi) {
+		lo, hi := words.at(record)
+		if isLong(lo, hi) {
 			return false
 		}
-		t.lo[i], t.hi[i], t.hash[i] = lo, hi, mix(lo, hi, &t.salt)
+		t.lo[i], t.hi[i], t.hash[i] = lo, hi, mix(lo, hi, &salt)
 	}
 	return true
 }
@@ -155,26 +165,29 @@ func (t *Table) repack(other *Table, records []uint32) (allShort bool) {
 // Call Reset before the next Lookup.
 func (t *Table) Append(keys [][]byte, records []uint32) {
 	var padded [Wide]byte
-	var record uint32
+	width, fronts, next := t.keyWidth, FieldOf[[Wide]byte](t.Slab, 0), uint32(t.records)
+	t.Extend(t.records + len(keys))
 	lastLo, lastHi := uint64(0), ^uint64(0) // no short key has these words
 	for i, k := range keys {
-		if len(k) >= t.keyWidth {
-			if i == 0 || !bytes.Equal(k, keys[i-1]) {
-				lastLo, lastHi = t.holdLong(k)
-				record = t.add(lastLo, lastHi)
+		lo, hi := lastLo, lastHi
+		if len(k) < width {
+			if cap(k) < Wide {
+				k = append(padded[:0], k...)
 			}
-			records[i] = record
-			continue
+			lo, hi = shortWords(k, width)
+		} else if i == 0 || !bytes.Equal(k, keys[i-1]) {
+			lo, hi = t.holdLong(k)
 		}
-		if cap(k) < Wide {
-			k = append(padded[:0], k...)
-		}
-		if lo, hi := shortWords(k, t.keyWidth); lo != lastLo || hi != lastHi {
+		if lo != lastLo || hi != lastHi {
+			// The second word of a narrow key is 0, like what it overwrites.
+			binary.LittleEndian.PutUint64(fronts.At(next)[:], lo)
+			binary.LittleEndian.PutUint64(fronts.At(next)[8:], hi)
 			lastLo, lastHi = lo, hi
-			record = t.add(lo, hi)
+			next++
 		}
-		records[i] = record
+		records[i] = next - 1
 	}
+	t.records = int(next)
 }
 
 // MaxPartitions is the most that a Partitioner has. It leaves the caller one more number in a byte.
@@ -184,21 +197,22 @@ const MaxPartitions = 255
 type Partitioner struct {
 	partitions uint64
 	seed       maphash.Seed
-	salt       [2]uint64
+	multiplier uint64
 }
 
 // NewPartitioner returns a partitioner for n partitions.
 func NewPartitioner(n int) *Partitioner {
-	return &Partitioner{uint64(n), maphash.MakeSeed(), [2]uint64{rand.Uint64(), rand.Uint64()}}
+	return &Partitioner{uint64(n), maphash.MakeSeed(), rand.Uint64() | 1}
 }
 
 // Assign sets partitions[i] to that of the key of record first+i. Tables with one key width agree on it.
 func (p *Partitioner) Assign(t *Table, first int, partitions []uint8) {
+	words := t.keyWords()
 	for i := range partitions {
 		record := uint32(first + i)
-		lo, hi := t.words(record)
-		hash := mix(lo, hi, &p.salt)
-		if t.isLong(lo, hi) {
+		lo, hi := words.at(record)
+		hash := (lo ^ bits.RotateLeft64(hi*golden, 32)) * p.multiplier // its high bits are even enough, and cost less than mix
+		if isLong(lo, hi) {
 			hash = maphash.Bytes(p.seed, t.Key(record))
 		}
 		partitions[i] = uint8(hash >> 32 * p.partitions >> 32)

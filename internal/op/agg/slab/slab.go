@@ -29,10 +29,14 @@ const (
 // A Ref names bytes that Alloc returned. No allocation has the Ref 0.
 type Ref uint32
 
+// Offset returns the place of the bytes in Scratch. Those of an annex lie past its end.
+func (r Ref) Offset() int { return int(r) * unit }
+
 // A Slab holds records, numbered from 0, and bytes of any length.
 type Slab struct {
 	scope   *mem.Scope
 	purpose string
+	own     []byte // what Close frees
 	mem     []byte // records from the front, other bytes from the back
 	stride  int
 	step    int
@@ -60,12 +64,18 @@ func MinSize(stride int) int { return 2*(StepOf(stride)+1)*stride + 2*unit }
 
 // New returns a slab of about size bytes, for records of stride bytes, a multiple of 8.
 func New(scope *mem.Scope, purpose string, size, stride int) (*Slab, error) {
-	size = max(min(size, MaxSize), MinSize(stride)) &^ (unit - 1)
-	own, err := scope.Alloc(purpose, size)
+	own, err := scope.Alloc(purpose, max(min(size, MaxSize), MinSize(stride)))
 	if err != nil {
 		return nil, err
 	}
-	return &Slab{scope: scope, annexScope: scope, purpose: purpose, mem: own, stride: stride, step: StepOf(stride), top: size, limit: size}, nil
+	s := slabIn(own, scope, purpose, stride)
+	s.own = own
+	return s, nil
+}
+
+func slabIn(memory []byte, scope *mem.Scope, purpose string, stride int) *Slab {
+	size := len(memory) &^ (unit - 1)
+	return &Slab{scope: scope, annexScope: scope, purpose: purpose, mem: memory[:size:size], stride: stride, step: StepOf(stride), top: size, limit: size}
 }
 
 // Step returns how many records may be added between two calls of Full.
@@ -144,7 +154,7 @@ func (s *Slab) allocInAnnex(n int) Ref {
 // Free gives back an allocation of n bytes if it has an annex to itself. Others stay until Reset.
 func (s *Slab) Free(ref Ref, n int) {
 	for i := range s.annexes {
-		if a := &s.annexes[i]; n >= minAnnex && a.start == int(ref)*unit {
+		if a := &s.annexes[i]; n >= minAnnex && a.start == ref.Offset() {
 			s.annexScope.Free(a.mem)
 			a.mem = nil
 		}
@@ -153,7 +163,7 @@ func (s *Slab) Free(ref Ref, n int) {
 
 // At returns the bytes from ref on. They reach at least to the end of its allocation.
 func (s *Slab) At(ref Ref) []byte {
-	at := int(ref) * unit
+	at := ref.Offset()
 	if at < len(s.mem) {
 		return s.mem[at:]
 	}
@@ -188,8 +198,8 @@ func (s *Slab) Reset() {
 func (s *Slab) Close() {
 	if s != nil {
 		s.Reset()
-		s.scope.Free(s.mem)
-		s.mem = nil
+		s.scope.Free(s.own)
+		s.own, s.mem = nil, nil
 	}
 }
 

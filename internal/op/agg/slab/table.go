@@ -44,40 +44,53 @@ const (
 // MinTableSize returns the size of the smallest table for states of that width.
 func MinTableSize(stateWidth int) int { return MinSize(Wide+stateWidth) + minIndex*entrySize }
 
+// A Shape describes the records of a table: a key, and then a state.
+type Shape struct {
+	KeyWidth, StateWidth int
+	// Reserve is what one step may add besides its records. The table is full once less is free.
+	Reserve int
+}
+
+func (s Shape) stride() int { return s.KeyWidth + s.StateWidth }
+
 // indexEntries returns the power of two that leaves room for the most records in a table of that size.
-func indexEntries(size, stride int) int {
+func (s Shape) indexEntries(size int) int {
+	size -= max(s.Reserve, MinSize(s.stride()))
 	entries := minIndex
-	for entries < 2*maxRecords && (size-2*entries*entrySize)/stride > entries/2 {
+	for entries < 2*maxRecords && (size-2*entries*entrySize)/s.stride() > entries/2 {
 		entries *= 2
 	}
 	return entries
 }
 
-// CapacityOf returns about the Capacity of a table that NewTable would make.
-func CapacityOf(size, reserve, keyWidth, stateWidth int) int {
-	size, stride := min(size, MaxSize)-reserve, keyWidth+stateWidth
-	entries := indexEntries(size, stride)
-	return min(entries/2, (size-entries*entrySize)/stride)
+// Capacity returns about the most records that a table of that size holds.
+func (s Shape) Capacity(size int) int {
+	size = min(size, MaxSize)
+	entries := s.indexEntries(size)
+	return min(entries/2, (size-s.Reserve-entries*entrySize)/s.stride())
 }
 
-// NewTable returns a table of about size bytes, whose records are a key of keyWidth and then stateWidth bytes.
-// It is full once fewer than reserve bytes are free.
-func NewTable(scope *mem.Scope, purpose string, size, reserve, keyWidth, stateWidth int) (*Table, error) {
-	size = min(size, MaxSize)
-	stride := keyWidth + stateWidth
-	entries := indexEntries(size-reserve, stride)
-	t := &Table{keyWidth: keyWidth, seed: maphash.MakeSeed(), salt: [2]uint64{rand.Uint64(), rand.Uint64()}}
-	var err error
-	if t.indexMem, err = scope.Alloc(purpose, entries*entrySize); err != nil {
+// NewTable returns a table of about size bytes.
+func NewTable(scope *mem.Scope, purpose string, size int, shape Shape) (*Table, error) {
+	own, err := scope.Alloc(purpose, max(min(size, MaxSize), MinTableSize(shape.StateWidth)))
+	if err != nil {
 		return nil, err
 	}
-	if t.Slab, err = New(scope, purpose, size-entries*entrySize, stride); err != nil {
-		scope.Free(t.indexMem)
-		return nil, err
-	}
-	t.SetLimit(t.Size() - reserve)
-	t.index = mem.View[uint32](t.indexMem)[:minIndex]
+	t := TableIn(own, scope, purpose, shape)
+	t.own = own
 	return t, nil
+}
+
+// TableIn returns a table in zeroed memory that stays the caller's, from MinTableSize to MaxSize bytes. Annexes come from the scope.
+func TableIn(memory []byte, scope *mem.Scope, purpose string, shape Shape) *Table {
+	indexSize := shape.indexEntries(len(memory)) * entrySize
+	t := &Table{
+		Slab: slabIn(memory[indexSize:], scope, purpose, shape.stride()), keyWidth: shape.KeyWidth, indexMem: memory[:indexSize],
+		seed: maphash.MakeSeed(), salt: [2]uint64{rand.Uint64(), rand.Uint64()},
+	}
+	t.SetLimit(t.Size() - shape.Reserve)
+	t.index = mem.View[uint32](t.indexMem)[:minIndex]
+	return t
 }
 
 // KeyWidth returns where the state starts in a record.
@@ -103,7 +116,6 @@ func (t *Table) Reset(expected int) {
 // Close gives the memory back. It does nothing to a nil table.
 func (t *Table) Close() {
 	if t != nil {
-		t.scope.Free(t.indexMem)
 		t.indexMem, t.index = nil, nil
 		t.Slab.Close()
 	}
@@ -252,7 +264,7 @@ func (t *Table) find(i int, keys [][]byte) uint32 {
 			continue
 		}
 		record := entry&idMask - 1
-		if heldLo, heldHi := t.words(record); !long && heldLo == lo && heldHi == hi || long && bytes.Equal(keys[i], t.Key(record)) {
+		if heldLo, heldHi := t.keyWords().at(record); !long && heldLo == lo && heldHi == hi || long && bytes.Equal(keys[i], t.Key(record)) {
 			return record
 		}
 	}

@@ -13,7 +13,7 @@ func TestTableMatchesAMap(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for round := range 24 {
 		arena := mem.NewRoot(64 << 20)
-		table, err := NewTable(arena, "test", 64<<10<<r.IntN(7), 0, []int{Narrow, Wide}[round%2], 8)
+		table, err := NewTable(arena, "test", 64<<10<<r.IntN(7), Shape{KeyWidth: []int{Narrow, Wide}[round%2], StateWidth: 8})
 		if err != nil {
 			t.Fatal(err)
 		}

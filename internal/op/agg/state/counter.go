@@ -55,7 +55,11 @@ func (c *counter) encode(dst []byte, group uint32) []byte {
 
 func (c *counter) merge(group uint32, r *reader) {
 	cell := c.cells.At(group)
-	*cell = c.combine(*cell, r.uint())
+	if c.keepsLargest() {
+		*cell = max(*cell, r.uint())
+	} else {
+		*cell += r.uint()
+	}
 	if *cell > c.most {
 		r.fail()
 	}
@@ -63,17 +67,16 @@ func (c *counter) merge(group uint32, r *reader) {
 
 func (c *counter) keepsLargest() bool { return c.kind == mostDecimals || c.kind == worstSign }
 
-func (c *counter) combine(a, b uint64) uint64 {
-	if c.keepsLargest() {
-		return max(a, b)
-	}
-	return a + b
-}
-
 func (c *counter) absorb(groups []uint32, other accumulator, from []uint32) {
 	cells, others := c.cells, other.(*counter).cells
+	if c.keepsLargest() {
+		for i, g := range groups {
+			*cells.At(g) = max(*cells.At(g), *others.At(from[i]))
+		}
+		return
+	}
 	for i, g := range groups {
-		*cells.At(g) = c.combine(*cells.At(g), *others.At(from[i]))
+		*cells.At(g) += *others.At(from[i])
 	}
 }
 

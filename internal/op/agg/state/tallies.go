@@ -43,9 +43,9 @@ func (t *tallies) open() (err error) {
 	if t.table != nil {
 		return nil
 	}
-	// A step may end in a few more entries, and each item is padded to a word.
-	const reserve = stepItems + slab.MaxStep*0x40/2 + longTallied
-	if t.table, err = slab.NewTable(t.env.Memory, "a group's values", t.size, reserve, slab.Wide, slab.SizeOf[tally]()); err != nil {
+	// A step may end in one more chunk of items, and each is padded to a word.
+	shape := slab.Shape{KeyWidth: slab.Wide, StateWidth: slab.SizeOf[tally](), Reserve: stepItems + maxChunk + slab.MaxStep*8}
+	if t.table, err = slab.NewTable(t.env.Memory, "a group's values", t.size, shape); err != nil {
 		return err
 	}
 	t.cells = slab.FieldOf[tally](t.table.Slab, slab.Wide)

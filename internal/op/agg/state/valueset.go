@@ -3,7 +3,6 @@ package state
 import (
 	"encoding/binary"
 	"iter"
-	"math"
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
@@ -18,23 +17,9 @@ type valueSet struct {
 	chains slab.Field[chain]
 }
 
-// A chain is a list of chunks of whole entries, the newest first. A chunk starts with the Ref and
-// the length of the one before.
-type chain struct {
-	chunk      slab.Ref
-	used, room uint32
-	earlier    uint32 // bytes in the other chunks, until that overflows
-}
-
-const (
-	chunkHead = 8
-	// A chunk is half as large as all before it, within these bounds: a few entries, and a page.
-	minChunk = 40
-	maxChunk = 4 << 10
-	// longestCounted is the longest value that a set keeps if it only counts the different ones.
-	// For a longer one it keeps the SHA-256.
-	longestCounted = 32 << 10
-)
+// longestCounted is the longest value that a set keeps if it only counts the different ones.
+// For a longer one it keeps the SHA-256.
+const longestCounted = 32 << 10
 
 // onlyCounts reports whether all that is asked of the set is how many different byte strings it has.
 func (p *part) onlyCounts() bool { return p.queries.kinds == 1<<queryDistinct && p.byBytes }
@@ -44,40 +29,15 @@ func (p *part) skips(value []byte, kind key.Kind) bool {
 	return value == nil || p.spec.Trim && kind == key.Text && len(decimal.TrimSpace(value)) == 0
 }
 
-// reserve returns the free end of a chain, which has room for n bytes.
-func (v *valueSet) reserve(c *chain, n int) []byte {
-	if int(c.room-c.used) < n {
-		v.extend(c, n)
-	}
-	return v.store.values.At(c.chunk)[chunkHead+c.used:][:0]
-}
-
-func (v *valueSet) extend(c *chain, n int) {
-	heap := v.store.values
-	earlier := min(uint64(c.earlier)+uint64(c.used), math.MaxUint32)
-	// A slab that is full gives only small chunks, since every group of a step may want one.
-	room := max(n, minChunk, min(int(earlier/2), maxChunk, heap.Room()))
-	room = (room + 7) &^ 7
-	ref := heap.Alloc(chunkHead + room)
-	binary.LittleEndian.PutUint64(heap.At(ref), uint64(c.used)<<32|uint64(c.chunk))
-	*c = chain{ref, 0, uint32(room), uint32(earlier)}
-}
-
-// chunks yields the entries of a group, a chunk at a time.
 func (v *valueSet) chunks(group uint32) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		c := v.chains.At(group)
-		for ref, used := c.chunk, c.used; ref != 0; {
-			chunk := v.store.values.At(ref)
-			if !yield(chunk[chunkHead:][:used]) {
-				return
-			}
-			ref, used = slab.Ref(binary.LittleEndian.Uint32(chunk)), binary.LittleEndian.Uint32(chunk[4:])
-		}
-	}
+	return v.chains.At(group).chunks(v.store.values)
 }
 
 func (v *valueSet) add(rows *Rows, from int, groups []uint32) {
+	const cached = 512 << 10 // half of a second-level cache
+	if v.store.values.Used() > cached {
+		v.warmEnds(groups)
+	}
 	if v.kind == numberSet {
 		v.addNumbers(rows, from, groups)
 	} else {
@@ -85,19 +45,44 @@ func (v *valueSet) add(rows *Rows, from int, groups []uint32) {
 	}
 }
 
+// shortEntry is the most that putShort takes.
+const shortEntry = 16
+
+// putShort adds an entry of n bytes, which is the front of two little-endian words.
+func (v *valueSet) putShort(c *chain, lo, hi uint64, n int) {
+	heap := v.store.values
+	if c.free() < shortEntry {
+		if c.empty() && n <= mostInline {
+			c.setInPlace(lo, hi, n)
+			return
+		}
+		c.extend(heap, shortEntry)
+	}
+	end := c.end(heap)[:shortEntry]
+	binary.LittleEndian.PutUint64(end, lo)
+	binary.LittleEndian.PutUint64(end[8:], hi)
+	c.advance(n)
+}
+
+// warmEnds starts to load the ends of the groups' chains, so that the misses overlap.
+func (v *valueSet) warmEnds(groups []uint32) {
+	var ends [slab.MaxStep][]byte
+	memory := v.store.values.Scratch()
+	for i, g := range groups {
+		c := v.chains.At(g)
+		at := min(c.ref().Offset()+chunkHead+c.used(), len(memory)-shortEntry) // a wrong guess is cheaper than a branch
+		ends[uint8(i)] = memory[at : at+shortEntry]
+	}
+	swar.Prefetch(ends[:len(groups)])
+}
+
 func (v *valueSet) addNumbers(rows *Rows, from int, groups []uint32) {
-	chains, heap := v.chains, v.store.values
 	for i, n := range rows.Numbers[v.columns[0]][from:][:len(groups)] {
-		c := chains.At(groups[i])
+		c := v.chains.At(groups[i])
 		if n.State == decimal.Small && n.Scale < longItem {
-			if c.room-c.used < shortNumberRoom {
-				v.extend(c, shortNumberRoom)
-			}
-			out, coef := (*[shortNumberRoom]byte)(heap.At(c.chunk)[chunkHead+c.used:]), zigzag(n.Coef)
-			length := uint32(shortItemSize(coef))
-			out[0], out[1] = byte(length<<1), byte(n.Scale)
-			binary.LittleEndian.PutUint64(out[2:], coef)
-			c.used += 1 + length
+			coef := zigzag(n.Coef)
+			length := shortItemSize(coef)
+			v.putShort(c, coef<<16|uint64(n.Scale)<<8|uint64(length)<<1, coef>>48, 1+length)
 		} else if n.State != decimal.Null {
 			text := rows.NumberText[v.columns[0]][from+i]
 			v.store.key = appendLongItem(v.store.key[:0], text, formatOf(n, text, rows.parser.format))
@@ -107,20 +92,13 @@ func (v *valueSet) addNumbers(rows *Rows, from int, groups []uint32) {
 }
 
 func (v *valueSet) addValues(rows *Rows, from int, groups []uint32) {
-	const short = 16 // as much as one vector instruction copies
-	chains, heap, column := v.chains, v.store.values, v.columns[0]
-	positional := v.positional()
+	column, positional := v.columns[0], v.positional()
 	plain := !positional && (len(rows.Kinds) == 0 || rows.Kinds[column] == nil)
 	for i, value := range rows.Values[column][from:][:len(groups)] {
-		c := chains.At(groups[i])
-		if plain && uint(len(value)-1) < short && cap(value) >= short && key.Kind(value[0]) > key.Nested {
-			if c.room-c.used < 1+short {
-				v.extend(c, 1+short)
-			}
-			out := (*[1 + short]byte)(heap.At(c.chunk)[chunkHead+c.used:])
-			out[0] = byte(len(value) << 1)
-			*(*[short]byte)(out[1:]) = [short]byte(value[:short])
-			c.used += uint32(1 + len(value))
+		c := v.chains.At(groups[i])
+		if plain && uint(len(value)-1) < shortEntry-1 && cap(value) >= shortEntry && key.Kind(value[0]) > key.Nested {
+			padded := value[:shortEntry]
+			v.putShort(c, binary.LittleEndian.Uint64(padded)<<8|uint64(len(value))<<1, binary.LittleEndian.Uint64(padded[7:]), 1+len(value))
 			continue
 		}
 		kind := rows.kind(column, from+i)
@@ -146,39 +124,30 @@ func entryRoom(item int, count uint64) int {
 }
 
 func (v *valueSet) put(c *chain, e entry) {
-	written := appendEntry(v.reserve(c, entryRoom(len(e.item), e.count)), e, v.positional())
-	c.used += uint32(len(written))
+	written := appendEntry(c.reserve(v.store.values, entryRoom(len(e.item), e.count)), e, v.positional())
+	c.advance(len(written))
 }
 
 func (v *valueSet) putValue(c *chain, value []byte, kind key.Kind, pos uint64) {
-	written := appendValueHead(v.reserve(c, entryRoom(1+len(value), 1)), value, kind)
+	written := appendValueHead(c.reserve(v.store.values, entryRoom(1+len(value), 1)), value, kind)
 	written = append(written, value...)
 	if v.positional() {
 		written = appendUint(written, pos)
 	}
-	c.used += uint32(len(written))
-}
-
-// putEntries adds whole entries as they are.
-func (v *valueSet) putEntries(c *chain, entries []byte) {
-	if len(entries) > 0 {
-		copy(v.reserve(c, len(entries))[:len(entries)], entries)
-		c.used += uint32(len(entries))
-	}
+	c.advance(len(written))
 }
 
 func (v *valueSet) absorb(groups []uint32, other accumulator, from []uint32) {
-	const short = 16 // as much as one vector instruction copies
 	o := other.(*valueSet)
+	v.warmEnds(groups) // another core may have written them last
 	for i, g := range groups {
 		c, source := v.chains.At(g), o.chains.At(from[i])
-		if source.earlier == 0 && source.used-1 < short && c.room-c.used >= short {
-			*(*[short]byte)(v.store.values.At(c.chunk)[chunkHead+c.used:]) = [short]byte(o.store.values.At(source.chunk)[chunkHead:])
-			c.used += source.used
+		if n := source.inPlace(); n > 0 {
+			v.putShort(c, binary.LittleEndian.Uint64(source[inPlaceAt:]), binary.LittleEndian.Uint64(source[8:])>>(8*inPlaceAt), n)
 			continue
 		}
-		for chunk := range o.chunks(from[i]) {
-			v.putEntries(c, chunk)
+		for chunk := range source.chunks(o.store.values) {
+			c.append(v.store.values, chunk)
 		}
 	}
 }
@@ -189,8 +158,7 @@ func (v *valueSet) prefetch(first uint32, n int) {
 	var links [prefetchGroups]uint64
 	var chunks [prefetchGroups][]byte
 	for i := range n {
-		c := v.chains.At(first + uint32(i))
-		links[i] = uint64(c.used)<<32 | uint64(c.chunk)
+		links[i] = v.chains.At(first + uint32(i)).link()
 	}
 	for level := 0; level < mostChunks && n > 0; level++ {
 		open := 0
@@ -207,10 +175,7 @@ func (v *valueSet) prefetch(first uint32, n int) {
 	}
 }
 
-func (v *valueSet) size(group uint32) int {
-	c := v.chains.At(group)
-	return maxUintSize + int(c.earlier) + int(c.used)
-}
+func (v *valueSet) size(group uint32) int { return maxUintSize + v.chains.At(group).size() }
 
 func (v *valueSet) encode(dst []byte, group uint32) []byte {
 	dst = appendUint(dst, uint64(v.size(group)-maxUintSize))
@@ -233,7 +198,7 @@ func (v *valueSet) merge(group uint32, r *reader) {
 		}
 		v.putValue(c, value, kind, pos)
 	default:
-		v.putEntries(c, r.bytes(length))
+		c.append(v.store.values, r.bytes(length))
 	}
 }
 
