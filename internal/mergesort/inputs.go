@@ -42,7 +42,7 @@ type input struct {
 	// lastKey is that of the last row read, and front its first bytes. It lasts until the next block is read: if it
 	// leaves the queue it was the horizon, and stays as the end of the last window, since no other can follow.
 	lastKey []byte
-	front   uint64
+	front   [2]uint64
 }
 
 // A slot holds a decoded block while an input or a window needs it.
@@ -60,8 +60,10 @@ func (in *input) before(other *input) bool {
 	if len(in.queue) == 0 || len(other.queue) == 0 {
 		return len(other.queue) > 0 || len(in.queue) == 0 && in.index < other.index
 	}
-	if in.front != other.front {
-		return in.front < other.front
+	for i, word := range in.front {
+		if word != other.front[i] {
+			return word < other.front[i]
+		}
 	}
 	order := bytes.Compare(in.lastKey, other.lastKey)
 	return order < 0 || order == 0 && in.index < other.index
@@ -189,7 +191,7 @@ func (set *inputSet) loaded(in *input, s *slot, ended bool) (size int) {
 		}
 		in.queue = append(in.queue, s)
 		in.lastKey = s.Key(s.Len() - 1)
-		in.front = swar.Load(in.lastKey)
+		in.front = [2]uint64{swar.Load(in.lastKey), swar.Load(in.lastKey[min(8, len(in.lastKey)):])}
 		s.size = s.Size(0, s.Len())
 		size = s.size
 	}

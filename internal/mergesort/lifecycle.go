@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 var (
@@ -17,18 +18,17 @@ var (
 
 // A lifecycle turns calls that come out of order into errors: a sort takes rows, gives its result once, and is closed.
 type lifecycle struct {
+	failure atomic.Pointer[error] // the first that may have cost a row
+
 	mu                     sync.Mutex
 	builders               map[*Builder]struct{} // those that hold memory
-	failure                error                 // the first that may have cost a row
 	ended, merging, closed bool
 }
 
 // remember makes an error final, so that a caller who overlooks it gets no result with rows missing.
 func (l *lifecycle) remember(err *error) {
 	if *err != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.failure = cmp.Or(l.failure, *err)
+		l.failure.CompareAndSwap(nil, new(*err))
 	}
 }
 
@@ -40,9 +40,10 @@ func (l *lifecycle) refusal() error {
 }
 
 func (l *lifecycle) failed() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.failure
+	if err := l.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func (l *lifecycle) refusalLocked() error {
@@ -52,7 +53,7 @@ func (l *lifecycle) refusalLocked() error {
 	case l.ended:
 		return errEnded
 	}
-	return l.failure
+	return l.failed()
 }
 
 func (l *lifecycle) register(b *Builder) {

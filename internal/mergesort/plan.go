@@ -54,8 +54,6 @@ const (
 	leastPerWorker = 320 << 10
 	// defaultPerWorker is the memory for each worker if the caller leaves their number open.
 	defaultPerWorker = 4 << 20
-	// A builder's buffer of encoded blocks, and each block, may take a 64th of its share of the memory.
-	bufferShare = 64
 )
 
 // The heap that the sort's bookkeeping takes, as TestHeapStaysWithinWhatIsCharged measures it.
@@ -183,9 +181,9 @@ func (p *Plan) planOwnRuns(c Config) {
 }
 
 func (p *Plan) planSharedRuns(c Config) {
-	// Builders take a sixth of the memory, but no more than each can sort in its second-level cache,
+	// Builders take a fifth of the memory, but no more than each can sort in its second-level cache,
 	// unless a run would then have too many batches.
-	const builderShare, cacheSize = 6, 1 << 20
+	const builderShare, cacheSize = 5, 1 << 20
 	p.RunMemory = max(min(p.share()/builderShare, cacheSize), p.Memory/(maxRunBatches*3/2))
 	p.RunMemory = min(p.RunMemory, maxBuilder) &^ (mem.PageSize - 1)
 	p.partSize = leastPart
@@ -216,11 +214,15 @@ func (p *Plan) planBlocks(c Config, runMemory int64) {
 	if c.InputSize > 0 {
 		expectedRuns = int64(c.memoryFor(c.InputSize))/runMemory + 1
 	}
+	blockShare, bufferBlocks := int64(64), 2 // an encoder and its buffer then take a tenth of a worker's memory
+	if p.SharedRun > 0 {
+		blockShare, bufferBlocks = 48, 3 // a seventh: many workers meet at a lock for each block and each write
+	}
 	forSlots := p.mergeMemory / 8 * 5 // the rest is for the workers, and for reading ahead
-	p.BlockSize = int(clamp(forSlots/expectedRuns-inputOverhead, minBlockSize, min(p.share()/bufferShare, rawfile.MaxBlockSize)))
+	p.BlockSize = int(clamp(forSlots/expectedRuns-inputOverhead, minBlockSize, min(p.share()/blockShare, rawfile.MaxBlockSize)))
 	p.BlockSize &^= 255
 	// A write of 256 KiB is as fast as any larger one.
-	p.writeBuffer = max(int(clamp(p.share()/bufferShare, 16<<10, 256<<10)), 2*p.BlockSize)
+	p.writeBuffer = max(int(clamp(p.share()/blockShare, 16<<10, 256<<10)), bufferBlocks*p.BlockSize)
 
 	p.FanIn = p.mergeLimits(p.mergeMemory-p.listMemory, p.MergeWorkers).fanIn(p.BlockSize)
 	if c.FanIn > 0 {

@@ -37,14 +37,18 @@ type sharedRun struct {
 
 type part struct {
 	index int
-	turn  *turn.Turn
+	turn  *turn.Turn // only in a kept run
 }
 
 func (r *sharedRun) hasFreePart() bool { return r.taken < r.parts }
 
 func (r *sharedRun) takePart() part {
+	p := part{index: r.taken}
 	r.taken++
-	return part{r.taken - 1, r.turns.Take()}
+	if r.kept() {
+		p.turn = r.turns.Take()
+	}
+	return p
 }
 
 func (r *sharedRun) kept() bool { return r.sorter.config.Keep != nil }
@@ -74,9 +78,9 @@ func (r *sharedRun) divide() error {
 }
 
 func (r *sharedRun) writePart(p part, w *workspace) (err error) {
-	err = errAbandoned // unless merging returns: later parts may be waiting for their turn
-	defer func() { p.turn.Done(err) }()
 	if r.kept() {
+		err = errAbandoned // unless merging returns: later parts may be waiting for their turn
+		defer func() { p.turn.Done(err) }()
 		w.writer.start(r.files[0], p.turn)
 		return r.mergePart(p.index, w)
 	}
