@@ -61,9 +61,6 @@ func boundAt(bounds []bound, i int, outside *bound) *bound {
 	return &bounds[i]
 }
 
-// anyStride has cutFront bisect each span, for lack of a guess.
-const anyStride = maxBlockRows
-
 // cutFront takes the rows up to last out of spans, and appends those spans of them that are not empty to front.
 // A nil last takes all. Each span is expected to give about stride rows.
 func cutFront(front, spans []span, last *bound, stride int) []span {
@@ -71,7 +68,7 @@ func cutFront(front, spans []span, last *bound, stride int) []span {
 	var ends [batchRows]int32
 	for first := 0; first < len(spans); first += batchRows {
 		some := spans[first:min(first+batchRows, len(spans))]
-		findEnds(ends[:len(some)], some, first, last, int32(min(stride, anyStride)))
+		findEnds(ends[:len(some)], some, first, last, int32(min(stride, maxBlockRows)))
 		for i, s := range some {
 			if ends[i] > s.from {
 				front = append(front, span{s.block, s.from, ends[i]})
@@ -84,6 +81,25 @@ func cutFront(front, spans []span, last *bound, stride int) []span {
 
 // A search gallops from the front of a span, and then bisects. The answer is between low and high.
 type search struct{ low, high, step, probe int32 }
+
+func (s *search) start(in span, stride int32) {
+	s.low, s.high, s.step = in.from, in.to, stride
+	s.probe = in.from + stride - 1
+	if 2*stride >= in.to-in.from { // it may well be taken whole, which one probe shows
+		s.probe = in.to - 1
+	}
+}
+
+// narrow takes note of whether the row at probe is in the front, and picks the next.
+func (s *search) narrow(inFront bool) {
+	if inFront {
+		s.low = s.probe + 1
+		s.step = min(2*s.step, maxBlockRows)
+	} else {
+		s.high = s.probe
+	}
+	s.probe = min(s.low+s.step-1, (s.low+s.high)/2)
+}
 
 // findEnds sets ends[i] to the first row of spans[i] that comes after last. first is the number of spans[0] in its list.
 //
@@ -99,26 +115,20 @@ func findEnds(ends []int32, spans []span, first int, last *bound, stride int32) 
 		case int32(first+i) == last.lastTie():
 			ends[i] = last.row + 1
 		default:
-			searches[i].low, searches[i].high, searches[i].step = s.from, s.to, stride
+			searches[i].start(s, stride)
 			open = append(open, uint8(i))
 		}
 	}
 	for len(open) > 0 {
 		for n, i := range open {
-			s := &searches[i]
-			s.probe = min(s.low+s.step-1, (s.low+s.high)/2)
-			keys[n] = spans[i].block.Key(int(s.probe))
+			keys[n] = spans[i].block.Key(int(searches[i].probe))
 		}
 		swar.Prefetch(keys[:len(open)])
 		lastTie, unfinished := last.lastTie()-int32(first), open[:0]
 		for n, i := range open {
 			s := &searches[i]
-			if order := bytes.Compare(keys[n], last.key); order < 0 || order == 0 && int32(i) < lastTie {
-				s.low = s.probe + 1
-				s.step = min(2*s.step, anyStride)
-			} else {
-				s.high = s.probe
-			}
+			order := bytes.Compare(keys[n], last.key)
+			s.narrow(order < 0 || order == 0 && int32(i) < lastTie)
 			ends[i] = s.low
 			if s.low < s.high {
 				unfinished = append(unfinished, i)
