@@ -172,7 +172,7 @@ func (q *query) groupBy(by []key.Spec) (g state.Grouping, err error) {
 		g.RowIsKey = true
 	case schema.Ragged:
 		err = errors.New("rows of different widths cannot be compared column by column; name the key with --by, or compare them as --lines")
-	default:
+	case !q.options.wantsRows(): // only results show the key's columns
 		g.Specs = q.in.Resolver().EveryColumn(key.Spec{})
 	}
 	return g, err

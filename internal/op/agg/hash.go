@@ -273,7 +273,7 @@ func (a *hashAggregator) writeLoose(b *stateBatch, from int, groups []uint32, ke
 // addLong gives the sort a state for each row of a batch that has a long one. The caller holds the turn.
 func (a *hashAggregator) addLong(from *source.Batch) error {
 	b := &a.batch
-	defer a.writer.encoder.Reset()
+	defer a.writer.release()
 	for row := range b.Keys {
 		a.looseKeys[0] = b.Keys[row]
 		keys, err := a.writer.sortKeys(a.looseKeys[:1])

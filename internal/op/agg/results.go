@@ -39,6 +39,9 @@ type results struct {
 func openResults(q *query) (_ *results, err error) {
 	r := &results{query: q, keyValue: -1}
 	if q.options.rowIsKey() {
+		if err := q.checkWidth(); err != nil {
+			return nil, err
+		}
 		q.options.By = q.storedColumnOrder()
 	}
 	if r.grouping, err = q.groupBy(q.options.By); err != nil {

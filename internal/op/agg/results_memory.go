@@ -24,6 +24,24 @@ func (r *results) phases() []mem.Phase {
 	}
 }
 
+// The heap for each column of the results: its spec, name and type in the job, and its part in each finisher and decoder of keys.
+const columnHeap, finisherColumnHeap = 550, 220
+
+func (r *results) columns() int64 { return int64(len(r.grouping.Specs) + len(r.ops)) }
+
+// sharedHeap returns what the job holds in every phase.
+func (r *results) sharedHeap() int64 { return r.layout.Heap() + r.columns()*columnHeap }
+
+// checkWidth refuses a key of more columns than the cap holds, before their heap is taken. The plan would come too late.
+func (q *query) checkWidth() error {
+	columns := int64(len(q.in.Schema().Columns))
+	release, err := q.job.Env.Memory.Charge("a key of every column", columns*(columnHeap+2*finisherColumnHeap))
+	if err == nil {
+		release()
+	}
+	return err
+}
+
 // keyReserve is what the keys of one step add to a table: a batch's bytes, each key padded to a word.
 const keyReserve = text.BatchBytes + slab.MaxStep*8
 
@@ -57,7 +75,7 @@ func (r *results) hashNeed() mem.Need {
 		stores = 3
 	)
 	each := workerHeap + r.layout.RowsHeap() + stores*r.layout.StoreHeap() + int64(r.looseSize()) + r.tablesPerWorker()
-	need := mem.Need{Stage: hashStageName, Least: r.layout.Heap() + longRowSlack + each, PerWorker: each, More: mem.Unbounded, Share: share}
+	need := mem.Need{Stage: hashStageName, Least: r.sharedHeap() + longRowSlack + each, PerWorker: each, More: mem.Unbounded, Share: share}
 	if r.layout.HasValueSets() {
 		need.Share = valueShare
 	}
@@ -123,13 +141,13 @@ func (r *results) combineNeed() mem.Need {
 	const combinerHeap, valueSetHeap = 40 << 10, 64 << 10
 	m := r.leastCombining()
 	combiner := int64(m.slab) + combinerHeap + 2*r.layout.StoreHeap()
-	finisher := int64(0)
+	finisher := r.columns() * finisherColumnHeap
 	if r.layout.HasValueSets() {
-		finisher = valueSetHeap + int64(m.inner.Scratch) + r.sorts()*int64(m.inner.GroupSort)
+		finisher += valueSetHeap + int64(m.inner.Scratch) + r.sorts()*int64(m.inner.GroupSort)
 	}
 	each := pipeline.GroupWorkerHeap + r.layout.RowsHeap() + 2*combiner + finisher
 	carry := combiner + finisher + int64(m.carriedValues) + r.sorts()*m.carry.ExternalSort
-	need := mem.Need{Least: r.layout.Heap() + longRowSlack + carry + each, PerWorker: each, LongRows: resultRows}
+	need := mem.Need{Least: r.sharedHeap() + longRowSlack + carry + each, PerWorker: each, LongRows: resultRows}
 	need.SpareRows = float64(1 + key.LongCopies(r.layout.Columns().Keys)) // a key that is decoded, or made of a value
 	if r.layout.Copies() > 0 {
 		need.SpareRows += resultRows

@@ -96,7 +96,8 @@ func (r *results) valuesOf(spec key.Spec) text.Column {
 	return c
 }
 
-func (r *results) resultColumns() (columns []text.Column) {
+func (r *results) resultColumns() []text.Column {
+	columns := make([]text.Column, 0, r.columns())
 	for _, spec := range r.grouping.Specs {
 		columns = append(columns, r.valuesOf(spec))
 	}

@@ -14,8 +14,7 @@ import (
 // A stateWriter gives states to one worker's builder, as records under their groups' keys.
 type stateWriter struct {
 	builder   *mergesort.Builder
-	encoder   *key.Encoder
-	hashesKey bool // tables hold keys, and not the values that they are made of
+	encoder   *key.Encoder // nil if tables hold keys, and not the values that they are made of
 	maxRecord int
 	longest   int // of the records that add has taken, with their keys
 
@@ -27,17 +26,24 @@ type stateWriter struct {
 
 func (s *hashStage) newStateWriter(builder *mergesort.Builder) *stateWriter {
 	r := s.job
-	return &stateWriter{
-		builder: builder, hashesKey: r.keyValue < 0, maxRecord: r.maxRecord(),
-		encoder: key.NewEncoder(r.grouping.Specs, r.in.Schema().Numbers, s.env.MaxRow()),
-		// It needs no permit: only a long row makes a long record, and its chunk has the turn.
-		buffer: mem.Buffer{Scope: s.env.Memory},
+	// The buffer needs no permit: only a long row makes a long record, and its chunk has the turn.
+	w := &stateWriter{builder: builder, maxRecord: r.maxRecord(), buffer: mem.Buffer{Scope: s.env.Memory}}
+	if r.keyValue >= 0 {
+		w.encoder = key.NewEncoder(r.grouping.Specs, r.in.Schema().Numbers, s.env.MaxRow())
+	}
+	return w
+}
+
+// release frees a long key.
+func (w *stateWriter) release() {
+	if w.encoder != nil {
+		w.encoder.Reset()
 	}
 }
 
 // sortKeys returns the keys for what a table holds in their place. They are valid until the next call.
 func (w *stateWriter) sortKeys(values [][]byte) ([][]byte, error) {
-	if w.hashesKey {
+	if w.encoder == nil {
 		return values, nil
 	}
 	for i, value := range values {

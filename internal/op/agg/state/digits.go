@@ -22,7 +22,7 @@ const (
 )
 
 // A number may have this share of the row limit in digits, on either side of its decimal mark.
-var digitShares = [...]int{addition: 4, multiplication: 64}
+var digitShares = [...]int{addition: 5, multiplication: 64}
 
 // manyDigits is the length from which only the holder of the turn computes: kurtosis then takes over 64 KiB.
 const manyDigits = 1500
@@ -32,6 +32,13 @@ var errManyDigits = errors.New("a stored state holds a number with more digits t
 
 func (p *part) arithmetic() arithmetic {
 	if p.factors() > 1 {
+		return multiplication
+	}
+	return addition
+}
+
+func (q query) arithmetic() arithmetic {
+	if q.kind != queryPercentile { // it takes several of them, or a difference for each number
 		return multiplication
 	}
 	return addition

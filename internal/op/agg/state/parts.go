@@ -193,7 +193,7 @@ func (l *Layout) planQuery(kind partKind, op Op, q query) result {
 	p := &part{name: partName(kind, spec.Column), kind: kind, spec: spec, width: slab.SizeOf[chain]()}
 	if kind == numberSet {
 		p.columns = []int{l.numbers.place(spec.Column)}
-		l.computesWith(spec.Column, addition)
+		l.computesWith(spec.Column, q.arithmetic())
 	} else {
 		p.columns = []int{l.values.place(spec.Column)}
 	}

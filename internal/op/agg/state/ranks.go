@@ -83,8 +83,8 @@ func (ev *evaluator) rankFinder() func(entry) error {
 	return func(e entry) error {
 		seen += e.count
 		for len(r.found) < len(r.wanted) && r.wanted[len(r.found)] < seen {
-			// Most ranks end up in a result, so their heap is bounded like a row.
-			ev.digits += len(e.item)
+			// Each is aligned with its neighbour, subtracted, scaled and printed.
+			ev.digits += 2 * len(e.item)
 			if ev.digits > ev.maxRow {
 				return errLongResults(ev.maxRow)
 			}
