@@ -153,7 +153,8 @@ func randomRows(r *rand.Rand) (rows []modelRow) {
 			"id": strconv.Itoa(id), "k": randomText(r, keys), "j": randomNumber(r, oneOf(r, 0, 2)), "t": randomText(r, variety),
 			"x": randomNumber(r, xStyle), "y": randomNumber(r, yStyle), "p": strings.Trim(randomNumber(r, xStyle), "-"),
 		}
-		if row["pad"] = strings.Repeat("-", pad); keyStyle == 0 || keyStyle == 1 && r.IntN(2) == 0 {
+		row["pad"] = strings.Repeat("-", pad)
+		if keyStyle == 0 || keyStyle == 1 && r.IntN(2) == 0 {
 			row["k"] = strconv.Itoa(r.IntN(keys))
 		}
 		if r.IntN(300) == 0 {
@@ -341,7 +342,8 @@ func TestLinesMatchTheModel(t *testing.T) {
 		}
 		options := Options{Choice: oneOf(r, NoRows, Distinct, Repeated, Unique), Sorted: r.IntN(4) == 0}
 		options.Count = options.Choice == NoRows || options.Choice != Distinct && r.IntN(3) == 0
-		if options.KeepOrder = !options.Count && r.IntN(2) == 0; options.Sorted {
+		options.KeepOrder = !options.Count && r.IntN(2) == 0
+		if options.Sorted {
 			slices.Sort(lines)
 		}
 		options.Files = []string{writeFile(t, "in", strings.Join(lines, "\n")+"\n")}
@@ -353,7 +355,8 @@ func TestLinesMatchTheModel(t *testing.T) {
 		for _, line := range lines {
 			skip := seen[line] && (options.Count || options.Choice == Distinct) ||
 				options.Choice == Repeated && counts[line] == 1 || options.Choice == Unique && counts[line] > 1
-			if seen[line] = true; skip {
+			seen[line] = true
+			if skip {
 				continue
 			}
 			if options.Count {

@@ -12,8 +12,8 @@ import (
 func TestTableMatchesAMap(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for round := range 24 {
-		arena := mem.NewRoot(64 << 20)
-		table, err := NewTable(arena, "test", 64<<10<<r.IntN(7), Shape{KeyWidth: []int{Narrow, Wide}[round%2], StateWidth: 8})
+		scope := mem.NewRoot(64 << 20)
+		table, err := NewTable(scope, "test", 64<<10<<r.IntN(7), Shape{KeyWidth: []int{Narrow, Wide}[round%2], StateWidth: 8})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -44,8 +44,9 @@ func TestTableMatchesAMap(t *testing.T) {
 				clear(seen)
 			}
 		}
-		if table.Close(); arena.Left() != arena.Budget() {
-			t.Fatalf("a closed table holds %v", arena.Uses())
+		table.Close()
+		if scope.Left() != scope.Budget() {
+			t.Fatalf("a closed table holds %v", scope.Uses())
 		}
 	}
 }

@@ -60,7 +60,8 @@ func appendValueHead(dst, value []byte, kind key.Kind) []byte {
 func (r *reader) entry(positional bool) entry {
 	head, n := uint64(r.data[r.at]), 1
 	if head >= 0x80 {
-		if head, n = binary.Uvarint(r.data[r.at:]); n <= 0 {
+		head, n = binary.Uvarint(r.data[r.at:])
+		if n <= 0 {
 			r.fail()
 			return entry{}
 		}

@@ -102,7 +102,8 @@ func (p *picker) offerAll(c *candidates, groups []uint32) {
 		return
 	}
 	for i := 0; i < len(groups); i++ {
-		if i = p.offerShort(c, i, groups); i < len(groups) {
+		i = p.offerShort(c, i, groups)
+		if i < len(groups) {
 			p.offerRow(c, i, groups[i])
 		}
 	}
