@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/cli"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/op/copy"
 	"github.com/xsort/xsort/internal/op/inspect"
 	"github.com/xsort/xsort/internal/rawfile"

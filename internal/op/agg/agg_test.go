@@ -16,9 +16,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/tempspace"

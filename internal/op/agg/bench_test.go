@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xsort/xsort/internal/op/agg/state"
+	"github.com/xsort/xsort/internal/aggregate/state"
 )
 
 // salesFile writes rows with few regions, some products and many customers. If sorted, the products are in order.

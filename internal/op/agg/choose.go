@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 
-	"github.com/xsort/xsort/internal/op/agg/groupsort"
+	"github.com/xsort/xsort/internal/aggregate/groupsort"
 	"github.com/xsort/xsort/internal/pipeline"
 )
 

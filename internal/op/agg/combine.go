@@ -3,14 +3,15 @@ package agg
 import (
 	"cmp"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/slab"
-	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/sink"
+	"github.com/xsort/xsort/internal/spool"
 )
 
 // A combiner is the pipeline.Reducer of results: it adds up each group's rows or states, and writes one row
@@ -33,14 +34,14 @@ type combiner struct {
 
 // newGroupStream returns a stream of combiners, whose memory comes from env.
 func (r *results) newGroupStream(env *job.Env, m combineMemory, distrust bool) (*pipeline.GroupStream[stateRows], error) {
-	longRows := env.Memory.Child("long rows", m.longRows)
+	longRows, codec := env.Memory.Child("long rows", m.longRows), spool.NewCodec(env)
 	newCombiner := func(role pipeline.Role, out *sink.Writer, permit func() error) (pipeline.Reducer[stateRows], error) {
 		c := &combiner{job: r, out: out, format: r.assumed, distrust: distrust, buffer: mem.Buffer{Scope: longRows, Permit: permit}}
 		room := m.inner
 		if role == pipeline.CarriedGroup {
 			room = m.carry
 		}
-		room.Env, room.LongRows, room.Permit = env, longRows, permit
+		room.Env, room.LongRows, room.Codec, room.Permit = env, longRows, codec, permit
 		if err := c.allocate(role, m, room); err != nil {
 			return nil, err
 		}

@@ -4,8 +4,8 @@ import (
 	"hash/maphash"
 	"math"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/source"
 )
 

@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/swar"

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 

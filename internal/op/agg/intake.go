@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/xsort/xsort/internal/op/agg/slab"
-	"github.com/xsort/xsort/internal/op/agg/state"
+	"github.com/xsort/xsort/internal/aggregate/slab"
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/source"

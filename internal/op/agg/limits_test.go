@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xsort/xsort/internal/op/agg/state"
+	"github.com/xsort/xsort/internal/aggregate/state"
 )
 
 func TestMoreWorkersDoNotMakeACountSpill(t *testing.T) {

@@ -69,13 +69,15 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// newBuilders returns a builder for each worker. They outlive the stage, so that their heap is not taken for its own.
+// keep makes a part of another stage outlive the one that is measured, so that its heap is not taken for that one's.
+func keep(t *testing.T, part any) { t.Cleanup(func() { runtime.KeepAlive(part) }) }
+
 func (q *query) newBuilders(t *testing.T, config mergesort.Config) (builders []*mergesort.Builder) {
 	sorter := must(q.job.NewSorter(config))
 	for range config.Workers {
 		builders = append(builders, sorter.NewBuilder())
 	}
-	t.Cleanup(func() { runtime.KeepAlive(builders) })
+	keep(t, builders)
 	return builders
 }
 
@@ -88,6 +90,7 @@ func (r *results) runAggregators(t *testing.T, done func(mem.Grant)) mem.Need {
 		aggregators = append(aggregators, must(stage.newAggregator(builder)))
 	}
 	check(t, r.in.Each(func(worker int, c *source.Chunk) error {
+		keep(t, c)
 		return c.Each(func(b *source.Batch) error { return aggregators[worker].Add(c, b) })
 	}))
 	for _, a := range aggregators {
@@ -105,6 +108,7 @@ func (r *results) runCombiners(t *testing.T, done func(mem.Grant)) mem.Need {
 	defer groups.Close()
 	intakes := make([]intake, grant.Workers)
 	check(t, groups.FromInput(r.in, func(worker int, from *source.Batch, b *stateBatch) error {
+		keep(t, from)
 		return intakes[worker].prepare(r, from, b)
 	}))
 	done(grant)
@@ -121,6 +125,7 @@ func (r *rows) runFilters(t *testing.T, done func(mem.Grant)) mem.Need {
 		filters = append(filters, r.newFilter(grant))
 	}
 	check(t, r.in.Each(func(worker int, c *source.Chunk) error {
+		keep(t, c)
 		return c.Each(func(b *source.Batch) error { return filters[worker].add(builders[worker], c, b) })
 	}))
 	done(grant)
@@ -131,6 +136,7 @@ func (r *rows) runFilters(t *testing.T, done func(mem.Grant)) mem.Need {
 func (r *rows) runChoosers(t *testing.T, done func(mem.Grant)) mem.Need {
 	check(t, r.choose(func(groups *pipeline.GroupStream[wholeRows], splitters []*splitter) error {
 		err := groups.FromInput(r.in, func(worker int, from *source.Batch, b *rowBatch) error {
+			keep(t, from)
 			splitters[worker].fromInput(from, b)
 			return nil
 		})

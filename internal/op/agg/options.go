@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/checkpoint"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 )

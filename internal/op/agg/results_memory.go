@@ -1,14 +1,15 @@
 package agg
 
 import (
+	"github.com/xsort/xsort/internal/aggregate/slab"
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/op/agg/slab"
-	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/spool"
 )
 
 // This file declares what a job of results needs, and sizes its buffers from what it is granted.
@@ -154,6 +155,7 @@ func (r *results) combineNeed() mem.Need {
 	}
 	if r.layout.HasValueSets() {
 		need.More, need.Share = mem.Unbounded, mem.DataShare
+		need.Least += spool.CodecMemory(r.job.Env)
 		need.LongRows -= float64(r.reusedSort()) / float64(r.job.Env.MaxRow())
 	}
 	return need

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/sink"

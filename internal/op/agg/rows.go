@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/op/agg/state"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/spool"
 	"github.com/xsort/xsort/internal/turn"
 )
 
@@ -216,11 +217,12 @@ func (r *rows) choose(feed feed) error {
 func (r *rows) chooseInto(feed feed, newOutlet func() *rowOutlet) error {
 	grant := r.job.Grant(r.choosePhase(), chooseStage)
 	env := r.job.Env.ForStage(grant)
+	codec := spool.NewCodec(env)
 	groups, err := pipeline.NewGroupStream(pipeline.GroupConfig[wholeRows, *rowOutlet]{
 		Workers: grant.Workers, LongRows: grant.Scope, NewOutlet: newOutlet,
 		NewReducer: func(role pipeline.Role, out *rowOutlet, permit func() error) (pipeline.Reducer[wholeRows], error) {
 			config := r.heldConfig(grant, role)
-			config.Env, config.LongRows, config.Permit = env, grant.Scope, permit
+			config.Env, config.LongRows, config.Codec, config.Permit = env, grant.Scope, codec, permit
 			return r.newChooser(role, out, config), nil
 		},
 	})

@@ -1,11 +1,12 @@
 package agg
 
 import (
+	"github.com/xsort/xsort/internal/aggregate/groupsort"
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/op/agg/groupsort"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/pipeline"
+	"github.com/xsort/xsort/internal/spool"
 )
 
 // This file declares what a job on whole rows needs, and sizes its buffers from what it is granted.
@@ -35,7 +36,7 @@ func (r *rows) choosePhase() string {
 func (r *rows) leastFilterTable() int { return leastTable(keyReserve, r.filterWidth()) }
 
 func (r *rows) filterNeed() mem.Need {
-	const workerHeap = 96 << 10 // the lists of a batch, and the rest of a table
+	const workerHeap = 64 << 10 // the lists of a batch, and the rest of a table
 	each := int64(workerHeap)
 	need := mem.Need{Stage: filterStage}
 	if r.filters() {
@@ -82,6 +83,9 @@ func (r *rows) chooseNeed() mem.Need {
 	each := pipeline.GroupWorkerHeap + workerHeap + ofWorker*leastHeld
 	// The one long row is the group's key, and a row of it that is read back. Spare rows save a temporary file.
 	need := mem.Need{Stage: chooseStage, Least: longRowSlack + ofCarry*leastHeld + each, PerWorker: each, LongRows: 1, SpareRows: float64(ofCarry)}
+	if ofCarry > 0 {
+		need.Least += spool.CodecMemory(r.job.Env)
+	}
 	if r.holdsMany() {
 		need.Least += mergesort.MinMemory
 		need.More, need.Share = min(r.n, mem.Unbounded/mostPerRow)*mostPerRow, mem.DataShare

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // sharedTables are hash tables that all workers add to. Each has the keys of one partition, and a lock.

@@ -3,9 +3,9 @@ package agg
 import (
 	"encoding/binary"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/source"
 )
 

@@ -3,12 +3,12 @@ package agg
 import (
 	"fmt"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
+	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/op/agg/slab"
-	"github.com/xsort/xsort/internal/op/agg/state"
 )
 
 // A stateWriter gives states to one worker's builder, as records under their groups' keys.

@@ -1,9 +1,9 @@
 package state
 
 import (
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // An accumulator is one part of the states in a store.

@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 
+	"github.com/xsort/xsort/internal/aggregate/groupsort"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/groupsort"
 )
 
 // A valueSorter puts the entries of a group's value sets in order, with equal ones combined, however many there are.
@@ -39,7 +39,7 @@ const longOrder = 1 << 10
 func newValueSorter(l *Layout, room Room) *valueSorter {
 	config := groupsort.Config{
 		Env: room.Env, Size: room.GroupSort, Limit: room.Env.RunLimit, ExternalMemory: room.ExternalSort,
-		LongRows: room.LongRows, Permit: room.Permit,
+		LongRows: room.LongRows, Codec: room.Codec, Permit: room.Permit,
 	}
 	return &valueSorter{
 		layout: l, room: room, tallies: tallies{env: room.Env, size: room.Scratch},

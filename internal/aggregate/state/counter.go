@@ -1,8 +1,8 @@
 package state
 
 import (
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // A counter counts rows, values or numbers, or keeps the largest of a small measure of the numbers.

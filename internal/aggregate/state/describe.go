@@ -3,10 +3,10 @@ package state
 import (
 	"cmp"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // tallies is the scratch in which one value set at a time is combined, counted or unpacked: a hash table of items.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // Exact arithmetic takes heap in proportion to the digits of its numbers. This file limits them, so that the

@@ -5,8 +5,8 @@ import (
 	"math/big"
 	"math/bits"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // A wideTerm is a part of a sum that does not fit 128 bits. It lies in the slab, followed by its words.

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"encoding/binary"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // A choice is the winning row so far. Only the fields that its part uses are in the record.

@@ -1,10 +1,10 @@
 package state
 
 import (
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // This file says how much memory a layout and its users take. The figures for the heap are measured:

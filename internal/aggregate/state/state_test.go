@@ -7,13 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 	"github.com/xsort/xsort/internal/row"
+	"github.com/xsort/xsort/internal/spool"
 )
 
 func FuzzParseOps(f *testing.F) {
@@ -61,7 +62,7 @@ func newBench(t testing.TB) *bench {
 	b.slab.Extend(1)
 	b.store = b.layout.NewStore(b.slab, 0, b.slab)
 	style := Style{Schema: text.Schema{Dialect: text.CSV(), Schema: row.Schema{Columns: make([]text.Column, len(ops))}}, Round: -1, Numeric: make([]bool, len(ops))}
-	b.finisher = b.layout.NewFinisher(style, Room{Env: env, Scratch: MinScratch, GroupSort: 64 << 10, LongRows: env.Memory, Permit: noWait})
+	b.finisher = b.layout.NewFinisher(style, Room{Env: env, Scratch: MinScratch, GroupSort: 64 << 10, LongRows: env.Memory, Codec: spool.NewCodec(env), Permit: noWait})
 	t.Cleanup(b.finisher.Close)
 	return b
 }

@@ -3,9 +3,9 @@ package state
 import (
 	"cmp"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // Within a record each field starts where the last one ends, so the processor cannot overlap the work on one

@@ -5,8 +5,8 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // A sum is exact. It is 128 bits at the largest scale so far, plus wide terms for what does not fit them.

@@ -2,11 +2,9 @@ package groupsort
 
 import (
 	"encoding/binary"
-	"errors"
-	"hash/crc32"
 
 	"github.com/xsort/xsort/internal/mem"
-	"github.com/xsort/xsort/internal/tempspace"
+	"github.com/xsort/xsort/internal/spool"
 )
 
 // A blobStore keeps long payloads out of a sort, which would need several times their size to merge them,
@@ -15,18 +13,16 @@ type blobStore struct {
 	config   Config
 	held     [][]byte
 	heldSize int
-	file     *tempspace.File
+	file     spool.Blobs
 	loaded   mem.Buffer
 }
 
-// A reference is the blob's place, its length and its checksum. The place is an offset in the file
+// A reference is the blob's place and its length. The place is an offset in the file
 // or, with inMemory set, an index of the held blobs.
 const (
-	blobRefSize = 8 + 4 + 4
+	blobRefSize = 8 + 4
 	inMemory    = 1 << 63
 )
-
-var errDamagedBlob = errors.New("a temporary file is damaged: a long value is not as it was written")
 
 func newBlobStore(config Config) blobStore {
 	return blobStore{config: config, loaded: mem.Buffer{Scope: config.LongRows, Permit: config.Permit}}
@@ -37,23 +33,20 @@ func (b *blobStore) holds(n int) bool { return b.heldSize+n+mem.PageSize <= b.co
 
 // put stores head and rest as one blob, and appends its reference to dst.
 func (b *blobStore) put(dst, head, rest []byte) (_ []byte, err error) {
+	if err := b.config.Permit(); err != nil {
+		return nil, err
+	}
 	var place uint64
-	var checksum uint32
 	if b.holds(len(head) + len(rest)) {
 		place, err = b.hold(head, rest)
 	} else {
 		place, err = b.write(head, rest)
-		checksum = crc32.Update(crc32.ChecksumIEEE(head), crc32.IEEETable, rest)
 	}
 	dst = binary.LittleEndian.AppendUint64(dst, place)
-	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(head)+len(rest)))
-	return binary.LittleEndian.AppendUint32(dst, checksum), err
+	return binary.LittleEndian.AppendUint32(dst, uint32(len(head)+len(rest))), err
 }
 
 func (b *blobStore) hold(head, rest []byte) (place uint64, err error) {
-	if err := b.config.Permit(); err != nil {
-		return 0, err
-	}
 	blob, err := b.config.LongRows.Alloc("a long row", len(head)+len(rest))
 	if err != nil {
 		return 0, err
@@ -66,18 +59,11 @@ func (b *blobStore) hold(head, rest []byte) (place uint64, err error) {
 }
 
 func (b *blobStore) write(head, rest []byte) (place uint64, err error) {
-	if b.file == nil {
-		b.file = b.config.Env.Temp.Create()
+	offset, err := b.file.Put(b.config.Codec, head)
+	if err == nil {
+		_, err = b.file.Put(b.config.Codec, rest)
 	}
-	place = uint64(b.file.Size())
-	if _, err := b.file.Write(head); err != nil {
-		return 0, err
-	}
-	_, err = b.file.Write(rest)
-	size, meter := int64(len(head)+len(rest)), b.config.Env.Meter
-	meter.SpilledBytes.Add(size)
-	meter.SpilledRawBytes.Add(size)
-	return place, err
+	return uint64(offset), err
 }
 
 // get returns the blob of a reference. It is valid until the next call.
@@ -90,14 +76,7 @@ func (b *blobStore) get(ref []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	blob = blob[:length]
-	if _, err := b.file.ReadAt(blob, int64(place)); err != nil {
-		return nil, err
-	}
-	if crc32.ChecksumIEEE(blob) != binary.LittleEndian.Uint32(ref[12:]) {
-		return nil, errDamagedBlob
-	}
-	return blob, nil
+	return blob[:length], b.file.Get(b.config.Codec, int64(place), blob[:length])
 }
 
 func (b *blobStore) reset() {
@@ -105,9 +84,6 @@ func (b *blobStore) reset() {
 		b.config.LongRows.Free(blob)
 	}
 	b.held, b.heldSize = b.held[:0], 0
-	if b.file != nil {
-		b.loaded.Reset()
-		_ = b.file.Close() // it never fails
-		b.file = nil
-	}
+	b.loaded.Reset()
+	b.file.Close()
 }

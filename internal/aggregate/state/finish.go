@@ -8,6 +8,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/spool"
 )
 
 // Style says how results are written.
@@ -35,7 +36,9 @@ type Room struct {
 
 	// LongRows has room for long values and rows.
 	LongRows *mem.Scope
-	// Permit waits until the caller is the only worker who may use that, ExternalSort, or much heap.
+	// Codec is as in groupsort.Config.
+	Codec *spool.Codec
+	// Permit waits until the caller is the only worker who may use those two, ExternalSort, or much heap.
 	Permit func() error
 }
 

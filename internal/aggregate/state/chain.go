@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 
-	"github.com/xsort/xsort/internal/op/agg/slab"
+	"github.com/xsort/xsort/internal/aggregate/slab"
 )
 
 // A chain is a group's entries of one value set. A first short entry is in the record itself, so that a state of

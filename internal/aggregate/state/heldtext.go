@@ -3,8 +3,8 @@ package state
 import (
 	"encoding/binary"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // A heldText is a value in a record. A short one is there itself, and a long one elsewhere in the slab:

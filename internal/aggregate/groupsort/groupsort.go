@@ -8,10 +8,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/op/agg/slab"
+	"github.com/xsort/xsort/internal/spool"
 	"github.com/xsort/xsort/internal/swar"
 )
 
@@ -32,7 +33,9 @@ type Config struct {
 	LongRows *mem.Scope
 	// Held is how many bytes of long payloads it may keep in memory, so that a long row or two need no file.
 	Held int
-	// Permit waits until the caller is the only worker who may use ExternalMemory and LongRows.
+	// Codec writes the other long payloads to a file. All sorters of a stage may share one.
+	Codec *spool.Codec
+	// Permit waits until the caller is the only worker who may use ExternalMemory, LongRows and Codec.
 	Permit func() error
 }
 

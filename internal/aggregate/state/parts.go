@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/op/agg/slab"
 )
 
 // A partKind says what a part accumulates. Records hold the parts in this order, so a new kind goes
