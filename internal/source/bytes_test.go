@@ -26,6 +26,9 @@ func TestBytesThatAreNotText(t *testing.T) {
 		{"f", "PK\x03\x04", Options{}, "!unzip"},
 		{"f", gzipOf("PAR1\x15\x04"), Options{}, "!once decompressed, it is a Parquet file"},
 		{"f", gzipOf(gzipOf("a\n")), Options{}, "!compressed twice"},
+		{"f", gzipOf("a.csv" + strings.Repeat("\x00", 252) + "ustar\x0000"), Options{}, "!tar -xO"},
+		{"f", utf16Of("a\nb\n"), Options{}, "!--encoding utf-16le"},
+		{"f", "\xfe\xff\x00a\x00\n", Options{}, "!it is UTF-16"},
 		{"f", "BZh9\nPAR1\n", Options{}, "BZh9|PAR1"},
 		{"f", "PAR1,PK\n", Options{}, "PAR1,PK"},
 		{"f", "PK\x03\x04", Options{Format: format.Lines}, "PK\x03\x04"},
@@ -168,7 +171,7 @@ func TestTotalsAreRefusedAtAnySetting(t *testing.T) {
 }
 
 func TestAFooterHasALimit(t *testing.T) {
-	long := strings.Repeat("x", footerLimit) + "\n"
+	long := strings.Repeat("x", 128<<10) + "\n"
 	options := Options{SkipFooter: new(1)}
 	for _, r := range []reading{{env: piped("a\n"+long, 999), options: options}, {names: files(t, "f", "a\n"+long), options: options}} {
 		r.fails(t, "head -n -1")

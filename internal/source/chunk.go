@@ -5,9 +5,7 @@ import (
 	"io"
 
 	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/turn"
 )
 
@@ -15,129 +13,52 @@ import (
 type Chunk struct {
 	Seq int64 // 0, 1, 2, ... in input order
 
-	piece
-	*picker
-	in     *Input
-	lane   *lane
-	turn   *turn.Turn
-	base   uint64
-	format decimal.Format
-	end    Position
-	counts Counts
-
-	hasTurn  bool
-	err      error // ends the chunk
+	// These serve all the chunks of one Reader.
+	in       *Input
+	queue    *chunkQueue
+	decoder  *batchDecoder
 	batch    Batch
 	rejected rejectBuffer
 	order    orderCheck
 	census   chunkCensus
 
-	// Lines have been counted up to this offset in data.
-	countedTo, countedLines int
-}
+	// The queue sets these.
+	piece  format.Piece
+	input  *input
+	layout *layout
+	turn   *turn.Turn
+	format decimal.Format
+	end    Position
+	counts Counts
 
-// A Batch is consecutive good rows, with what the Request asked for. It lives until the next call of Next.
-type Batch struct {
-	Rows       [][]byte   // in the dialect of the schema: lines without their line end, other rows with it
-	Keys       [][][]byte // Keys[k][i]
-	Values     [][][]byte // nil for null
-	Kinds      [][]key.Kind
-	Numbers    [][]decimal.Number
-	NumberText [][][]byte
-	Format     decimal.Format // of the numbers
-	// Opaque is the header of a raw file that holds no text. Then Rows are its payloads, Keys[0] its keys, and there is nothing else.
-	Opaque *rawfile.Header
-
-	chunk *Chunk
-	first int // its first row among those scanned
-}
-
-// Len returns the number of rows.
-func (b *Batch) Len() int { return len(b.Rows) }
-
-// Input returns the number of the input that the rows are from.
-func (b *Batch) Input() int { return b.chunk.input.index }
-
-// Pos returns a number that grows in input order, by at least the length of each row as it was
-// read, and that depends neither on the memory nor on the threads.
-func (b *Batch) Pos(i int) uint64 {
-	c := b.chunk
-	at := c.locate(b.first + i)
-	if c.layout.header == nil {
-		return c.base + uint64(c.offset+at)
-	}
-	row := int(at - c.frame.row)
-	return c.base + c.frame.pos + uint64(c.block.Size(0, row))
-}
-
-// Where returns the file and line of a row. It is cheap for rows in rising order.
-func (b *Batch) Where(i int) Where { return b.chunk.where(b.chunk.locate(b.first + i)) }
-
-// Errorf returns an error about a row, with its place in front.
-func (b *Batch) Errorf(i int, format string, args ...any) error {
-	return b.Where(i).Errorf(format, args...)
-}
-
-// Reject diverts a row under --reject, and otherwise returns cause with the row's place. Call it for rows in rising order.
-func (b *Batch) Reject(i int, cause error) error {
-	c := b.chunk
-	if b.Opaque != nil {
-		return b.Where(i).Wrap(cause)
-	}
-	return c.reject(c.scanned.Rows[b.first+i], c.locate(b.first+i), cause)
-}
-
-// locate returns where a scanned row is: its offset in the text, or its number in a raw file.
-func (c *Chunk) locate(i int) int64 {
-	if c.layout.header == nil {
-		return int64(c.scanner.Offset(c.scanned.Rows[i]))
-	}
-	return c.frame.row + int64(c.blockRow+i)
-}
-
-func (c *Chunk) where(at int64) Where {
-	if c.layout.header != nil {
-		return Where{Name: c.input.name, Line: at + 1}
-	}
-	if int(at) < c.countedTo {
-		c.countedTo, c.countedLines = 0, 0
-	}
-	c.countedLines += c.layout.schema.Dialect.CountLines(c.data[c.countedTo:at])
-	c.countedTo = int(at)
-	return Where{Name: c.input.name, Line: c.line + int64(c.countedLines) + 1, Origin: c.origin}
+	hasTurn bool
+	err     error // ends the chunk
 }
 
 func (c *Chunk) begin() {
-	c.hasTurn, c.err, c.countedTo, c.countedLines = false, nil, 0, 0
+	c.hasTurn = false
 	c.order.begin()
 	c.beginCensus()
-	c.batch.chunk, c.batch.Format, c.batch.Opaque = c, c.format, nil
+	c.batch.Format, c.batch.Opaque = c.format, nil
 	if c.layout.opaque {
 		c.batch.Opaque = c.layout.header
 	}
-	c.err = c.picker.begin()
+	if c.err = c.decoder.begin(&c.piece, c.input, c.layout, c.format); c.err != nil {
+		c.err = c.input.where().Wrap(c.err)
+	}
 }
 
 // Next returns the next batch, or nil after the last. A batch ends before a bad row.
 func (c *Chunk) Next() (*Batch, error) {
-	for c.err == nil {
+	for d := c.decoder; c.err == nil; {
 		switch {
-		case c.bad != nil:
-			bad, cause := c.done, c.bad
-			c.done, c.bad, c.counts.Rows = c.done+1, nil, c.counts.Rows+1
-			c.err = c.reject(c.scanned.Rows[bad], c.locate(bad), cause)
-		case c.done == c.wanted:
-			c.err = c.scan()
+		case d.fault != nil:
+			ordinal, cause := d.skipFault()
+			c.err = c.rejectOrdinal(ordinal, c.in.opener.text.ExplainValue(c.layout.schema.Dialect, d.original(ordinal), cause))
+		case d.next == d.rows.Len():
+			c.err = c.decode()
 		default:
-			from := c.done
-			to := c.pick(from)
-			if c.in.check != Unchecked && to > from {
-				to = c.checkOrder(from, to)
-			}
-			to = c.guardRows(from, to)
-			if c.done = to; to > from {
-				c.counts.Rows += int64(to - from)
-				c.publish(&c.batch, from, to)
+			if c.fillBatch() {
 				return &c.batch, nil
 			}
 		}
@@ -146,6 +67,22 @@ func (c *Chunk) Next() (*Batch, error) {
 		return nil, nil
 	}
 	return nil, c.err
+}
+
+// fillBatch takes the decoded rows up to the first that fails a check, and reports whether there are any.
+func (c *Chunk) fillBatch() bool {
+	d := c.decoder
+	from := d.next
+	to := d.derive(from)
+	if c.in.selection.check != Unchecked && to > from {
+		to = c.checkOrder(from, to)
+	}
+	to = c.guardRows(from, to)
+	d.next = to
+	if to > from {
+		d.publish(&c.batch, from, to)
+	}
+	return to > from
 }
 
 // Each calls do with each batch.
@@ -161,46 +98,35 @@ func (c *Chunk) Each(do func(*Batch) error) error {
 	}
 }
 
-// scan gets the next rows of the chunk, or deals with one that breaks its format.
-func (c *Chunk) scan() error {
-	c.reset()
-	c.done, c.wanted = 0, 0
-	var err error
-	if c.layout.header == nil {
-		err = c.scanner.Next(&c.scanned)
-		c.wanted = len(c.scanned.Rows)
-	} else {
-		err = c.scanRaw()
-	}
-	if err == nil {
-		if c.in.ledger.NeedsRows() && !c.layout.opaque {
-			c.in.ledger.AddRows(c.input.index, c.scanned.Rows[c.done:c.wanted])
-		}
-		return c.prepare()
-	}
-	c.wanted = 0
-	bad, ok := errors.AsType[*text.RowError](err)
-	if !ok {
+// decode gets the next rows of the chunk, or deals with one that breaks its format. All rows pass here on their way
+// from the format to the keys and the checks.
+func (c *Chunk) decode() error {
+	d := c.decoder
+	err := d.decode()
+	if bad, ok := errors.AsType[*format.BadRow](err); ok {
+		return c.setAside(bad)
+	} else if err != nil {
 		return err
 	}
-	at := int64(bad.Offset)
-	if c.layout.header != nil {
-		at = c.locate(0)
+	c.counts.Rows += int64(d.rows.Len())
+	if !c.layout.opaque {
+		c.in.ledger.addRows(c.input, d.rows.Rows)
 	}
-	c.counts.Rows++
-	if len(bad.Row) > c.in.env.MaxRow() {
-		return c.where(at).Wrap(c.in.tooLong(bad.Fatal))
+	if c.Seq == 0 && d.rows.Kinds != nil && d.rows.Len() > 0 {
+		c.in.tally.fields.noteFirst(d.rows.Rows[0])
 	}
-	cause := c.in.explain(c.layout.schema, bad)
-	if !bad.Fatal {
-		return c.reject(bad.Row, at, cause)
-	}
-	return c.where(at).Wrap(cause)
+	return nil
 }
 
-// spent reports whether a chunk of one long row has delivered it.
-func (c *Chunk) spent() bool {
-	return c.done == c.wanted && (c.layout.header == nil || c.blockRow+len(c.scanned.Rows) == c.block.Len())
+func (c *Chunk) setAside(bad *format.BadRow) error {
+	c.counts.Rows++
+	switch memory := c.in.memory; {
+	case len(bad.Row) > memory.maxRow:
+		return c.decoder.Where(bad.Place).Wrap(memory.tooLong(bad.Fatal))
+	case bad.Fatal:
+		return c.decoder.Where(bad.Place).Wrap(bad.Cause)
+	}
+	return c.reject(bad.Row, bad.Place, bad.Cause)
 }
 
 // Wait blocks until all earlier chunks are done. From then until Done the caller is alone. An error means stop.
@@ -219,7 +145,7 @@ func (c *Chunk) Wait() error {
 
 // Defer implements [turn.Deferrer]. Under a check of the order it waits, since the first row may be at fault.
 func (c *Chunk) Defer(action func() error) error {
-	if c.in.check != Unchecked {
+	if c.in.selection.check != Unchecked {
 		if err := c.Wait(); err != nil {
 			return err
 		}
@@ -230,21 +156,14 @@ func (c *Chunk) Defer(action func() error) error {
 // End waits for the turn, and returns where the chunk ends. Call it after its last batch, and before Done.
 func (c *Chunk) End() Position {
 	_ = c.Wait() // Done reports it
-	l := c.lane
-	l.countsMu.Lock()
-	defer l.countsMu.Unlock()
 	end := c.end
-	end.Counts = l.counts.plus(c.allCounts())
+	end.Counts = c.queue.counts.soFar().plus(c.allCounts())
 	return end
 }
 
 func (c *Chunk) allCounts() Counts {
-	counts := c.counts
+	counts := c.counts.plus(countsOf(c.decoder.Dropped()))
 	counts.Census = c.census.sum()
-	if c.layout.header == nil && c.scanner != nil {
-		dropped := c.scanner.Dropped()
-		counts = counts.plus(Counts{Skipped: int64(dropped.Blank), Comments: int64(dropped.Comments), Headers: int64(dropped.Headers)})
-	}
 	return counts
 }
 
@@ -254,7 +173,7 @@ func (c *Chunk) Done(err error) error {
 	if err == nil && c.err != io.EOF {
 		err = c.err
 	}
-	if err != nil || c.in.check != Unchecked {
+	if err != nil || c.in.selection.check != Unchecked {
 		if earlier := c.Wait(); earlier != nil {
 			err = earlier
 		}
@@ -267,11 +186,16 @@ func (c *Chunk) Done(err error) error {
 			err = failed
 		}
 	}
-	c.picker.end()
-	c.lane.count(c.Seq, c.allCounts())
-	if c.lent {
-		c.lane.lent.Store(false)
+	c.decoder.reset() // it leaves nothing large behind, since the next turn may need the room
+	if !c.layout.opaque {
+		c.in.tally.fields.see(c.decoder)
+	}
+	counts := c.allCounts()
+	c.in.tally.add(counts)
+	c.queue.counts.add(c.Seq, counts)
+	if c.piece.Long {
+		c.queue.lent.Store(false)
 	}
 	c.turn.Done(err)
-	return c.lane.queue.Err()
+	return c.queue.turns.Err()
 }

@@ -1,87 +1,70 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/row"
+	"github.com/xsort/xsort/internal/source/stream"
 )
 
 // A tally is what all chunks have found.
 type tally struct {
+	meter  *job.Meter
+	fields fieldTally
+	// Why some rows were not read.
+	stopped, partial bool
+
 	mu sync.Mutex
 	Counts
-	seen    []bool   // for each slot of JSON Lines, whether a row had it
-	fields  []string // of the first row, for a message
-	stopped bool
 }
 
-func (in *Input) count(c Counts) {
-	meter := in.env.Meter
-	meter.RowsIn.Add(c.Rows)
-	meter.RowsSkipped.Add(c.Skipped + c.Comments + c.Headers)
-	meter.RowsRejected.Add(c.Rejected)
-	in.tally.mu.Lock()
-	defer in.tally.mu.Unlock()
-	in.tally.Counts = in.tally.plus(c)
-}
-
-// see notes the fields that a scanner has met. Rows that needed none were checked when their keys were made.
-func (t *tally) see(scanner *text.Scanner, slots int) {
+func (t *tally) add(c Counts) {
+	t.meter.RowsIn.Add(c.Rows)
+	t.meter.RowsSkipped.Add(c.Skipped + c.Comments + c.Headers)
+	t.meter.RowsRejected.Add(c.Rejected)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.seen == nil {
-		t.seen = make([]bool, slots)
-	}
-	seen := slices.Repeat([]bool{true}, slots)
-	if scanner != nil {
-		seen = scanner.Seen()
-	}
-	for slot := range seen {
-		t.seen[slot] = t.seen[slot] || seen[slot]
-	}
+	t.Counts = t.plus(c)
 }
 
 // Finish follows the last row, and comes before the output is kept. It makes the checks that need all
 // rows, keeps the file of rejected rows, and gives the notices.
 func (in *Input) Finish() error {
-	t := &in.tally
-	whole := !t.stopped && !in.partial
-	if whole && t.Rejected > 0 && t.Rejected == t.Rows {
-		return fmt.Errorf("%w (no row is good, so %s does not help)", in.rejects.first, in.flag("reject"))
+	t := in.tally
+	if !t.stopped && !t.partial && t.Rejected > 0 && t.Rejected == t.Rows {
+		return fmt.Errorf("%w (no row is good, so %s does not help)", in.rejects.first, in.settings.flag("reject"))
 	}
-	if !t.stopped {
-		if err := in.checkFields(); err != nil {
-			return err
-		}
-	}
-	if err := in.finishCensus(t.Census); err != nil {
+	if err := in.checkFields(); err != nil {
 		return err
 	}
-	if err := in.checkRead(t.Rows, t.stopped); err != nil {
+	if err := in.selection.guard.finish(t.Census, in.ledger.ledger); err != nil {
 		return err
 	}
-	if in.rejects.file != nil {
-		if err := in.rejects.file.Commit(); err != nil {
-			return err
-		}
+	if err := in.ledger.checkRead(t.Rows, t.stopped); err != nil {
+		return err
+	}
+	if err := in.KeepRejects(); err != nil {
+		return err
 	}
 	if skipped := t.describeSkipped(); skipped != "" {
 		name := ""
-		if len(in.inputs) == 1 && in.lead.name != stdinName {
-			name = " in " + in.lead.where().String()
+		if lead := in.table.lead; len(in.inputs) == 1 && lead.name != stream.Stdin {
+			name = " in " + lead.where().String()
 		}
 		in.env.Notice("skipped %s%s", skipped, name)
 	}
 	if t.Rejected > 0 {
-		in.env.Notice("rejected %s to %s; the first was %v", job.Plural(t.Rejected, "row"), escape.String(in.options.Reject), in.rejects.first)
+		in.env.Notice("rejected %s to %s; the first was %v", job.Plural(t.Rejected, "row"), escape.String(in.settings.Reject), in.rejects.first)
 	}
 	return nil
 }
@@ -99,82 +82,104 @@ func (c Counts) describeSkipped() string {
 	return strings.Join(kinds, " and ")
 }
 
-// checkFields refuses a field of JSON Lines that no row has, which is a mistake in its name.
-func (in *Input) checkFields() error {
-	missing := slices.Index(in.tally.seen, false)
-	// Stored states stand for rows that may have had the field.
-	if missing < 0 || in.tally.Rows == 0 || slices.ContainsFunc(in.inputs, (*input).opaque) {
-		return nil
-	}
-	if in.partial {
-		err := in.searchFields()
-		if missing = slices.Index(in.tally.seen, false); missing < 0 || err != nil {
-			return err
-		}
-	}
-	name, names := in.slots[missing].name, in.tally.fields
-	if len(names) == 0 {
-		return in.lead.where().Errorf("no row has the field %s; check its name", row.Quote(name))
-	}
-	return in.lead.where().Errorf("no row has the field %s; %sone row has %s", row.Quote(name), row.DidYouMean(name, names), row.ListNames(names))
+// A fieldTally notes which of the wanted fields of JSON Lines any row has had.
+type fieldTally struct {
+	lacking atomic.Bool // some have not been seen
+
+	mu    sync.Mutex
+	seen  []bool   // for each slot
+	names []string // of the first row, for a message
 }
 
-// searchFields looks in the whole input for the fields that the piece which was read lacks.
-func (in *Input) searchFields() error {
-	env := *in.env
-	env.Meter, env.Memory = new(job.Meter), mem.NewRoot(in.env.Memory.Budget()) // this Input's buffers are idle now
-	defer env.Memory.Close()
-	options := in.options
-	options.Shard, options.ByteRange, options.Part = Fraction{}, ByteRange{}, Fraction{}
-	options.Reject, options.MaxRejects, options.Workers = "", nil, 1
-	var files []string
-	for _, i := range in.inputs {
-		files = append(files, i.name)
+func (t *fieldTally) expect(slots int) {
+	t.seen = make([]bool, slots)
+	t.lacking.Store(slots > 0)
+}
+
+// see notes the fields that a decoder has met. Rows that it had no need to look into were checked when their keys were made.
+func (t *fieldTally) see(d format.Decoder) {
+	if !t.lacking.Load() {
+		return
 	}
-	all, err := Open(&env, files, options)
+	seen := d.Seen()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for slot := range t.seen {
+		t.seen[slot] = t.seen[slot] || seen == nil || seen[slot]
+	}
+	t.lacking.Store(slices.Contains(t.seen, false))
+}
+
+func (t *fieldTally) noteFirst(line []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.names == nil && len(line) <= row.BatchBytes {
+		t.names = text.JSONNames(line)
+	}
+}
+
+// checkFields refuses a field of JSON Lines that no row has, which is a mistake in its name.
+func (in *Input) checkFields() error {
+	t, fields := in.tally, &in.tally.fields
+	// Stored states stand for rows that may have had the field.
+	if !fields.lacking.Load() || t.stopped || t.Rows == 0 || slices.ContainsFunc(in.inputs, (*input).opaque) {
+		return nil
+	}
+	if t.partial { // look in the rest of the input
+		in.queue.closeCurrent()
+		for _, i := range in.inputs {
+			if err := in.searchFields(i); err != nil || !fields.lacking.Load() {
+				return err
+			}
+		}
+	}
+	name, where := in.selection.slots[slices.Index(fields.seen, false)].name, in.table.lead.where()
+	if len(fields.names) == 0 {
+		return where.Errorf("no row has the field %s; check its name", row.Quote(name))
+	}
+	return where.Errorf("no row has the field %s; %sone row has %s", row.Quote(name), row.DidYouMean(name, fields.names), row.ListNames(fields.names))
+}
+
+// searchFields reads all of an input, in buffers that are idle by now, until every field has been seen. It passes over
+// bad rows: they are another piece's to report.
+func (in *Input) searchFields(i *input) error {
+	if !i.isFile() {
+		return nil
+	}
+	i.close()
+	o, fields := in.opener.withoutLedger(), &in.tally.fields
+	r, err := o.open(i, &readBuffers{memory: in.memory, small: in.opener.first.small, unpacker: in.opener.first.unpacker})
 	if err != nil {
 		return err
 	}
-	defer all.Close()
-	all.selection = selection{selected: true, slots: in.slots}
-	if err := all.reserveReaders(); err != nil {
-		return err
-	}
-	return all.scanFor(&in.tally)
-}
-
-// scanFor reads until the tally has seen every field. It passes over bad rows: they are another piece's to report.
-func (in *Input) scanFor(t *tally) error {
-	scanner := in.newScanner(&layout{schema: in.schema}, nil)
-	for r := in.NewReader(); slices.Contains(t.seen, false); {
-		c, err := r.Read(in.buffers[0])
-		if err != nil {
-			if err == io.EOF {
-				return nil
-			}
+	defer r.close()
+	var piece format.Piece
+	var decoder format.Decoder
+	for fitted := (*layout)(nil); fields.lacking.Load(); fields.see(decoder) {
+		if err := r.Next(&piece, in.memory.chunks[0], true, format.NoLimit); err == io.EOF || r.layout.opaque {
+			return nil
+		} else if err != nil {
 			return err
 		}
-		scan := func(rows []byte) {
-			for scanner.Reset(rows); scanner.Next(&c.scanned) != io.EOF; {
-				continue
-			}
+		if fitted != r.layout {
+			fitted, decoder = r.layout, o.newDecoder(r.layout, in.selection.slots, decoding{columns: true}, nil)
 		}
-		for scan(c.data); !c.layout.opaque && c.decodeNext() == nil; {
-			scan(c.block.Payloads())
-		}
-		t.see(scanner, len(in.slots))
-		if err := c.Done(nil); err != nil {
+		if err := errors.Join(skim(decoder, &piece), in.env.Context.Err()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// noteFields keeps the names in one row of JSON Lines.
-func (t *tally) noteFields(row []byte) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.fields == nil && len(row) <= text.BatchBytes {
-		t.fields = text.JSONNames(row)
+// skim decodes a piece for nothing but what the decoder notes on the way.
+func skim(d format.Decoder, p *format.Piece) error {
+	d.Reset(p)
+	for {
+		err := d.Next(new(row.Batch))
+		if _, isBad := errors.AsType[*format.BadRow](err); err == io.EOF {
+			return nil
+		} else if err != nil && !isBad {
+			return err
+		}
 	}
 }

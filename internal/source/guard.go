@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/key/guard"
 )
@@ -23,6 +24,8 @@ const (
 
 // An orderGuard is the columns that a job has to judge.
 type orderGuard struct {
+	selection *selection
+	inputs    inputList
 	columns   []guardedColumn
 	use       guard.Use
 	checksKey bool // disorder may come from a column's spelling
@@ -56,26 +59,26 @@ func (c *Census) plus(d *Census) *Census {
 	return sum
 }
 
-// resolveGuard lists those of the ordered columns that have no type.
-func (in *Input) resolveGuard(r Request, ordered keyList) {
-	g := orderGuard{use: r.Use, checksKey: r.OrderedKey, wholeRow: r.OrderedKey && len(r.Keys) > 0 && len(r.Keys[0]) == 0}
+// newOrderGuard lists those of the ordered columns that have no type.
+func newOrderGuard(s *selection, inputs inputList, r Request, ordered keyList) *orderGuard {
+	g := &orderGuard{selection: s, inputs: inputs, use: r.Use, checksKey: r.OrderedKey, wholeRow: r.OrderedKey && len(r.Keys) > 0 && len(r.Keys[0]) == 0}
 	for i, spec := range ordered.specs {
 		if spec.Typed() || r.Use != guard.TakesLeast && len(g.columns) == guardedParts {
 			continue
 		}
 		column := guardedColumn{spec: spec, slot: ordered.slots[i], list: -1}
-		for k := 0; k < len(in.keys) && column.list < 0; k++ {
-			if part := slices.Index(in.keys[k].specs, spec); part >= 0 {
+		for k := 0; k < len(s.keys) && column.list < 0; k++ {
+			if part := slices.Index(s.keys[k].specs, spec); part >= 0 {
 				column.list, column.part = k, part
 			}
 		}
 		g.columns = append(g.columns, column)
 	}
-	in.guard = g
+	return g
 }
 
-// guardMemory returns the heap that one reader takes for its census.
-func (in *Input) guardMemory() int { return len(in.guard.columns) * guard.CounterMemory }
+// memory returns the heap that one reader takes for its census.
+func (g *orderGuard) memory() int { return len(g.columns) * guard.CounterMemory }
 
 // A chunkCensus counts the guarded columns of a reader's chunks.
 type chunkCensus struct {
@@ -89,7 +92,7 @@ type chunkCensus struct {
 
 // beginCensus gets ready for a new chunk.
 func (c *Chunk) beginCensus() {
-	s, columns := &c.census, c.in.guard.columns
+	s, columns := &c.census, c.in.selection.guard.columns
 	if s.counters == nil {
 		s.counters = make([]guard.Counter, len(columns))
 	}
@@ -97,14 +100,7 @@ func (c *Chunk) beginCensus() {
 		s.counters[i].Reset()
 		s.counters[i].Trim = columns[i].spec.Trim
 	}
-	s.before, s.firstRow, s.counted = c.lane.census(), nil, false
-}
-
-// census returns that of the chunks that are done, up to the first that is not.
-func (l *lane) census() *Census {
-	l.countsMu.Lock()
-	defer l.countsMu.Unlock()
-	return l.counts.Census
+	s.before, s.firstRow, s.counted = c.queue.counts.soFar().Census, nil, false
 }
 
 // sum returns the census of the chunk's rows so far.
@@ -120,21 +116,21 @@ func (s *chunkCensus) sum() *Census {
 }
 
 // needsCensus reports whether the rows of an input have to be counted.
-func (in *Input) needsCensus(i *input, l *layout) bool {
-	return len(in.guard.columns) > 0 && !l.opaque && i.census == nil
+func (g *orderGuard) needsCensus(i *input, l *layout) bool {
+	return len(g.columns) > 0 && !l.opaque && i.census == nil
 }
 
-// guardRows counts the scanned rows that have been picked, and one more if that is out of order. It
+// guardRows counts the decoded rows that have been picked, and one more if that is out of order. It
 // returns the end of those that may be handed out.
 func (c *Chunk) guardRows(from, to int) int {
-	if !c.in.needsCensus(c.input, c.layout) {
+	if !c.in.selection.guard.needsCensus(c.input, c.layout) {
 		return to
 	}
 	next, end := from, to
 	if c.err != nil {
 		end++
 	}
-	if c.in.check != Unchecked && !c.hasTurn && !c.census.counted && next < end {
+	if c.in.selection.check != Unchecked && !c.hasTurn && !c.census.counted && next < end {
 		c.count(next, next+1, false)
 		c.census.firstRow = c.census.sum()
 		next++
@@ -151,38 +147,38 @@ func (c *Chunk) guardRows(from, to int) int {
 	return to
 }
 
-// count adds some of the scanned rows to the census. justEncoded says that the encoders started at the first of them.
+// count adds some of the decoded rows to the census. justEncoded says that the encoders started at the first of them.
 func (c *Chunk) count(from, to int, justEncoded bool) {
 	place := func(row int) guard.Place {
-		where := c.where(c.locate(from + row))
+		where := c.decoder.where(from + row)
 		return guard.Place{Input: c.input.index, Line: where.Line, Origin: where.Origin}
 	}
-	for i := range c.in.guard.columns {
-		column := &c.in.guard.columns[i]
+	for i := range c.in.selection.guard.columns {
+		column := &c.in.selection.guard.columns[i]
 		if from == to || c.census.before != nil && c.census.before.column(i).IsText() {
 			continue
 		}
-		b := guard.Batch{Values: c.scanned.Cols[column.slot][from:to], Format: c.numbersIn}
-		if c.scanned.Kinds != nil {
-			b.Kinds = c.scanned.Kinds[column.slot][from:to]
+		b := guard.Batch{Values: c.decoder.rows.Cols[column.slot][from:to], Format: c.format}
+		if c.decoder.rows.Kinds != nil {
+			b.Kinds = c.decoder.rows.Kinds[column.slot][from:to]
 		}
-		if c.in.guard.use == guard.TakesLeast && b.StartsWithNumber() {
+		if c.in.selection.guard.use == guard.TakesLeast && b.StartsWithNumber() {
 			continue
 		}
-		if justEncoded && column.list >= 0 && (column.list > 0 || !c.keyed) {
-			b.Others = c.encoders[column.list].Others(column.part)
+		if justEncoded && column.list >= 0 && (column.list > 0 || !c.decoder.keyed) {
+			b.Others = c.decoder.keys.encoders[column.list].Others(column.part)
 		}
 		c.census.counters[i].Add(b, place)
 		c.census.counted = true
 	}
 }
 
-// earlyRow returns the one of those scanned rows that is on earlyLine, or -1.
+// earlyRow returns the one of those decoded rows that is on earlyLine, or -1.
 func (c *Chunk) earlyRow(from, to int) int {
-	if c.input != c.in.lead || c.census.pastEarlyLine || from == to {
+	if c.input != c.in.table.lead || c.census.pastEarlyLine || from == to {
 		return -1
 	}
-	line := func(row int) int64 { return c.where(c.locate(row)).Line }
+	line := func(row int) int64 { return c.decoder.where(row).Line }
 	if c.census.pastEarlyLine = line(from) > earlyLine; c.census.pastEarlyLine || line(to-1) < earlyLine {
 		return -1
 	}
@@ -198,10 +194,10 @@ func (c *Chunk) judgeEarly() error {
 	if err := c.Wait(); err != nil {
 		return err
 	}
-	census := c.lane.census().plus(c.census.sum())
-	for i := range c.in.guard.columns {
+	census := c.queue.counts.soFar().Census.plus(c.census.sum())
+	for i := range c.in.selection.guard.columns {
 		if column := census.column(i); column.Overwhelming() {
-			return c.in.judgeColumn(i, column)
+			return c.in.selection.guard.judgeColumn(i, column)
 		}
 	}
 	return nil
@@ -210,40 +206,40 @@ func (c *Chunk) judgeEarly() error {
 // blameSpelling replaces the chunk's error, if it is disorder, with a refusal of the key's values up to
 // that row, if there is one: the rows may well be in the order that the user means. The chunk has the turn.
 func (c *Chunk) blameSpelling(err error) error {
-	if _, ok := errors.AsType[*DisorderError](err); !ok || !c.in.guard.checksKey {
+	if _, ok := errors.AsType[*DisorderError](err); !ok || !c.in.selection.guard.checksKey {
 		return err
 	}
 	own := c.census.sum()
 	if c.order.failure != nil && c.census.firstRow != nil {
 		own = c.census.firstRow
 	}
-	return cmp.Or(c.in.judge(c.lane.census().plus(own)), err)
+	return cmp.Or(c.in.selection.guard.judge(c.queue.counts.soFar().Census.plus(own)), err)
 }
 
 // judge returns the refusal of the first guarded column that has one.
-func (in *Input) judge(census *Census) error {
-	for i := range in.guard.columns {
-		if err := in.judgeColumn(i, census.column(i)); err != nil {
+func (g *orderGuard) judge(census *Census) error {
+	for i := range g.columns {
+		if err := g.judgeColumn(i, census.column(i)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (in *Input) judgeColumn(i int, census *guard.Census) error {
-	column := in.guard.columns[i]
-	refusal := census.Judge(column.spec, in.guard.use, in.schema.Numbers)
+func (g *orderGuard) judgeColumn(i int, census *guard.Census) error {
+	column := g.columns[i]
+	refusal := census.Judge(column.spec, g.use, g.selection.view.schema.Numbers)
 	if refusal == nil {
 		return nil
 	}
 	where := Where{Line: refusal.Place.Line, Origin: refusal.Place.Origin}
-	if index := refusal.Place.Input; index >= 0 && index < len(in.inputs) {
-		where.Name = in.inputs[index].name
+	if index := refusal.Place.Input; index >= 0 && index < len(g.inputs) {
+		where.Name = g.inputs[index].name
 	}
-	if in.guard.wholeRow {
-		return where.Errorf("%w (with no --by, a modifier goes in --types COLUMN:MODIFIER)", in.columnError(column.slot, refusal))
+	if g.wholeRow {
+		return where.Errorf("%w (with no --by, a modifier goes in --types COLUMN:MODIFIER)", g.selection.columnError(column.slot, refusal))
 	}
-	return where.Wrap(in.columnError(column.slot, refusal))
+	return where.Wrap(g.selection.columnError(column.slot, refusal))
 }
 
 // A storedCensus is that of one column, as a raw file records it. So files that are merged by their
@@ -256,20 +252,20 @@ type storedCensus struct {
 }
 
 // storedAs returns an empty census under the name of a guarded column.
-func (in *Input) storedAs(column guardedColumn) storedCensus {
-	return storedCensus{Column: column.spec.Column, Trim: column.spec.Trim, Least: in.guard.use == guard.TakesLeast}
+func (g *orderGuard) storedAs(column guardedColumn) storedCensus {
+	return storedCensus{Column: column.spec.Column, Trim: column.spec.Trim, Least: g.use == guard.TakesLeast}
 }
 
 // loadCensus returns what the records of a raw input say of the guarded columns, or nil if one of them says too little.
-func (in *Input) loadCensus(i *input) (total *Census) {
-	for _, body := range in.ledger.Censuses(i.index) {
+func (g *orderGuard) loadCensus(i *input, ledger *coverage.Ledger) (total *Census) {
+	for _, body := range ledger.Censuses(i.index) {
 		var list []storedCensus
 		if json.Unmarshal(body, &list) != nil {
 			return nil
 		}
 		census := new(Census)
-		for _, column := range in.guard.columns {
-			want := in.storedAs(column)
+		for _, column := range g.columns {
+			want := g.storedAs(column)
 			at := slices.IndexFunc(list, func(s storedCensus) bool {
 				return s.Column == want.Column && s.Trim == want.Trim && s.Least == want.Least
 			})
@@ -283,49 +279,49 @@ func (in *Input) loadCensus(i *input) (total *Census) {
 	return total
 }
 
-// loadCensuses spares the count of the raw files whose keys the job takes as they are. If those are all
+// load spares the count of the raw files whose keys the job takes as they are. If those are all
 // its inputs, the verdict is known at once.
-func (in *Input) loadCensuses() error {
-	if len(in.guard.columns) == 0 {
+func (g *orderGuard) load(t *table, ledger *coverage.Ledger) error {
+	if len(g.columns) == 0 {
 		return nil
 	}
 	var total *Census
-	for _, i := range in.inputs {
-		if i.segments == 1 && !i.opaque() && slices.Equal(i.header.Order, in.keyOrder) && in.meansTheSame(i.header) {
-			i.census = in.loadCensus(i)
+	for _, i := range g.inputs {
+		if i.segments == 1 && !i.opaque() && slices.Equal(i.header.Order, g.selection.keyOrder) && t.meansTheSame(i.header) {
+			i.census = g.loadCensus(i, ledger)
 		}
 		total = total.plus(i.census)
 	}
-	if slices.ContainsFunc(in.inputs, func(i *input) bool { return i.census == nil }) {
+	if slices.ContainsFunc(g.inputs, func(i *input) bool { return i.census == nil }) {
 		return nil
 	}
-	return in.judge(total)
+	return g.judge(total)
 }
 
-// finishCensus passes the verdict on all rows, and leaves their census for a raw output to record.
-func (in *Input) finishCensus(counted *Census) error {
-	if len(in.guard.columns) == 0 {
+// finish passes the verdict on all rows, and leaves their census for a raw output to record.
+func (g *orderGuard) finish(counted *Census, ledger *coverage.Ledger) error {
+	if len(g.columns) == 0 {
 		return nil
 	}
 	total := counted
-	for _, i := range in.inputs {
-		if i.census == nil && in.ledger.HasStates(i.index) {
-			i.census = in.loadCensus(i)
+	for _, i := range g.inputs {
+		if i.census == nil && ledger.HasStates(i.index) {
+			i.census = g.loadCensus(i, ledger)
 		}
 		total = total.plus(i.census)
 	}
-	if err := in.judge(total); err != nil || in.ledger == nil {
+	if err := g.judge(total); err != nil || ledger == nil {
 		return err
 	}
-	if use := in.guard.use; use != guard.Sorts && use != guard.TakesLeast { // the output has only some of the rows
+	if use := g.use; use != guard.Sorts && use != guard.TakesLeast { // the output has only some of the rows
 		return nil
 	}
-	list := make([]storedCensus, len(in.guard.columns))
-	for i, column := range in.guard.columns {
-		list[i] = in.storedAs(column)
+	list := make([]storedCensus, len(g.columns))
+	for i, column := range g.columns {
+		list[i] = g.storedAs(column)
 		list[i].Census = total.column(i).At(0)
 	}
 	body, err := json.Marshal(list)
-	in.ledger.SetCensus(body)
+	ledger.SetCensus(body)
 	return err
 }

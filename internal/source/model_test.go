@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"unicode/utf16"
 
@@ -168,7 +169,7 @@ func TestLinesAreBytes(t *testing.T) {
 
 func TestWorkersReadAFileSideBySide(t *testing.T) {
 	files(t)
-	rounds := 0
+	var claimed atomic.Bool
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 8))
 		first, second := newModel(random, 2000, false), newModel(random, 500, false)
@@ -178,14 +179,24 @@ func TestWorkersReadAFileSideBySide(t *testing.T) {
 		}
 		want := r.good(t)
 		r.env, r.way = newEnv(2+random.IntN(6)), func(in *Input) ([]record, error) {
-			defer func() { rounds += in.main.prefetcher.round }()
-			return byEachWith(1 << (10 + random.IntN(5)))(in)
+			size := 1 << (10 + random.IntN(5))
+			for i, buf := range in.memory.chunks {
+				in.memory.chunks[i] = buf[:size]
+			}
+			var all []record
+			err := in.Each(func(worker int, c *Chunk) error {
+				if !c.piece.Long && &c.piece.Data[0] != &in.memory.chunks[worker][0] { // it lies behind the room of a claim
+					claimed.Store(true)
+				}
+				return collect(c, &all)
+			})
+			return all, err
 		}
 		if got := r.good(t); !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: %d rows, want %d", seed, len(got), len(want))
 		}
 	}
-	if rounds == 0 {
+	if !claimed.Load() {
 		t.Error("nothing was read ahead")
 	}
 }
@@ -210,7 +221,7 @@ func TestWorkersReadARawFileSideBySide(t *testing.T) {
 	reading{env: newEnv(2), names: names[2:], way: func(in *Input) ([]record, error) {
 		must(t, os.Truncate(names[2], int64(len(whole)/2)))
 		return byEach(in)
-	}}.fails(t, "shrinks.raw", "cut short")
+	}}.fails(t, "shrinks.raw", "shrunk")
 }
 
 func TestTheFirstErrorWins(t *testing.T) {

@@ -2,21 +2,87 @@ package source
 
 import (
 	"slices"
+	"unique"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/source/stream"
 )
 
-// OpenPlanned is Open for a job that plans its memory, and so calls Need and Start after Select.
-func OpenPlanned(env *job.Env, names []string, options Options) (*Input, error) {
-	in, err := Open(env, names, options)
-	if err == nil {
-		in.planned = true
+// A footprint is what reading takes for one selection, beyond what the head has.
+type footprint struct {
+	chunk     int   // the buffer of a worker of Each
+	reader    int64 // the heap of each reader
+	shared    int64 // and of all together
+	longRows  int   // copies of a long row that the holder of the turn may make
+	batchRows int   // the most rows of a batch
+
+	cursor cursorFootprint
+}
+
+// A cursorFootprint is what one input of a merge takes.
+type cursorFootprint struct {
+	chunk, small int // its buffers
+	total        int64
+}
+
+// measure works out the footprint of the selection.
+func (in *Input) measure() (f footprint) {
+	// A chunk is two blocks of a raw file at least, and no more than stays in a core's cache beside the job's own data.
+	const capShare, cacheFriendly = 512, 256 << 10
+	f.chunk = int(min(max(in.memory.cap/capShare, 2*rawfile.MaxBlockSize), cacheFriendly))
+	s := in.selection
+	var reader int
+	reader, f.batchRows = in.opener.decoderMemory(in.inputs, s.slots)
+	reader += s.batchMemory(f.batchRows)
+	f.longRows = s.longCopies()
+	if in.table.mayConvert(in.inputs) {
+		reader += text.BatchBytes
+		f.longRows++
 	}
-	return in, err
+	if in.rejects.diverts() {
+		reader += rejectBufferSize
+	}
+	f.reader = int64(reader)
+	if s.collates() {
+		f.shared = key.CollationMemory(0, text.BatchBytes)
+		f.reader += key.CollationMemory(1, text.BatchBytes) - f.shared
+	}
+	f.cursor = in.inputs.cursorBuffers(in.memory.cap)
+	f.cursor.total += in.inputs.newUnpacker(in.memory.cap, in.inputs.cursorWindowShare()).Memory() + in.opener.text.FooterMemory() + f.reader
+	return f
+}
+
+// cursorBuffers sizes the buffers of one input of a merge, so that those of all take an eighth of the cap if they can.
+func (l inputList) cursorBuffers(limit int64) (f cursorFootprint) {
+	const least, most = 16 << 10, format.ReadStep
+	f.chunk = int(min(max(limit/int64(16*len(l)), least), most))
+	f.small = least / 4 // a raw file keeps nothing there
+	if slices.ContainsFunc(l, func(i *input) bool { return i.packing != stream.Raw }) {
+		f.small = f.chunk
+	}
+	if _, mayBeRaw := l.rawCodec(); mayBeRaw {
+		f.chunk = max(f.chunk, rawfile.MaxBlockSize)
+	}
+	f.total = int64(f.chunk + f.small + mem.PageSize)
+	return f
+}
+
+func (l inputList) cursorWindowShare() int64 { return int64(windowShare * len(l)) }
+
+// mayConvert reports whether rows may have to be rewritten, for all that is known of the later inputs.
+func (t *table) mayConvert(inputs inputList) bool {
+	if t.schema.Dialect.Format != text.Delimited || len(inputs) == 1 {
+		return false
+	}
+	header, leadFormat := unique.Make(string(t.schema.Header)), t.settings.formatOf(t.lead.name)
+	return slices.ContainsFunc(inputs, func(i *input) bool {
+		sameText := len(t.schema.Header) > 0 && i.firstLine == header && t.settings.Skip == 0 && t.settings.formatOf(i.name) == leadFormat
+		return i != t.lead && !i.opaque() && !sameText && (i.header == nil || i.header != t.lead.header)
+	})
 }
 
 // IdleNeed declares what the input holds in a phase before the one that reads it.
@@ -26,98 +92,43 @@ func (in *Input) IdleNeed() mem.Need {
 
 // Need declares what reading takes. Call it after Select.
 func (in *Input) Need() mem.Need {
-	need := mem.Need{Stage: in.env.Memory.Name(), LongRows: float64(in.longScratchRows())}
-	each := int64(in.chunkSize()) + in.readerMemory()
-	need.Least = in.env.Memory.Used() + each + in.sharedMemory() + mem.PageSize
-	if in.long.buf == nil {
-		need.Least += readStep + 2*mem.PageSize
+	f := in.selection.footprint
+	need := mem.Need{Stage: in.env.Memory.Name(), LongRows: float64(f.longRows)}
+	need.Least = in.env.Memory.Used() + int64(f.chunk) + f.reader + f.shared + mem.PageSize
+	if in.memory.long.buf == nil {
+		need.Least += format.LongSlack + mem.PageSize
 		need.LongRows++
 	}
-	if in.options.Workers != 1 {
-		need.PerWorker = each
+	if in.settings.Workers != 1 {
+		need.PerWorker = f.reader
+	}
+	if in.settings.Workers != 1 && !in.selection.ownBuffers {
+		need.PerWorker += int64(f.chunk)
 	}
 	return need
 }
 
-// chunkSize is two blocks of a raw file at least, and no more than stays in a core's cache beside the job's own data.
-func (in *Input) chunkSize() int {
-	const capShare, cacheFriendly = 512, 256 << 10
-	return int(min(max(in.env.Cap/capShare, 2*rawfile.MaxBlockSize), cacheFriendly))
-}
-
-// readerMemory returns the heap of one reader.
-func (in *Input) readerMemory() int64 {
-	scanner := in.newScanner(&layout{schema: in.schema}, nil)
-	in.batchRows = scanner.MaxRows()
-	memory := in.pickerMemory(scanner)
-	if in.collates() {
-		memory += key.CollationMemory(1, text.BatchBytes) - in.sharedMemory()
-	}
-	return memory
-}
-
-// sharedMemory returns the heap that all readers share.
-func (in *Input) sharedMemory() int64 {
-	if in.collates() {
-		return key.CollationMemory(0, text.BatchBytes)
-	}
-	return 0
-}
-
-// longScratchRows returns how many copies of a long row the holder of the turn may make.
-func (in *Input) longScratchRows() (rows int) {
-	if in.makesKeys() || len(in.slots) > 0 || in.check != Unchecked {
-		rows++ // its key and its values
-	}
-	if in.line != nil {
-		rows += in.line.LongCopies()
-	}
-	for _, list := range in.keys {
-		rows += key.LongCopies(list.specs)
-	}
-	if in.mayConvert() {
-		rows++
-	}
-	return rows
-}
-
 // Start takes the memory that Need has declared. The grant's scope is the one that the input was opened with.
 func (in *Input) Start(grant mem.Grant) error {
-	in.env, in.workers = in.env.ForStage(grant), grant.Workers
-	if in.options.Workers > 0 {
-		in.workers = min(in.workers, in.options.Workers)
+	m, f := in.memory, in.selection.footprint
+	m.workers, m.maxRow = min(m.workers, grant.Workers), grant.MaxRow
+	buffers := m.workers
+	if in.selection.ownBuffers {
+		buffers = 1
 	}
-	in.long.size = in.longSize()
-	for _, i := range in.inputs {
-		if i.feed != nil && i.feed.raw != nil {
-			i.feed.raw.reader.MaxRow = grant.MaxRow
-		}
-	}
-	return in.reserveReaders()
-}
-
-// reserveReaders charges what the workers will need.
-func (in *Input) reserveReaders() error {
-	// The scratch of the rows that do not wait for their turn stays under a sixteenth of one long row.
-	in.longRow = max(text.BatchBytes, in.env.MaxRow()/(16*in.workers))
-	all, err := in.allocate(in.chunkSize() * in.workers)
+	all, err := m.scope.Alloc(purpose, f.chunk*buffers)
 	if err != nil {
 		return err
 	}
-	in.buffers = slices.Collect(slices.Chunk(all, in.chunkSize()))
-	scratch := int64(in.longScratchRows()) * int64(in.env.MaxRow())
-	if err := in.charge(int64(in.workers)*in.readerMemory() + in.sharedMemory() + scratch); err != nil {
-		return in.lead.where().Wrap(err)
+	m.chunks = slices.Collect(slices.Chunk(all, f.chunk))
+	if err := m.charge(int64(m.workers)*f.reader + f.shared + int64(f.longRows)*int64(m.maxRow)); err != nil {
+		return in.table.lead.where().Wrap(err)
 	}
 	return nil
 }
 
+// LimitWorkers lowers the number of readers. None may be at work.
+func (in *Input) LimitWorkers(n int) { in.memory.workers = max(1, min(in.memory.workers, n)) }
+
 // CursorMemory returns the most that one OpenInput holds.
-func (in *Input) CursorMemory() int64 {
-	in.measureCursor.Do(func() {
-		_, unpacking := in.cursorUnpacker(in.inputs)
-		in.cursorBuffer, in.cursorSmall = in.cursorSizes()
-		in.cursorMemory = int64(in.cursorBuffer+in.cursorSmall+mem.PageSize) + unpacking + in.footerMemory() + in.readerMemory()
-	})
-	return in.cursorMemory
-}
+func (in *Input) CursorMemory() int64 { return in.selection.footprint.cursor.total }

@@ -9,27 +9,25 @@ import (
 	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/text/textreader"
 )
 
-// HeaderRule says whether delimited text starts with a header.
-type HeaderRule uint8
-
-// The choices of --header and --no-header.
-const (
-	HeaderIfNamed HeaderRule = iota // no flag
-	WithHeader
-	NoHeader
+// The rules for text, which package textreader describes.
+type (
+	HeaderRule = textreader.HeaderRule
+	LinesCheck = textreader.LinesCheck
 )
 
-// A LinesCheck guards against a header that would be taken for a line. Each refuses more than the one before.
-type LinesCheck uint8
-
-// The checks.
+// Their values.
 const (
-	AnyLines          LinesCheck = iota
-	LinesUnlikeTable             // the first lines must not look like a header and its rows
-	LinesWithoutWords            // nor may the first have only words, since the output is to be a table
-	NoLines                      // for a result that a header would put off by one
+	HeaderIfNamed = textreader.HeaderIfNamed
+	WithHeader    = textreader.WithHeader
+	NoHeader      = textreader.NoHeader
+
+	AnyLines          = textreader.AnyLines
+	LinesUnlikeTable  = textreader.LinesUnlikeTable
+	LinesWithoutWords = textreader.LinesWithoutWords
+	NoLines           = textreader.NoLines
 )
 
 // Options says how to read the inputs. The zero value is the default.
@@ -77,10 +75,6 @@ type Options struct {
 	ListFields bool
 	// Workers is the most readers that the job will use; 0 means those of its Env.
 	Workers int
-	// OptionalColumns ignores what Types and Nulls say of absent columns: see UnusedDeclarations.
-	OptionalColumns bool
-	// Instead, if set, is called by Open in the place of opening. Open returns its error, which is never nil.
-	Instead func(names []string, options Options) error `json:"-"`
 	// Ledger, if set, is told what the inputs cover, and refuses repeated or missing pieces.
 	Ledger *coverage.Ledger `json:"-"`
 	// SideBySide says that the inputs will be read at the same time, as in a merge, so that every pipe may be opened at once.

@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/coverage"
+	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/source/stream"
 )
 
 // This file estimates the quantiles of the keys of sorted raw files from their indexes, for --part.
@@ -33,15 +35,20 @@ type indexSampler struct {
 }
 
 // sampleIndexes returns the index keys nearest to rows picked evenly from all files, in order.
-func (in *Input) sampleIndexes(rows int64, parts int) ([]keySample, error) {
+// check may refuse each segment.
+func sampleIndexes(env *job.Env, inputs inputList, parts int, check func(*rawfile.Header) error) ([]keySample, error) {
+	var rows int64
+	for _, i := range inputs {
+		rows += i.totals.Rows
+	}
 	// 256 samples a part put its size within about a tenth of the mean, however the keys are spread.
 	const perPart, least, most = 256, 4096, 1 << 16
 	wanted := int64(min(max(perPart*parts, least), most))
-	s := &indexSampler{scope: in.env.Memory, random: rand.New(rand.NewPCG(1, 2)), stratumRows: max(1, rows/wanted)}
+	s := &indexSampler{scope: env.Memory, random: rand.New(rand.NewPCG(1, 2)), stratumRows: max(1, rows/wanted)}
 	defer s.release()
 	s.pick()
-	for _, i := range in.inputs {
-		if err := in.sampleIndex(s, i); err != nil {
+	for _, i := range inputs {
+		if err := s.addFile(env, i.name, check); err != nil {
 			return nil, i.where().Wrap(err)
 		}
 	}
@@ -49,18 +56,18 @@ func (in *Input) sampleIndexes(rows int64, parts int) ([]keySample, error) {
 	return s.samples, nil
 }
 
-func (in *Input) sampleIndex(s *indexSampler, i *input) error {
-	file, err := openStream(in.env, i.name)
+func (s *indexSampler) addFile(env *job.Env, name string, check func(*rawfile.Header) error) error {
+	file, err := stream.Open(env, name)
 	if err != nil {
 		return err
 	}
-	defer file.close()
-	segments, err := rawfile.ReadSegments(file.random, file.size)
+	defer file.Close()
+	segments, err := rawfile.ReadSegments(file, file.Size())
 	if err != nil {
 		return err
 	}
 	for _, segment := range segments {
-		if err := in.checkPart(&segment.Header); err != nil {
+		if err := check(&segment.Header); err != nil {
 			return err
 		}
 		if err := s.addSegment(segment); err != nil {

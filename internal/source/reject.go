@@ -8,13 +8,16 @@ import (
 	"github.com/xsort/xsort/internal/atomicfile"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 )
 
+// rejectBufferSize holds a few hundred rows, so that a chunk with few bad ones does not wait for its turn early.
 const rejectBufferSize = 16 << 10
 
-// rejects is the file of --reject. Chunks write to it in their turn; the lock is for the inputs of a merge.
-type rejects struct {
+// A rejectFile is the file of --reject, or nil if there is none. Chunks write to it in their turn; the lock is for the
+// inputs of a merge.
+type rejectFile struct {
 	mu    sync.Mutex
 	file  *atomicfile.File
 	count int64
@@ -28,24 +31,29 @@ type rejectBuffer struct {
 	first error
 }
 
-func (in *Input) createRejects() (err error) {
-	path := in.options.Reject
-	if path == "" {
-		return nil
+func createRejects(env *job.Env, s *settings, schema text.Schema) (*rejectFile, error) {
+	if s.Reject == "" {
+		return nil, nil
 	}
-	if err := format.CheckPlainName(path, in.rejectedFormat()); err != nil {
-		return fmt.Errorf("%s %w", in.flag("reject"), err)
+	if err := format.CheckPlainName(s.Reject, rejectedFormat(s.Reject, schema.Dialect)); err != nil {
+		return nil, fmt.Errorf("%s %w", s.flag("reject"), err)
 	}
-	if in.rejects.file, err = atomicfile.Create(in.env.FS, path); err == nil && in.schema.Header != nil {
-		_, err = in.rejects.file.Write(in.schema.Header)
+	file, err := atomicfile.Create(env.FS, s.Reject)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	if schema.Header != nil {
+		_, err = file.Write(schema.Header)
+	}
+	return &rejectFile{file: file}, err
 }
 
+func (r *rejectFile) diverts() bool { return r != nil }
+
 // rejectedFormat returns the format of the bad rows, which stay as they were. People call files with any separator .csv.
-func (in *Input) rejectedFormat() format.Format {
-	named, _ := format.Extensions(in.options.Reject)
-	switch d := in.schema.Dialect; {
+func rejectedFormat(path string, d text.Dialect) format.Format {
+	named, _ := format.Extensions(path)
+	switch {
 	case d.Format == text.JSONLines:
 		return format.JSONL
 	case d.Format == text.Lines:
@@ -59,28 +67,33 @@ func (in *Input) rejectedFormat() format.Format {
 // KeepRejects puts the file of rejected rows in place, unless that is done. A job that succeeds calls it even if it
 // has read nothing, so that no earlier job's rows stay there.
 func (in *Input) KeepRejects() error {
-	if in.rejects.file == nil || in.env.Explain {
+	if !in.rejects.diverts() || in.env.Explain {
 		return nil
 	}
 	return in.rejects.file.Commit()
 }
 
-func (r *rejects) abort() {
-	if r.file != nil {
+func (r *rejectFile) abort() {
+	if r.diverts() {
 		r.file.Abort()
 	}
 }
 
+// rejectOrdinal is reject for a row of the last decoded batch.
+func (c *Chunk) rejectOrdinal(ordinal int, cause error) error {
+	return c.reject(c.decoder.original(ordinal), c.decoder.Locate(ordinal), cause)
+}
+
 // reject diverts a bad row, or returns the error that ends the job.
-func (c *Chunk) reject(row []byte, at int64, cause error) error {
+func (c *Chunk) reject(row []byte, place format.Place, cause error) error {
 	in, held := c.in, &c.rejected
 	if errors.Is(cause, key.ErrTooLong) {
-		return c.where(at).Wrap(in.tooLong(false))
+		return c.decoder.Where(place).Wrap(in.memory.tooLong(false))
 	}
-	if in.rejects.file == nil {
-		return c.where(at).Wrap(cause)
+	if !in.rejects.diverts() {
+		return c.decoder.Where(place).Wrap(cause)
 	}
-	if limit := in.options.MaxRejects; limit != nil {
+	if limit := in.settings.MaxRejects; limit != nil {
 		if err := c.flushRejects(); err != nil {
 			return err
 		}
@@ -88,13 +101,14 @@ func (c *Chunk) reject(row []byte, at int64, cause error) error {
 			return err
 		}
 		if in.rejects.total() >= *limit {
-			return c.where(at).Errorf("more bad rows than %s %d allows, the last: %w", in.flag("max-rejects"), *limit, cause)
+			return c.decoder.Where(place).Errorf("more bad rows than %s %d allows, the last: %w", in.settings.flag("max-rejects"), *limit, cause)
 		}
 	}
 	if held.count == 0 {
-		held.first = c.where(at).Wrap(cause)
+		held.first = c.decoder.Where(place).Wrap(cause)
 	}
-	held.count, c.counts.Rejected = held.count+1, c.counts.Rejected+1
+	held.count++
+	c.counts.Rejected++
 	if len(held.rows)+len(row) >= rejectBufferSize {
 		if err := c.writeRejects(row); err != nil {
 			return err
@@ -102,13 +116,13 @@ func (c *Chunk) reject(row []byte, at int64, cause error) error {
 	} else {
 		held.rows = append(held.rows, row...)
 	}
-	if d := in.schema.Dialect; d.Format == text.Lines {
+	if d := in.table.schema.Dialect; d.Format == text.Lines {
 		held.rows = append(held.rows, d.End()...)
 	}
 	return nil
 }
 
-func (r *rejects) total() int64 {
+func (r *rejectFile) total() int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.count
@@ -126,11 +140,12 @@ func (c *Chunk) writeRejects(row []byte) error {
 	if err := c.Wait(); err != nil {
 		return err
 	}
-	r, held := &c.in.rejects, c.rejected
+	r, held := c.in.rejects, c.rejected
 	c.rejected = rejectBuffer{rows: held.rows[:0]}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.count += held.count; r.first == nil {
+	r.count += held.count
+	if r.first == nil {
 		r.first = held.first
 	}
 	_, err := r.file.Write(held.rows)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
@@ -25,7 +26,7 @@ func TestFormatsAndHeaders(t *testing.T) {
 		{"f.CSV", "k,v\na,1", "", Options{}, "a,1\n"},
 		{"f.csv", "k,v\na,1\n", "", Options{LineOrder: true}, "k,v|a,1"},
 		{"f.csv.gz", gzipOf("k;v\na;1\n"), "", Options{}, "a;1\n"},
-		{"f", gzipOf("")[:3], "", Options{Format: format.Lines}, gzipMagic},
+		{"f", gzipOf("")[:3], "", Options{Format: format.Lines}, "\x1f\x8b\x08"},
 		{"f", "k,v\n", "", Options{LinesCheck: NoLines}, "!--tsv or --lines"},
 		{"f", "k,v\n", "k", Options{LineOrder: true}, "!:num"},
 		{"f", "\n {\"k\":{\"j\":1}}\n", "k.j", Options{}, "1"},
@@ -71,7 +72,6 @@ func TestFormatsAndHeaders(t *testing.T) {
 		{"f", "k,v\na\nb\n", "k", Options{Reject: "bad"}, "!no row is good"},
 		{"f", "k,v\na\nb,1\nc\n", "k", Options{Reject: "bad", MaxRejects: new(int64(1))}, "!f:4: more bad rows than --max-rejects 1"},
 		{"f", "k,v\na\nb,1\nc\n", "k", Options{Reject: "bad", MaxRejects: new(int64(2))}, "b"},
-		{"f", "k,v\n", "k", Options{Reject: "f"}, "!would replace the input"},
 	} {
 		t.Run(fmt.Sprintf("%.20q", c.text), func(t *testing.T) {
 			r := reading{names: files(t, c.name, c.text), options: c.options}
@@ -251,7 +251,7 @@ func TestTheInputsOfAMergeShareTheRoomForLongRows(t *testing.T) {
 			defer giveBack()
 			var open []*Cursor
 			for i := range in.Inputs() {
-				c, err := in.OpenInput(i)
+				c, err := in.OpenInput(i, mem.NewRoot(in.CursorMemory()))
 				must(t, err)
 				defer c.Close()
 				open = append(open, c)

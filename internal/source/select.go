@@ -1,392 +1,233 @@
 package source
 
 import (
-	"errors"
-	"runtime/debug"
+	"cmp"
 	"slices"
-	"strconv"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/row"
 )
 
-// An Order is what the keys of consecutive rows are checked for.
-type Order uint8
+// slotMemory is the heap that each part of a key keeps: its slot, its spec and its entry in the order.
+const slotMemory = 224
 
-// The checks.
-const (
-	Unchecked Order = iota
-	Ascending
-	Strict // ascending, with no two equal
-)
-
-// A Request says what a job wants to have with each row.
-type Request struct {
-	// Keys gives Batch.Keys. An empty list is all columns from the left; for lines, the line; for
-	// JSON Lines, the row's text, which with OrderedKey follows the fields of the first rows.
-	Keys [][]key.Spec
-	// Default has the modifiers for each part of an empty list.
-	Default key.Spec
-	// Line gives Batch.Keys[0] for lines, in the place of Keys.
-	Line *key.LineOrder
-	// Stored gives as Batch.Keys[0] the keys of a raw file, and as Schema().Order their order, if the
-	// input claims one. Otherwise it gives no keys. It goes without Keys and Line.
-	Stored bool
-
-	Values  []string // gives Batch.Values and Kinds
-	Numbers []string // gives Batch.Numbers and NumberText
-	// Numeric lists further columns that may hold numbers, and so have a say in the decimal mark.
-	Numeric []string
-	// Ordered lists the columns whose order decides a result, for package guard. They count as Numeric.
-	Ordered []key.Spec
-	// OrderedKey adds the columns of Keys[0] to Ordered.
-	OrderedKey bool
-	// Use says what the job does with the order of those columns.
-	Use guard.Use
-
-	// Check has Keys[0] checked. The rows before the first that is out of order are delivered, and
-	// then a *DisorderError comes from Chunk.Next, Wait or Done.
-	Check Order
-	// Group cuts a stored key, which may itself be cut short, to the prefix that --part must not split.
-	// Without it that is the key of Keys[0].
-	Group func(key []byte) []byte
-	// LateMark lets rows flow before the decimal mark is settled. It is for a job that takes the mark
-	// from Batch.Format, and writes none until a value has shown one.
-	LateMark bool
+// A selector builds a selection.
+type selector struct {
+	*selection
+	in       *Input
+	listed   []int32        // for each column of the schema, its slot plus one
+	unlisted map[string]int // the slots of other fields
 }
 
-// A selection is a Request, resolved.
-type selection struct {
-	selected bool
-	slots    []slot // the columns that the scanner picks
-	slotOf   map[string]int
-	keys     []keyList
-	line     *key.LineOrder
-	stored   bool    // Keys[0] is whatever a raw file has
-	checks   keyList // the declared types that nothing else checks
-	values   []int
-	numerals []int
-	check    Order
-	keyOrder []rawfile.SortKey // of Keys[0]
-	guard    orderGuard
-	match    *keyMatch
-
-	batchRows  int // the most that the scanner gives
-	nullSlots  []int
-	strictMark bool // a number with the other mark is an error even where text is allowed
-	longRow    int  // a longer row may take much scratch, so it waits for its turn
-}
-
-type slot struct {
-	name   string
-	column int // in the schema, or -1
-	nulls  row.Nulls
-}
-
-type keyList struct {
-	specs []key.Spec
-	slots []int
-}
-
-// Select resolves a request, and settles the decimal mark from the first rows. Call it once, before reading.
-func (in *Input) Select(r Request) error {
-	if in.selected {
-		return errors.New("the columns of an input are selected twice")
+// resolveRequest also returns the slots that the decimal mark is to be settled from.
+func resolveRequest(in *Input, r Request) (_ *selection, markSlots []int, err error) {
+	s := &selector{
+		selection: &selection{view: in.view, check: r.Check, ownBuffers: r.OwnBuffers},
+		in:        in, listed: make([]int32, len(in.view.schema.Columns)), unlisted: map[string]int{},
 	}
-	in.selected, in.check, in.slotOf = true, r.Check, map[string]int{}
-	marks, err := in.resolve(r)
+	if err := s.resolveKeys(r); err != nil {
+		return nil, nil, err
+	}
+	ordered, err := s.resolveSpecs(r.Ordered)
 	if err != nil {
-		return in.lead.where().Wrap(err)
+		return nil, nil, err
 	}
-	if err := in.takeSample(in.newSample(marks), r.LateMark); err != nil {
-		return err
+	if r.OrderedKey && len(s.keys) > 0 {
+		ordered = keyList{slices.Concat(ordered.specs, s.keys[0].specs), slices.Concat(ordered.slots, s.keys[0].slots)}
 	}
-	if in.schema.Numbers.Thousands != 0 {
-		if err := in.schema.Numbers.Check(); err != nil {
+	slots, err := s.resolveNames(slices.Concat(r.Values, r.Numbers, r.Numeric))
+	if err != nil {
+		return nil, nil, err
+	}
+	s.values, s.numbers = slots[:len(r.Values)], slots[len(r.Values):][:len(r.Numbers)]
+	s.resolveChecks()
+	s.guard = newOrderGuard(s.selection, in.inputs, r, ordered)
+	for i, slot := range s.slots {
+		if len(slot.nulls) > 0 {
+			s.nullSlots = append(s.nullSlots, i)
+		}
+	}
+	return s.selection, s.markSlots(slots[len(r.Values):], ordered), nil
+}
+
+func (s *selector) resolveNames(names []string) ([]int, error) {
+	slots := make([]int, len(names))
+	for i, name := range names {
+		column, err := s.view.resolver.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		slots[i] = s.slotFor(column, name)
+	}
+	return slots, nil
+}
+
+// slotFor has the decoder give a column. The name counts only for a field that is unlisted.
+func (s *selector) slotFor(column int, name string) int {
+	index, known := s.unlisted[name]
+	if column != row.Unlisted {
+		index, name = int(s.listed[column])-1, s.view.schema.Columns[column].Name
+		known = index >= 0
+	}
+	if known {
+		return index
+	}
+	s.slots = append(s.slots, slot{name, column, s.view.schema.NullsOf(column)})
+	if column == row.Unlisted {
+		s.unlisted[name] = len(s.slots) - 1
+	} else {
+		s.listed[column] = int32(len(s.slots))
+	}
+	return len(s.slots) - 1
+}
+
+func (s *selector) resolveKeys(r Request) (err error) {
+	kind := s.view.schema.Dialect.Format
+	if r.Line != nil || kind == text.Lines && len(r.Keys) == 1 && len(r.Keys[0]) == 0 {
+		if kind != text.Lines {
+			return errLineOrder
+		}
+		s.line, s.keys = cmp.Or(r.Line, new(key.LineOrder)), make([]keyList, 1)
+		s.keyOrder = []rawfile.SortKey{{Spec: s.line.String(), Version: s.line.Version()}}
+		return nil
+	}
+	s.keys = make([]keyList, len(r.Keys))
+	for k, specs := range r.Keys {
+		switch {
+		case len(specs) > 0 || kind == text.Lines:
+			s.keys[k], err = s.resolveSpecs(specs)
+		case kind == text.Delimited:
+			s.keys[k], err = s.allColumns(r.Default)
+		default:
+			s.keys[k], err = s.wholeObject(r.Default, r.OrderedKey)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if r.Stored && in.orderHolds() {
-		in.stored, in.relied, in.keyOrder = true, true, in.order
-		in.schema.Order, in.schema.Unique = in.order, in.lead.header.Unique
+	if len(s.keys) > 0 {
+		s.keyOrder = orderOf(s.keys[0].specs)
 	}
-	if err := in.loadCensuses(); err != nil {
-		return err
-	}
-	if err := in.planPart(r.Group); err != nil {
-		return err
-	}
-	if !in.planned {
-		err = in.reserveReaders()
-	}
-	const wide = 1000
-	if in.slotOf = nil; len(in.schema.Columns) > wide { // describing it has left more garbage than is charged
-		debug.FreeOSMemory()
-	}
-	return err
+	return nil
 }
 
-// resolve fills the selection, and returns the slots that the sample is for.
-func (in *Input) resolve(r Request) (marks []int, err error) {
-	if err := in.resolveKeys(r); err != nil {
-		return nil, err
+// reserve charges the memory of a key with so many parts, before it is spent.
+func (s *selector) reserve(parts int) error {
+	if s.in.memory.charge(int64(slotMemory*parts)) != nil {
+		return format.TooWide(parts)
 	}
-	ordered, err := in.resolveSpecs(r.Ordered)
-	if err != nil {
-		return nil, err
+	s.slots = slices.Grow(s.slots, parts)
+	return nil
+}
+
+func (s *selector) resolveSpecs(specs []key.Spec) (list keyList, err error) {
+	if err := s.reserve(len(specs)); err != nil {
+		return list, err
 	}
-	if r.OrderedKey && len(in.keys) > 0 {
-		ordered = keyList{slices.Concat(ordered.specs, in.keys[0].specs), slices.Concat(ordered.slots, in.keys[0].slots)}
+	// The columns become their slots.
+	list.specs, list.slots, err = s.view.resolver.ResolveAll(specs)
+	for part, column := range list.slots {
+		list.slots[part] = s.slotFor(column, list.specs[part].Column)
 	}
-	var numeric []int
-	for _, list := range []struct {
-		names []string
-		slots *[]int
-	}{{r.Values, &in.values}, {r.Numbers, &in.numerals}, {r.Numeric, &numeric}} {
-		for _, name := range list.names {
-			column, err := in.resolver.Find(name)
-			if err != nil {
-				return nil, err
+	return list, err
+}
+
+func (s *selector) allColumns(modifiers key.Spec) (list keyList, err error) {
+	width := len(s.view.schema.Columns)
+	if err := s.reserve(width); err != nil {
+		return list, err
+	}
+	list = keyList{s.view.resolver.EveryColumn(modifiers), make([]int, width)}
+	for column := range list.slots {
+		list.slots[column] = s.slotFor(column, "")
+	}
+	return list, nil
+}
+
+// wholeObject returns the key of a row of JSON Lines: its text and, where the order matters, the
+// fields of the first rows before that.
+func (s *selector) wholeObject(modifiers key.Spec, byFields bool) (list keyList, err error) {
+	if byFields {
+		names := s.in.opener.firstFields(s.in.table.lead.reader)
+		specs := slices.Repeat([]key.Spec{modifiers}, len(names))
+		for i, name := range names {
+			specs[i].Column = name
+		}
+		list, err = s.resolveSpecs(specs)
+	}
+	list.add(key.Spec{Column: "{}", Type: key.TypeText, Desc: modifiers.Desc}, wholeRow)
+	return list, err
+}
+
+// resolveChecks lists the declared types that are not checked in making a key, nor were when a raw file was written.
+func (s *selector) resolveChecks() {
+	settings, lead := s.in.settings, s.in.table.lead
+	staged := len(settings.declared) == 0 && settings.numbers == (decimal.Format{}) &&
+		!slices.ContainsFunc(s.in.inputs, func(i *input) bool { return i.segments != 1 || i.header != lead.header })
+	columns := s.view.schema.Columns
+	isTyped := func(c row.Column) bool { return c.Type != "" }
+	if staged || s.view.schema.Dialect.Format == text.Lines || !slices.ContainsFunc(columns, isTyped) {
+		return
+	}
+	type check struct {
+		slot       int
+		kind       key.Type
+		dateFormat string
+	}
+	checked := map[check]bool{}
+	for _, slot := range s.numbers {
+		checked[check{slot: slot, kind: key.TypeNum}] = true
+	}
+	for _, list := range s.keys {
+		for part, spec := range list.specs {
+			if spec.Type.Parses() {
+				checked[check{list.slots[part], spec.Type, spec.DateFormat}] = true
 			}
-			*list.slots = append(*list.slots, in.slotFor(column, name))
 		}
 	}
-	in.resolveChecks()
-	numeric = append(numeric, in.numerals...)
-	for _, list := range append([]keyList{ordered, in.checks}, in.keys...) {
+	for column, c := range columns {
+		spec := key.Spec{Column: c.Name}.WithDefault(c.Type)
+		if !spec.Type.Parses() {
+			continue
+		}
+		if slot := s.slotFor(column, c.Name); !checked[check{slot, spec.Type, spec.DateFormat}] {
+			s.checks.add(spec, slot)
+		}
+	}
+}
+
+// markSlots returns the slots that the decimal mark is settled from: those that may hold numbers, between semicolons.
+func (s *selector) markSlots(numeric []int, ordered keyList) []int {
+	d, mark, lead := s.view.schema.Dialect, s.view.schema.Numbers.Mark, s.in.table.lead
+	s.strictMark = d.Format == text.Delimited && d.Sep == ';' && s.in.settings.numbers.Mark == 0
+	if !s.strictMark || mark != 0 && (mark != ',' || lead.opaque()) {
+		return nil
+	}
+	numeric = slices.Clone(numeric)
+	for _, list := range append([]keyList{ordered, s.checks}, s.keys...) {
 		for part, spec := range list.specs {
 			if !spec.Typed() || spec.Type == key.TypeNum {
 				numeric = append(numeric, list.slots[part])
 			}
 		}
 	}
-	in.resolveGuard(r, ordered)
-	for i, s := range in.slots {
-		if len(s.nulls) > 0 {
-			in.nullSlots = append(in.nullSlots, i)
-		}
-	}
-	return in.markSlots(inOrder(numeric)), nil
-}
-
-func inOrder(slots []int) []int { return slices.Compact(slices.Sorted(slices.Values(slots))) }
-
-// markSlots returns those of the numeric slots that the decimal mark is settled from.
-func (in *Input) markSlots(numeric []int) []int {
-	d := in.schema.Dialect
-	if in.strictMark = d.Format == text.Delimited && d.Sep == ';' && in.numbers.Mark == 0; !in.strictMark {
-		return nil
-	}
-	if in.schema.Numbers.Mark == 0 {
+	slices.Sort(numeric)
+	numeric = slices.Compact(numeric)
+	if mark == 0 {
 		return numeric
 	}
 	// A raw file records a comma also where the columns that were in use showed no mark, so the others still may.
-	if in.schema.Numbers.Mark != ',' || in.lead.opaque() {
-		return nil
+	used := map[string]bool{}
+	for _, k := range lead.header.Order {
+		if spec, err := key.ParseSpec(k.Spec); err == nil {
+			used[spec.Column] = true
+		}
 	}
 	return slices.DeleteFunc(numeric, func(slot int) bool {
-		s := in.slots[slot]
-		return in.lead.header.Columns[s.column].Type == "num" || slices.ContainsFunc(in.lead.header.Order, func(k rawfile.SortKey) bool {
-			spec, err := key.ParseSpec(k.Spec)
-			return err == nil && spec.Column == s.name
-		})
+		return lead.header.Columns[s.slots[slot].column].Type == "num" || used[s.slots[slot].name]
 	})
-}
-
-func (in *Input) resolveKeys(r Request) error {
-	format := in.schema.Dialect.Format
-	if r.Line != nil || format == text.Lines && len(r.Keys) == 1 && len(r.Keys[0]) == 0 {
-		if format != text.Lines {
-			return errLineOrder
-		}
-		if in.line = r.Line; r.Line == nil {
-			in.line = &key.LineOrder{}
-		}
-		in.keys, in.keyOrder = make([]keyList, 1), lineOrder(in.line)
-		return nil
-	}
-	for _, specs := range r.Keys {
-		list, err := in.resolveSpecs(specs)
-		if err != nil {
-			return err
-		}
-		if len(specs) == 0 && format == text.Delimited {
-			if in.charge(int64(slotMemory*len(in.schema.Columns))) != nil {
-				return tooWide(len(in.schema.Columns))
-			}
-			list = in.allColumns(r.Default)
-		} else if len(specs) == 0 && format == text.JSONLines {
-			list = in.wholeObject(r.Default, r.OrderedKey)
-		}
-		in.keys = append(in.keys, list)
-	}
-	if len(in.keys) > 0 {
-		in.keyOrder = orderOf(in.keys[0].specs)
-	}
-	return nil
-}
-
-func lineOrder(order *key.LineOrder) []rawfile.SortKey {
-	return []rawfile.SortKey{{Spec: order.String(), Version: order.Version()}}
-}
-
-func orderOf(specs []key.Spec) (order []rawfile.SortKey) {
-	order = slices.Grow(order, len(specs))
-	for _, spec := range specs {
-		order = append(order, rawfile.SortKey{Spec: spec.String(), Version: spec.Version()})
-	}
-	return order
-}
-
-func (in *Input) resolveSpecs(specs []key.Spec) (list keyList, err error) {
-	if in.charge(int64(slotMemory*len(specs))) != nil {
-		return list, tooWide(len(specs))
-	}
-	for _, spec := range specs {
-		spec, column, err := in.resolver.Resolve(spec)
-		if err != nil {
-			return list, err
-		}
-		list.specs, list.slots = append(list.specs, spec), append(list.slots, in.slotFor(column, spec.Column))
-	}
-	return list, nil
-}
-
-func (in *Input) allColumns(modifiers key.Spec) keyList {
-	list := keyList{in.resolver.EveryColumn(modifiers), make([]int, len(in.schema.Columns))}
-	in.slots = slices.Grow(in.slots, len(list.slots))
-	for column, c := range in.schema.Columns {
-		list.slots[column] = in.slotFor(column, c.Name)
-	}
-	return list
-}
-
-// wholeRow is the slot of a key's part that is the row's text.
-const wholeRow = -1
-
-// wholeObject returns the key of a row of JSON Lines: its text and, where the order matters, the
-// fields of the first rows before that.
-func (in *Input) wholeObject(modifiers key.Spec, byFields bool) (list keyList) {
-	if byFields {
-		for _, name := range in.firstFields() {
-			spec := modifiers
-			spec.Column = name
-			spec, column, _ := in.resolver.Resolve(spec)
-			list.specs, list.slots = append(list.specs, spec), append(list.slots, in.slotFor(column, name))
-		}
-	}
-	text := key.Spec{Column: "{}", Type: key.TypeText, Desc: modifiers.Desc}
-	return keyList{append(list.specs, text), append(list.slots, wholeRow)}
-}
-
-// slotFor has the scanner pick a column, which for JSON Lines is found by its name alone.
-func (in *Input) slotFor(column int, name string) int {
-	s, id := slot{name: name, column: column, nulls: in.schema.NullsOf(column)}, name
-	if column != row.Unlisted {
-		s.name = in.schema.Columns[column].Name
-	}
-	if in.schema.Dialect.Format == text.Delimited {
-		id = strconv.Itoa(column)
-	}
-	if _, known := in.slotOf[id]; !known {
-		in.slotOf[id], in.slots = len(in.slots), append(in.slots, s)
-	}
-	return in.slotOf[id]
-}
-
-// resolveChecks lists the declared types that are not checked in making a key, nor were when a raw file was written.
-func (in *Input) resolveChecks() {
-	staged := len(in.declared) == 0 && in.numbers == (decimal.Format{}) &&
-		!slices.ContainsFunc(in.inputs, func(i *input) bool { return i.segments != 1 || i.header != in.lead.header })
-	if staged || in.schema.Dialect.Format == text.Lines { // lines have no columns, whatever a header says
-		return
-	}
-	for column, c := range in.schema.Columns {
-		spec := key.Spec{Column: c.Name}.WithDefault(c.Type)
-		if !spec.Type.Parses() {
-			continue
-		}
-		slot := in.slotFor(column, c.Name)
-		checked := spec.Type == key.TypeNum && slices.Contains(in.numerals, slot)
-		for _, list := range in.keys {
-			for part, other := range list.specs {
-				checked = checked || list.slots[part] == slot && other.Type == spec.Type && other.DateFormat == spec.DateFormat
-			}
-		}
-		if !checked {
-			in.checks.specs, in.checks.slots = append(in.checks.specs, spec), append(in.checks.slots, slot)
-		}
-	}
-}
-
-// Specs returns Request.Keys[k] with each column's own name and declared type. For an empty list it
-// returns all columns of delimited text, and otherwise none.
-func (in *Input) Specs(k int) []key.Spec {
-	if slices.Contains(in.keys[k].slots, wholeRow) {
-		return nil
-	}
-	return slices.Clone(in.keys[k].specs)
-}
-
-// Order returns what a raw file records for rows in the order of Batch.Keys[0].
-func (in *Input) Order() []rawfile.SortKey { return in.keyOrder }
-
-// RecordsOrder reports whether the input is one raw file that records an order which starts with these keys. After
-// Select, no keys mean those of Batch.Keys[0]. A job that then counts on the order must call RelyOnOrder.
-func (in *Input) RecordsOrder(specs []key.Spec) bool {
-	want := in.keyOrder
-	if len(specs) > 0 {
-		resolved, _, err := in.resolver.ResolveAll(specs)
-		if err != nil {
-			return false
-		}
-		want = orderOf(resolved)
-	}
-	return in.orderHolds() && startsWith(in.order, want)
-}
-
-// RelyOnOrder makes it an error for a pipe to hold more raw files than the one whose order it records.
-func (in *Input) RelyOnOrder() { in.relied = true }
-
-func startsWith(order, prefix []rawfile.SortKey) bool {
-	return len(prefix) > 0 && len(prefix) <= len(order) && slices.Equal(order[:len(prefix)], prefix)
-}
-
-func (in *Input) orderHolds() bool { return len(in.order) > 0 && in.meansTheSame(in.lead.header) }
-
-// meansTheSame reports whether values give the keys that they gave when a raw file was written.
-func (in *Input) meansTheSame(h *rawfile.Header) bool {
-	if h.Text == nil || h.Text.Format == text.Lines.String() {
-		return true
-	}
-	then, err := text.SchemaOf(*h)
-	now := in.schema
-	if err != nil || then.Numbers.Thousands != now.Numbers.Thousands || !slices.Equal(then.Nulls, now.Nulls) {
-		return false
-	}
-	// A file of semicolons that records no mark had no number in its keys.
-	if then.Numbers.DecimalMark() != now.Numbers.DecimalMark() && (then.Numbers.Mark != 0 || then.Dialect.Sep != ';') {
-		return false
-	}
-	tokens := func(columns []text.Column) (list []text.Column) {
-		for _, c := range columns {
-			if len(c.Nulls) > 0 {
-				list = append(list, c)
-			}
-		}
-		return list
-	}
-	return slices.EqualFunc(tokens(then.Columns), tokens(now.Columns), func(a, b text.Column) bool {
-		return a.Name == b.Name && slices.Equal(a.Nulls, b.Nulls)
-	})
-}
-
-// hasKeys reports whether the keys in a raw segment are Batch.Keys[0].
-func (in *Input) hasKeys(l *layout) bool {
-	return in.match == nil && l.header != nil && len(in.keyOrder) > 0 && slices.Equal(l.header.Order, in.keyOrder) &&
-		l.columns == nil && in.meansTheSame(l.header)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -123,8 +124,8 @@ func byEach(in *Input) (all []record, err error) {
 
 func byEachWith(size int) way {
 	return func(in *Input) ([]record, error) {
-		for i := range in.buffers {
-			in.buffers[i] = in.buffers[i][:size]
+		for i, buf := range in.memory.chunks {
+			in.memory.chunks[i] = buf[:size]
 		}
 		return byEach(in)
 	}
@@ -132,7 +133,7 @@ func byEachWith(size int) way {
 
 func byReaders(size int) way {
 	return func(in *Input) (all []record, err error) {
-		err = in.main.queue.Run(in.workers, func(int) error {
+		err = in.queue.turns.Run(in.memory.workers, func(int) error {
 			for r, buf := in.NewReader(), make([]byte, size); ; {
 				c, err := r.Read(buf)
 				if err == nil {
@@ -165,7 +166,7 @@ func byCursor(in *Input) ([]record, error) { return pull(in.Cursor()) }
 
 func byInputs(in *Input) (all []record, err error) {
 	for i := range in.Inputs() {
-		c, err := in.OpenInput(i)
+		c, err := in.OpenInput(i, mem.NewRoot(in.CursorMemory()))
 		if err != nil {
 			return all, err
 		}
@@ -215,6 +216,9 @@ func (r *reading) run(t testing.TB) ([]record, error) {
 	}
 	defer in.Close()
 	if err := in.Select(r.request); err != nil {
+		return nil, err
+	}
+	if err := in.Start(mem.Grant{Workers: r.env.Workers, MaxRow: r.env.MaxRow()}); err != nil {
 		return nil, err
 	}
 	r.schema = in.Schema()

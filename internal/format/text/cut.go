@@ -57,19 +57,32 @@ func (c *Cutter) Cut(buf []byte, atEOF bool) (n, lines int) {
 	return n, lines - d.CountLines(buf[n:])
 }
 
-// lastQuotedRowEnd needs the state of quoting near the end of buf only, and most quoted fields reveal it: see
-// resync. So it tries ever longer tails, and reads from the start only where none of them helps.
+// lastQuotedRowEnd reads from the start of what is new only where its end does not reveal the state of quoting.
 func (c *Cutter) lastQuotedRowEnd(buf []byte) int {
-	for tail := 256; tail < len(buf)-c.seen; tail *= 8 {
-		if at := c.Dialect.resync(buf, len(buf)-tail); at > 0 {
-			if n, _ := c.Dialect.followQuotes(buf, at, outside); n > 0 {
-				return n
-			}
+	const leastNew = 256 // for fewer bytes, following every quote is as quick
+	if len(buf)-c.seen > leastNew {
+		if n := c.Dialect.lastEndAfterResync(buf, max(1, c.seen)); n > 0 {
+			return n
 		}
 	}
 	var n int
 	n, c.state = c.Dialect.followQuotes(buf, c.seen, c.state)
 	return n
+}
+
+// lastEndAfterResync returns the end of the last row in buf, or 0 if the bytes from least on do not show it. Most
+// quoted fields reveal the state of quoting: see resync. So it tries ever longer tails.
+func (d Dialect) lastEndAfterResync(buf []byte, least int) int {
+	const firstTail, growth = 256, 8 // a few usual rows; few tries
+	for tail, from := firstTail, len(buf); from > least; tail *= growth {
+		from = max(least, len(buf)-tail)
+		if at := d.resync(buf, from); at > 0 {
+			if n, _ := d.followQuotes(buf, at, outside); n > 0 {
+				return n
+			}
+		}
+	}
+	return 0
 }
 
 // lastRowEndAmongComments follows quotes from the start, since those in a comment count for nothing.

@@ -38,3 +38,8 @@ func IndexFailure(data []byte) int {
 	}
 	return -1
 }
+
+// holdsFailureMark reports whether a bad row has the mark in it, as where a saved stream goes on after it.
+func holdsFailureMark(row []byte) bool {
+	return bytes.Contains(row, []byte(FailureMark[:len(FailureMark)-1]))
+}

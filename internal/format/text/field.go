@@ -19,6 +19,7 @@ const (
 	WrongWidth
 	RepeatedHeader
 	ReorderedHeader
+	HeaderAfterMargin
 	QuotedField // in text without quoting
 	LoneSurrogate
 )

@@ -105,7 +105,7 @@ func firstRowDialect(buf []byte, atEOF bool, sep byte, quoting Quoting) (d Diale
 
 // quotesAName reports whether a field in the first line of unquoted text is wholly in quotes, as no name is by itself.
 func (d Dialect) quotesAName(buf []byte) (found bool) {
-	d.split(buf, func(_ int, raw []byte) { found = found || isQuoted(raw) })
+	_, _, _ = d.split(buf, func(_ int, raw []byte) { found = found || isQuoted(raw) })
 	return found
 }
 

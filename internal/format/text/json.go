@@ -354,3 +354,9 @@ func JSONMembers(row []byte) []byte {
 	}
 	return row[from:to]
 }
+
+// IsJSON reports whether the first line of b is one JSON value.
+func IsJSON(b []byte) bool {
+	end, _ := skipValue(b, skipSpace(b, 0))
+	return end >= 0 && isLineEnd(byteAt(b, skipSpace(b, end)))
+}

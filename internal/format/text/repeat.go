@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+
+	"github.com/xsort/xsort/internal/row"
 )
 
 // BOM is the byte order mark of UTF-8.
@@ -49,9 +51,12 @@ type HeaderMatcher struct {
 	starts prefixFilter
 }
 
-// NewHeaderMatcher returns a matcher for the names of a header in the dialect.
+// mostReordered bounds the names that a row's first field is compared with. A wider header is found only in its own order.
+const mostReordered = 256
+
+// NewHeaderMatcher returns a matcher for the names of a header in the dialect. It takes over the list.
 func NewHeaderMatcher(d Dialect, names []string) *HeaderMatcher {
-	m := &HeaderMatcher{names: slices.Clone(names)}
+	m := &HeaderMatcher{names: names}
 	for _, name := range names {
 		m.least += len(strings.TrimSpace(name))
 	}
@@ -61,16 +66,14 @@ func NewHeaderMatcher(d Dialect, names []string) *HeaderMatcher {
 		m.addStarts(d, name)
 		if m.loose {
 			m.addStarts(d, strings.TrimSpace(name))
-			m.names[i] = foldName(name)
+			m.names[i] = row.FoldName(name)
 		}
 	}
-	if m.loose {
+	if m.loose && len(names) <= mostReordered {
 		m.sorted = slices.Sorted(slices.Values(m.names))
 	}
 	return m
 }
-
-func foldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
 func (m *HeaderMatcher) addStarts(d Dialect, name string) {
 	name = name[:min(len(name), 3)]
@@ -104,62 +107,62 @@ const (
 	reorderedHeader
 )
 
-func (m *HeaderMatcher) match(d Dialect, row []byte) headerMatch {
-	if len(row) < m.least || !m.mayStart(row) {
+func (m *HeaderMatcher) match(d Dialect, line []byte) headerMatch {
+	if len(line) < m.least || !m.mayStart(line) {
 		return noHeader
 	}
-	if !m.mayStart(lastField(d, row)) { // as in the vector path, so that the verdict is the same on either
+	if !m.mayStart(lastField(d, line)) { // as in the vector path, so that the verdict is the same on either
 		return noHeader
 	}
 	// A header between tabs may be quoted where the first was not.
-	row, d.Quoted = bytes.TrimPrefix(row, []byte(BOM)), d.Quoted || d.Sep == '\t'
-	if !m.isFirstName(d, row) {
+	line, d.Quoted = bytes.TrimPrefix(line, []byte(BOM)), d.Quoted || d.Sep == '\t'
+	if !m.isFirstName(d, line) {
 		return noHeader
 	}
-	values, err := d.Values(row)
+	values, err := d.Values(line)
 	if err != nil || len(values) != len(m.names) {
 		return noHeader
 	}
 	if m.loose {
 		for i := range values {
-			values[i] = foldName(values[i])
+			values[i] = row.FoldName(values[i])
 		}
 	}
 	if slices.Equal(values, m.names) {
 		return sameHeader
 	}
-	if slices.Sort(values); slices.Equal(values, m.sorted) {
+	slices.Sort(values)
+	if slices.Equal(values, m.sorted) {
 		return reorderedHeader
 	}
 	return noHeader
 }
 
 // lastField returns a row from the start of its last field, with any padding.
-func lastField(d Dialect, row []byte) []byte {
+func lastField(d Dialect, line []byte) []byte {
 	start := 0
-	for end, _ := d.field(row, 0); end < len(row) && row[end] == d.Sep; end, _ = d.field(row, d.afterSep(row, end)) {
+	for end, _ := d.field(line, 0); end < len(line) && line[end] == d.Sep; end, _ = d.field(line, d.afterSep(line, end)) {
 		start = end + 1
 	}
-	return row[start:]
+	return line[start:]
 }
 
 // isFirstName rules out most rows by their first field, without allocating.
-func (m *HeaderMatcher) isFirstName(d Dialect, row []byte) bool {
-	end, _ := d.field(row, 0)
-	if d.escaped(row[:end]) {
+func (m *HeaderMatcher) isFirstName(d Dialect, line []byte) bool {
+	end, _ := d.field(line, 0)
+	if d.escaped(line[:end]) {
 		return true
 	}
-	value, _ := d.value(row[:end], nil)
+	value, _ := d.value(line[:end], nil)
 	if !m.loose {
 		return string(value) == m.names[0]
 	}
-	const mostCompared = 32 // a wider table's rows repay the folded copy
-	if len(m.names) > mostCompared {
-		_, found := slices.BinarySearch(m.sorted, foldName(string(value)))
-		return found
-	}
 	value = bytes.TrimSpace(value)
-	return slices.ContainsFunc(m.names, func(name string) bool {
+	candidates := m.sorted
+	if candidates == nil {
+		candidates = m.names[:1]
+	}
+	return slices.ContainsFunc(candidates, func(name string) bool {
 		return len(name) == len(value) && strings.EqualFold(name, string(value))
 	})
 }

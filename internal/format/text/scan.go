@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
 )
@@ -19,11 +20,15 @@ type ScanOptions struct {
 	KeepEmpty bool // keep rows of bare separators
 	Raw       bool // the rows are those of a raw file: skip none
 
-	Header     *HeaderMatcher // if set, rows that repeat the header follow the rule in Repeats
-	Repeats    RepeatRule
+	Header  *HeaderMatcher // if set, rows that repeat the header follow the rule in Repeats
+	Repeats RepeatRule
+	// IsMargin, if set, tells a footer or a title, which between joined files stands before a repeated header.
+	IsMargin   func(line []byte) bool
 	QuoteGuard QuoteGuard
 	HashGuard  bool // a row that starts with # must have the right number of fields, even if Ragged
 
+	// Explain, if set, adds the remedy to what a decoder says of a bad row.
+	Explain func(*RowError) error
 	// Grow supplies n bytes of scratch for a row longer than BatchBytes whose wanted values have escapes, or that
 	// lacks its line end. The batch being made has that row alone, and the scanner forgets the memory at its next
 	// call. If Grow is nil the memory comes from the heap.
@@ -44,10 +49,11 @@ type Scanner struct {
 	options ScanOptions
 	maxRows int
 
-	data       []byte
-	at         int // the start of the next row
-	stretchEnd int // no comment starts between at and here
-	dropped    Dropped
+	data        []byte
+	at          int // the start of the next row
+	stretchEnd  int // no comment starts between at and here
+	dropped     format.Dropped
+	afterMargin bool // the line before the data is one
 
 	rows  [][]byte
 	cols  [][][]byte // for each different wanted column
@@ -142,7 +148,7 @@ func (s *Scanner) MaxRows() int { return s.maxRows }
 
 // Reset starts on data, which must be whole rows: see Dialect.Cut. The last one may lack its line end.
 func (s *Scanner) Reset(data []byte) {
-	s.data, s.at, s.dropped, s.lastRow = data, 0, Dropped{}, nil
+	s.data, s.at, s.dropped, s.lastRow = data, 0, format.Dropped{}, nil
 	s.stretchEnd = len(data)
 	if s.dialect.Comment != "" {
 		s.stretchEnd = 0
@@ -225,7 +231,7 @@ func (s *Scanner) Offset(row []byte) int {
 }
 
 // Dropped counts the lines that were passed over since Reset.
-func (s *Scanner) Dropped() Dropped { return s.dropped }
+func (s *Scanner) Dropped() format.Dropped { return s.dropped }
 
 // Seen reports for each wanted path whether any row so far had it, if only as null. Reset does not clear it.
 func (s *Scanner) Seen() []bool {

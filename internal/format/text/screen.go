@@ -8,9 +8,6 @@ import (
 // Screening finds the lines of delimited text that are no rows, or that would be misread: blank lines, comments,
 // repeated headers, and quoted fields where quoting is off. The vector path only notices that a stretch may have one.
 
-// Dropped counts the lines that a Scanner has passed over.
-type Dropped struct{ Blank, Comments, Headers int }
-
 // A QuoteGuard says in which columns of unquoted text a Scanner refuses a field that looks quoted.
 type QuoteGuard uint8
 
@@ -62,6 +59,8 @@ func (s *Scanner) screen(row []byte, fields int) (drop bool, _ *RowError) {
 	switch match := s.matchHeader(row); {
 	case match == reorderedHeader:
 		return false, &RowError{Kind: ReorderedHeader, Fatal: true, cause: "the row is a header, with the columns in another order"}
+	case match == sameHeader && o.Repeats == SkipRepeats && s.followsMargin():
+		return false, &RowError{Kind: HeaderAfterMargin, Fatal: true, cause: "the repeated header follows a line that looks like a total or a title"}
 	case match == sameHeader && o.Repeats == SkipRepeats:
 		s.dropped.Headers++
 		return true, nil
@@ -75,6 +74,39 @@ func (s *Scanner) screen(row []byte, fields int) (drop bool, _ *RowError) {
 		return false, s.wrongWidth(fields)
 	}
 	return false, nil
+}
+
+func (s *Scanner) followsMargin() bool {
+	if s.options.IsMargin == nil {
+		return false
+	}
+	if start, line := s.dialect.LastContent(s.data[:s.at]); line != nil {
+		return s.options.IsMargin(line) && s.dialect.StartsRow(s.data, start)
+	}
+	return s.afterMargin
+}
+
+// IsFiller reports whether a line is blank or a comment.
+func (d Dialect) IsFiller(line []byte) bool {
+	return d.Blank(line) || string(line) == d.End() || d.IsComment(line)
+}
+
+// LastContent returns the last physical line of buf that is no filler, and where it starts. It is nil if there is none.
+func (d Dialect) LastContent(buf []byte) (start int, line []byte) {
+	for start = len(buf); start > 0; {
+		line = d.LastLine(buf[:start])
+		start -= len(line)
+		if !d.IsFiller(line) {
+			return start, line
+		}
+	}
+	return 0, nil
+}
+
+// StartsRow reports whether a line of some whole rows lies outside quotes. It may have to read all that is before it.
+func (d Dialect) StartsRow(rows []byte, line int) bool {
+	n, _ := d.Cut(rows[:line+1], false)
+	return n == line
 }
 
 // skips reports whether a row is skipped as blank.
@@ -104,7 +136,7 @@ func (s *Scanner) quotedColumn(row []byte, fields int) (found int) {
 	if guard == GuardNoColumn || bytes.IndexByte(row, '"') < 0 {
 		return 0
 	}
-	s.dialect.split(row, func(column int, raw []byte) {
+	_, _, _ = s.dialect.split(row, func(column int, raw []byte) {
 		if found > 0 || len(raw) == 0 || raw[0] != '"' && raw[len(raw)-1] != '"' {
 			return
 		}

@@ -1,0 +1,198 @@
+package textreader
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
+)
+
+// totalLabels is what spreadsheets and reports write, in the languages that they are most used in.
+var totalLabels = []string{
+	"total", "totals", "subtotal", "subtotals", "sum", "sums", "totale", "totali", "totaal", "totalt", "totaux", "totales", "totais",
+	"summe", "gesamt", "gesamtsumme", "gesamtergebnis", "insgesamt", "zwischensumme", "eindtotaal", "somme", "suma", "soma", "summa",
+	"razem", "celkem", "toplam", "yhteensä", "összesen", "итого", "итог", "всего", "合计", "总计", "合計", "総計", "總計", "小计", "小計", "합계", "총계",
+}
+
+// totalQualifiers may stand beside a label without making it a name, as "Total Recall" is.
+var totalQualifiers = []string{
+	"grand", "sub", "sous", "overall", "final", "net", "gross", "all", "general", "général", "geral", "generale", "complessivo", "genel",
+	"общий", "report", "page", "year", "amount", "due", "sales", "revenue", "cost", "costs", "expenses", "count", "rows", "records", "items",
+}
+
+// totalLabel returns the label of a row that looks like totals, or "". Its first value is the label, and the others
+// are amounts: a row with any other word in it is data.
+func totalLabel(d text.Dialect, line []byte) string {
+	if isRowCount(d.Body(line)) {
+		return string(d.Body(line))
+	}
+	if !startsWithLabel(d, line) {
+		return ""
+	}
+	values, _ := d.Values(line) // a malformed row has none
+	cells := len(values)
+	values = slices.DeleteFunc(values, func(value string) bool { return isPlaceholder(value) })
+	if len(values) < 2 || !isTotalLabel(values[0], len(values) < cells) {
+		return ""
+	}
+	others := slices.DeleteFunc(slices.Clone(values[1:]), func(value string) bool { return value == values[0] })
+	if len(others) == 0 || slices.ContainsFunc(others, func(value string) bool { return !isAmount(value) }) {
+		return ""
+	}
+	return strings.TrimSpace(values[0])
+}
+
+// isRowCount reports whether a line is like the "(2 rows)" of psql, or the "2 rows selected." of other clients.
+func isRowCount(line []byte) bool {
+	count, rest, _ := bytes.Cut(line, []byte(" row"))
+	inBrackets := bytes.HasPrefix(count, []byte("("))
+	if count = bytes.TrimPrefix(count, []byte("(")); len(count) == 0 || len(bytes.Trim(count, "0123456789")) > 0 {
+		return false
+	}
+	ending := string(bytes.TrimPrefix(rest, []byte("s")))
+	return inBrackets && (ending == ")" || ending == " affected)") || ending == " selected."
+}
+
+// startsWithLabel rules out most rows at little cost, since the last of every piece is looked at under a lock.
+func startsWithLabel(d text.Dialect, line []byte) bool {
+	const longestLabel = 100
+	var folded [longestLabel]byte
+	n := 0
+	for _, c := range line {
+		if c == d.Sep && n > len("null") || n == len(folded) { // a shorter value may be a placeholder
+			break
+		}
+		if c >= utf8.RuneSelf {
+			return true
+		}
+		if c != d.Sep && c != '"' {
+			folded[n] = c | 0x20
+			n++
+		}
+	}
+	return slices.ContainsFunc(totalLabels, func(label string) bool { return bytes.Contains(folded[:n], []byte(label)) })
+}
+
+// isTotalLabel reports whether a value says "total" and no more. Where the row has gaps, as totals leave them under
+// columns of text, any words may go with it.
+func isTotalLabel(value string, gaps bool) bool {
+	value, _, _ = strings.Cut(strings.ToLower(value), "(")
+	words := strings.FieldsFunc(value, func(r rune) bool { return !unicode.IsLetter(r) })
+	isLabel := func(word string) bool { return slices.Contains(totalLabels, word) }
+	switch {
+	case len(words) == 0 || strings.Contains(value, "_"): // an identifier
+		return false
+	case len(words) > 1 && isLabel(words[0]) && (words[1] == "for" || words[1] == "of"):
+		return true
+	case gaps && (isLabel(words[0]) || isLabel(words[len(words)-1])):
+		return true
+	}
+	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(totalQualifiers, word) })
+	return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !isLabel(word) })
+}
+
+// isPlaceholder reports whether a value stands for none.
+func isPlaceholder(value string) bool {
+	return slices.Contains([]string{"", "-", "--", "–", "—", "na", "n/a", "nan", "null"}, strings.ToLower(strings.TrimSpace(value)))
+}
+
+// isAmount reports whether a value is a number in any spelling, perhaps with a currency or a unit, or a formula.
+func isAmount(value string) bool {
+	const mostLetters = 3 // of a currency code
+	letters := 0
+	for _, r := range value {
+		if unicode.IsLetter(r) {
+			letters++
+		}
+	}
+	return strings.ContainsAny(value, "0123456789") && (letters <= mostLetters || value[0] == '=' || strings.HasSuffix(value, "rows"))
+}
+
+// mostTotals bounds the look back. No report ends in more rows of totals.
+const mostTotals = 20
+
+// A totalsWatch follows the rows that an input has ended in so far, if they are labelled like totals. They would be
+// counted with the rows that they add up.
+type totalsWatch struct {
+	options     *Options
+	last        totalRows
+	hadRow      bool // one that is not among them
+	afterMargin bool // the last line is one: see marginTest
+}
+
+type totalRows struct {
+	line  int64 // of the first
+	count int
+	label string
+}
+
+// suspect reports whether the rows so far end in totals. A nil watch has none.
+func (w *totalsWatch) suspect() bool { return w != nil && w.last.count > 0 }
+
+// restart follows a jump over some rows.
+func (w *totalsWatch) restart() {
+	if w != nil {
+		w.last, w.hadRow, w.afterMargin = totalRows{}, true, false
+	}
+}
+
+// note looks at the end of the next rows, which is at the given line.
+func (w *totalsWatch) note(d text.Dialect, rows []byte, endLine int64) {
+	start, line := d.LastContent(rows)
+	if isMargin := w.options.marginTest(d); isMargin != nil && line != nil {
+		w.afterMargin = isMargin(line) && d.StartsRow(rows, start)
+	}
+	if w.options.SkipFooter != nil {
+		return
+	}
+	var found totalRows
+	for ; line != nil && found.count < mostTotals; start, line = d.LastContent(rows[:start]) {
+		label := totalLabel(d, line)
+		if label == "" || !d.StartsRow(rows, start) {
+			break
+		}
+		found = totalRows{endLine - int64(d.CountLines(rows[start:])) + 1, found.count + 1, label}
+	}
+	switch {
+	case line != nil:
+		w.last, w.hadRow = found, true
+	case w.suspect():
+		w.last.count = min(w.last.count+found.count, mostTotals)
+	default:
+		w.last = found
+	}
+}
+
+// marginTest returns what tells a total, or a title or footer of one cell, where joined files would have them between
+// their rows. It is nil unless repeated headers are skipped.
+func (o *Options) marginTest(d text.Dialect) func(line []byte) bool {
+	hasFooter := o.SkipFooter != nil && *o.SkipFooter > 0
+	if o.Repeats != text.SkipRepeats || o.SkipFooter != nil && !hasFooter {
+		return nil
+	}
+	return func(line []byte) bool {
+		if totalLabel(d, line) != "" {
+			return true
+		}
+		values, _ := d.Values(line) // a malformed row has none
+		return (hasFooter || o.Skip > 0) && len(values) > 1 && strings.Join(values[1:], "") == "" && !isNumeric(values[0])
+	}
+}
+
+func (w *totalsWatch) refusal(where row.Where) error {
+	drops := "drops it"
+	if w.last.count > 1 {
+		drops = "drops such rows"
+	}
+	if w.options.SeveralInputs {
+		drops = "drops that much from the end of every input, so first cut it off if only some have it"
+	}
+	flag := w.options.flag("skip-footer")
+	where.Line = w.last.line
+	return where.Errorf("the input ends in a row labelled %s, which looks like a total of the others; %s %d %s, and %s 0 keeps it as a row",
+		row.Quote(w.last.label), flag, w.last.count, drops, flag)
+}

@@ -1,5 +1,0 @@
-//go:build !unix
-
-package source
-
-func readable(_, _ int) bool { return true }
