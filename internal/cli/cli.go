@@ -4,8 +4,6 @@
 package cli
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +66,8 @@ type Invocation struct {
 	Result sink.ResultUse
 	Files  *sink.Files
 	Flags  *pflag.FlagSet
+
+	cuts int // --cuts
 }
 
 // The exit statuses.
@@ -177,10 +177,7 @@ func (c Command) run(args []string, console *console, fsys vfs.FS, files *sink.F
 	}
 	// Until signals are watched they kill at once, as they do while the process starts.
 	nowOrSoon(files.WritesFiles() || s.checkpoint != "", watch)
-	switch {
-	case s.cuts > 0:
-		return c.printCuts(inv, s.cuts)
-	case s.explain:
+	if s.cuts > 0 || s.explain {
 		return c.Run(inv)
 	}
 	defer files.Close()
@@ -193,7 +190,7 @@ func (c Command) run(args []string, console *console, fsys vfs.FS, files *sink.F
 func (c Command) newInvocation(s *settings, flags *pflag.FlagSet, files *sink.Files) *Invocation {
 	inv := &Invocation{
 		Args: flags.Args(), Input: s.inputOptions(), Lookup: s.lookupOptions(flags),
-		Output: s.output, Result: sink.WhileReading, Files: files, Flags: flags,
+		Output: s.output, Result: sink.WhileReading, Files: files, Flags: flags, cuts: s.cuts,
 	}
 	inv.Output.SureOfMark = s.input.DecimalMark == ',' || s.lookup.DecimalMark == ','
 	inv.Output.Continues = s.input.Shard.J > 1 || s.input.Part.J > 1 || s.input.ByteRange.From > 0
@@ -203,25 +200,6 @@ func (c Command) newInvocation(s *settings, flags *pflag.FlagSet, files *sink.Fi
 		inv.Output.Ledger = inv.Input.Ledger
 	}
 	return inv
-}
-
-// printCuts lets the command go as far as opening its input, since its own options have a say in what a row is.
-func (c Command) printCuts(inv *Invocation, n int) error {
-	printed := errors.New("the cuts are printed")
-	inv.Env.KeepRuns, inv.Env.Checkpoint = "", ""
-	inv.Input.Instead = func(names []string, options source.Options) error {
-		options.Instead = nil
-		ranges, err := source.Cuts(inv.Env, names, options, n)
-		out := bufio.NewWriter(inv.Env.Stdout)
-		for _, r := range ranges {
-			_, _ = fmt.Fprintln(out, r) // Flush reports errors
-		}
-		return cmp.Or(err, out.Flush(), printed)
-	}
-	if err := c.Run(inv); !errors.Is(err, printed) {
-		return err
-	}
-	return nil
 }
 
 // describe returns what an option asks to have printed in place of a run, if any does.

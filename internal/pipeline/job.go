@@ -36,6 +36,12 @@ type Operator interface {
 	Run(*Job) error
 }
 
+// A RowReader is an Operator that reads rows through package source, and so can have them cut into shards.
+type RowReader interface {
+	// Input returns what Open reads as its first input, with all that the operator's own options say of it.
+	Input() (files []string, options source.Options, err error)
+}
+
 // The usual names of stages.
 const (
 	Read  = "read"
@@ -135,7 +141,7 @@ func (j *Job) OpenStream(stage string, stream io.Reader, options source.Options)
 }
 
 func (j *Job) openInput(env *job.Env, files []string, options source.Options) (*source.Input, error) {
-	in, err := source.OpenPlanned(env, files, options)
+	in, err := source.Open(env, files, options)
 	if len(j.inputs) == 0 && j.Env.ExpectNoHeader != nil && lacksHeader(in, options) {
 		j.Env.ExpectNoHeader()
 	}

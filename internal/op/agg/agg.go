@@ -70,12 +70,15 @@ type query struct {
 	out     *sink.Output
 }
 
+func (o *operator) Input() ([]string, source.Options, error) {
+	return o.options.Files, o.options.inputOptions(), o.options.check()
+}
+
 func (o *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
 	o.job = j
-	if err := o.options.check(); err != nil {
+	if _, o.options.Input, err = o.Input(); err != nil {
 		return nil, err
 	}
-	o.options.Input = o.options.inputOptions()
 	if _, err := j.OpenRuns(o.options.identity()); err != nil {
 		return nil, err
 	}

@@ -91,12 +91,21 @@ func (c *Operator) needs() []mem.Need {
 	return needs
 }
 
-func (c *Operator) openInput() (err error) {
-	o := &c.options
+// Input implements pipeline.RowReader.
+func (c *Operator) Input() ([]string, source.Options, error) {
+	o := c.options
 	o.Input.Opaque, o.Input.Columns = true, o.Select
 	o.Input.ListFields = o.Input.ListFields && len(o.Select) == 0 || o.Output.Raw()
 	if o.Output.Raw() { // later commands believe its header
 		o.Input.LinesCheck = source.LinesUnlikeTable
+	}
+	return o.Files, o.Input, nil
+}
+
+func (c *Operator) openInput() (err error) {
+	o := &c.options
+	if _, o.Input, err = c.Input(); err != nil {
+		return err
 	}
 	if !o.Salvage {
 		c.in, err = c.job.OpenInput(pipeline.Read, o.Files, o.Input)

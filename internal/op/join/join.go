@@ -22,6 +22,7 @@ import (
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/pipeline"
+	"github.com/xsort/xsort/internal/source"
 )
 
 // An operator is what opening a join settles. None of it changes while the join runs.
@@ -55,6 +56,15 @@ func (op *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
 	}
 	j.OnCommit(op.notify)
 	return op.phases(), nil
+}
+
+func (op *operator) Input() (files []string, options source.Options, err error) {
+	if op.condition, err = op.options.parse(); err != nil {
+		return nil, options, err
+	}
+	options = op.options.Rows.Options
+	options.Columns, _ = op.columns()
+	return []string{op.options.Rows.Name}, options, nil
 }
 
 func (op *operator) openInputs() (err error) {

@@ -38,7 +38,7 @@ func (s *operator) merge() error {
 		return err
 	}
 	for i := range s.in.Inputs() {
-		open := func(*mem.Scope) (mergesort.Source, error) { return s.openInput(i) }
+		open := func(scope *mem.Scope) (mergesort.Source, error) { return s.openInput(i, scope) }
 		if err := sorter.AddSorted(mergesort.Sorted{Memory: s.in.CursorMemory(), Files: 1, Open: open}); err != nil {
 			return err
 		}
@@ -50,6 +50,7 @@ func (s *operator) merge() error {
 		err = s.sortInstead(config, out)
 	}
 	if err != nil && !errors.Is(err, errLimit) {
+		sorter.Close() // its memory serves to read the inputs again
 		return s.firstError(err)
 	}
 	return s.in.Finish()
@@ -94,7 +95,7 @@ func (s *operator) sortInstead(config mergesort.Config, out *mergeOutput) error 
 
 // eachRow reads one input as the merge does.
 func (s *operator) eachRow(i int, do func(key, payload []byte) error) error {
-	in, err := s.openInput(i)
+	in, err := s.openInput(i, s.job.Scope(mergeStage))
 	if err != nil {
 		return err
 	}
@@ -148,8 +149,8 @@ type mergeInput struct {
 	index int
 }
 
-func (s *operator) openInput(i int) (*mergeInput, error) {
-	cursor, err := s.in.OpenInput(i)
+func (s *operator) openInput(i int, scope *mem.Scope) (*mergeInput, error) {
+	cursor, err := s.in.OpenInput(i, scope)
 	return &mergeInput{Cursor: cursor, op: s, index: i}, err
 }
 

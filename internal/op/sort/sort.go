@@ -69,6 +69,15 @@ type operator struct {
 // New returns the operator for the options.
 func New(options Options) pipeline.Operator { return &operator{options: options} }
 
+func (s *operator) Input() ([]string, source.Options, error) {
+	input := s.options.Input
+	for _, spec := range s.options.By {
+		input.Columns = append(input.Columns, spec.Column)
+	}
+	input.SideBySide = s.options.Mode == Merge
+	return s.options.Files, input, nil
+}
+
 func (s *operator) Open(j *pipeline.Job) ([]mem.Phase, error) {
 	s.job = j
 	o := &s.options
@@ -79,10 +88,9 @@ func (s *operator) Open(j *pipeline.Job) ([]mem.Phase, error) {
 	if !o.Salted {
 		o.Order.Salt = runs.Salt(rand.Uint64())
 	}
-	for _, spec := range o.By {
-		o.Input.Columns = append(o.Input.Columns, spec.Column)
+	if _, o.Input, err = s.Input(); err != nil {
+		return nil, err
 	}
-	o.Input.SideBySide = o.Mode == Merge
 	if s.in, err = j.OpenInput(pipeline.Read, o.Files, o.Input); err != nil {
 		return nil, err
 	}
@@ -126,6 +134,7 @@ func (s *operator) isLines() bool { return s.in.Schema().Dialect.Format == text.
 
 func (s *operator) request() (r source.Request) {
 	o := &s.options
+	r.OwnBuffers = o.Mode != Check
 	switch {
 	case o.Mode == Check && o.Order.Unique:
 		r.Check = source.Strict
