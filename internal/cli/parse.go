@@ -63,6 +63,12 @@ func completions(flags *pflag.FlagSet, front string) []string {
 	if len(preferred) == 1 {
 		return preferred
 	}
+	// An option such as --skip-footer does not take the abbreviations of --skip.
+	for _, name := range fits {
+		if !slices.ContainsFunc(fits, func(other string) bool { return other != name && !strings.HasPrefix(other, name+"-") }) {
+			return []string{name}
+		}
+	}
 	return fits
 }
 
