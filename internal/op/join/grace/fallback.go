@@ -15,10 +15,10 @@ import (
 // with the probes, sweeps that for the matches, and sorts those back into the order of the probes. Under --full the second
 // sort also puts the lookup rows that no row took, from all partitions, in their order.
 //
-//	key sort     key, start, lookupTag, ordinal          ->  limit, ticket
-//	             key, point, probeTag, number of probe   ->  nothing
-//	result sort  number of probe, [ordinal of the match] ->  ticket   (the ordinal only if there are several)
-//	             leftoverNumber, ordinal                 ->  ticket
+//	key sort     key, start, lookupTag, ordinal, lookupTag  ->  limit, ticket
+//	             key, point, probeTag                       ->  number of probe
+//	result sort  number of probe, [ordinal of the match]    ->  ticket   (the ordinal only if there are several)
+//	             leftoverNumber, ordinal                    ->  ticket
 //
 // A ticket stands for a lookup row's text, or under --full for its whole record. One goroutine feeds and reads the
 // sorts, which do their own work on all workers.
@@ -188,9 +188,10 @@ func (f *sortMergeFallback) fillKeySort(keepLeftovers bool) error {
 	var probes uint64
 	addProbe := func(probe []byte) error {
 		point, key := record.CutField(probe)
-		sortKey := f.sortKey(key, point, probeTag, probes)
+		sortKey := f.sortKey(key, point, probeTag)
+		pair := appendNumber(sortKey, probes)
 		probes++
-		return f.keys.Add(sortKey, nil)
+		return f.keys.Add(sortKey, pair[len(sortKey):])
 	}
 	for _, partition := range f.oversize {
 		for _, w := range f.grace.workers {
@@ -205,8 +206,8 @@ func (f *sortMergeFallback) fillKeySort(keepLeftovers bool) error {
 	return nil
 }
 
-// sortKey makes a key of the key sort at the front of f.pair.
-func (f *sortMergeFallback) sortKey(key, value []byte, tag byte, number uint64) []byte {
+// sortKey starts a key of the key sort at the front of f.pair.
+func (f *sortMergeFallback) sortKey(key, value []byte, tag byte) []byte {
 	if len(key) > longestKey {
 		sum := sha256.Sum256(key)
 		copy(f.digest[:], sum[:])
@@ -214,14 +215,7 @@ func (f *sortMergeFallback) sortKey(key, value []byte, tag byte, number uint64) 
 	}
 	dst := record.AppendField(f.pair[:0], key)
 	dst = append(dst, value...)
-	dst = append(dst, tag)
-	return appendNumber(dst, number)
-}
-
-func cutSortKey(b []byte) (key, value []byte, tag byte, number uint64) {
-	key, b = record.CutField(b)
-	end := len(b) - numberSize - 1
-	return key, b[:end], b[end], numberAt(b[end+1:])
+	return append(dst, tag)
 }
 
 func (f *sortMergeFallback) addRecord(rec []byte) error {
@@ -234,7 +228,9 @@ func (f *sortMergeFallback) addRecord(rec []byte) error {
 	if err != nil {
 		return err
 	}
-	pair := f.sortKey(e.Key, e.From, lookupTag, e.Ordinal)
+	pair := f.sortKey(e.Key, e.From, lookupTag)
+	pair = appendNumber(pair, e.Ordinal)
+	pair = append(pair, lookupTag) // so that the last byte of any key is its tag
 	keySize := len(pair)
 	pair = record.AppendField(pair, e.Limit)
 	pair = append(pair, ticket...)

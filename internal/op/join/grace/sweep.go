@@ -69,15 +69,16 @@ func (s *sweeper) sweepRange(r *mergesort.Range) error {
 		previous, _ = record.CutField(last)
 	}
 	for i := range r.Len() {
-		key, value, tag, number := cutSortKey(r.Key(i))
+		key, rest := record.CutField(r.Key(i))
 		if !bytes.Equal(key, previous) {
 			s.endKey()
 		}
 		previous = key
+		value, tag := rest[:len(rest)-1], rest[len(rest)-1]
 		if tag == lookupTag {
-			s.begin(number, r.Payload(i))
+			s.begin(numberAt(value[len(value)-numberSize:]), r.Payload(i))
 		} else if s.count > 0 {
-			s.probe(number, value)
+			s.probe(numberAt(r.Payload(i)), value)
 		}
 	}
 	return s.failure()
