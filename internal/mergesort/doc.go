@@ -22,8 +22,8 @@
 // The merge reads each block of each run once, into slots that all workers share, so more workers do not lower the
 // fan-in. Under its lock it only chooses the next block to read, and now and then cuts a window off what has been read
 // (merge.go, window.go). Outside it, a sample divides the window into ranges (partition.go), and each worker
-// finds the rows of its own range (span.go) and merges them in a tree of offset-value codes (tree.go). Only if memory cannot hold a block
-// of every run are there further passes (passes.go).
+// finds the rows of its own range (span.go) and merges them in a tree of offset-value codes (tree.go).
+// Only if memory cannot hold a block of every run are there further passes (passes.go).
 //
 // # Memory
 //

@@ -24,7 +24,7 @@ type mergeLimits struct {
 // mergeLimits returns the limits that follow from memory alone.
 func (p Plan) mergeLimits(memory int64, workers int) mergeLimits {
 	return mergeLimits{
-		memory: memory - 2*mem.PageSize, // its two allocations are charged in whole pages
+		memory: memory - 2*mem.PageSize, // allocations are charged in whole pages
 		// A second pass would double the work, and a quarter of the workers is seldom slower than the output's disk.
 		workers: workers, fewest: max(min(workers, 2), workers/4),
 		runs: maxFanIn, rangeSize: p.RangeSize, readCodec: p.Codec,

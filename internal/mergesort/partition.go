@@ -35,6 +35,9 @@ func (p *partition) parts() int { return len(p.bounds) + 1 }
 
 // find returns the spans of one part. It works in the two lists, and returns the second for reuse.
 func (p *partition) find(index int, own, rest []span) (_, _ []span) {
+	if p.parts() == 1 {
+		return append(own[:0], p.spans...), rest
+	}
 	rest = append(rest[:0], p.spans...)
 	if passed := p.skipKnown(index, rest); passed < index {
 		own = cutFront(own[:0], rest, &p.bounds[index-1], (index-passed)*p.stride) // and drop it

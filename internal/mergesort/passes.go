@@ -55,7 +55,7 @@ func (s *Sorter) mergeAll(consume func(*Range) error) error {
 		return err
 	}
 	s.budget.releaseHeap()
-	if s.seen.Load() > 0 {
+	if s.plan.Workers > fewWorkers && s.seen.Load() > 0 { // that of a few is within the garbage that any process has
 		s.budget.lingeringHeap = int64(s.plan.Workers) * s.plan.builderHeap()
 	}
 	if err := s.reduceRuns(); err != nil {
