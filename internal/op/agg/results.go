@@ -227,9 +227,12 @@ func (r *results) stateSortConfig() mergesort.Config {
 	config := r.sortConfig(r.job.Grant(hashPhase, sortStage), merging)
 	config.Header = r.layout.Header(r.in.Schema(), r.grouping, true)
 	config.RangeLimit = r.rangeLimit()
-	// A record has about the columns that are in use.
+	// The records have about the columns that are in use. Many entries of a value set share one key and its lengths.
 	columns := r.layout.Columns()
-	used := int64(len(columns.Values) + len(columns.Numbers) + len(r.grouping.Specs) + 1)
+	used := int64(len(columns.Values) + len(columns.Numbers))
+	if !r.layout.HasValueSets() {
+		used += int64(len(r.grouping.Specs) + 1)
+	}
 	config.InputSize = config.InputSize / max(int64(len(r.in.Schema().Columns)), used) * used
 	return config
 }
