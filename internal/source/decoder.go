@@ -47,17 +47,20 @@ func newBatchDecoder(in *Input, wait func() error) *batchDecoder {
 	return d
 }
 
+// keyPartMemory is the heap that each part of a key takes in each reader's encoder.
+const keyPartMemory = 160
+
 // batchMemory returns the heap that a batchDecoder holds, apart from its format's decoder and a long row's scratch.
 func (s *selection) batchMemory(batchRows int) int {
-	const slice, number, position, keyPart = 24, 16, 8, 160
+	const slice, number, position = 24, 16, 8
 	memory := row.BatchRows*(position+slice*(1+len(s.keys))) + (3*slice+number*batchRows)*len(s.numbers) + s.guard.memory()
 	if s.makesKeys() {
 		memory += len(s.keys) * row.BatchBytes
 	}
 	for _, list := range s.keys {
-		memory += len(list.specs) * keyPart
+		memory += len(list.specs) * keyPartMemory
 	}
-	return memory + len(s.checks.specs)*keyPart
+	return memory + len(s.checks.specs)*keyPartMemory
 }
 
 // begin gets ready for a new piece, whose numbers have the given format.

@@ -51,8 +51,13 @@ func (in *Input) measure() (f footprint) {
 		f.shared = key.CollationMemory(0, text.BatchBytes)
 		f.reader += key.CollationMemory(1, text.BatchBytes) - f.shared
 	}
+	var head int64 // a later input's own header and columns
+	if len(in.inputs) > 1 {
+		head = in.table.memory()
+	}
+	f.shared += head
 	f.cursor = in.inputs.cursorBuffers(in.memory.cap)
-	f.cursor.total += in.inputs.newUnpacker(in.memory.cap, in.inputs.cursorWindowShare()).Memory() + in.opener.text.FooterMemory() + f.reader
+	f.cursor.total += in.inputs.newUnpacker(in.memory.cap, in.inputs.cursorWindowShare()).Memory() + in.opener.text.FooterMemory() + f.reader + head
 	return f
 }
 

@@ -115,9 +115,11 @@ func (s *selector) resolveKeys(r Request) (err error) {
 	return nil
 }
 
-// reserve charges the memory of a key with so many parts, before it is spent.
+// reserve charges the memory of a key with so many parts, before it is spent. It also refuses a key that one reader
+// could not work with, since measuring that takes memory too.
 func (s *selector) reserve(parts int) error {
-	if s.in.memory.charge(int64(slotMemory*parts)) != nil {
+	memory := s.in.memory
+	if memory.charge(int64(slotMemory*parts)) != nil || memory.scope.Left() < int64(keyPartMemory*parts) {
 		return format.TooWide(parts)
 	}
 	s.slots = slices.Grow(s.slots, parts)

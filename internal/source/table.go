@@ -142,6 +142,9 @@ func (t *table) fit(l *layout) (err error) {
 			return err
 		}
 		l.converted = l.columns != nil || from.Sep != to.Sep || from.Quoted != to.Quoted || from.Padded != to.Padded
+		if !l.converted && l.header == nil && l.schema.Header != nil { // readers keep the layouts of several inputs at once
+			l.schema.Columns, l.schema.Header = t.schema.Columns, t.schema.Header
+		}
 	}
 	if l.header != nil {
 		return t.checkMeaning(l)

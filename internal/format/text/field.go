@@ -152,7 +152,7 @@ func (d Dialect) markedFields(dst [][]byte, row []byte) (_ [][]byte, ok bool) {
 
 // Values returns the unquoted fields of one row of delimited text, such as a header. An error is a *RowError.
 func (d Dialect) Values(row []byte) ([]string, error) {
-	var values []string
+	values := make([]string, 0, 1+bytes.Count(row, []byte{d.Sep}))
 	var scratch []byte
 	_, _, err := d.split(row, func(_ int, raw []byte) {
 		raw, scratch = d.value(raw, scratch[:0])
