@@ -193,9 +193,9 @@ func (o *opener) firstFields(r *inputReader) (names []string) {
 // withFields returns the given fields of JSON Lines, and after them the other columns that its schema lists.
 func withFields(schema text.Schema, fields []string) []row.Column {
 	resolver, taken := schema.Resolver(), make([]bool, len(schema.Columns))
-	columns := make([]row.Column, len(fields))
+	columns := make([]row.Column, 0, len(fields))
 	for i, name := range fields {
-		columns[i].Name = name
+		columns = append(columns, row.Column{Name: name})
 		if listed, _ := resolver.Find(name); listed != row.Unlisted { // any name is a field
 			columns[i], taken[listed] = schema.Columns[listed], true
 		}

@@ -106,14 +106,18 @@ func (h *head) fitsRows(line []byte, rows [][]byte, hasHeader bool) bool {
 	if namesNumbers(table[0], table[1:]) {
 		return false
 	}
-	isProse := bytes.HasPrefix(line, []byte("# ")) || bytes.HasPrefix(line, []byte("##")) || own.Dialect.Padded && !bytes.Contains(rows[0], []byte{own.Dialect.Sep, ' '})
+	isProse := startsLikeProse(line) || own.Dialect.Padded && !bytes.Contains(rows[0], []byte{own.Dialect.Sep, ' '})
 	return !isProse || slices.ContainsFunc(table[0], isNumeric)
+}
+
+func startsLikeProse(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("# ")) || bytes.HasPrefix(line, []byte("##"))
 }
 
 // areAlike reports whether lines that all start with # make a table, as of colours or hashtags.
 func (h *head) areAlike(lines [][]byte) bool {
 	first, err := text.ReadHead(lines[0], true, h.shape.sep, h.shape.quoting)
-	return err == nil && !bytes.HasPrefix(lines[0], []byte("# ")) && !bytes.HasPrefix(lines[0], []byte("##")) &&
+	return err == nil && !startsLikeProse(lines[0]) &&
 		!slices.ContainsFunc(parseRows(first.Dialect, lines), func(row []string) bool { return len(row) != len(first.Names) })
 }
 

@@ -164,7 +164,7 @@ func (h *head) beginEmpty() error {
 		*schema, h.dialect = *h.First, h.First.Dialect
 		return nil
 	}
-	const widest = 10_000
+	const widest = 10_000 // bounds the memory for a mistyped number
 	width := 1
 	for _, name := range h.options.Columns {
 		n, _ := row.ColumnNumber(name)

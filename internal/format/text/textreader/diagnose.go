@@ -98,11 +98,22 @@ func (h *head) findHeader(names []string) int64 {
 	for line := h.line + 1; len(lines) > 0 && len(names) > 0; line++ {
 		n := h.dialect.FirstRow(lines, true)
 		top, err := text.ReadHead(lines[:n], true, h.shape.sep, h.shape.quoting)
-		lacks := func(name string) bool { return !slices.ContainsFunc(top.Names, sameName(name)) }
-		if err == nil && !slices.ContainsFunc(names, lacks) {
+		if err == nil && hasAll(top.Names, names) {
 			return line
 		}
 		lines = lines[n:]
 	}
 	return 0
+}
+
+// hasAll reports whether some values have all the names, in any letter case.
+func hasAll(values, names []string) bool {
+	for i := range values {
+		values[i] = row.FoldName(values[i])
+	}
+	slices.Sort(values)
+	return !slices.ContainsFunc(names, func(name string) bool {
+		_, found := slices.BinarySearch(values, row.FoldName(name))
+		return !found
+	})
 }

@@ -42,7 +42,8 @@ func (h *head) beginUnnamed() error {
 		return h.where().Errorf("%w, or give %s", errEmpty, h.options.flag("lines"))
 	}
 	if h.isJSONToConvert() {
-		h.options.Notice("%s starts with a JSON object, so it is read as JSON Lines; say which with %s or %s", h.where(), h.options.flag("jsonl"), h.options.flag("lines"))
+		h.options.Notice("%s starts with a JSON object, so it is read as JSON Lines; say which with %s or %s",
+			h.where(), h.options.flag("jsonl"), h.options.flag("lines"))
 		h.becomeTable()
 		return h.beginJSON()
 	}
@@ -123,34 +124,45 @@ func (h *head) judgeLinesAt(at int, check LinesCheck) verdict {
 	case top.End < len(line) && len(names) > 1: // the rows end in CR
 		return maybeTable
 	}
-	unclear := justLines
+	// One row mostly shows that these are lines, so a pipe is not waited for.
+	found := judgeRows(top, h.firstRows(top.Dialect, at+len(first), 1), true)
+	if found != justLines {
+		found = judgeRows(top, h.firstRows(top.Dialect, at+len(first), lookRows), false)
+	}
 	if check == LinesWithoutWords && !slices.ContainsFunc(names, isNumeric) {
-		unclear = maybeTable
+		return max(found, maybeTable)
 	}
-	rows := h.firstRows(top.Dialect, at+len(first), 1)
-	if len(rows) == 0 || len(names) == 1 && !isNumericColumn(rows, 0) || !headsRows(names, rows) {
-		return unclear
+	return found
+}
+
+// judgeRows judges a first line of names by the rows after it. If more may follow, it gives them the benefit of the doubt.
+func judgeRows(top text.Head, rows [][]string, more bool) verdict {
+	names := top.Names
+	if odd := slices.IndexFunc(rows, func(values []string) bool { return len(values) != len(names) }); odd >= 0 {
+		spansLines := rows[odd] == nil // a quote is open at the end of its line
+		if len(names) > 1 && (spansLines || headsRows(names, rows[:odd]) && namesNumbers(names, rows[:odd])) {
+			return maybeTable
+		}
+		return justLines
 	}
-	rows = h.firstRows(top.Dialect, at+len(first), lookRows)
+	overNumbers := namesNumbers(names, rows)
 	switch {
-	case !headsRows(names, rows):
-		return unclear
-	case len(rows) > 1 && len(names) > 1 && namesNumbers(names, rows):
+	case !headsRows(names, rows), len(names) == 1 && (!overNumbers || len(rows) == 1 && !more):
+		return justLines
+	case len(names) > 1 && overNumbers && len(rows) > 1:
 		return clearlyTable
-	case len(names) == 1 && (len(rows) == 1 || !namesNumbers(names, rows)):
-		return unclear
-	case slices.ContainsFunc(names, isNumeric), namesNumbers(names, rows):
+	case overNumbers || more || slices.ContainsFunc(names, isNumeric):
 		return maybeTable
 	// All is text, so only the look of the first line can tell. Commas with a space after them are likelier to be prose.
 	case top.Dialect.Padded, !slices.ContainsFunc(names, func(name string) bool { return len(name) > 1 }):
-		return unclear
+		return justLines
 	}
 	return maybeTable
 }
 
 // areNames reports whether values could name columns: they are short, different, and words or years.
 func areNames(values []string) bool {
-	const longest = 80
+	const longest = 80 // bytes: more is a sentence
 	seen := map[string]bool{}
 	for _, value := range values {
 		if value != "" && seen[value] || len(value) > longest || isNumeric(value) && !isYear(value) || strings.ContainsAny(value, "{}@=\x00") {
@@ -166,18 +178,15 @@ func isYear(value string) bool {
 	return isNumber && n >= 1900 && n < 2100
 }
 
-// headsRows reports whether rows are as wide as the names, and unlike them: no column repeats its name, unless the whole
+// headsRows reports whether there are rows, and they are unlike the names: no column repeats its name, unless the whole
 // header is repeated, and none has a year under a year.
 func headsRows(names []string, rows [][]string) bool {
 	for _, row := range rows {
-		if len(row) != len(names) {
-			return false
-		}
 		for column, name := range names {
 			if name != "" && name == row[column] && !slices.Equal(names, row) || isYear(name) && isYear(row[column]) {
 				return false
 			}
 		}
 	}
-	return !slices.Equal(names, rows[0])
+	return len(rows) > 0 && !slices.Equal(names, rows[0])
 }

@@ -167,7 +167,7 @@ func (w *totalsWatch) note(d text.Dialect, rows []byte, endLine int64) {
 	}
 }
 
-// marginTest returns what tells a total, or a title or footer of one cell, where joined files would have them between
+// marginTest returns what tells a total, Excel's sep= line, or a title or footer of one cell, where joined files would have them between
 // their rows. It is nil unless repeated headers are skipped.
 func (o *Options) marginTest(d text.Dialect) func(line []byte) bool {
 	hasFooter := o.SkipFooter != nil && *o.SkipFooter > 0
@@ -175,7 +175,7 @@ func (o *Options) marginTest(d text.Dialect) func(line []byte) bool {
 		return nil
 	}
 	return func(line []byte) bool {
-		if totalLabel(d, line) != "" {
+		if totalLabel(d, line) != "" || bytes.HasPrefix(bytes.TrimPrefix(line, []byte(text.BOM)), []byte("sep=")) {
 			return true
 		}
 		values, _ := d.Values(line) // a malformed row has none
