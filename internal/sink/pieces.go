@@ -20,7 +20,7 @@ func (w *Writer) AddPieces(head, tail, lineEnd []byte) {
 	}
 	free := w.buf[w.used:]
 	swar.Copy(free, head)
-	swar.Copy(free[len(head):], tail)
+	copy(free[len(head):], tail) // swar.Copy reads past its end, into a cache line that the caller has not fetched
 	for i, c := range lineEnd {
 		free[len(head)+len(tail)+i] = c
 	}
