@@ -49,6 +49,8 @@ type HeaderMatcher struct {
 	least  int // bytes of a row that matches
 	// starts has how a field of such a row may start. Only a row whose first and last fields both do is parsed.
 	starts prefixFilter
+	// firstBytes has the first byte of each of those, in either letter case. Rows that start with a digit mostly stop here.
+	firstBytes byteSet
 }
 
 // mostReordered bounds the names that a row's first field is compared with. A wider header is found only in its own order.
@@ -61,7 +63,7 @@ func NewHeaderMatcher(d Dialect, names []string) *HeaderMatcher {
 		m.least += len(strings.TrimSpace(name))
 	}
 	m.loose = len(names) > 1 && m.least > len(names)
-	m.starts.add(BOM)
+	m.addStart(BOM)
 	for i, name := range names {
 		m.addStarts(d, name)
 		if m.loose {
@@ -84,13 +86,22 @@ func (m *HeaderMatcher) addStarts(d Dialect, name string) {
 	for _, start := range spellings {
 		for _, end := range []string{string([]byte{d.Sep}), "\n", "\r"} {
 			if start != "" {
-				m.starts.add(start + end)
+				m.addStart(start + end)
 				continue
 			}
 			for next := range byte(1 << 5) {
-				m.starts.add(end + string([]byte{next}))
+				m.addStart(end + string([]byte{next}))
 			}
 		}
+	}
+}
+
+func (m *HeaderMatcher) addStart(prefix string) {
+	m.starts.add(prefix)
+	first := prefix[0]
+	m.firstBytes[first] = 1
+	if first|0x20-'a' < 26 {
+		m.firstBytes[first^0x20] = 1
 	}
 }
 
@@ -108,7 +119,7 @@ const (
 )
 
 func (m *HeaderMatcher) match(d Dialect, line []byte) headerMatch {
-	if len(line) < m.least || !m.mayStart(line) {
+	if len(line) < m.least || m.firstBytes[line[0]] == 0 || !m.mayStart(line) {
 		return noHeader
 	}
 	if !m.mayStart(lastField(d, line)) { // as in the vector path, so that the verdict is the same on either

@@ -95,6 +95,10 @@ func NewScanner(d Dialect, options ScanOptions) *Scanner {
 		s.marks = make([]uint16, 1+BatchRows+markSlack)
 	case Delimited:
 		s.options.Width = max(options.Width, 1)
+		if options.Header != nil {
+			s.delimited.oddStarts = options.Header.firstBytes
+		}
+		s.delimited.oddStarts[d.Sep], s.delimited.oddStarts[' '] = 1, 1
 		s.delimited.columns = slices.Compact(slices.Sorted(slices.Values(options.Columns)))
 		for _, c := range options.Columns {
 			slot, _ := slices.BinarySearch(s.delimited.columns, c)

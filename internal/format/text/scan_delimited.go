@@ -6,9 +6,10 @@ import (
 
 // delimitedState is what a Scanner knows of the stretch of delimited text that it marked last.
 type delimitedState struct {
-	columns []int // the wanted ones, ascending
-	marking marking
-	base    int // the stretch's offset in the data
+	columns   []int   // the wanted ones, ascending
+	oddStarts byteSet // the first bytes of a row that may be blank or a header
+	marking   marking
+	base      int // the stretch's offset in the data
 	// The marks from next to end are still to be taken row by row, since the stretch is uneven.
 	next, end int
 }
@@ -46,16 +47,18 @@ func (s *Scanner) sliceEvenRows() bool {
 	if n*width > s.delimited.marking.marks || int(s.marks[n*width])+wordSlack > cap(text) || s.mayHaveQuotedField() {
 		return false
 	}
+	even, anyOdd := sliceRows(s.rows[:n], text, s.marks, width, s.dialect.Sep, &s.delimited.oddStarts)
+	if !anyOdd {
+		return even
+	}
 	headers := &noPrefixes
 	if s.options.Header != nil {
 		headers = &s.options.Header.starts
 	}
-	rows := s.rows[:n]
 	for i := 0; i < n; i++ {
-		if i += sliceRows(rows[i:], text, s.marks[i*width:], width, s.dialect.Sep, headers); i < n {
-			if row := rows[i]; !isLineEnd(row[len(row)-1]) || s.skips(row) || s.matchHeader(row) != noHeader {
-				return false
-			}
+		i += findOddRow(n-i, text, s.marks[i*width:], width, s.dialect.Sep, headers)
+		if i < n && (s.skips(s.rows[i]) || s.matchHeader(s.rows[i]) != noHeader) {
+			return false
 		}
 	}
 	return true

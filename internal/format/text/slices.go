@@ -40,7 +40,7 @@ func sliceLines(lines [][]byte, text []byte, marks []uint16) {
 	}
 }
 
-// wordSlack is the capacity that sliceRows needs past its last row.
+// wordSlack is the capacity that findOddRow needs past its last row.
 const wordSlack = 4
 
 var noPrefixes prefixFilter
@@ -49,29 +49,49 @@ func prefixAt(text unsafe.Pointer, i uintptr) uint32 {
 	return binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(text, i))[:])
 }
 
-// sliceRows sets rows[i] to the text from marks[i*stride] to marks[(i+1)*stride]. It stops after a row that ends in
-// sep and not in a line end, that starts as a blank row would, or whose first and last fields start as those
-// of a header may, and returns that row's index, or len(rows).
+// A byteSet has 1 for each of its members.
+type byteSet [256]uint8
+
+// sliceRows sets rows[i] to the text from marks[i*stride] to marks[(i+1)*stride]. It reports whether all of them end in
+// a line end and not in sep, and if so whether any starts with one of some bytes.
 //
 //go:noinline
-func sliceRows(rows [][]byte, text []byte, marks []uint16, stride int, sep byte, header *prefixFilter) int {
-	_ = marks[len(rows)*stride]
+func sliceRows(rows [][]byte, text []byte, marks []uint16, stride int, sep byte, starts *byteSet) (even, anyStarts bool) {
+	_, _ = marks[len(rows)*stride], starts[0]
 	base, room, mark := unsafe.Pointer(&text[0]), uintptr(cap(text)), unsafe.Pointer(&marks[0])
 	from, out := markAt(mark, 0), headers(rows)
+	var found uint8
 	for i := range out {
 		mark = unsafe.Add(mark, 2*stride)
 		to := markAt(mark, 0)
 		out[i] = sliceHeader{uintptr(base) + from, to - from, room - from}
-		start := prefixAt(base, from)
-		if first := byte(start); textAt(base, to-1) == sep || first == sep || first == ' ' {
+		if textAt(base, to-1) == sep {
+			return false, false
+		}
+		found |= starts[textAt(base, from)]
+		from = to
+	}
+	return true, found != 0
+}
+
+// findOddRow returns the first of n rows that starts as a blank row would, or whose first and last fields start as
+// those of a header may, or n.
+//
+//go:noinline
+func findOddRow(n int, text []byte, marks []uint16, stride int, sep byte, header *prefixFilter) int {
+	_, _ = marks[n*stride], header[0]
+	base, mark := unsafe.Pointer(&text[0]), unsafe.Pointer(&marks[0])
+	for i := range n {
+		start := prefixAt(base, markAt(mark, 0))
+		mark = unsafe.Add(mark, 2*stride)
+		if first := byte(start); first == sep || first == ' ' {
 			return i
 		}
 		if header.mayHave(start) && header.mayHave(prefixAt(base, markAt(mark, -1))) {
 			return i
 		}
-		from = to
 	}
-	return len(rows)
+	return n
 }
 
 // slicePlainFieldsPortable sets fields[i] to the text from marks[i*stride] to one byte before the mark after it. It stops at
