@@ -210,11 +210,32 @@ func (p *Partitioner) Assign(t *Table, first int, partitions []uint8) {
 	words := t.keyWords()
 	for i := range partitions {
 		record := uint32(first + i)
-		lo, hi := words.at(record)
-		hash := (lo ^ bits.RotateLeft64(hi*golden, 32)) * p.multiplier // its high bits are even enough, and cost less than mix
-		if isLong(lo, hi) {
-			hash = maphash.Bytes(p.seed, t.Key(record))
+		if lo, hi := words.at(record); isLong(lo, hi) {
+			partitions[i] = p.reduce(maphash.Bytes(p.seed, t.Key(record)))
+		} else {
+			partitions[i] = p.ofWords(lo, hi)
 		}
-		partitions[i] = uint8(hash >> 32 * p.partitions >> 32)
 	}
 }
+
+// AssignKeys sets partitions[i] to that of keys[i]. It need not agree with Assign.
+func (p *Partitioner) AssignKeys(keys [][]byte, partitions []uint8) {
+	var padded [Wide]byte
+	for i, k := range keys {
+		if len(k) >= Wide {
+			partitions[i] = p.reduce(maphash.Bytes(p.seed, k))
+			continue
+		}
+		if cap(k) < Wide {
+			k = append(padded[:0], k...)
+		}
+		partitions[i] = p.ofWords(shortWords(k, Wide))
+	}
+}
+
+// ofWords uses a product, whose high bits are even enough and cost less than mix.
+func (p *Partitioner) ofWords(lo, hi uint64) uint8 {
+	return p.reduce((lo ^ bits.RotateLeft64(hi*golden, 32)) * p.multiplier)
+}
+
+func (p *Partitioner) reduce(hash uint64) uint8 { return uint8(hash >> 32 * p.partitions >> 32) }

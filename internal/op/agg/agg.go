@@ -30,12 +30,12 @@ import (
 
 // The stages, besides reading and writing, and the phases.
 const (
-	hashStageName = "hash"
-	filterStage   = "filter"
-	sortStage     = "sort"
-	groupStage    = "group"
-	chooseStage   = "choose"
-	reorderStage  = "reorder"
+	hashStageName   = "hash"
+	filterStageName = "filter"
+	sortStage       = "sort"
+	groupStage      = "group"
+	chooseStage     = "choose"
+	reorderStage    = "reorder"
 
 	hashPhase    = "read and hash"
 	sortPhase    = "read and sort"

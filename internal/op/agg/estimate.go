@@ -4,7 +4,6 @@ import (
 	"hash/maphash"
 	"math"
 
-	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/source"
 )
@@ -139,7 +138,7 @@ func (a *hashAggregator) sample(c *source.Chunk, from *source.Batch) (added int,
 		return 0, nil, err
 	}
 	b := &a.batch
-	a.stage.keyWidth.CompareAndSwap(0, int32(slab.WidthFor(b.Keys)))
+	a.stage.chooseKeyWidth(b.Keys)
 	if b.Long && b.Rows.stored == nil {
 		return len(b.Keys), b.Keys, a.addLong(from)
 	}
@@ -150,13 +149,18 @@ func (a *hashAggregator) sample(c *source.Chunk, from *source.Batch) (added int,
 	return added, b.Keys, err
 }
 
+// copiesOfKeys returns in how many of a stage's tables a key is left in the end.
+func (m *tableMaker) copiesOfKeys() float64 {
+	if m.memory.partitions > 0 {
+		return 1
+	}
+	return float64(m.env.Workers)
+}
+
 // expectedRecords estimates the load of the sort, in records of one row each.
 func (h *hashStage) expectedRecords(s *sample) float64 {
 	rows, layout := s.rowsIn(h.job.in), h.job.layout
-	tables, capacity := float64(h.env.Workers), h.shape().Capacity(h.memory.private)
-	if h.shared != nil {
-		tables, capacity = 1, h.shared.capacity()
-	}
+	tables, capacity := h.copiesOfKeys(), h.capacity()
 	groups := s.groups(rows / tables)
 	switch {
 	case !hashingPays(groups, rows/tables, capacity):
@@ -180,9 +184,9 @@ func (r *rows) expectedPlans() (sort, reorder mergesort.Plan) {
 	if !r.sorts {
 		return sort, reorder
 	}
-	config, grant := r.rowSortConfig(), r.job.Grant(sortPhase, filterStage)
+	config, grant := r.rowSortConfig(), r.job.Grant(sortPhase, filterStageName)
 	config.Keep = r.job.Kept()
-	splitter := r.newSplitter()
+	splitter, stage := r.newSplitter(), r.newFilterStage(grant)
 	s := r.takeSample(sortPhase, config, func(builder *mergesort.Builder, _ *source.Chunk, b *source.Batch) (int, [][]byte, error) {
 		keys := splitter.sortKeysOf(b)
 		added := min(len(keys), weighedPerBatch)
@@ -190,28 +194,30 @@ func (r *rows) expectedPlans() (sort, reorder mergesort.Plan) {
 		if r.rowIsKey {
 			payloads = nil
 		}
-		return added, splitter.groupKeys(keys), builder.AddBatch(keys[:added], payloads)
+		groupKeys := splitter.groupKeys(keys)
+		stage.chooseKeyWidth(groupKeys)
+		return added, groupKeys, builder.AddBatch(keys[:added], payloads)
 	})
 	if s == nil {
 		return mergesort.NewPlan(config), reorder
 	}
-	rows := r.expectedRows(s, float64(grant.Workers), r.filterShape(slab.Wide).Capacity(r.filterTable(grant)))
+	rows := r.expectedRows(s, stage.copiesOfKeys(), stage.capacity())
 	if r.reorders {
 		reorder = s.expect(reorderConfig, rows)
 	}
 	return s.expect(config, rows), reorder
 }
 
-// expectedRows estimates the rows that pass the workers' filters, whose tables have that capacity.
-func (r *rows) expectedRows(s *sample, workers float64, capacity int) float64 {
+// expectedRows estimates the rows that pass the filters, if so many tables of that capacity each see all keys.
+func (r *rows) expectedRows(s *sample, tables float64, capacity int) float64 {
 	rows := s.rowsIn(r.in)
-	groups := s.groups(rows / workers)
-	if !r.filters() || !hashingPays(groups, rows/workers, capacity) {
+	groups := s.groups(rows / tables)
+	if !r.filters() || !hashingPays(groups, rows/tables, capacity) {
 		return rows
 	}
 	perGroup := float64(r.n)
 	if r.ranks() { // of rows in random order, about this many are the best so far
-		perGroup *= 1 + math.Log(max(rows/workers/groups, 1))
+		perGroup *= 1 + math.Log(max(rows/tables/groups, 1))
 	}
-	return min(rows, workers*groups*perGroup)
+	return min(rows, tables*groups*perGroup)
 }

@@ -2,10 +2,9 @@ package agg
 
 import (
 	"encoding/binary"
-	"math"
+	"slices"
 
 	"github.com/xsort/xsort/internal/aggregate/slab"
-	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/pipeline"
@@ -29,41 +28,87 @@ func (r *rows) filters() bool {
 	return r.choice == Head
 }
 
-// ranks reports whether a filter keeps the best keys of each group, and not a count.
+// ranks reports whether a filter judges rows by their keys of --order-by, and not by their places.
 func (r *rows) ranks() bool { return len(r.orderBy) > 0 && r.choice != Unique }
 
-// filterWidth returns the bytes that a filter keeps for a group.
-func (r *rows) filterWidth() int {
-	if r.ranks() {
-		return int(min(max(r.n, 1), mostRanked)) * slab.SizeOf[uint64]()
+// remembered returns how many rows of a group a filter must know of to drop a further one.
+func (r *rows) remembered() int64 {
+	if r.choice == Unique {
+		return 2 // the second tells that the first is not alone
 	}
-	return slab.SizeOf[int64]()
+	return r.n
 }
 
-func (r *rows) filterShape(keyWidth int) slab.Shape {
-	return slab.Shape{KeyWidth: keyWidth, StateWidth: r.filterWidth(), Reserve: keyReserve}
+// sharesFilters reports whether there are few enough such rows for tables of their scores.
+func (r *rows) sharesFilters() bool { return r.filters() && r.remembered() <= mostRanked }
+
+// scoresPerGroup returns the most words that a filter keeps for a group: a score for each such row, or else their count.
+func (r *rows) scoresPerGroup() int {
+	if r.sharesFilters() {
+		return max(int(r.remembered()), 1)
+	}
+	return 1
 }
 
-// A filter is one worker's part in sorting whole rows. For each key it remembers how many rows it has let
-// through or, under --order-by, the first bytes of their best keys. A worker's rows come in input order, so
-// one that is not among the best so far can never be chosen. Forgetting a key only lets more rows through.
+func (r *rows) filterWidth() int { return r.scoresPerGroup() * slab.SizeOf[uint64]() }
+
+// A filterStage drops rows that cannot be chosen, before they are sorted. Its tables have, for each key, the scores
+// of the best rows so far, and a row that does not beat the worst of them is dropped. Forgetting a key only lets more
+// rows through. As with states, a worker's private table comes first, and each step is skipped while it does not pay.
+type filterStage struct {
+	tableMaker
+	job    *rows
+	shared *sharedTables // nil where the workers are few
+}
+
+func (r *rows) newFilterStage(grant mem.Grant) *filterStage {
+	// Rows cannot wait for a later batch as states do, so this leaves a few of them for each lock.
+	const mostPartitions = slab.MaxStep / 8
+	s := &filterStage{job: r, tableMaker: tableMaker{
+		env: r.job.Env.ForStage(grant), memory: r.divideTables(grant, r.leastFilterTable(), mostPartitions),
+		stateWidth: r.filterWidth(), reserve: keyReserve,
+	}}
+	if !r.sharesFilters() {
+		s.memory = tableMemory{private: s.memory.private + wholePagesIn(s.memory.partitions*s.memory.shared/grant.Workers)}
+	}
+	s.shared = s.newShared()
+	if s.shared == nil && !r.ranks() {
+		s.stateWidth = slab.SizeOf[uint64]() // only a count
+	}
+	return s
+}
+
+// A filter is one worker's part in the stage.
 type filter struct {
 	*splitter
-	env       *job.Env
-	tableSize int
-	table     *slab.Table // made at the first batch
-	bypass    hashBypass
+	stage *filterStage
 
-	groups             [slab.MaxStep]uint32
-	passed             [slab.MaxStep]int
+	private                     stateTable // made at the first batch
+	round                       round
+	privateBypass, sharedBypass hashBypass
+
+	// These describe a batch.
+	rowKeys  [][]byte // of the groups
+	stepKeys [][]byte
+	scores   [slab.MaxStep]uint64
+	tieLoses [slab.MaxStep]bool // to an earlier row
+	passes   [slab.MaxStep]bool
+	passed   [slab.MaxStep]int
+	assigned [slab.MaxStep]uint8
+	groups   [slab.MaxStep]uint32
+	added    int // keys that were new to the shared tables
+
 	sortKeys, payloads [slab.MaxStep][]byte
 	chunk              *source.Chunk
 	buffer             mem.Buffer
 }
 
-func (r *rows) newFilter(grant mem.Grant) *filter {
-	f := &filter{splitter: r.newSplitter(), env: r.job.Env.ForStage(grant), tableSize: r.filterTable(grant)}
-	f.buffer = mem.Buffer{Scope: grant.Scope, Permit: func() error { return f.chunk.Wait() }}
+func (s *filterStage) newFilter(worker int) *filter {
+	f := &filter{splitter: s.job.newSplitter(), stage: s}
+	f.buffer = mem.Buffer{Scope: s.env.Memory, Permit: func() error { return f.chunk.Wait() }}
+	if s.shared != nil {
+		f.round, f.stepKeys = s.shared.newRound(worker, slab.MaxStep), make([][]byte, slab.MaxStep)
+	}
 	return f
 }
 
@@ -112,80 +157,141 @@ func (f *filter) prependPositions(payloads [][]byte, rows []int, first uint64) e
 
 // pass returns the rows of a batch that may be chosen.
 func (f *filter) pass(b *source.Batch, keys [][]byte) (passed []int, err error) {
-	if !f.filters() || pipeline.IsLong(b) || f.bypass.skips(len(keys)) {
-		return f.passAll(len(keys)), nil
+	passed = f.passed[:len(keys)]
+	for i := range passed {
+		passed[i] = i
 	}
-	groupKeys := f.groupKeys(keys)
-	if f.table == nil {
-		if f.table, err = slab.NewTable(f.env.Memory, tablePurpose, f.tableSize, f.filterShape(slab.WidthFor(groupKeys))); err != nil {
+	skipsPrivate := f.privateBypass.skips(len(keys))
+	skipsShared := f.stage.shared == nil || f.sharedBypass.skips(len(keys))
+	if !f.filters() || pipeline.IsLong(b) || skipsPrivate && skipsShared {
+		return passed, nil
+	}
+	f.rowKeys = f.groupKeys(keys)
+	if f.private.Table == nil {
+		if err := f.makePrivateTable(b); err != nil {
 			return nil, err
 		}
-		applyRunLimit(f.env, f.table)
-		f.bypass.worthwhile = min(worthwhileGroups(f.in, b, f.env.Workers), f.table.Capacity())
 	}
-	passed = f.passed[:0]
-	for at := 0; at < len(keys); {
-		groups, before := f.groups[:min(len(keys)-at, f.table.Step())], f.table.Len()
-		f.table.Lookup(groupKeys[at:at+len(groups)], groups)
-		if f.ranks() {
-			passed = f.passBest(passed, at, groups, keys, groupKeys)
-		} else {
-			passed = f.passFirst(passed, at, groups)
-		}
-		f.bypass.observeStep(groups, before, f.table.Len())
-		if f.table.Full() {
-			f.table.Reset(f.table.Len())
-		}
-		at += len(groups)
+	if f.ranks() {
+		f.scoreOrders(keys)
 	}
-	return passed, f.table.Err()
-}
-
-func (f *filter) passAll(n int) []int {
-	for i := range n {
-		f.passed[i] = i
-	}
-	return f.passed[:n]
-}
-
-func (f *filter) passFirst(passed []int, at int, groups []uint32) []int {
-	counts, most := slab.FieldOf[int64](f.table.Slab, f.table.KeyWidth()), f.n
-	if f.choice == Unique {
-		most = 2 // the second tells that the first is not alone
-	}
-	for i, group := range groups {
-		if count := counts.At(group); *count < most {
-			*count++
-			passed = append(passed, at+i)
+	if !skipsPrivate {
+		if passed, err = f.passPrivate(len(keys)); err != nil {
+			return nil, err
 		}
 	}
-	return passed
+	if skipsShared || len(passed) == 0 {
+		return passed, nil
+	}
+	return f.passShared(passed, b.Pos(0))
 }
 
-// passBest keeps, for each group, the scores of its best rows so far: the worst first, and 0 for none.
-// A score is the first word of a row's order, inverted where the least is the best.
-func (f *filter) passBest(passed []int, at int, groups []uint32, keys, groupKeys [][]byte) []int {
+func (f *filter) makePrivateTable(first *source.Batch) (err error) {
+	s := f.stage
+	s.chooseKeyWidth(f.rowKeys)
+	if f.private, err = s.newPrivate(); err != nil {
+		return err
+	}
+	f.privateBypass.worthwhile = min(worthwhileGroups(f.in, first, s.env.Workers), f.private.Capacity())
+	f.sharedBypass.worthwhile = min(worthwhileGroups(f.in, first, 1), s.capacity())
+	return nil
+}
+
+// scoreOrders scores each row by the first word of its key of --order-by. The best has the highest score.
+func (f *filter) scoreOrders(keys [][]byte) {
 	const scoreSize = 8
-	scores := slab.FieldOf[uint64](f.table.Slab, f.table.KeyWidth())
-	for i, group := range groups {
-		order := keys[at+i][len(groupKeys[at+i]):]
-		score, worst := swar.Load(order), *scores.At(group)
-		// The tail takes the later of two equal rows. The head takes it only if its score may hide a better key.
-		beats := score >= worst
+	for i, k := range keys {
+		order := k[len(f.rowKeys[i]):]
+		f.scores[i] = swar.Load(order)
 		if f.choice == Head {
-			score = math.MaxUint64 - score
-			beats = score > worst || score == worst && (len(order) > scoreSize || score == 0)
+			f.scores[i] = ^f.scores[i]
 		}
-		if !beats {
-			continue
-		}
-		passed = append(passed, at+i)
-		best := scores.Array(group, max(int(f.n), 1))
-		place := 1
-		for ; place < len(best) && best[place] < score; place++ {
-			best[place-1] = best[place]
-		}
-		best[place-1] = score
+		// The tail takes the later of two equal rows. Equal scores are equal keys only if those are short, and 0 is also no row.
+		f.tieLoses[i] = f.choice == Head && len(order) <= scoreSize && f.scores[i] != 0
 	}
-	return passed
+}
+
+// passPrivate returns those of a batch's n rows that pass the private table. A worker's rows come in input order,
+// so without --order-by it only has to count them.
+func (f *filter) passPrivate(n int) (passed []int, err error) {
+	table, ranks, most := f.private, f.ranks(), uint64(f.remembered())
+	scores, perGroup := slab.FieldOf[uint64](table.Slab, table.KeyWidth()), f.scoresPerGroup()
+	passed = f.passed[:0]
+	for at := 0; at < n; at += table.Step() {
+		groups, before := f.groups[:min(n-at, table.Step())], table.Len()
+		table.Lookup(f.rowKeys[at:at+len(groups)], groups)
+		for i, group := range groups {
+			row, count := at+i, scores.At(group)
+			switch {
+			case ranks && enterScore(scores.Array(group, perGroup), f.scores[row], f.tieLoses[row]):
+				passed = append(passed, row)
+			case !ranks && *count < most:
+				*count++
+				passed = append(passed, row)
+			}
+		}
+		f.privateBypass.observeStep(groups, before, table.Len())
+		if table.Full() {
+			table.Reset(table.Len())
+		}
+	}
+	return passed, table.Err()
+}
+
+// passShared returns those of some rows that pass the shared tables. first is the position of the batch.
+// Workers come in any order there, so a tie cannot be decided, and without --order-by the earliest row is the best.
+func (f *filter) passShared(rows []int, first uint64) (passed []int, err error) {
+	keys := f.stepKeys[:len(rows)]
+	for i, row := range rows {
+		keys[i] = f.rowKeys[row]
+		if !f.ranks() {
+			f.scores[row] = ^(first + uint64(row))
+		}
+	}
+	f.round.partitioner.AssignKeys(keys, f.assigned[:len(rows)])
+	f.round.sort(0, f.assigned[:len(rows)])
+	f.added = 0
+	err = f.round.visit(func(table stateTable, items []uint32) error { return f.enterShared(table, rows, items) }, nil)
+	f.sharedBypass.observe(len(rows), f.added, int(f.round.groups.Add(int64(f.added))))
+	passed = rows[:0]
+	for i, row := range rows {
+		if f.passes[i] {
+			passed = append(passed, row)
+		}
+	}
+	return passed, err
+}
+
+// enterShared sets passes for some items, which are places in rows.
+func (f *filter) enterShared(table stateTable, rows []int, items []uint32) error {
+	scores, perGroup := slab.FieldOf[uint64](table.Slab, table.KeyWidth()), f.scoresPerGroup()
+	for step := range slices.Chunk(items, table.Step()) {
+		keys, before := f.stepKeys[:len(step)], table.Len()
+		for i, item := range step {
+			keys[i] = f.rowKeys[rows[item]]
+		}
+		table.Lookup(keys, f.groups[:len(step)])
+		for i, item := range step {
+			f.passes[item] = enterScore(scores.Array(f.groups[i], perGroup), f.scores[rows[item]], false)
+		}
+		f.added += table.Len() - before
+		if table.Full() {
+			f.round.empty(table)
+		}
+	}
+	return table.Err()
+}
+
+// enterScore puts a score among the best of a group, and reports whether it is one of them. They are in order,
+// the worst first, and 0 stands for none.
+func enterScore(best []uint64, score uint64, tieLoses bool) bool {
+	if score < best[0] || score == best[0] && tieLoses {
+		return false
+	}
+	place := 1
+	for ; place < len(best) && best[place] < score; place++ {
+		best[place-1] = best[place]
+	}
+	best[place-1] = score
+	return true
 }

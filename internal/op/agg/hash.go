@@ -2,11 +2,9 @@ package agg
 
 import (
 	"cmp"
-	"sync/atomic"
 
 	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/aggregate/state"
-	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/pipeline"
@@ -23,19 +21,18 @@ import (
 
 // A hashStage is what the workers of that phase have in common.
 type hashStage struct {
-	job      *results
-	env      *job.Env
-	memory   hashMemory
-	shared   *sharedTables // nil where the workers are few
-	keyWidth atomic.Int32  // of all tables, so that they agree on partitions
-	writers  []*stateWriter
+	tableMaker
+	job     *results
+	shared  *sharedTables // nil where the workers are few
+	writers []*stateWriter
 }
 
 func (r *results) newHashStage(grant mem.Grant) *hashStage {
-	s := &hashStage{job: r, env: r.job.Env.ForStage(grant), memory: r.divideHashing(grant)}
-	if s.memory.partitions > 0 {
-		s.shared = newSharedTables(s)
-	}
+	s := &hashStage{job: r, tableMaker: tableMaker{
+		env: r.job.Env.ForStage(grant), memory: r.divideTables(grant, r.leastTable(), slab.MaxPartitions),
+		layout: r.layout, stateWidth: r.layout.Width(), reserve: r.tableReserve(),
+	}}
+	s.shared = s.newShared()
 	return s
 }
 
@@ -45,29 +42,6 @@ func (s *hashStage) longestRecord() (longest int) {
 		longest = max(longest, w.longest)
 	}
 	return longest
-}
-
-const tablePurpose = "a hash table"
-
-// A stateTable is a hash table of groups with their states.
-type stateTable struct {
-	*slab.Table
-	states *state.Store
-}
-
-func (s *hashStage) shape() slab.Shape {
-	return slab.Shape{KeyWidth: int(s.keyWidth.Load()), StateWidth: s.job.layout.Width(), Reserve: s.job.tableReserve()}
-}
-
-func (s *hashStage) withStates(table *slab.Table) stateTable {
-	applyRunLimit(s.env, table)
-	return stateTable{table, s.job.layout.NewStore(table.Slab, table.KeyWidth(), table.Slab)}
-}
-
-func applyRunLimit(env *job.Env, table *slab.Table) {
-	if env.RunLimit > 0 {
-		table.SetLimit(int(env.RunLimit))
-	}
 }
 
 // A hashAggregator is one worker's part in the stage.
@@ -104,7 +78,7 @@ func (s *hashStage) newAggregator(builder *mergesort.Builder) (pipeline.Aggregat
 	a.batch.Wait = func() error { return a.chunk.Wait() }
 	a.longRows = state.LongRowEncoder{Store: a.looseStates, Buffer: &a.writer.buffer, Stored: s.job.keepsRuns()}
 	if s.shared != nil {
-		a.scatter = s.shared.newScatter(len(s.writers), a.writer)
+		a.scatter = &scatter{round: s.shared.newRound(len(s.writers), scatterRecords), writer: a.writer}
 	}
 	s.writers = append(s.writers, a.writer)
 	return a, nil
@@ -151,18 +125,14 @@ func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
 	return a.addToPrivate(b)
 }
 
-func (a *hashAggregator) makePrivateTable(first *source.Batch) error {
+func (a *hashAggregator) makePrivateTable(first *source.Batch) (err error) {
 	s, in := a.stage, a.stage.job.in
-	s.keyWidth.CompareAndSwap(0, int32(slab.WidthFor(a.batch.Keys)))
-	table, err := slab.NewTable(s.env.Memory, tablePurpose, s.memory.private, s.shape())
-	if err != nil {
+	s.chooseKeyWidth(a.batch.Keys)
+	if a.private, err = s.newPrivate(); err != nil {
 		return err
 	}
-	a.private = s.withStates(table)
 	a.privateBypass.worthwhile = min(worthwhileGroups(in, first, s.env.Workers), a.private.Capacity())
-	if s.shared != nil {
-		a.sharedBypass.worthwhile = min(worthwhileGroups(in, first, 1), s.shared.capacity())
-	}
+	a.sharedBypass.worthwhile = min(worthwhileGroups(in, first, 1), s.capacity())
 	return nil
 }
 

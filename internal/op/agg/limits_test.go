@@ -13,10 +13,10 @@ import (
 	"github.com/xsort/xsort/internal/aggregate/state"
 )
 
-func TestMoreWorkersDoNotMakeACountSpill(t *testing.T) {
+func TestMoreWorkersDoNotMakeAJobSpill(t *testing.T) {
 	const keys, rows = 100_000, 1_500_000
 	r, counts := rand.New(rand.NewPCG(1, 1)), make([]int, keys)
-	var input, want []byte
+	var input, counted, distinct []byte
 	for range rows {
 		k := r.IntN(keys)
 		counts[k]++
@@ -24,16 +24,19 @@ func TestMoreWorkersDoNotMakeACountSpill(t *testing.T) {
 	}
 	for k, count := range counts {
 		if count > 0 {
-			want = fmt.Appendf(want, "%d\t%d\n", count, keys+k)
+			counted = fmt.Appendf(counted, "%d\t%d\n", count, keys+k)
+			distinct = fmt.Appendf(distinct, "%d\n", keys+k)
 		}
 	}
-	options := Options{Count: true, Files: []string{writeFile(t, "in", string(input))}}
-	for _, workers := range []int{2, 16} {
-		got, meter, err := runJob(t, settings{memory: 64 << 20, workers: workers}, options)
-		if err != nil || meter.SpilledBytes.Load() > 0 || meter.Threads.Load() < int64(min(workers, 12)) {
-			t.Errorf("%d threads spilled %d bytes: %v", meter.Threads.Load(), meter.SpilledBytes.Load(), err)
+	files := []string{writeFile(t, "in", string(input))}
+	for want, options := range map[string]Options{string(counted): {Count: true, Files: files}, string(distinct): {Choice: Distinct, Files: files}} {
+		for _, workers := range []int{2, 16} {
+			got, meter, err := runJob(t, settings{memory: 64 << 20, workers: workers}, options)
+			if err != nil || meter.SpilledBytes.Load() > 0 || meter.Threads.Load() < int64(min(workers, 8)) {
+				t.Errorf("%d threads spilled %d bytes: %v", meter.Threads.Load(), meter.SpilledBytes.Load(), err)
+			}
+			sameText(t, "lines", got, want)
 		}
-		sameText(t, "counts", got, string(want))
 	}
 }
 

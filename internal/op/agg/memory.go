@@ -1,6 +1,10 @@
 package agg
 
-import "github.com/xsort/xsort/internal/mem"
+import (
+	"github.com/xsort/xsort/internal/aggregate/slab"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/mem"
+)
 
 // longRowSlack is what the few buffers of long rows take beyond the rows: their rounding to pages, and short fields.
 const longRowSlack = 3*mem.PageSize + 2*mem.SmallBuffer
@@ -19,3 +23,37 @@ func (q *query) runNeed(stage string) mem.Need {
 
 // mergeNeed declares a sort while it gives its result.
 func (q *query) mergeNeed(stage string) mem.Need { return q.job.Env.SortConfig(0).MergeNeed(stage) }
+
+// keyReserve is what the keys of one step add to a table: a batch's bytes, each key padded to a word.
+const keyReserve = text.BatchBytes + slab.MaxStep*8
+
+// leastTable returns the size of a table that is not full after one step.
+func leastTable(reserve, stateWidth int) int {
+	return wholePages(slab.MinTableSize(stateWidth) + reserve + text.BatchBytes)
+}
+
+// tablesPerWorker is the least that a worker's private table and its share of the shared ones take together,
+// given the least table.
+func (q *query) tablesPerWorker(least int) int64 {
+	// Workers are planned before any surplus, so this keeps tables for half a million keys on 64 of them at 256 MiB.
+	const capShare, most = 512, 1 << 20
+	return max(2*int64(least), min(q.job.Env.Cap/capShare, most))
+}
+
+// tableMemory is the size of each worker's private table, and the number and size of the shared ones.
+type tableMemory struct{ private, partitions, shared int }
+
+// divideTables sizes the tables of a stage that has declared tablesPerWorker, and gives them its surplus.
+func (q *query) divideTables(grant mem.Grant, least, mostPartitions int) tableMemory {
+	// Sharing takes a second step for each row, and could at most double the room of two workers.
+	const mostUnshared = 2
+	each := int(min(q.tablesPerWorker(least)+grant.Surplus/int64(grant.Workers), slab.MaxSize))
+	if grant.Workers <= mostUnshared {
+		return tableMemory{private: wholePagesIn(each)}
+	}
+	// A private table is only for few or frequent keys, so it gets a third.
+	private := max(wholePagesIn(each/3), least)
+	partitions := min(grant.Workers, mostPartitions)
+	shared := min(int64(each-private)*int64(grant.Workers)/int64(partitions), slab.MaxSize)
+	return tableMemory{private: private, partitions: partitions, shared: wholePagesIn(int(shared))}
+}

@@ -117,12 +117,13 @@ func (r *results) runCombiners(t *testing.T, done func(mem.Grant)) mem.Need {
 }
 
 func (r *rows) runFilters(t *testing.T, done func(mem.Grant)) mem.Need {
-	grant := r.job.Grant(sortPhase, filterStage)
+	grant := r.job.Grant(sortPhase, filterStageName)
 	grant.Surplus = 0
 	builders := r.newBuilders(t, r.rowSortConfig())
 	var filters []*filter
-	for range builders {
-		filters = append(filters, r.newFilter(grant))
+	stage := r.newFilterStage(grant)
+	for worker := range builders {
+		filters = append(filters, stage.newFilter(worker))
 	}
 	check(t, r.in.Each(func(worker int, c *source.Chunk) error {
 		keep(t, c)

@@ -43,9 +43,6 @@ func (q *query) checkWidth() error {
 	return err
 }
 
-// keyReserve is what the keys of one step add to a table: a batch's bytes, each key padded to a word.
-const keyReserve = text.BatchBytes + slab.MaxStep*8
-
 // tableReserve is what one step may add to a hash table.
 func (r *results) tableReserve() int { return r.layout.StepMemory() + keyReserve }
 
@@ -53,18 +50,7 @@ func (r *results) looseSize() int {
 	return wholePages(slab.MinSize(r.layout.Width()) + r.layout.StepMemory())
 }
 
-// leastTable returns the size of a table that is not full after one step.
-func leastTable(reserve, stateWidth int) int {
-	return wholePages(slab.MinTableSize(stateWidth) + reserve + text.BatchBytes)
-}
-
-// tablesPerWorker is the least that a worker's private table and its share of the shared ones take together.
-func (r *results) tablesPerWorker() int64 {
-	// Workers are planned before any surplus, so this keeps tables for half a million keys on 64 of them at 256 MiB.
-	const capShare, most = 512, 1 << 20
-	least := 2 * leastTable(r.tableReserve(), r.layout.Width())
-	return max(int64(least), min(r.job.Env.Cap/capShare, most))
-}
+func (r *results) leastTable() int { return leastTable(r.tableReserve(), r.layout.Width()) }
 
 func (r *results) hashNeed() mem.Need {
 	const (
@@ -75,7 +61,7 @@ func (r *results) hashNeed() mem.Need {
 		// Of the private table, the shared one and the loose states.
 		stores = 3
 	)
-	each := workerHeap + r.layout.RowsHeap() + stores*r.layout.StoreHeap() + int64(r.looseSize()) + r.tablesPerWorker()
+	each := workerHeap + r.layout.RowsHeap() + stores*r.layout.StoreHeap() + int64(r.looseSize()) + r.tablesPerWorker(r.leastTable())
 	need := mem.Need{Stage: hashStageName, Least: r.sharedHeap() + longRowSlack + each, PerWorker: each, More: mem.Unbounded, Share: share}
 	if r.layout.HasValueSets() {
 		need.Share = valueShare
@@ -90,22 +76,6 @@ func (r *results) hashNeed() mem.Need {
 // mayReadStates reports whether an input holds states, or is a pipe that may turn out to.
 func (r *results) mayReadStates() bool {
 	return r.in.Size() == 0 && r.in.Inputs() > 1 || r.firstStates() != nil
-}
-
-// hashMemory is the size of each worker's private table, and the number and size of the shared ones.
-type hashMemory struct{ private, partitions, shared int }
-
-func (r *results) divideHashing(grant mem.Grant) hashMemory {
-	// Sharing costs a copy of each row, and could at most double the room of two workers.
-	const mostUnshared = 2
-	each := int(min(r.tablesPerWorker()+grant.Surplus/int64(grant.Workers), slab.MaxSize))
-	if grant.Workers <= mostUnshared {
-		return hashMemory{private: wholePagesIn(each)}
-	}
-	// A private table is only for few or frequent keys, so it gets a third.
-	private := max(wholePagesIn(each/3), leastTable(r.tableReserve(), r.layout.Width()))
-	partitions := min(grant.Workers, slab.MaxPartitions)
-	return hashMemory{private: private, partitions: partitions, shared: wholePagesIn(each - private)}
 }
 
 // combineReserve is what one batch may add to a combiner's slab.

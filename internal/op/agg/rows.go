@@ -113,7 +113,7 @@ func (r *rows) stages() (stages []job.Stage) {
 	choose := job.Stage{Name: chooseStage, Kind: job.SemiBlocking, Detail: chosen[r.choice] + " of each group"}
 	sort, reorder := r.expectedPlans()
 	if r.sorts {
-		filter := job.Stage{Name: filterStage, Kind: job.Streaming, Detail: "pass every row"}
+		filter := job.Stage{Name: filterStageName, Kind: job.Streaming, Detail: "pass every row"}
 		if r.filters() {
 			filter.Detail = "drop rows that cannot be chosen"
 		}
@@ -172,8 +172,8 @@ func (r *rows) sortAndChoose() error {
 	if err := r.job.Enter(sortPhase, r.in.Size()); err != nil {
 		return err
 	}
-	grant := r.job.Grant(sortPhase, filterStage)
-	sorter, err := r.job.SortInput(r.in, r.rowSortConfig(), func(int) pipeline.AddFunc { return r.newFilter(grant).add })
+	stage := r.newFilterStage(r.job.Grant(sortPhase, filterStageName))
+	sorter, err := r.job.SortInput(r.in, r.rowSortConfig(), func(worker int) pipeline.AddFunc { return stage.newFilter(worker).add })
 	if err != nil {
 		return err
 	}

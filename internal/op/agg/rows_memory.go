@@ -36,11 +36,11 @@ func (r *rows) choosePhase() string {
 func (r *rows) leastFilterTable() int { return leastTable(keyReserve, r.filterWidth()) }
 
 func (r *rows) filterNeed() mem.Need {
-	const workerHeap = 64 << 10 // the lists of a batch, and the rest of a table
+	const workerHeap = 64 << 10 // the lists of a batch, and the rest of two tables
 	each := int64(workerHeap)
-	need := mem.Need{Stage: filterStage}
+	need := mem.Need{Stage: filterStageName}
 	if r.filters() {
-		each += int64(r.leastFilterTable())
+		each += r.tablesPerWorker(r.leastFilterTable())
 		need.More, need.Share = mem.Unbounded, mem.DataShare/2
 	}
 	if r.reorders { // rows are copied behind their positions
@@ -50,10 +50,6 @@ func (r *rows) filterNeed() mem.Need {
 	need.Least += each
 	need.PerWorker = each
 	return need
-}
-
-func (r *rows) filterTable(grant mem.Grant) int {
-	return r.leastFilterTable() + wholePagesIn(int(min(grant.Surplus/int64(grant.Workers), slab.MaxSize)))
 }
 
 const (

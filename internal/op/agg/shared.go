@@ -1,18 +1,70 @@
 package agg
 
 import (
-	"cmp"
 	"sync"
 	"sync/atomic"
 
 	"github.com/xsort/xsort/internal/aggregate/slab"
-	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/aggregate/state"
+	"github.com/xsort/xsort/internal/job"
 )
 
-// sharedTables are hash tables that all workers add to. Each has the keys of one partition, and a lock.
-// A worker brings a few thousand states at once, sorted by partition, so it takes a lock for dozens of them.
+const tablePurpose = "a hash table"
+
+// A stateTable is a hash table of groups. Only that of a filter has no states.
+type stateTable struct {
+	*slab.Table
+	states *state.Store
+}
+
+// A tableMaker makes the hash tables of one stage.
+type tableMaker struct {
+	env    *job.Env
+	memory tableMemory
+	layout *state.Layout // nil for filters
+	// The shape's key width is chosen by the first batch, and is that of all tables, so that they agree on partitions.
+	stateWidth, reserve int
+	keyWidth            atomic.Int32
+}
+
+func (m *tableMaker) chooseKeyWidth(keys [][]byte) {
+	m.keyWidth.CompareAndSwap(0, int32(slab.WidthFor(keys)))
+}
+
+func (m *tableMaker) shape() slab.Shape {
+	return slab.Shape{KeyWidth: int(m.keyWidth.Load()), StateWidth: m.stateWidth, Reserve: m.reserve}
+}
+
+func (m *tableMaker) newPrivate() (stateTable, error) {
+	table, err := slab.NewTable(m.env.Memory, tablePurpose, m.memory.private, m.shape())
+	if err != nil {
+		return stateTable{}, err
+	}
+	return m.equip(table), nil
+}
+
+func (m *tableMaker) equip(table *slab.Table) stateTable {
+	if m.env.RunLimit > 0 {
+		table.SetLimit(int(m.env.RunLimit))
+	}
+	if m.layout == nil {
+		return stateTable{Table: table}
+	}
+	return stateTable{table, m.layout.NewStore(table.Slab, table.KeyWidth(), table.Slab)}
+}
+
+// capacity returns about the most groups that the shared tables hold, or a private one if there are none.
+func (m *tableMaker) capacity() int {
+	if m.memory.partitions == 0 {
+		return m.shape().Capacity(m.memory.private)
+	}
+	return m.memory.partitions * m.shape().Capacity(m.memory.shared)
+}
+
+// sharedTables are hash tables that all workers use. Each has the keys of one partition, and a lock.
+// A worker brings many keys at once, sorted by partition, so it takes a lock for several of them.
 type sharedTables struct {
-	stage       *hashStage
+	maker       *tableMaker
 	partitioner *slab.Partitioner
 	partitions  []partition
 	memory      func() ([]byte, error) // of all tables, so that it is large enough for huge pages
@@ -26,229 +78,108 @@ type partition struct {
 	_     [64]byte   // keeps the next lock off this cache line
 }
 
-func newSharedTables(s *hashStage) *sharedTables {
-	n := s.memory.partitions
-	t := &sharedTables{stage: s, partitioner: slab.NewPartitioner(n), partitions: make([]partition, n)}
-	t.memory = sync.OnceValues(func() ([]byte, error) { return s.env.Memory.Alloc(tablePurpose, n*s.memory.shared) })
-	return t
-}
-
-// capacity returns about the most groups that the tables hold.
-func (t *sharedTables) capacity() int {
-	return len(t.partitions) * t.stage.shape().Capacity(t.stage.memory.shared)
-}
-
-func (t *sharedTables) newTable(partition uint8) (stateTable, error) {
-	all, err := t.memory()
-	if err != nil {
-		return stateTable{}, err
+// newShared returns the shared tables, or nil where the workers are too few to have any.
+func (m *tableMaker) newShared() *sharedTables {
+	n := m.memory.partitions
+	if n == 0 {
+		return nil
 	}
-	s, size := t.stage, t.stage.memory.shared
-	return s.withStates(slab.TableIn(all[int(partition)*size:][:size], s.env.Memory, tablePurpose, s.shape())), nil
+	memory := sync.OnceValues(func() ([]byte, error) { return m.env.Memory.Alloc(tablePurpose, n*m.memory.shared) })
+	return &sharedTables{maker: m, partitioner: slab.NewPartitioner(n), partitions: make([]partition, n), memory: memory}
 }
 
-const (
-	// A round sorts so many records by partition: over a hundred for each of 64.
-	scatterRecords = 8 << 10
-	// Rows that are staged for a round are read in no order, so they should stay in the second-level cache.
-	stagedBytes = 384 << 10
-	// direct is the partition of a group that is too large for a step, and gains nothing from being shared.
-	direct = slab.MaxPartitions
-)
-
-// fillsRound reports whether a table that stages rows should not take another step.
-func (t *sharedTables) fillsRound(staged stateTable) bool {
-	// Half a step for each partition repays its lock, and less stays in a nearer cache.
-	most := min(max(len(t.partitions), 16)*slab.MaxStep/2, scatterRecords)
-	return staged.Len()+staged.Step() > most || staged.Used() > stagedBytes
+// empty resets a locked table.
+func (t *sharedTables) empty(table stateTable) {
+	t.groups.Add(int64(-table.Len()))
+	table.Reset(table.Len())
 }
 
-// A scatter is one worker's means of moving states into the shared tables.
-type scatter struct {
+// A round is one worker's visit to the shared tables with some items: records of a table, or rows.
+type round struct {
 	*sharedTables
-	worker int
-	writer *stateWriter
-
-	// These describe the records of one round, which start at first.
-	from       stateTable
-	first      int
-	fixed      bool // none holds anything outside its record
-	sizes      [scatterRecords]uint32
-	assigned   [scatterRecords]uint8
-	byPart     [scatterRecords]uint32
-	starts     [slab.MaxPartitions + 2]int // in byPart
-	waiting    []uint8                     // partitions that have not had their records
-	added      int                         // keys that were new to their tables
-	stepGroups [slab.MaxStep]uint32
+	worker  int
+	items   []uint32 // by partition
+	starts  []int    // of each partition in items, and then of the items that have none
+	next    []int
+	waiting []uint8 // partitions that have not had their items
 }
 
-func (t *sharedTables) newScatter(worker int, writer *stateWriter) *scatter {
-	return &scatter{sharedTables: t, worker: worker, writer: writer}
+func (t *sharedTables) newRound(worker, mostItems int) round {
+	n := len(t.partitions)
+	return round{sharedTables: t, worker: worker, items: make([]uint32, mostItems), starts: make([]int, n+2), next: make([]int, n+1)}
 }
 
-// run adds all states of a private table to the shared ones, and tells bypass how that went.
-func (s *scatter) run(from stateTable, bypass *hashBypass) error {
-	s.from, s.fixed = from, from.OnlyRecords()
-	for s.first = 0; s.first < from.Len(); s.first += scatterRecords {
-		n := min(scatterRecords, from.Len()-s.first)
-		s.added = 0
-		s.sortByPartition(n)
-		for _, record := range s.recordsOf(direct) {
-			if err := s.writer.writeGroups(from, int(record), int(record)+1); err != nil {
-				return err
-			}
-		}
-		if err := s.visitPartitions(); err != nil {
-			return err
-		}
-		bypass.observe(n, s.added, int(s.groups.Add(int64(s.added))))
-	}
-	return nil
-}
+// none is the partition of an item that goes to no table.
+func (r *round) none() uint8 { return uint8(len(r.partitions)) }
 
-func (s *scatter) recordsOf(partition uint8) []uint32 {
-	return s.byPart[s.starts[partition]:s.starts[int(partition)+1]]
-}
-
-// sortByPartition is a counting sort of the round's n records.
-func (s *scatter) sortByPartition(n int) {
-	assigned := s.assigned[:n]
-	s.partitioner.Assign(s.from.Table, s.first, assigned)
-	if !s.fixed {
-		sizes := s.sizes[:n]
-		for i := range sizes {
-			sizes[i] = uint32(len(s.from.Key(uint32(s.first + i))))
-		}
-		s.from.states.AddSizes(uint32(s.first), sizes)
-		for i, size := range sizes {
-			if size > text.BatchBytes {
-				assigned[i] = direct
-			}
-		}
-	}
-	var next [slab.MaxPartitions + 1]int
-	for _, p := range assigned {
+// sort is a counting sort of the items from first on, whose partitions are given.
+func (r *round) sort(first int, partitions []uint8) {
+	items, next := r.items, r.next
+	clear(next)
+	for _, p := range partitions {
 		next[p]++
 	}
 	for p, count := range next {
-		next[p] = s.starts[p]
-		s.starts[p+1] = s.starts[p] + count
+		next[p] = r.starts[p]
+		r.starts[p+1] = r.starts[p] + count
 	}
-	for i, p := range assigned {
-		s.byPart[next[p]] = uint32(s.first + i)
+	for i, p := range partitions {
+		items[next[p]] = uint32(first + i)
 		next[p]++
 	}
 }
 
-// visitPartitions gives each table its records. It passes over those that are locked, and waits only when no other is left.
-func (s *scatter) visitPartitions() error {
-	s.waiting = s.waiting[:0]
-	for i := range s.partitions {
-		if p := uint8((s.worker + i) % len(s.partitions)); len(s.recordsOf(p)) > 0 {
-			s.waiting = append(s.waiting, p)
+func (r *round) itemsOf(partition uint8) []uint32 {
+	return r.items[r.starts[partition]:r.starts[int(partition)+1]]
+}
+
+// visit calls work with each table and its items, under its lock. It passes over the tables that are locked, and
+// waits only when no other is left. Before that it calls idle, unless that is nil.
+func (r *round) visit(work func(stateTable, []uint32) error, idle func() error) error {
+	r.waiting = r.waiting[:0]
+	for i := range r.partitions {
+		if p := uint8((r.worker + i) % len(r.partitions)); len(r.itemsOf(p)) > 0 {
+			r.waiting = append(r.waiting, p)
 		}
 	}
-	for len(s.waiting) > 0 {
-		before, locked := len(s.waiting), s.waiting[:0]
-		for _, p := range s.waiting {
-			if !s.partitions[p].mu.TryLock() {
+	for len(r.waiting) > 0 {
+		before, locked := len(r.waiting), r.waiting[:0]
+		for _, p := range r.waiting {
+			if !r.partitions[p].mu.TryLock() {
 				locked = append(locked, p)
-			} else if err := s.absorbAndUnlock(p); err != nil {
+			} else if err := r.workAndUnlock(p, work); err != nil {
 				return err
 			}
 		}
-		s.waiting = locked
+		r.waiting = locked
 		if len(locked) < before {
 			continue
 		}
-		if err := s.helpSpill(); err != nil {
-			return err
-		}
-		last := locked[len(locked)-1]
-		s.waiting = locked[:len(locked)-1]
-		s.partitions[last].mu.Lock()
-		if err := s.absorbAndUnlock(last); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *scatter) absorbAndUnlock(number uint8) (err error) {
-	p := &s.partitions[number]
-	defer p.mu.Unlock()
-	if p.table.Table == nil {
-		if p.table, err = s.newTable(number); err != nil {
-			return err
-		}
-	}
-	for records := s.recordsOf(number); len(records) > 0; {
-		step := records[:s.stepLength(records, p.table.Step())]
-		records = records[len(step):]
-		groups, before := s.stepGroups[:len(step)], p.table.Len()
-		p.table.LookupFrom(s.from.Table, step, groups)
-		p.table.states.Absorb(groups, s.from.states, step)
-		s.added += p.table.Len() - before
-		if p.table.Full() {
-			if err := s.spill(p); err != nil {
+		if idle != nil {
+			if err := idle(); err != nil {
 				return err
 			}
 		}
-	}
-	return nil
-}
-
-// stepLength returns how many of some records bring no more bytes than a batch of rows.
-func (s *scatter) stepLength(records []uint32, most int) int {
-	records = records[:min(len(records), most)]
-	if s.fixed {
-		return len(records)
-	}
-	var size uint32
-	for i, record := range records {
-		size += s.sizes[int(record)-s.first]
-		if size > text.BatchBytes {
-			return i
-		}
-	}
-	return len(records)
-}
-
-// spill empties a locked table into the sort.
-func (s *scatter) spill(p *partition) error {
-	s.spilling.Add(1)
-	defer s.spilling.Add(-1)
-	n := p.table.Len()
-	err := cmp.Or(p.table.Err(), s.writer.writeTable(p.table))
-	p.table.Reset(n)
-	s.groups.Add(int64(-n))
-	return err
-}
-
-// helpSpill is for a worker that would wait. Every round needs every table, so one spill holds up all workers.
-// But tables fill at about the same rate, so those who wait can spill the others that are nearly due.
-func (s *scatter) helpSpill() error {
-	for i := 0; i < len(s.partitions) && s.spilling.Load() > 0; i++ {
-		p := &s.partitions[(s.worker+i)%len(s.partitions)]
-		if !p.mu.TryLock() {
-			continue
-		}
-		var err error
-		if p.table.Table != nil && p.table.NearlyFull() {
-			err = s.spill(p)
-		}
-		p.mu.Unlock()
-		if err != nil {
+		last := locked[len(locked)-1]
+		r.waiting = locked[:len(locked)-1]
+		r.partitions[last].mu.Lock()
+		if err := r.workAndUnlock(last, work); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// drain empties the worker's own partition into the sort, while no worker adds to the tables.
-func (s *scatter) drain() error {
-	if s.worker >= len(s.partitions) || s.partitions[s.worker].table.Table == nil {
-		return nil
+func (r *round) workAndUnlock(number uint8, work func(stateTable, []uint32) error) error {
+	p := &r.partitions[number]
+	defer p.mu.Unlock()
+	if p.table.Table == nil {
+		all, err := r.memory()
+		if err != nil {
+			return err
+		}
+		m, size := r.maker, r.maker.memory.shared
+		p.table = m.equip(slab.TableIn(all[int(number)*size:][:size], m.env.Memory, tablePurpose, m.shape()))
 	}
-	return s.spill(&s.partitions[s.worker])
+	return work(p.table, r.itemsOf(number))
 }

@@ -1,0 +1,150 @@
+package agg
+
+import (
+	"cmp"
+
+	"github.com/xsort/xsort/internal/aggregate/slab"
+	"github.com/xsort/xsort/internal/format/text"
+)
+
+const (
+	// A round has at most so many records: over a hundred for each of 64 partitions.
+	scatterRecords = 8 << 10
+	// Rows that are staged for a round are read in no order, so they should stay in the second-level cache.
+	stagedBytes = 384 << 10
+)
+
+// A scatter is one worker's means of moving states into the shared tables.
+type scatter struct {
+	round
+	writer *stateWriter
+
+	// These describe the records of one round, which start at first.
+	from     stateTable
+	first    int
+	fixed    bool // none holds anything outside its record
+	sizes    [scatterRecords]uint32
+	assigned [scatterRecords]uint8
+	added    int // keys that were new to their tables
+
+	stepGroups [slab.MaxStep]uint32
+}
+
+// fillsRound reports whether a table that stages rows should not take another step.
+func (s *scatter) fillsRound(staged stateTable) bool {
+	// Half a step for each partition repays its lock, and less stays in a nearer cache.
+	const least = 8 * slab.MaxStep
+	most := min(max(len(s.partitions)*slab.MaxStep/2, least), scatterRecords)
+	return staged.Len()+staged.Step() > most || staged.Used() > stagedBytes
+}
+
+// run adds all states of a private table to the shared ones, and tells bypass how that went.
+func (s *scatter) run(from stateTable, bypass *hashBypass) error {
+	s.from, s.fixed = from, from.OnlyRecords()
+	for first := 0; first < from.Len(); first += scatterRecords {
+		n := min(scatterRecords, from.Len()-first)
+		s.first, s.added = first, 0
+		s.sort(first, s.assign(n))
+		for _, record := range s.itemsOf(s.none()) {
+			if err := s.writer.writeGroups(from, int(record), int(record)+1); err != nil {
+				return err
+			}
+		}
+		if err := s.visit(s.absorb, s.helpSpill); err != nil {
+			return err
+		}
+		bypass.observe(n, s.added, int(s.groups.Add(int64(s.added))))
+	}
+	return nil
+}
+
+// assign returns the partitions of the round's n records. A group that is too large for a step has none:
+// it would gain nothing from being shared.
+func (s *scatter) assign(n int) []uint8 {
+	assigned, sizes := s.assigned[:n], s.sizes[:n]
+	s.partitioner.Assign(s.from.Table, s.first, assigned)
+	if s.fixed {
+		return assigned
+	}
+	for i := range sizes {
+		sizes[i] = uint32(len(s.from.Key(uint32(s.first + i))))
+	}
+	s.from.states.AddSizes(uint32(s.first), sizes)
+	for i, size := range sizes {
+		if size > text.BatchBytes {
+			assigned[i] = s.none()
+		}
+	}
+	return assigned
+}
+
+func (s *scatter) absorb(table stateTable, records []uint32) error {
+	for len(records) > 0 {
+		step := records[:s.stepLength(records, table.Step())]
+		records = records[len(step):]
+		groups, before := s.stepGroups[:len(step)], table.Len()
+		table.LookupFrom(s.from.Table, step, groups)
+		table.states.Absorb(groups, s.from.states, step)
+		s.added += table.Len() - before
+		if table.Full() {
+			if err := s.spill(table); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// stepLength returns how many of some records bring no more bytes than a batch of rows.
+func (s *scatter) stepLength(records []uint32, most int) int {
+	records = records[:min(len(records), most)]
+	if s.fixed {
+		return len(records)
+	}
+	var size uint32
+	for i, record := range records {
+		size += s.sizes[int(record)-s.first]
+		if size > text.BatchBytes {
+			return i
+		}
+	}
+	return len(records)
+}
+
+// spill empties a locked table into the sort.
+func (s *scatter) spill(table stateTable) error {
+	s.spilling.Add(1)
+	defer s.spilling.Add(-1)
+	defer s.empty(table)
+	return cmp.Or(table.Err(), s.writer.writeTable(table))
+}
+
+// helpSpill is for a worker that would wait. Every round needs every table, so one spill holds up all workers.
+// But tables fill at about the same rate, so those who wait can spill the others that are nearly due.
+func (s *scatter) helpSpill() error {
+	for i := 0; i < len(s.partitions) && s.spilling.Load() > 0; i++ {
+		if err := s.spillIfDue(&s.partitions[(s.worker+i)%len(s.partitions)]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scatter) spillIfDue(p *partition) error {
+	if !p.mu.TryLock() {
+		return nil
+	}
+	defer p.mu.Unlock()
+	if p.table.Table == nil || !p.table.NearlyFull() {
+		return nil
+	}
+	return s.spill(p.table)
+}
+
+// drain empties the worker's own partition into the sort, while no worker adds to the tables.
+func (s *scatter) drain() error {
+	if s.worker >= len(s.partitions) || s.partitions[s.worker].table.Table == nil {
+		return nil
+	}
+	return s.spill(s.partitions[s.worker].table)
+}
