@@ -20,10 +20,10 @@ func TestBytesThatAreNotText(t *testing.T) {
 		options    Options
 		want       string // the lines, or after "!" a part of the error
 	}{
-		{"f", "\xfd7zXZ\x00\x00", Options{}, "!xz -dc"},
-		{"f", "BZh11AY&SY", Options{LineOrder: true}, "!bzip2 -dc"},
-		{"f", "\x04\x22\x4d\x18\x64", Options{}, "!lz4 -dc"},
-		{"f", "PK\x03\x04", Options{}, "!unzip"},
+		{"f", "\xfd7zXZ\x00\x00", Options{}, "!xz stream is cut short"},
+		{"f", "BZh11AY&SY", Options{LineOrder: true}, "!bzip2 stream is cut short"},
+		{"f", "\x04\x22\x4d\x18\x64", Options{}, "!lz4 stream is cut short"},
+		{"f", "PK\x03\x04", Options{}, "!zip stream is cut short"},
 		{"f", gzipOf("PAR1\x15\x04"), Options{}, "!once decompressed, it is a Parquet file"},
 		{"f", gzipOf(gzipOf("a\n")), Options{}, "!compressed twice"},
 		{"f", gzipOf("a.csv" + strings.Repeat("\x00", 252) + "ustar\x0000"), Options{}, "!tar -xO"},

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -49,6 +50,9 @@ func (o *opener) openFormat(r *inputReader, bytes format.Bytes, isRaw, unpacked 
 func (o *opener) openText(r *inputReader, bytes format.Bytes, unpacked bool) error {
 	t := o.table
 	expected := textreader.Expectation{Format: o.settings.formatOf(bytes.Name), Packed: unpacked && !o.settings.sniffsUnderLines(bytes.Name)}
+	if unpacked {
+		expected.Format = cmp.Or(expected.Format, o.settings.formatOf(r.buffers.unpacker.Member()))
+	}
 	if t.described() {
 		expected.First, expected.Match = &t.schema, t.checkColumns
 	}

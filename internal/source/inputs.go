@@ -21,7 +21,7 @@ type input struct {
 	size      int64 // -1 unless it is a regular file
 	packing   stream.Packing
 	spent     bool                  // it is stdin once more
-	window    int64                 // of its first zstd frame
+	window    int64                 // that its decompressor needs
 	firstLine unique.Handle[string] // of a plain file among several, if it is short
 
 	// Of a raw file. Only a regular one has more than its header.
@@ -206,8 +206,8 @@ func (o *opener) probe(i *input, opensPipes, several bool) error {
 		return err
 	}
 	switch {
-	case i.packing == stream.Zstd:
-		return stream.CheckWindow(o.env, i.window)
+	case i.packing.Compressed():
+		return stream.CheckWindow(o.env, i.packing, i.window)
 	case s.IsPipe():
 	case i.packing == stream.Raw:
 		return o.probeRaw(i, s)

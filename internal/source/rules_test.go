@@ -47,7 +47,7 @@ func TestFormatsAndHeaders(t *testing.T) {
 		{"f", strings.Repeat("\n", 2<<20), "k", Options{}, "!only blank lines"},
 		{"f", strings.Repeat(" \n", 1<<20) + "a,b", "2", Options{}, "b"},
 		{"f", "[\n {\"k\": 1}]", "k", Options{}, "!JSON array"},
-		{"f.csv", "PK\x03\x04\x14", "k", Options{}, "!Excel"},
+		{"f.csv", "\xd0\xcf\x11\xe0\xa1\xb1", "k", Options{}, "!Excel"},
 		{"f", strings.Repeat(",", 900_000) + "k\n", "k", Options{}, "!columns or more; raise -S"},
 		{"f", "\xe9,v\n", "é", Options{}, "!--encoding latin1"},
 		{"f", "K ,k\n1,2\n", "k", Options{}, "2"},

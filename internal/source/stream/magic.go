@@ -10,8 +10,13 @@ import (
 )
 
 const (
-	gzipMagic = "\x1f\x8b\x08"
-	zstdMagic = "\x28\xb5\x2f\xfd"
+	gzipMagic      = "\x1f\x8b\x08"
+	zstdMagic      = "\x28\xb5\x2f\xfd"
+	xzMagic        = "\xfd7zXZ\x00"
+	lz4Magic       = "\x04\x22\x4d\x18"
+	lz4LegacyMagic = "\x02\x21\x4c\x18"
+	// A bzip2 stream has its level, and then a block or its end.
+	bzip2Magic, emptyBzip2Magic = "BZh?1AY&SY", "BZh?\x17rE8P\x90"
 	// skippableMagic follows a byte from 0x50 to 0x5f at the start of a skippable zstd frame, as pzstd writes them.
 	skippableMagic = "\x2a\x4d\x18"
 )
@@ -27,14 +32,11 @@ type foreignFormat struct {
 var tarName = strings.Repeat("?", 257)
 
 var foreignFormats = []foreignFormat{
-	{"an xz file", "pipe it through xz -dc", []string{"\xfd7zXZ\x00"}},
-	{"a bzip2 file", "pipe it through bzip2 -dc", []string{"BZh?1AY&SY", "BZh?\x17rE8P\x90"}},
-	{"an lz4 file", "pipe it through lz4 -dc", []string{"\x04\x22\x4d\x18", "\x02\x21\x4c\x18"}},
 	{"an lzip file", "pipe it through lzip -dc", []string{"LZIP\x01"}},
 	{"an lzma file", "pipe it through xz -dc -F lzma", []string{"\x5d\x00\x00??\xff\xff\xff\xff\xff\xff\xff\xff"}},
 	{"a compress (.Z) file", "pipe it through gzip -dc", []string{"\x1f\x9d\x90"}},
 	{"a Snappy or S2 stream", "decompress it first", []string{"\xff\x06\x00\x00sNaPpY", "\xff\x06\x00\x00S2sTwO"}},
-	{"a zip file or an Excel workbook", "unpack it with unzip -p, or save it as CSV", []string{"PK\x03\x04", "PK\x05\x06", "PK\x07\x08"}},
+	{"an empty zip, or one in several parts", "unpack it first", []string{zipEnd, zipDescriptor}},
 	{"a 7z or RAR archive", "unpack it first", []string{"7z\xbc\xaf\x27\x1c", "Rar!\x1a\x07"}},
 	{"an Excel workbook", "save it as CSV", []string{"\xd0\xcf\x11\xe0\xa1\xb1"}},
 	{"a Parquet file", "export it as CSV or JSON Lines", []string{"PAR1\x15", "PAR1\x19", "PAR1\x00\x00"}},
@@ -52,6 +54,14 @@ func packingOf(r *format.Lookahead) (Packing, error) {
 		return Gzip, nil
 	case r.StartsWith(zstdMagic), startsWithSkippableFrame(r):
 		return Zstd, nil
+	case r.StartsWith(xzMagic):
+		return Xz, nil
+	case r.StartsWith(bzip2Magic), r.StartsWith(emptyBzip2Magic):
+		return Bzip2, nil
+	case r.StartsWith(lz4Magic), r.StartsWith(lz4LegacyMagic):
+		return Lz4, nil
+	case r.StartsWith(zipEntry):
+		return Zip, nil
 	}
 	for _, foreign := range foreignFormats {
 		for _, magic := range foreign.magics {
@@ -79,7 +89,8 @@ func checkStub(name string, r *format.Lookahead) error {
 	switch {
 	case start == "":
 		return errors.New("it is empty, as no whole file of its kind is; get a whole copy")
-	case isCut(gzipMagic), isCut(zstdMagic), isCut(rawfile.Magic):
+	case isCut(gzipMagic), isCut(zstdMagic), isCut(xzMagic), isCut(lz4Magic), isCut(zipEntry), isCut(rawfile.Magic),
+		compression == ".bz2" && strings.HasPrefix("BZh", start[:min(len(start), 3)]) && len(r.Peek(len(bzip2Magic))) < len(bzip2Magic):
 		return errors.New("it is cut short; get a whole copy")
 	}
 	return nil
