@@ -227,10 +227,12 @@ func (r *results) stateSortConfig() mergesort.Config {
 	config := r.sortConfig(r.job.Grant(hashPhase, sortStage), merging)
 	config.Header = r.layout.Header(r.in.Schema(), r.grouping, true)
 	config.RangeLimit = r.rangeLimit()
-	// The records have about the columns that are in use. Many entries of a value set share one key and its lengths.
+	// The records have about the columns that are in use. Many entries of a value set share one record and its key.
 	columns := r.layout.Columns()
 	used := int64(len(columns.Values) + len(columns.Numbers))
-	if !r.layout.HasValueSets() {
+	if r.layout.HasValueSets() {
+		config.InputRows = 0
+	} else {
 		used += int64(len(r.grouping.Specs) + 1)
 	}
 	config.InputSize = config.InputSize / max(int64(len(r.in.Schema().Columns)), used) * used

@@ -2,6 +2,7 @@ package agg
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/aggregate/state"
@@ -84,8 +85,8 @@ func (w *stateWriter) write(states *state.Store, first int, keys [][]byte) error
 	if len(keys[len(keys)-1]) <= text.BatchBytes && w.short.Encode(states, uint32(first), records) {
 		return w.builder.AddBatch(keys, records)
 	}
-	pending := 0 // the first record that the builder has not had
-	w.packed = w.packed[:0]
+	pending := 0                                          // the first record that the builder has not had
+	w.packed = slices.Grow(w.packed[:0], mem.SmallBuffer) // a batch and one more record, without garbage from growing
 	flush := func(end int) error {
 		err := w.builder.AddBatch(keys[pending:end], records[pending:end])
 		w.packed, pending = w.packed[:0], end
