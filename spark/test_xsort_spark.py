@@ -127,6 +127,17 @@ class ClusterTest(unittest.TestCase):
         parts = [gzip.decompress(part) for part in self.parts(3, ".gz")]
         self.assert_same_table(parts, self.alone("xagg", *options, *inputs))
 
+    def test_expressions_apply_once(self) -> None:
+        name = self.write("in.csv", table(8, 20_000))
+        rows = ["--where", "$2 > 100", "--let", "$2=$2 - 100", "--let", "size=length(note)"]
+        for job, program, options in [
+            ("sort", "xsort", ["--by", "size,k", "--drop", "size"]),
+            ("aggregate", "xagg", ["--by", "k", "-a", "count,sum:2", "--having", "count > 1"]),
+        ]:
+            self.out = self.dir / job
+            self.submit(job, name, "--shards=3", "--parts=1", "--", *rows, *options)
+            self.assertTrue(self.parts(1) == [self.alone(program, *rows, *options, name)])
+
     def test_limit_counts_over_the_whole_result(self) -> None:
         numbers = random.Random(5).sample(range(10**6), 50_000)
         name = self.write("numbers", b"".join(b"%d\n" % n for n in numbers))

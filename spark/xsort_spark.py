@@ -34,6 +34,11 @@ REFUSED = {
 }  # fmt: skip
 # The options with a path that all tasks can share. Over any other they would fight.
 SHARED_PATHS = {"temp-dir", "random-source"}
+# The options that act on rows as they are read, and those that act on the result.
+FIRST_STAGE = {"where", "let"}
+SECOND_STAGE = {"having", "select", "drop"}
+# These describe the input. A --let can make them untrue of the runs, which record what holds.
+DESCRIBE_INPUT = {"types", "null", "lines", "zero-terminated"}
 
 
 class CommandError(Exception):
@@ -97,25 +102,27 @@ class Job:
     """What every task needs to know. Its methods run on the executors."""
 
     program: str
-    options: Sequence[str]
+    first_options: Sequence[str]
+    second_options: Sequence[str]
     work: Path
     reads_raw: bool
 
     def cut(self, path: Path, pieces: int) -> list[Shard]:
         """Find the cuts of a file once: in quoted CSV that takes a scan from its start."""
-        ranges = self.run("--cuts", str(pieces), str(path))[0].split() if pieces > 1 else []
+        args = [*self.first_options, "--cuts", str(pieces), str(path)]
+        ranges = call(self.program, args, self.work)[0].split() if pieces > 1 else []
         return [Shard(path, r) for r in ranges] or [Shard(path, None)]
 
     def stage(self, shard: Shard, run: str) -> str:
         """Make a shard's sorted rows, or its groups' states."""
-        args = ["--partial"] if self.program == "xagg" else []
+        args = [*self.first_options, *(["--partial"] if self.program == "xagg" else [])]
         if shard.byte_range:
             args += ["--byte-range", shard.byte_range]
         return self.produce(self.work / run, *args, "--to", "raw", str(shard.path))
 
     def merge(self, runs: Sequence[str], part: int, parts: int, target: Path) -> str:
         """Make one key range of the result. The order of the runs keeps a sort stable."""
-        args = ["-m"] if self.program == "xsort" else ["--sorted=false"]
+        args = [*self.second_options, "-m" if self.program == "xsort" else "--sorted=false"]
         # Equal files of rows would look like one file staged twice. Raw inputs may truly repeat.
         if not self.reads_raw:
             args.append("--allow-repeat")
@@ -128,14 +135,11 @@ class Job:
         when Spark repeats a task or runs it twice at once.
         """
         attempt = self.work / f"{uuid.uuid4().hex}-{target.name}"
-        _, notices = self.run("-o", str(attempt), *args)
+        _, notices = call(self.program, [*args, "-o", str(attempt)], self.work)
         if not target.exists():
             attempt.replace(target)
         attempt.unlink(missing_ok=True)
         return notices
-
-    def run(self, *args: str) -> tuple[str, str]:
-        return call(self.program, [*self.options, *args], self.work)
 
 
 def is_raw(path: Path) -> bool:
@@ -149,10 +153,17 @@ def execute(spark: SparkContext, args: argparse.Namespace, work: Path) -> None:
     # The command is built for the executors, so the driver may be unable to run it.
     words = spark.parallelize([args.options], 1)
     options = words.flatMap(lambda given: read_options(program, given)).collect()
-    own = [option.for_tasks() for option in options]
+    computes = any(option.name == "let" for option in options)
+    first_only = FIRST_STAGE | (DESCRIBE_INPUT if computes else set())
     # A command's own defaults assume that it has the machine to itself. Later options win.
     defaults = ["-S", "256M", "--parallel", spark.getConf().get("spark.task.cpus", "1")]
-    job = Job(program, defaults + own, work, any(is_raw(path) for path in args.inputs))
+    job = Job(
+        program,
+        defaults + [option.for_tasks() for option in options if option.name not in SECOND_STAGE],
+        defaults + [option.for_tasks() for option in options if option.name not in first_only],
+        work,
+        any(is_raw(path) for path in args.inputs),
+    )
     work.mkdir(parents=True)
 
     sizes = [path.stat().st_size for path in args.inputs]

@@ -9,7 +9,6 @@ import (
 
 	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/cli"
-	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/copy"
 	"github.com/xsort/xsort/internal/op/inspect"
@@ -29,6 +28,7 @@ Aggregate states are shown as CSV, a Go program's msgpack values as JSON Lines, 
 			{Does: "Stage a table once, with checked types, for many later jobs", Line: "rawcat sales.csv --types qty:num,day:date -o sales.raw"},
 			{Does: "Look at its first rows", Line: "rawcat sales.raw --head 5 --to table"},
 			{Does: "Convert some columns to JSON Lines", Line: "rawcat sales.raw --select region,qty --to jsonl"},
+			{Does: "Keep some rows, and add a column", Line: `rawcat --where "note like '%order%'" --let 'each=amount/qty' sales.csv`},
 			{Does: "Describe the runs that xsort --keep-runs left", Line: "rawcat --info runs/*.raw"},
 			{Does: "Rescue what is intact in a damaged file", Line: "rawcat --salvage broken.raw -o rescued.csv"},
 		},
@@ -47,12 +47,6 @@ func describeStates(header rawfile.Header, scope *mem.Scope, maxRow int) (copy.S
 }
 
 func (s *settings) define(flags *pflag.FlagSet) {
-	flags.Func("select", "keep only `COLUMNS`, in this order: names or numbers, with commas", func(list string) error {
-		for _, name := range key.Split(list, ',') {
-			s.Select = append(s.Select, key.Unescape(name))
-		}
-		return nil
-	})
 	flags.Func("head", "stop after `N` rows; 0 leaves only the header or schema", cli.Count(0, func(n int64) { s.Head = n }))
 	cli.Group(flags, "Rows")
 
@@ -78,7 +72,7 @@ var refused = [...]struct{ mode, options string }{
 	{"salvage", "shard byte-range cuts lines"},
 }
 
-const rowOptions = "select types null reject shard byte-range cuts lines"
+const rowOptions = "where let select drop types null reject shard byte-range cuts lines"
 
 func (s *settings) run(inv *cli.Invocation) error {
 	for _, r := range refused {

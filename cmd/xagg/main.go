@@ -30,13 +30,15 @@ func main() {
 			"their bytes are. The modifiers are text, num, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, desc and nulls-first.",
 		Examples: []cli.Example{
 			{Does: "Count and sum each region", Line: "xagg --by region -a count,sum:amount sales.csv"},
+			{Does: "Revenue by month, of some rows",
+				Line: `xagg --where 'qty > 1' --let "month=strftime(day, '%Y-%m')" --let 'revenue=qty*price' --by month -a sum:revenue orders.csv`},
 			{Does: "Medians and distinct counts within 64 MiB", Line: "xagg -S 64M --by product -a median:amount,distinct:customer sales.csv.gz"},
 			{Does: "Stream sorted input in constant memory", Line: "xsort --by region sales.csv | xagg --sorted --by region -a total=sum:amount"},
 			{Does: "Count lines, as sort | uniq -c does", Line: "xagg --count words.txt"},
 			{Does: "The latest row of each customer", Line: "xagg --by customer --order-by day:nulls-first --tail 1 sales.csv"},
 			{Does: "Add a day's rows to stored states", Line: "xagg --by region -a median:amount --partial old.raw today.csv -o new.raw"},
 		},
-		Takes: cli.Spilling | cli.Checkpoints | cli.Parts,
+		Takes: cli.Spilling | cli.Checkpoints | cli.Parts | cli.Having,
 		Flags: f.define,
 		Run:   f.run,
 	})

@@ -57,6 +57,7 @@ func (s *settings) define(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.modes[join.Full], "full", false, "as --left, and then the rows of LOOKUP that no row took")
 	flags.BoolVar(&s.modes[join.Semi], "semi", false, "write only the rows that have a match, unchanged")
 	flags.BoolVar(&s.modes[join.Anti], "anti", false, "write only the rows that have none, unchanged")
+	cli.Prefer(flags, "left") // --le means it, not --let
 	flags.StringVar(&s.Unmatched.Path, "unmatched", "", "copy the rows that have no match to `FILE`")
 	cli.Group(flags, "Result")
 }

@@ -25,6 +25,7 @@ func main() {
 			{Does: "Sort a table by two columns", Line: "xsort --by region,amount:desc sales.csv -o sorted.csv"},
 			{Does: "Stay within 64 MiB, and spill to a large disk", Line: "xsort -S 64M -T /big/disk --by day sales.csv.gz"},
 			{Does: "The ten largest sales", Line: "xsort --by amount:desc --limit 10 sales.csv"},
+			{Does: "Sort some rows by a computed key", Line: "xsort --where 'qty > 1' --let 'each=amount/qty' --by each --drop each sales.csv"},
 			{Does: "Sort lines as GNU sort does", Line: "xsort -t: -k3,3nr /etc/passwd"},
 			{Does: "Sum each region in a stream", Line: "xsort --by region sales.csv | xagg --sorted --by region -a sum:amount"},
 		},

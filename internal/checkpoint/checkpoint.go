@@ -42,7 +42,7 @@ func (j Job) repeatable() bool {
 	in := &j.Input
 	dropsRows := in.Skip > 0 || in.SkipFooter != nil || in.Reject != "" || in.Shard.N > 0 || in.ByteRange.Given || in.Part.N > 0
 	addsHeader := in.Names != ""
-	return j.Sorts && len(j.Files) == 1 && !dropsRows && !addsHeader
+	return j.Sorts && len(j.Files) == 1 && !dropsRows && !addsHeader && len(in.Steps) == 0
 }
 
 // Runs are the kept runs of one job. Note, Mark and the function from Watch are safe for concurrent use.

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xsort/xsort/internal/cli/restart"
+	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
@@ -54,6 +55,7 @@ const (
 	Checkpoints                    // --checkpoint
 	Parts                          // --part, --allow-repeat, --allow-missing
 	Lookup                         // the input options once more, as --lookup-skip and so on
+	Having                         // --having
 )
 
 // An Invocation is one run of a command.
@@ -149,6 +151,9 @@ func (c Command) run(args []string, console *console, fsys vfs.FS, files *sink.F
 	var s settings
 	flags := c.defineFlags(&s)
 	err := parse(c.Name, flags, args, &s)
+	if err == nil {
+		s.output.Having, err = compute.Parse(s.having)
+	}
 	inv := c.newInvocation(&s, flags, files)
 	if err != nil {
 		inv.registerUnparsed(args)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
@@ -20,6 +21,7 @@ const lookupPrefix = "lookup-"
 type settings struct {
 	input, lookup source.Options
 	output        sink.Options
+	having        []compute.Option
 	coverage      coverage.Policy
 
 	memory               int64 // -1 if not given
@@ -46,6 +48,7 @@ func (c Command) defineFlags(s *settings) *pflag.FlagSet {
 		c.Flags(flags)
 		Group(flags, "Options")
 	}
+	s.defineSelection(flags, c.Takes)
 	defineInput(flags, &s.input, "")
 	Group(flags, "Input")
 	if c.Takes&Lookup != 0 {
@@ -67,6 +70,7 @@ func defineInput(flags *pflag.FlagSet, o *source.Options, prefix string) {
 		}
 		return letter
 	}
+	defineSteps(flags, o, prefix)
 	Switch(flags, prefix+"lines", "read plain lines, whatever the file's name or first line", func() { o.Format = format.Lines })
 	Switch(flags, prefix+"csv", "read delimited text with quoting", func() { o.Format = format.CSV })
 	Switch(flags, prefix+"tsv", "read tab-separated text without quoting", func() { o.Format = format.TSV })

@@ -67,6 +67,7 @@ func gatherCounts(env *job.Env) []count {
 		{"rows_in", m.RowsIn.Load()},
 		{"rows_out", m.RowsOut.Load()},
 		{"rows_skipped", m.RowsSkipped.Load()},
+		{"rows_filtered", m.RowsFiltered.Load()},
 		{"rows_rejected", m.RowsRejected.Load()},
 		{"rows_unmatched", m.RowsUnmatched.Load()},
 		{"runs", m.Runs.Load()},

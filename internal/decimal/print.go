@@ -46,9 +46,7 @@ func (f Format) placeMark(dst []byte, start, scale int) []byte {
 	}
 	dst = append(dst, 0)
 	mark := len(dst) - 1 - scale
-	for i := len(dst) - 1; i > mark; i-- {
-		dst[i] = dst[i-1]
-	}
+	copy(dst[mark+1:], dst[mark:])
 	dst[mark] = f.DecimalMark()
 	return dst
 }

@@ -118,6 +118,7 @@ type mix struct {
 
 func (d drawer) job() measuredJob {
 	m := oneOf(d, d.sortTable, d.sortTable, d.sortLines, d.merge, d.results, d.results, d.chooseRows, d.join, d.join, d.join, d.copy)()
+	m.command += d.sometimes(4, d.expressions(m.command))
 	if m.output == "" {
 		m.output = "out" + oneOf(d, "", "", ".csv", ".tsv", ".jsonl", ".raw", ".csv.gz", ".csv.zst", ".jsonl.gz")
 	}
@@ -144,6 +145,25 @@ func (d drawer) job() measuredJob {
 		job.show += "; cat " + side
 	}
 	return job
+}
+
+// expressions returns filters and computed columns for a command.
+func (d drawer) expressions(command string) string {
+	if strings.HasPrefix(command, "xsort") && !strings.Contains(command, "--by") {
+		return ` --where "line not ilike '%K1%'"`
+	}
+	options := oneOf(d, " --where 'v > 100'", ` --where "regexp_matches(note, '(a|b)\d+$') or id % 3 > 0"`, "") +
+		oneOf(d, " --let 'v=v * 1.5'", " --let 'note=upper(note)'", ` --let "note=regexp_replace(note, '^(.)', '')" --let 'day=day + interval 1 month'`,
+			" --let 'big=v * 1e30 + id' --let 'v=big % 1000'", ` --let "note=case when id % 999 = 0 then lpad(k, 300000, '.') else note end"`)
+	switch {
+	case strings.Contains(command, " -a ") || strings.Contains(command, "--count"):
+		return options
+	case strings.HasPrefix(command, "xagg"):
+		options += d.sometimes(2, " --having 'length(lower(note)) > 30'")
+	case strings.Contains(command, "--select"):
+		return options
+	}
+	return options + d.sometimes(2, " --let 'x=id + 1' --drop "+oneOf(d, "x", "id,day"))
 }
 
 func (d drawer) table() string {

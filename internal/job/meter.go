@@ -12,7 +12,7 @@ import (
 // A Meter counts a job's work. The zero value is ready, and all of it is safe for concurrent use.
 // Add to it per chunk or range, not per row.
 type Meter struct {
-	RowsIn, RowsOut, RowsSkipped, RowsRejected, RowsUnmatched atomic.Int64
+	RowsIn, RowsOut, RowsSkipped, RowsFiltered, RowsRejected, RowsUnmatched atomic.Int64
 
 	Threads         atomic.Int64 // the most of any phase
 	Runs            atomic.Int64 // first-pass runs written to disk

@@ -131,7 +131,7 @@ func (s *GroupStream[T]) FromInput(in *source.Input, prepare func(worker int, fr
 // IsLong reports whether a batch is a long row, for which only the holder of the turn has room.
 func IsLong(b *source.Batch) bool {
 	last := b.Len() - 1
-	return len(b.Rows[last]) > text.BatchBytes || b.Opaque != nil && len(b.Keys[0][last]) > text.BatchBytes
+	return b.LongValues || len(b.Rows[last]) > text.BatchBytes || b.Opaque != nil && len(b.Keys[0][last]) > text.BatchBytes
 }
 
 // MergedBatchBytes is the most that the keys and payloads of a batch from a merge take, unless it is Long.

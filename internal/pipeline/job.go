@@ -271,7 +271,22 @@ func (j *Job) InputSize() int64 {
 func (j *Job) SetInputSize(size int64) { j.inputSize = size }
 
 // Describe words the stages. The job cannot run afterwards.
-func (j *Job) Describe() []job.Stage { return j.operator.Describe(j) }
+func (j *Job) Describe() []job.Stage {
+	notes := map[string]string{}
+	for _, in := range j.inputs {
+		notes[in.stage] = in.Steps().String()
+	}
+	for _, out := range j.outputs {
+		notes[out.stage] = out.Describe()
+	}
+	stages := j.operator.Describe(j)
+	for i, stage := range stages {
+		if note := notes[stage.Name]; note != "" {
+			stages[i].Detail += "; " + note
+		}
+	}
+	return stages
+}
 
 // Run does the work, and puts the outputs in place.
 func (j *Job) Run() error {

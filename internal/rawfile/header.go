@@ -39,6 +39,8 @@ type Header struct {
 	// Operations names the aggregates whose states the payloads are, and StateVersion their encoding.
 	Operations   []string `msgpack:"operations,omitempty"`
 	StateVersion int      `msgpack:"state_version,omitempty"`
+	// Expressions are the --where and --let options that states were made with, as a JSON list.
+	Expressions string `msgpack:"expressions,omitempty"`
 	// Meta is free for the writer's own use.
 	Meta map[string]string `msgpack:"meta,omitempty"`
 }

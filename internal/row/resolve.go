@@ -49,6 +49,24 @@ func NewResolver(columns []Column, naming Naming) *Resolver {
 	return r
 }
 
+// Add takes the columns with one more at their end. No other goroutine may use the resolver meanwhile.
+func (r *Resolver) Add(columns []Column) {
+	last := len(columns) - 1
+	entry := hashName(columns[last].Name) | uint64(last)
+	at, _ := slices.BinarySearch(r.index, entry)
+	r.columns, r.index = columns, slices.Insert(r.index, at, entry)
+}
+
+// HasName reports whether any column has the name, once folded.
+func (r *Resolver) HasName(name string) bool {
+	folded := FoldName(name)
+	first, _ := r.matches(name, func(other string) bool { return FoldName(other) == folded })
+	return first != Unlisted
+}
+
+// Naming returns how the resolver finds columns.
+func (r *Resolver) Naming() Naming { return r.naming }
+
 // FoldName returns what is left of a name without its letter case and outer spaces.
 func FoldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 

@@ -44,6 +44,10 @@ func (o *Output) sharedNeed() (need mem.Need) {
 		need = o.format.Need()
 		need.PerWorker = 0
 	}
+	if o.having != nil {
+		need = need.Plus(o.having.Need(max(o.options.BuildsRows, 1))).Plus(o.having.LongNeed())
+		need.PerWorker = 0
+	}
 	need.Least += int64(len(o.stream.header))
 	if _, escapes := o.stream.to.(*escaper); escapes {
 		need.Least += escaperMemory
@@ -72,6 +76,9 @@ func (o *Output) writersMemory(workers, size int) int64 {
 	}
 	if o.format != nil {
 		each += int64(heldSize(size)+size/4) + o.format.Need().PerWorker
+	}
+	if o.having != nil {
+		each += o.having.Need(0).PerWorker
 	}
 	return int64(workers+1)*each + int64(workers-1)*buffer
 }
@@ -116,7 +123,7 @@ func (o *Output) BufferSize(grant mem.Grant) int { return o.layOut(grant).buffer
 // Start takes the memory that Need has declared. The grant's scope is the one that the output was opened with.
 func (o *Output) Start(grant mem.Grant) (err error) {
 	l := o.layOut(grant)
-	grant.Scope = o.scope
+	grant.Scope, o.maxRow = o.scope, grant.MaxRow
 	if c := o.stream.compressor; c != nil {
 		if err := c.start(o.scope, l.codecs, l.codecMemory); err != nil {
 			return err
@@ -135,7 +142,11 @@ func (o *Output) Start(grant mem.Grant) (err error) {
 	if err := o.addWriters(grant.Workers, l.buffer); err != nil {
 		return err
 	}
-	_, err = o.scope.Charge(heapPurpose, l.total-o.scope.Used())
+	heap := l.total - o.scope.Used()
+	if o.having != nil {
+		heap -= o.having.LongNeed().On(1, grant.MaxRow) // it allocates that when it needs it
+	}
+	_, err = o.scope.Charge(heapPurpose, heap)
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/row"
 )
 
 func liveHeap() int64 {
@@ -52,8 +53,8 @@ func TestHeapStaysWithinTheNeed(t *testing.T) {
 	const noise = 32 << 10 // of the test itself, and of the runtime
 	for shapeName, s := range shapes(mem.MaxRow(mem.MinCap)) {
 		for _, options := range []Options{
-			{Path: "o.gz"}, {Path: "o.jsonl.zst"}, {Path: "o.msgpack"}, {Path: "o.raw"}, {Path: "o.raw", Columns: []int{1, 0}},
-			{Path: "o", To: format.CSV, Columns: []int{1, 0}}, {Path: "o", To: format.Table},
+			{Path: "o.gz"}, {Path: "o.jsonl.zst"}, {Path: "o.msgpack"}, {Path: "o.raw"}, {Path: "o.raw", Columns: row.Selection{Keep: []row.Pick{{Column: "2"}, {Column: "1"}}}},
+			{Path: "o", To: format.CSV, Columns: row.Selection{Keep: []row.Pick{{Column: "2"}, {Column: "1"}}}}, {Path: "o", To: format.Table},
 		} {
 			for _, workers := range []int{1, 4} {
 				name := fmt.Sprintf("%s to %s %v %v on %d", shapeName, options.Path, options.To, options.Columns, workers)

@@ -3,9 +3,11 @@ package sink
 import (
 	"slices"
 
+	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // Formats lists those that --to takes.
@@ -20,9 +22,13 @@ type Options struct {
 
 	// RowIsKey promises that every row is its own key, so that raw output stores it once.
 	RowIsKey bool
-	// Columns (of delimited text, from 0) or Paths (of JSON Lines) keep only these, in this order.
-	Columns []int
-	Paths   []string
+	// Having keeps only the rows that pass it, and Columns only some of their columns.
+	Having  compute.Steps
+	Columns row.Selection
+	// FixedColumns says that rows of JSON Lines have the columns of their schema, and no other fields.
+	FixedColumns bool
+	// CountedLines says that lines are a count, a tab and a line, which Having knows as count and line.
+	CountedLines bool
 	// Escape shows control characters escaped if the output is a terminal.
 	Escape bool
 	// Continues says that the rows follow those of another piece. Without a header, pieces are joined by cat,
@@ -103,17 +109,17 @@ func fitsExtension(in, named text.Dialect) bool {
 	return in.Sep == named.Sep
 }
 
-// projection returns what must be made of rows of the given dialect, and whether that is anything but the rows themselves.
+// projection returns what must be made of rows of the given dialect, but for the choice of columns, and whether
+// they need more than to be copied.
 func (o Options) projection(from text.Dialect) (p text.Projection, needed bool) {
-	p = text.Projection{
-		To: o.Dialect(from), Msgpack: o.format() == format.Msgpack, Columns: o.Columns, Paths: o.Paths,
-		Strict: o.To == format.CSV, SureOfMark: o.SureOfMark,
-	}
+	p = text.Projection{To: o.Dialect(from), Msgpack: o.format() == format.Msgpack, Strict: o.To == format.CSV, SureOfMark: o.SureOfMark}
 	if o.format() == format.Table { // which only takes cells, in a dialect that can hold any
 		p.To = text.CSV()
 		return p, true
 	}
-	return p, p.Msgpack || p.Strict || p.Columns != nil || p.Paths != nil || !writtenAlike(p.To, from)
+	// Rows are filtered on their way to an encoder, which text has only with a projection.
+	filters := len(o.Having) > 0 && !o.Raw()
+	return p, p.Msgpack || p.Strict || filters || !o.Columns.All() || !writtenAlike(p.To, from)
 }
 
 func writtenAlike(a, b text.Dialect) bool {

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/aligned"
 	"github.com/xsort/xsort/internal/format/raw"
@@ -34,6 +35,9 @@ type Output struct {
 	format  format.Writer // nil if rows pass as they are
 	dialect text.Dialect  // of such rows
 	hasKeys bool          // the format wants them
+
+	having *compute.FilterPlan // nil if all rows pass
+	maxRow int
 
 	spares   bufferPool
 	built    []byte // for Writer.Space, in turn
@@ -74,9 +78,17 @@ func open(env *job.Env, options Options, setFormat func(*Output) error) (_ *Outp
 
 // SetSchema changes the schema that the output was opened with. It must come before Start.
 func (o *Output) SetSchema(from text.Schema) (err error) {
+	if len(o.options.Having) > 0 {
+		if o.having, err = o.options.Having.BindFilter(from, o.options.naming(from), o.options.CountedLines); err != nil {
+			return err
+		}
+	}
 	schema := from
 	var projectors *text.Projectors
 	if projection, needed := o.options.projection(from.Dialect); needed {
+		if err := o.options.chooseColumns(from, &projection); err != nil {
+			return err
+		}
 		if projectors, err = text.NewProjectors(from, projection, max(o.options.BuildsRows, 1)); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/swar"
@@ -25,7 +26,8 @@ type Writer struct {
 	out     *Output
 	outlet  outlet
 	err     error
-	encoder format.Encoder // made on first use
+	encoder format.Encoder  // made on first use
+	filter  *compute.Filter // made on first use
 	held    heldRows
 
 	_ [64]byte // keeps the next writer off this one's cache lines
@@ -206,6 +208,24 @@ func (w *Writer) encodeHeld() {
 }
 
 func (w *Writer) encode(keys, rows [][]byte) {
+	if w.out.having == nil || w.err != nil {
+		w.encodeKept(keys, rows)
+		return
+	}
+	if w.filter == nil {
+		w.filter = w.out.having.NewFilter(compute.LongRows{Limit: w.out.maxRow, Scope: w.out.scope, Permit: w.outlet.Wait})
+	}
+	if !w.out.hasKeys {
+		keys = nil
+	}
+	err := w.filter.Apply(keys, rows, w.encodeKept)
+	if err != nil && w.err == nil && w.encoder != nil { // so that the output does not depend on buffer sizes
+		w.fail(w.encoder.Flush())
+	}
+	w.fail(err)
+}
+
+func (w *Writer) encodeKept(keys, rows [][]byte) {
 	if w.err != nil || len(rows) == 0 {
 		return
 	}

@@ -15,6 +15,8 @@ type Batch struct {
 	Numbers    [][]decimal.Number
 	NumberText [][][]byte
 	Format     decimal.Format // of the numbers
+	// LongValues says that the batch is one row whose computed values take more than the bytes of a usual batch.
+	LongValues bool
 	// Opaque is the header of a raw file that holds no text. Then Rows are its payloads, Keys[0] its keys, and there is nothing else.
 	Opaque *rawfile.Header
 

@@ -55,6 +55,9 @@ func (c *Chunk) Next() (*Batch, error) {
 		case d.fault != nil:
 			ordinal, cause := d.skipFault()
 			c.err = c.rejectOrdinal(ordinal, c.in.opener.text.ExplainValue(c.layout.schema.Dialect, d.original(ordinal), cause))
+		case d.next == d.rows.Len() && d.computer.pending():
+			c.err = d.compute()
+			c.counts.Filtered += int64(d.computer.Filtered())
 		case d.next == d.rows.Len():
 			c.err = c.decode()
 		default:
@@ -115,6 +118,7 @@ func (c *Chunk) decode() error {
 	if c.Seq == 0 && d.rows.Kinds != nil && d.rows.Len() > 0 {
 		c.in.tally.fields.noteFirst(d.rows.Rows[0])
 	}
+	d.startComputing()
 	return nil
 }
 

@@ -74,3 +74,15 @@ func (c *rowConverter) forget() int {
 	clear(c.rows)
 	return 2 * cap(c.text)
 }
+
+// oneAtATime returns a function that converts a row, whose result lasts until its next call. It is nil if c is.
+func (c *rowConverter) oneAtATime() func([]byte) ([]byte, error) {
+	if c == nil {
+		return nil
+	}
+	return func(line []byte) ([]byte, error) {
+		c.text, c.rows[0] = c.text[:0], line
+		_, err := c.convert(c.rows, 0, 1)
+		return c.rows[0], err
+	}
+}

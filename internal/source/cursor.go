@@ -79,6 +79,9 @@ func (c *Cursor) endChunk(err error) error {
 
 // Release says that the last batch is no longer needed, so that another cursor may have the buffer for long rows.
 func (c *Cursor) Release() {
+	if c.chunk != nil && c.chunk.decoder.computer != nil {
+		c.chunk.decoder.computer.Release()
+	}
 	if c.chunk != nil && c.chunk.piece.Long && c.chunk.decoder.spent() {
 		_ = c.endChunk(nil) // the next read reports it
 	}

@@ -21,6 +21,7 @@ type batchDecoder struct {
 	decoding  decoding
 	keyed     bool // Keys[0] is stored with the rows
 	converter *rowConverter
+	computer  *computer // nil if there are no steps
 
 	// Of the decoded rows, those from next on are still to come, and fault is what is wrong with the first of them.
 	rows  row.Batch
@@ -44,6 +45,7 @@ func newBatchDecoder(in *Input, wait func() error) *batchDecoder {
 	for range s.numbers {
 		d.numbers = append(d.numbers, make([]decimal.Number, s.footprint.batchRows))
 	}
+	d.computer = newComputer(d)
 	return d
 }
 
@@ -70,6 +72,12 @@ func (d *batchDecoder) begin(p *format.Piece, i *input, l *layout, numbers decim
 	if l != d.layout {
 		err = d.fit(i, l)
 	}
+	if c := d.computer; c != nil {
+		c.Start(&d.rows, numbers, nil)
+		if string(c.filename) != i.name {
+			c.filename = []byte(i.name)
+		}
+	}
 	d.Reset(p)
 	return err
 }
@@ -90,6 +98,9 @@ func (d *batchDecoder) fit(i *input, l *layout) (err error) {
 	}
 	if l.converted {
 		d.converter, err = newRowConverter(l, t)
+	}
+	if d.computer != nil {
+		d.computer.SetConverter(d.converter.oneAtATime())
 	}
 	return err
 }
@@ -128,6 +139,7 @@ func (d *batchDecoder) reset() {
 			clear(column)
 		}
 		d.in.memory.garbage.Add(int64(d.converter.forget()))
+		d.computer.forget()
 		d.long = false
 	}
 	d.keys.reset()
@@ -183,11 +195,14 @@ func (d *batchDecoder) derive(from int) (to int) {
 	}
 	to, d.fault = d.keys.make(&d.rows, d.layout.schema.Dialect, d.keyed, from)
 	for n, slot := range s.numbers {
+		if s.computesNumbers(slot) {
+			continue
+		}
 		if good, err := d.keys.format.ParseAll(d.rows.Cols[slot][from:to], d.numbers[n][from:to]); err != nil {
 			to, d.fault = from+good, s.columnError(slot, err)
 		}
 	}
-	if d.converter != nil {
+	if d.convertsLast() {
 		if good, err := d.converter.convert(d.rows.Rows, from, to); err != nil {
 			to, d.fault = good, err
 		}
@@ -196,6 +211,11 @@ func (d *batchDecoder) derive(from int) (to int) {
 		to, d.fault = from, key.ErrTooLong
 	}
 	return to
+}
+
+// convertsLast reports whether rows are converted as they are handed out. Rows that are rewritten have been already.
+func (d *batchDecoder) convertsLast() bool {
+	return d.converter != nil && (d.computer == nil || !d.in.view.plan.Rewrites())
 }
 
 // skipFault steps over the row at fault.
@@ -210,9 +230,10 @@ func (d *batchDecoder) skipFault() (ordinal int, cause error) {
 func (d *batchDecoder) publish(b *Batch, from, to int) {
 	s := d.in.selection
 	b.first, b.Rows = from, d.rows.Rows[from:to]
-	if d.converter != nil {
+	if d.convertsLast() {
 		b.Rows = d.converter.rows[from:to]
 	}
+	b.LongValues = d.computer != nil && d.computer.long
 	keys := d.keys.lists[:len(s.keys)]
 	if b.Opaque != nil || s.stored {
 		keys = d.keys.lists[:1]
@@ -251,4 +272,6 @@ func (d *batchDecoder) position(i int) uint64 {
 }
 
 // spent reports whether all rows of the piece have been handed out.
-func (d *batchDecoder) spent() bool { return d.next == d.rows.Len() && d.Spent() }
+func (d *batchDecoder) spent() bool {
+	return d.next == d.rows.Len() && !d.computer.pending() && d.Spent()
+}

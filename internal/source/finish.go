@@ -31,6 +31,7 @@ type tally struct {
 func (t *tally) add(c Counts) {
 	t.meter.RowsIn.Add(c.Rows)
 	t.meter.RowsSkipped.Add(c.Skipped + c.Comments + c.Headers)
+	t.meter.RowsFiltered.Add(c.Filtered)
 	t.meter.RowsRejected.Add(c.Rejected)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -133,11 +134,16 @@ func (in *Input) checkFields() error {
 			}
 		}
 	}
-	name, where := in.selection.slots[slices.Index(fields.seen, false)].name, in.table.lead.where()
-	if len(fields.names) == 0 {
+	slot := slices.Index(fields.seen, false)
+	return in.selection.adviseQuotes(slot, fields.missing(in.selection.slots[slot].name, in.table.lead.where()))
+}
+
+// missing returns the error for a field that no row has.
+func (t *fieldTally) missing(name string, where Where) error {
+	if len(t.names) == 0 {
 		return where.Errorf("no row has the field %s; check its name", row.Quote(name))
 	}
-	return where.Errorf("no row has the field %s; %sone row has %s", row.Quote(name), row.DidYouMean(name, fields.names), row.ListNames(fields.names))
+	return where.Errorf("no row has the field %s; %sone row has %s", row.Quote(name), row.DidYouMean(name, t.names), row.ListNames(t.names))
 }
 
 // searchFields reads all of an input, in buffers that are idle by now, until every field has been seen. It passes over

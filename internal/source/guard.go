@@ -282,7 +282,7 @@ func (g *orderGuard) loadCensus(i *input, ledger *coverage.Ledger) (total *Censu
 // load spares the count of the raw files whose keys the job takes as they are. If those are all
 // its inputs, the verdict is known at once.
 func (g *orderGuard) load(t *table, ledger *coverage.Ledger) error {
-	if len(g.columns) == 0 {
+	if len(g.columns) == 0 || g.selection.view.plan != nil { // a stored census has the rows that a filter drops
 		return nil
 	}
 	var total *Census

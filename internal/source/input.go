@@ -10,7 +10,7 @@
 //	stream         opens and decompresses one input
 //	format.Reader  cuts its bytes into pieces of whole rows, under the lock of a chunkQueue
 //	Chunk          is one piece in the hands of one worker, and a turn (see package turn)
-//	batchDecoder   has the format.Decoder make batches of it, and adds their keys and numbers
+//	batchDecoder   has the format.Decoder make batches of it, filters them, and adds computed columns, keys and numbers
 //	Batch          is what the job gets, until its next call
 //
 // Only formats.go knows which formats there are.
@@ -20,6 +20,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -48,10 +49,13 @@ type Input struct {
 	tally   *tally
 }
 
-// A view is a schema with its resolver.
+// A view is the table as --where and --let leave it.
 type view struct {
 	schema   text.Schema
 	resolver *row.Resolver
+
+	plan       *compute.Plan // nil if there are no steps
+	redeclared map[int]bool  // the computed columns that the options declare
 }
 
 // Open checks that the inputs can be read, decides their format and reads the first header.
@@ -86,7 +90,9 @@ func (in *Input) open() (err error) {
 	if in.queue.buffers, err = in.opener.describeTable(in.inputs); err != nil {
 		return err
 	}
-	in.view = &view{in.table.schema, in.table.resolver}
+	if in.view, err = in.table.newView(); err != nil {
+		return err
+	}
 	if in.tally.partial, err = in.inputs.planShard(&in.settings.Options); err != nil {
 		return err
 	}
@@ -148,5 +154,6 @@ func (in *Input) Close() {
 	}
 	in.rejects.abort()
 	in.opener.first = nil
+	in.dropSteps()
 	in.memory.close()
 }

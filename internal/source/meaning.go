@@ -60,6 +60,9 @@ func (t *table) orderHolds() bool { return len(t.order) > 0 && t.meansTheSame(t.
 
 // meansTheSame reports whether values give the keys that they gave when a raw file was written.
 func (t *table) meansTheSame(h *rawfile.Header) bool {
+	if t.upsets(h) {
+		return false
+	}
 	if h.Text == nil || h.Text.Format == text.Lines.String() {
 		return true
 	}

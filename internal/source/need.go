@@ -56,6 +56,8 @@ func (in *Input) measure() (f footprint) {
 		head = in.table.memory()
 	}
 	f.shared += head
+	shared, each := s.computerMemory(f.batchRows)
+	f.shared, f.reader = f.shared+shared, f.reader+each
 	f.cursor = in.inputs.cursorBuffers(in.memory.cap)
 	f.cursor.total += in.inputs.newUnpacker(in.memory.cap, in.inputs.cursorWindowShare()).Memory() + in.opener.text.FooterMemory() + f.reader + head
 	return f
@@ -110,7 +112,7 @@ func (in *Input) Need() mem.Need {
 	if in.settings.Workers != 1 && !in.selection.ownBuffers {
 		need.PerWorker += int64(f.chunk)
 	}
-	return need
+	return need.Plus(in.selection.computerLongNeed())
 }
 
 // Start takes the memory that Need has declared. The grant's scope is the one that the input was opened with.

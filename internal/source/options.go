@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
@@ -56,6 +57,7 @@ type Options struct {
 	Shard          Fraction
 	ByteRange      ByteRange
 	Part           Fraction
+	Steps          []compute.Option `json:",omitempty"` // --where and --let
 
 	// These are set by the job.
 

@@ -11,6 +11,7 @@ type Counts struct {
 	Rows     int64 // with the rejected ones, without the skipped ones
 	Skipped  int64 // for being empty
 	Rejected int64
+	Filtered int64 `json:",omitempty"`
 	Comments int64
 	Headers  int64   // repeated ones
 	Census   *Census `json:",omitempty"`
@@ -18,7 +19,7 @@ type Counts struct {
 
 func (c Counts) plus(d Counts) Counts {
 	return Counts{
-		Rows: c.Rows + d.Rows, Skipped: c.Skipped + d.Skipped, Rejected: c.Rejected + d.Rejected,
+		Rows: c.Rows + d.Rows, Skipped: c.Skipped + d.Skipped, Rejected: c.Rejected + d.Rejected, Filtered: c.Filtered + d.Filtered,
 		Comments: c.Comments + d.Comments, Headers: c.Headers + d.Headers, Census: c.Census.plus(d.Census),
 	}
 }

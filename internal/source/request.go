@@ -9,6 +9,7 @@ import (
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A Request says what a job wants to have with each row.
@@ -46,6 +47,20 @@ type Request struct {
 	LateMark bool
 	// OwnBuffers says that the job reads through Readers. Each and Cursor then have one buffer, and so one worker.
 	OwnBuffers bool
+
+	// NoRows says that the job has no use for the bytes of Batch.Rows, which then lack the computed columns.
+	NoRows bool
+	// Present lists further fields that some row of JSON Lines must have.
+	Present []string
+
+	written    row.Selection
+	storesRows bool
+}
+
+// WritesTo says which columns of the rows the job writes. Unless it also stores them whole, rows need not have the
+// computed columns that it leaves out: see Input.Written.
+func (r *Request) WritesTo(columns row.Selection, stores bool) {
+	r.written, r.storesRows = columns, stores
 }
 
 // Select resolves a request, and settles the decimal mark from the first rows. Call it once, before reading.
@@ -62,7 +77,7 @@ func (in *Input) Select(r Request) error {
 	if schema.Dialect.Format == text.JSONLines {
 		in.tally.fields.expect(len(s.slots))
 	}
-	if err := in.settleMark(markSlots, r.LateMark); err != nil {
+	if err := in.settleMark(markSlots, r.LateMark && in.view.plan == nil); err != nil {
 		return err
 	}
 	if schema.Numbers.Thousands != 0 {
@@ -83,7 +98,7 @@ func (in *Input) Select(r Request) error {
 	}
 	s.footprint = in.measure()
 	const wide = 1000 // describing more columns has left more garbage than is charged
-	if len(schema.Columns)+len(s.slots) > wide {
+	if len(schema.Columns)+len(s.slots) > wide || in.view.hasLargePlan() {
 		debug.FreeOSMemory()
 	}
 	return nil

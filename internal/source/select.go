@@ -21,13 +21,17 @@ type selector struct {
 	in       *Input
 	listed   []int32        // for each column of the schema, its slot plus one
 	unlisted map[string]int // the slots of other fields
+	err      error          // of a column that overlaps a computed one
 }
 
 // resolveRequest also returns the slots that the decimal mark is to be settled from.
 func resolveRequest(in *Input, r Request) (_ *selection, markSlots []int, err error) {
 	s := &selector{
-		selection: &selection{view: in.view, check: r.Check, ownBuffers: r.OwnBuffers},
+		selection: &selection{view: in.view, check: r.Check, ownBuffers: r.OwnBuffers, written: r.written},
 		in:        in, listed: make([]int32, len(in.view.schema.Columns)), unlisted: map[string]int{},
+	}
+	if s.view.plan != nil {
+		s.readInputs()
 	}
 	if err := s.resolveKeys(r); err != nil {
 		return nil, nil, err
@@ -45,6 +49,13 @@ func resolveRequest(in *Input, r Request) (_ *selection, markSlots []int, err er
 	}
 	s.values, s.numbers = slots[:len(r.Values)], slots[len(r.Values):][:len(r.Numbers)]
 	s.resolveChecks()
+	s.requirePresent(slices.Concat(r.Present, r.written.Named()))
+	if s.view.plan != nil {
+		s.placeOutputs(ordered, slots[len(r.Values):])
+		if err := cmp.Or(s.err, s.chooseRewriting(r)); err != nil {
+			return nil, nil, err
+		}
+	}
 	s.guard = newOrderGuard(s.selection, in.inputs, r, ordered)
 	for i, slot := range s.slots {
 		if len(slot.nulls) > 0 {
@@ -66,17 +77,30 @@ func (s *selector) resolveNames(names []string) ([]int, error) {
 	return slots, nil
 }
 
-// slotFor has the decoder give a column. The name counts only for a field that is unlisted.
+// slotFor returns the slot of a column of the view. The name counts only for a field that is unlisted.
 func (s *selector) slotFor(column int, name string) int {
+	if output := s.outputOf(column, name); output >= 0 {
+		return firstOutput - output
+	}
+	index := s.decodedSlot(column, name)
+	if s.view.plan != nil && !s.slots[index].passed {
+		s.slots[index].passed, s.passed = true, append(s.passed, index)
+	}
+	return index
+}
+
+// decodedSlot has the decoder give a column of the table.
+func (s *selector) decodedSlot(column int, name string) int {
+	schema := &s.in.table.schema
 	index, known := s.unlisted[name]
 	if column != row.Unlisted {
-		index, name = int(s.listed[column])-1, s.view.schema.Columns[column].Name
+		index, name = int(s.listed[column])-1, schema.Columns[column].Name
 		known = index >= 0
 	}
 	if known {
 		return index
 	}
-	s.slots = append(s.slots, slot{name, column, s.view.schema.NullsOf(column)})
+	s.slots = append(s.slots, slot{name: name, column: column, nulls: schema.NullsOf(column)})
 	if column == row.Unlisted {
 		s.unlisted[name] = len(s.slots) - 1
 	} else {
@@ -161,7 +185,7 @@ func (s *selector) wholeObject(modifiers key.Spec, byFields bool) (list keyList,
 		}
 		list, err = s.resolveSpecs(specs)
 	}
-	list.add(key.Spec{Column: "{}", Type: key.TypeText, Desc: modifiers.Desc}, wholeRow)
+	list.add(key.Spec{Column: wholeObjectName, Type: key.TypeText, Desc: modifiers.Desc}, wholeRow)
 	return list, err
 }
 
@@ -193,7 +217,7 @@ func (s *selector) resolveChecks() {
 	}
 	for column, c := range columns {
 		spec := key.Spec{Column: c.Name}.WithDefault(c.Type)
-		if !spec.Type.Parses() {
+		if !spec.Type.Parses() || s.isComputedAsDeclared(column) {
 			continue
 		}
 		if slot := s.slotFor(column, c.Name); !checked[check{slot, spec.Type, spec.DateFormat}] {
@@ -217,6 +241,7 @@ func (s *selector) markSlots(numeric []int, ordered keyList) []int {
 			}
 		}
 	}
+	numeric = s.decodedNumerics(numeric)
 	slices.Sort(numeric)
 	numeric = slices.Compact(numeric)
 	if mark == 0 {

@@ -15,6 +15,9 @@ type selection struct {
 	view      *view
 	slots     []slot // the columns that the decoder gives
 	nullSlots []int  // those of them that have null tokens
+	computed  []slot // the outputs of the plan, whose slots follow
+	passed    []int  // the decoded slots that are used past the steps
+	written   row.Selection
 	values    []int
 	numbers   []int
 
@@ -38,6 +41,7 @@ type slot struct {
 	name   string
 	column int // in the schema, or row.Unlisted
 	nulls  row.Nulls
+	passed bool
 }
 
 // A keyList is the parts of one key.
@@ -52,6 +56,9 @@ func (l *keyList) add(spec key.Spec, slot int) {
 
 // wholeRow is the slot of a key's part that is the row's text.
 const wholeRow = -1
+
+// wholeObjectName stands for it in an order.
+const wholeObjectName = "{}"
 
 func (s *selection) makesKeys() bool {
 	if s.line != nil {
@@ -86,6 +93,9 @@ func (s *selection) needsColumns(firstKeyIsStored bool) bool {
 	if firstKeyIsStored && len(made) > 0 {
 		made = made[1:]
 	}
+	if s.view.plan != nil {
+		return true
+	}
 	return len(s.values)+len(s.numbers)+len(s.checks.slots) > 0 || slices.ContainsFunc(made, func(list keyList) bool { return len(list.slots) > 0 })
 }
 
@@ -103,6 +113,9 @@ func (s *selection) applyNulls(cols [][][]byte) {
 
 // columnError names the column of a slot in an error about one of its values.
 func (s *selection) columnError(slot int, err error) error {
+	if slot >= len(s.slots) {
+		return fmt.Errorf("column %s: %w", row.Quote(s.computed[slot-len(s.slots)].name), err)
+	}
 	if schema := &s.view.schema; schema.Dialect.Format == text.Delimited && schema.Header == nil {
 		return fmt.Errorf("column %d: %w", s.slots[slot].column+1, err)
 	}

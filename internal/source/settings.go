@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/encoding"
 
+	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
@@ -27,11 +28,15 @@ type settings struct {
 	declared []row.Column // from --types and --null COLUMN=TOKEN
 	named    []string     // every column that an option names
 	names    []string     // from --names
+
+	steps compute.Steps
+	// mayBeLines says that the only column which the options name is that of lines.
+	mayBeLines bool
 }
 
 func parseOptions(o Options) (*settings, error) {
 	s := &settings{Options: o}
-	for _, step := range []func() error{s.parseValues, s.parseDeclarations, s.checkCombination, s.checkFormatFlags} {
+	for _, step := range []func() error{s.parseValues, s.parseDeclarations, s.parseSteps, s.checkCombination, s.checkFormatFlags} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -152,7 +157,7 @@ func (s *settings) formatOf(name string) format.Format {
 func isTabular(f format.Format) bool { return f == format.CSV || f == format.TSV || f == format.JSONL }
 
 func (s *settings) hasTableOptions() bool {
-	return len(s.named)+len(s.names) > 0 || s.Header == WithHeader || s.Quoting != text.QuotedUnlessTab || s.RepeatedHeader != text.RefuseRepeats
+	return len(s.named) > 0 && !s.mayBeLines || len(s.names) > 0 || s.Header == WithHeader || s.Quoting != text.QuotedUnlessTab || s.RepeatedHeader != text.RefuseRepeats
 }
 
 // isTable reports whether an input is a table by its raw header or its name.
@@ -181,8 +186,8 @@ func (s *settings) textOptions(env *job.Env, severalInputs, anyTable bool) *text
 		Sep: s.sep, HasSep: s.Sep != "", Zero: s.Zero, Header: s.Header, Names: s.names, Quoting: s.Quoting,
 		Skip: s.Skip, SkipFooter: s.SkipFooter, Comment: s.Comment, Repeats: s.RepeatedHeader, Encoding: s.encoding,
 		Ragged: s.Ragged, KeepEmpty: s.KeepEmpty, Rejects: s.Reject != "", DecimalComma: s.DecimalMark == ',',
-		Columns: s.named, LinesCheck: s.LinesCheck, AllValues: s.AllValues, ListFields: s.ListFields,
-		ExpectsTable: anyTable || s.hasTableOptions() || s.Header != HeaderIfNamed, SeveralInputs: severalInputs,
+		Columns: s.named, HasExpressions: len(s.steps) > 0, LinesCheck: s.LinesCheck, AllValues: s.AllValues, ListFields: s.ListFields,
+		ExpectsTable: (anyTable || len(s.steps) > 0) && !s.mayBeLines || s.hasTableOptions() || s.Header != HeaderIfNamed, SeveralInputs: severalInputs,
 		MostColumns: int(env.Memory.Budget() / namesShare / columnMemory), FlagPrefix: s.FlagPrefix, Notice: env.Notice,
 	}
 }

@@ -21,6 +21,9 @@ type table struct {
 	resolver *row.Resolver // nil until the table is described
 	matcher  func() *text.HeaderMatcher
 
+	ofComputed []row.Column // what the options declare of computed columns
+	computed   []string     // their names
+
 	order  []rawfile.SortKey // that the lead records, if it is the only input
 	relied bool              // the job counts on it
 }
@@ -85,6 +88,10 @@ func (t *table) declare(schema text.Schema) ([]row.Column, error) {
 	added := map[string]int{} // fields of objects
 	for _, declared := range t.settings.declared {
 		i, err := resolver.Find(declared.Name)
+		if t.declaresComputed(declared.Name, err == nil && schema.Dialect.Format != text.JSONLines) {
+			t.ofComputed = append(t.ofComputed, declared)
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -91,9 +91,18 @@ func sameValue(a, b string) bool {
 	if a == b || !strings.ContainsAny(a+b, ".e") {
 		return a == b
 	}
+	const mostExact = 6 // decimals. Sums of money have no more, and a float that is off has more.
+	if decimals(a) == decimals(b) && decimals(a) <= mostExact {
+		return false
+	}
 	x, errX := strconv.ParseFloat(a, 64)
 	y, errY := strconv.ParseFloat(b, 64)
 	return errX == nil && errY == nil && math.Abs(x-y) <= 1e-12*max(1, math.Abs(y))
+}
+
+func decimals(number string) int {
+	_, fraction, _ := strings.Cut(number, ".")
+	return len(fraction)
 }
 
 func csvFields(line []byte) []string {

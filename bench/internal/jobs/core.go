@@ -75,7 +75,7 @@ var h2o = Suite{"h2o", "The group-by questions of the H2O db-benchmark, from CSV
 	groupBy("q5", "h2o.csv", "id6", "sum:v1,sum:v2,sum:v3", "sum(v1), sum(v2), sum(v3)"),
 	groupBy("q6", "h2o.csv", "id4,id5", "median:v3,stddev:v3", "median(v3), stddev_samp(v3) AS sd").
 		with(Job{Polars: `t.group_by("id4", "id5").agg(pl.col("v3").median(), sd=pl.col("v3").std())`}),
-	// The question asks for max(v1) - min(v2); xagg has no arithmetic, so both sides give the two terms.
+	// The question asks for max(v1) - min(v2); expressions see rows and not results, so both sides give the two terms.
 	groupBy("q7", "h2o.csv", "id3", "max:v1,min:v2", "max(v1), min(v2)"),
 	{
 		Name: "q8", Ours: "xagg --by id6 --order-by v3:desc --head 2 h2o.csv",

@@ -9,7 +9,7 @@ import (
 	"github.com/xsort/xsort/bench/internal/proc"
 )
 
-var tableNames = []string{"t", "u"}
+var tableNames = []string{"t", "u", "v"}
 
 // typeNames spells the types of columns for one engine.
 type typeNames map[data.Type]string

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -211,10 +212,17 @@ func usageOf(stages []*stage) (u Usage) {
 	return u
 }
 
-// Stages splits a command line at spaces and at " | ". It knows no quoting.
+var wordPattern = regexp.MustCompile(`"[^"]*"|\S+`)
+
+// Stages splits a command line at its pipes and spaces. A word may be in double quotes.
 func Stages(line string) (stages [][]string) {
-	for command := range strings.SplitSeq(line, " | ") {
-		stages = append(stages, strings.Fields(command))
+	stages = make([][]string, 1)
+	for _, word := range wordPattern.FindAllString(line, -1) {
+		if word == "|" {
+			stages = append(stages, nil)
+		} else {
+			stages[len(stages)-1] = append(stages[len(stages)-1], strings.Trim(word, `"`))
+		}
 	}
 	return stages
 }

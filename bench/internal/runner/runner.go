@@ -44,7 +44,7 @@ func (r *Runner) Prepare(ctx context.Context, job jobs.Job) (size int64, err err
 			return 0, err
 		}
 	}
-	for _, word := range strings.Fields(job.Ours) {
+	for _, word := range slices.Concat(proc.Stages(job.Ours)...) {
 		path := filepath.Join(r.Store.Dir(), word)
 		if recipe, ok := jobs.Staged[word]; ok && isOlder(path, r.Tools.Path("rawcat")) {
 			if _, err := r.start(ctx, jobs.Own(recipe, jobs.Settings{Cap: r.Cap, Threads: r.Threads, Temp: r.Work, Output: path})); err != nil {

@@ -23,6 +23,8 @@ type Projection struct {
 	// Columns (of the schema, from 0) or Paths (of JSON Lines) keep only these, in this order. Nil keeps all.
 	Columns []int
 	Paths   []string
+	// Omit removes these fields from JSON Lines, before all else.
+	Omit []string
 	// Names, if set, are the names of the result's columns.
 	Names []string
 	// Fragment makes only fields, each with its separator or its JSON name before it, to go at the end of another row.
@@ -45,6 +47,7 @@ type Projector struct {
 	strict   bool
 	fragment bool
 
+	omit   *memberEditor
 	json   *picker
 	slots  []int
 	writer *RowWriter // column 0 is a placeholder if it writes fragments
@@ -53,6 +56,7 @@ type Projector struct {
 	fields, values [][]byte
 	kinds          []key.Kind
 	scratch        []byte
+	stripped       []byte // the row, less what is omitted
 }
 
 // A columnRule says how a column's text becomes a typed value.
@@ -82,8 +86,16 @@ func NewProjector(from Schema, projection Projection) (*Projector, error) {
 	if projection.Msgpack {
 		projection.To = JSONL()
 	}
+	if projection.Omit != nil {
+		from.Columns = slices.DeleteFunc(slices.Clone(from.Columns), func(c Column) bool {
+			return slices.ContainsFunc(projection.Omit, func(path string) bool { return Within(c.Name, path) })
+		})
+	}
 	in, out := from.Dialect, projection.To
 	p := &Projector{from: from, to: from, strict: projection.Strict, fragment: projection.Fragment}
+	if projection.Omit != nil {
+		p.omit = newMemberEditor(projection.Omit)
+	}
 	p.to.Dialect = out
 	if in.Format != out.Format || in.Sep != out.Sep || projection.Strict {
 		p.to.Preamble = nil
@@ -235,6 +247,9 @@ func (p *Projector) Schema() Schema { return p.to }
 // Append appends the projection of one row of a Batch, with its line end unless it is a fragment.
 // After an error dst is as it was.
 func (p *Projector) Append(dst, row []byte) ([]byte, error) {
+	if p.whole {
+		row = p.strip(row)
+	}
 	switch {
 	case p.whole && p.packer != nil:
 		return p.packer.appendObject(dst, row, p.ruleFor)
@@ -320,7 +335,7 @@ func (p *Projector) Cells(row []byte) (values [][]byte, kinds []key.Kind, err er
 	p.resetScratch(len(row))
 	switch p.from.Dialect.Format {
 	case JSONLines:
-		return p.jsonCells(row)
+		return p.jsonCells(p.strip(row))
 	case Lines:
 		if len(row) == 0 {
 			row = nil
@@ -394,7 +409,7 @@ func (p *Projector) jsonCells(row []byte) ([][]byte, []key.Kind, error) {
 		name := show(appendUnescaped(nil, p.json.unknown))
 		p.json.unknown = nil
 		return nil, nil, errors.New("a row has the field " + name + ", which the first rows lack, so there is no column for it; " +
-			"name the columns with rawcat --select, or use --to jsonl")
+			"name the columns with --select, or use --to jsonl")
 	case end < 0:
 		return nil, nil, jsonFault(row, ^end)
 	}

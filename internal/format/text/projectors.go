@@ -30,6 +30,10 @@ const (
 	piece = 4 << 10
 	// pieceBuffer holds a converted piece, and makes writes few.
 	pieceBuffer = 64 << 10
+	// strippedSize holds an ordinary row without its omitted fields, in a slice that grows by appending.
+	strippedSize = 2 * BatchBytes
+	// overAnyBuffer is the Bound of a row that only the shared projector has room for.
+	overAnyBuffer = 1 << 30
 )
 
 // Projectors are the projectors of one output. Each worker has its own for ordinary rows. The holder of the turn
@@ -90,6 +94,11 @@ func (ps *Projectors) Need() mem.Need {
 		each += fewExtraFields * extraFieldMemory
 		need.LongRows *= 1 + 1.0/extraFieldShare
 	}
+	if ps.projection.Omit != nil {
+		each += strippedSize + columnMemory*int64(len(ps.projection.Omit))
+		need.Least += 2 * mem.PageSize
+		need.LongRows *= 2
+	}
 	if !ps.Shared() {
 		need.PerWorker = each
 	}
@@ -109,6 +118,9 @@ const extraFieldShare = 4
 // Start takes the memory for long rows.
 func (ps *Projectors) Start(grant mem.Grant) (err error) {
 	ps.scratch, err = grant.Scope.Alloc("converting a long row", ps.longRows*grant.MaxRow+mem.PageSize)
+	if err == nil && ps.projection.Omit != nil {
+		ps.shared.stripped, err = grant.Scope.Alloc("dropping fields of a long row", ps.longRows*grant.MaxRow+mem.PageSize)
+	}
 	return err
 }
 
@@ -127,12 +139,15 @@ func (ps *Projectors) ForWorker() *Projector {
 // Bound returns the most bytes that a row's projection may take in any format.
 func (ps *Projectors) Bound(row []byte) int {
 	bound := mostGrowth*ps.copies*len(row) + ps.overhead
+	if ps.projection.Omit != nil && len(row) > BatchBytes {
+		return overAnyBuffer
+	}
 	if !ps.from.Ragged {
 		return bound
 	}
 	extra := bytes.Count(row, []byte{ps.from.Dialect.Sep}) + 1 - len(ps.from.Columns)
 	if extra > fewExtraFields {
-		return 1 << 30 // more than any buffer
+		return overAnyBuffer
 	}
 	return bound + max(extra, 0)*fieldOverhead
 }
@@ -186,6 +201,9 @@ func (ps *Projectors) WriteLong(w io.Writer, row []byte) error {
 
 // writePieces is Append for a long row. If it fails, it has written nothing.
 func (p *Projector) writePieces(w *bufio.Writer, row []byte) (err error) {
+	if p.whole {
+		row = p.strip(row)
+	}
 	switch {
 	case p.whole && p.packer != nil:
 		return p.packer.stream(w, p.scratch, func() ([]byte, error) { return p.packer.appendObject(nil, row, p.ruleFor) })

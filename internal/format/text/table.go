@@ -77,17 +77,19 @@ type Schema struct {
 }
 
 // Resolver returns a new resolver of the columns.
-func (s Schema) Resolver() *row.Resolver {
-	naming := row.NameOrNumber
+func (s Schema) Resolver() *row.Resolver { return row.NewResolver(s.Columns, s.Naming()) }
+
+// Naming returns how options refer to the columns.
+func (s Schema) Naming() row.Naming {
 	switch {
 	case s.Dialect.Format == Lines:
-		naming = row.NoColumns
+		return row.NoColumns
 	case s.Dialect.Format == JSONLines:
-		naming = row.AnyField
+		return row.AnyField
 	case s.Header == nil:
-		naming = row.NumberOnly
+		return row.NumberOnly
 	}
-	return row.NewResolver(s.Columns, naming)
+	return row.NameOrNumber
 }
 
 // mostStoredPreamble leaves half of a raw file's header to the columns.

@@ -150,7 +150,8 @@ func (q *query) firstStates() *rawfile.Header {
 // neither records the mark nor converts numbers.
 func (q *query) lateMark() bool {
 	o, d := &q.options, q.in.Schema().Dialect
-	return o.Sorted && d.Sep == ';' && o.Output.To == format.Unknown && !o.Output.Raw() && o.Output.Dialect(d) == d && q.firstStates() == nil
+	return o.Sorted && d.Sep == ';' && o.Output.To == format.Unknown && !o.Output.Raw() && o.Output.Dialect(d) == d && q.firstStates() == nil &&
+		len(o.Output.Having) == 0
 }
 
 // resolve returns specs with their declared types, and with the names that their columns have in every job.

@@ -17,6 +17,7 @@ const weighedPerBatch = 16
 
 // A sample describes the first rows of the input.
 type sample struct {
+	kept           float64 // the share of the rows that pass the filters
 	rows, rowBytes float64
 	changes        float64 // rows whose key is not that of the row before
 	hashes         map[uint64]struct{}
@@ -44,6 +45,7 @@ func (q *query) takeSample(phase string, config mergesort.Config, look sampler) 
 			if err := c.Wait(); err != nil {
 				return err
 			}
+			defer func() { s.kept = c.KeptShare() }()
 			return c.Each(func(b *source.Batch) error {
 				added, keys, err := look(builder, c, b)
 				if err != nil {
@@ -80,7 +82,7 @@ func (s *sample) add(b *source.Batch, weighed int, keys [][]byte) error {
 
 // rowsIn returns the rows of a whole input.
 func (s *sample) rowsIn(in *source.Input) float64 {
-	return float64(in.TextSize()) * s.rows / s.rowBytes
+	return s.kept * float64(in.TextSize()) * s.rows / s.rowBytes
 }
 
 // groups estimates the different keys among so many rows, as if they were drawn evenly from some set.

@@ -68,6 +68,8 @@ func (o *Options) check() error {
 		return errors.New("--count does not go with --distinct, --head or --tail; alone, it lists each key once")
 	case o.Partial && o.Choice != NoRows:
 		return errors.New("--partial stores the states of -a and --count, and cannot choose rows or groups; choose in the last step")
+	case o.Partial && (len(o.Output.Having) > 0 || !o.Output.Columns.All()):
+		return errors.New("--having, --select and --drop are for results, and --partial stores states; give them in the last step")
 	case o.Partial && o.Output.To == format.Unknown && o.Output.NamesText():
 		return errors.New("--partial writes a raw file, and the name after -o is that of a text file; end it in .raw")
 	case o.Partial && o.Output.To != format.Unknown && o.Output.To != format.Raw:
@@ -111,6 +113,9 @@ func (o *Options) identity() checkpoint.Job {
 func (o *Options) inputOptions() source.Options {
 	in := o.Input
 	in.Columns, in.Opaque = o.columns(), !o.wantsRows()
+	if o.wantsRows() {
+		in.Columns = append(in.Columns, o.Output.Columns.Named()...)
+	}
 	in.ListFields = in.ListFields && o.wantsRows()
 	in.LinesCheck = max(in.LinesCheck, source.LinesUnlikeTable)
 	if len(o.Ops) > 0 {

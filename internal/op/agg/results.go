@@ -57,6 +57,7 @@ func openResults(q *query) (_ *results, err error) {
 	r.assumed = q.in.Schema().Numbers
 	r.layout.SetFormat(r.assumed)
 	r.header = r.layout.Header(q.in.Schema(), r.grouping, false)
+	r.header.Expressions = q.expressions()
 	for i, h := range q.in.Opaque() {
 		if h == nil {
 			continue
@@ -134,7 +135,7 @@ func (r *results) selectColumns() error {
 func (r *results) request() source.Request {
 	columns := r.layout.Columns()
 	request := source.Request{
-		Values: slices.Clone(columns.Values), Numbers: columns.Numbers, Ordered: columns.Ordered, Use: guard.TakesLeast,
+		Values: slices.Clone(columns.Values), Numbers: columns.Numbers, Ordered: columns.Ordered, Use: guard.TakesLeast, NoRows: true,
 		LateMark: r.lateMark() && !r.options.Partial && !r.layout.MakesMarks(),
 	}
 	if r.keyValue >= 0 {
@@ -165,6 +166,9 @@ func (r *results) hashesValues() bool {
 
 // accepts returns the order of the parts in the states under a header, or why the job cannot read them.
 func (r *results) accepts(h *rawfile.Header) (state.PartOrder, error) {
+	if err := sameExpressions(r.header.Expressions, h.Expressions); err != nil {
+		return nil, err
+	}
 	order, err := r.layout.Accepts(&r.header, h)
 	if err == nil && state.HasOtherKeys(&r.header, h) && (r.streams || r.options.Input.Part.N > 0) {
 		err = errors.New("its states are in the order of another release; pass them through xagg --partial, without --sorted and --part")
@@ -226,6 +230,7 @@ func (r *results) stateSortConfig() mergesort.Config {
 	merging.Memory = max(forShort, forLong) // until the longest record is known
 	config := r.sortConfig(r.job.Grant(hashPhase, sortStage), merging)
 	config.Header = r.layout.Header(r.in.Schema(), r.grouping, true)
+	config.Header.Expressions = r.header.Expressions
 	config.RangeLimit = r.rangeLimit()
 	// The records have about the columns that are in use. Many entries of a value set share one record and its key.
 	columns := r.layout.Columns()

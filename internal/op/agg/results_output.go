@@ -45,13 +45,14 @@ func (r *results) openResultOutput() (err error) {
 	}
 	switch {
 	case schema.Dialect.Format == text.Lines:
-		schema.Columns = nil
+		o.Output.CountedLines, schema.Columns = true, nil
 	case schema.Header == nil && schema.Dialect.Format == text.Delimited && o.Output.Raw():
 		schema.Columns = slices.Clone(schema.Columns)
 		for i := range schema.Columns {
 			schema.Columns[i].Name = strconv.Itoa(i + 1)
 		}
 	}
+	o.Output.FixedColumns = true
 	return r.openOutput(schema)
 }
 

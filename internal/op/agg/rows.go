@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/aggregate/state"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/key/guard"
@@ -62,7 +63,8 @@ func openRows(q *query) (_ *rows, err error) {
 	}
 	r.reorders = o.KeepOrder && (!r.grouped || r.sortsGroups())
 
-	schema := q.in.Schema()
+	var schema text.Schema
+	schema, o.Output.Columns = q.in.Written()
 	if r.keyed && len(r.orderBy) == 0 && !r.reorders {
 		schema.Order, schema.Unique = q.in.Order(), r.n == 1 && r.choice != Repeated
 		o.Output.RowIsKey = r.rowIsKey
@@ -75,6 +77,9 @@ func (r *rows) sortsGroups() bool { return r.grouped && len(r.orderBy) > 0 }
 
 func (r *rows) request() source.Request {
 	request := source.Request{Ordered: r.orderBy, LateMark: r.lateMark()}
+	output := r.options.Output
+	request.WritesTo(output.Columns, output.Raw() || r.keepsRuns() || len(output.Having) > 0)
+	request.Present = output.Having.Columns()
 	switch r.choice {
 	case Head:
 		request.Use = guard.TakesFirst

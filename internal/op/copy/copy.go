@@ -2,7 +2,6 @@
 package copy
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/xsort/xsort/internal/format/text"
@@ -21,9 +20,8 @@ const All = -1
 
 // Options describe one job.
 type Options struct {
-	Files  []string // none means stdin
-	Select []string // the columns to keep; none keeps all
-	Head   int64
+	Files []string // none means stdin
+	Head  int64
 	// Salvage copies the intact blocks of raw files that may be damaged: see Operator.Damage.
 	Salvage bool
 	// DescribeStates is how aggregate states are shown, which only their own operator knows.
@@ -94,8 +92,8 @@ func (c *Operator) needs() []mem.Need {
 // Input implements pipeline.RowReader.
 func (c *Operator) Input() ([]string, source.Options, error) {
 	o := c.options
-	o.Input.Opaque, o.Input.Columns = true, o.Select
-	o.Input.ListFields = o.Input.ListFields && len(o.Select) == 0 || o.Output.Raw()
+	o.Input.Opaque, o.Input.Columns = true, o.Output.Columns.Named()
+	o.Input.ListFields = o.Input.ListFields && len(o.Output.Columns.Keep) == 0 || o.Output.Raw()
 	if o.Output.Raw() { // later commands believe its header
 		o.Input.LinesCheck = source.LinesUnlikeTable
 	}
@@ -119,18 +117,17 @@ func (c *Operator) openInput() (err error) {
 
 func (c *Operator) openText() error {
 	o := &c.options
-	request := source.Request{Stored: o.Output.Raw() && len(o.Select) == 0 && c.keepsOrder()}
-	if c.in.Schema().Dialect.Format == text.JSONLines {
-		request.Values = o.Select // so that a field that no row has is an error
-	}
+	request := source.Request{Stored: o.Output.Raw() && o.Output.Columns.All() && c.keepsOrder()}
+	request.WritesTo(o.Output.Columns, o.Output.Raw())
 	if err := c.in.Select(request); err != nil {
 		return err
 	}
-	schema := c.in.Schema()
+	var schema text.Schema
+	schema, o.Output.Columns = c.in.Written()
 	header := schema.RawHeader()
 	line := rawcheck.OrderOf(&header).Line
 	o.Output.RowIsKey = line != nil && line.Identity()
-	return c.openOutput(schema, c.in.Column)
+	return c.openOutput(schema)
 }
 
 // keepsOrder reports whether the input is one raw file that is known not to be several joined end to end.
@@ -153,23 +150,8 @@ func (c *Operator) keepsOrder() bool {
 	return err == nil && len(segments) == 1
 }
 
-// openOutput opens the output for rows of the schema, and passes Select on to it.
-func (c *Operator) openOutput(schema text.Schema, find func(name string) (int, error)) (err error) {
+func (c *Operator) openOutput(schema text.Schema) (err error) {
 	o := &c.options
-	switch {
-	case len(o.Select) == 0:
-	case schema.Dialect.Format == text.Lines:
-		return errors.New("--select needs columns, and the input is plain lines")
-	case schema.Dialect.Format == text.JSONLines:
-		o.Output.Paths = o.Select
-	default:
-		o.Output.Columns = make([]int, len(o.Select))
-		for i, name := range o.Select {
-			if o.Output.Columns[i], err = find(name); err != nil {
-				return err
-			}
-		}
-	}
 	c.out, err = c.job.OpenOutput(pipeline.Write, func(env *job.Env) (*sink.Output, error) { return sink.Open(env, o.Output, schema) })
 	return err
 }

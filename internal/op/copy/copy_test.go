@@ -15,6 +15,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -71,13 +72,13 @@ func TestAProgramsRunsAreShown(t *testing.T) {
 	}{
 		{values, Options{}, `{"Name":"a","At":"1970-01-02T00:00:00.5Z","Data":"AQI=","Tags":{"7":[1.5,null,true,"+Inf"]}}` + "\n" +
 			`{"value":18446744073709551615}` + "\n"},
-		{values, Options{Select: []string{"Data", "value"}, Output: sink.Options{To: format.CSV}}, "Data,value\nAQI=,\n,18446744073709551615\n"},
+		{values, Options{Output: sink.Options{To: format.CSV, Columns: row.Selection{Keep: []row.Pick{{Column: "Data"}, {Column: "value"}}}}}, "Data,value\nAQI=,\n,18446744073709551615\n"},
 		{values, Options{Output: sink.Options{To: format.TSV}},
 			"Name\tAt\tData\tTags\tvalue\na\t1970-01-02T00:00:00.5Z\tAQI=\t" + `{"7":[1.5,null,true,"+Inf"]}` + "\t\n\t\t\t\t18446744073709551615\n"},
 		{rawFile(t, rawfile.Header{Payload: rawfile.PayloadMsgpack}), Options{Output: sink.Options{To: format.CSV}}, ""},
 		{values, Options{Output: sink.Options{To: format.Raw}}, string(values)},
 		{pairs, Options{}, "key\tpayload\n" + `a\x00\xff` + "\t" + `tab\there` + "\n"},
-		{pairs, Options{Select: []string{"payload"}}, "payload\n" + `tab\there` + "\n"},
+		{pairs, Options{Output: sink.Options{Columns: row.Selection{Drop: []string{"key"}}}}, "payload\n" + `tab\there` + "\n"},
 		{rawFile(t, rawfile.Header{}), Options{}, "key\tpayload\n"},
 	} {
 		if got, err := run(t, c.options, c.file); got != c.want || err != nil {

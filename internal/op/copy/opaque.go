@@ -41,6 +41,9 @@ var errMixed = errors.New("it holds another kind of rows than the input before i
 
 func (c *Operator) openOpaque(headers []*rawfile.Header) (err error) {
 	o, options := &opaqueRows{header: *headers[0]}, &c.options
+	if len(options.Input.Steps) > 0 {
+		return fmt.Errorf("%s: it holds no rows of text for --%s; pipe what rawcat shows of it into a second rawcat", c.in.Name(0), options.Input.Steps[0].Flag)
+	}
 	for i, header := range headers {
 		if !o.fits(header) {
 			return fmt.Errorf("%s: %w", c.in.Name(i), errMixed)
@@ -49,7 +52,7 @@ func (c *Operator) openOpaque(headers []*rawfile.Header) (err error) {
 	if err := c.in.Select(source.Request{}); err != nil {
 		return err
 	}
-	if options.Output.Raw() && len(options.Select) == 0 {
+	if options.Output.Raw() && options.Output.Columns.All() {
 		// The order of states says what their groups are, so it is checked, and never dropped.
 		if o.header.Payload != rawfile.PayloadStates && !c.keepsOrder() {
 			o.header.Order, o.header.Unique = nil, false
@@ -67,11 +70,11 @@ func (c *Operator) openView(o *opaqueRows) (err error) {
 	if o.view, err = c.newView(o.header); err != nil {
 		return fmt.Errorf("%s: %w", c.in.Name(0), err)
 	}
-	if o.view.schema.Dialect.Format == text.JSONLines && options.Output.NeedsColumns() && len(options.Select) == 0 {
+	if o.view.schema.Dialect.Format == text.JSONLines && options.Output.NeedsColumns() && len(options.Output.Columns.Keep) == 0 {
 		o.startOutput = func() error { return c.out.Start(c.job.Grant(copyPhase, pipeline.Write)) }
 	}
 	options.Output.BuildsRows = o.view.growth
-	return c.openOutput(o.view.schema, o.view.schema.Resolver().Find)
+	return c.openOutput(o.view.schema)
 }
 
 // fits reports whether rows with that header, which is nil for text, are of this kind. A nil o stands for text.
@@ -81,7 +84,8 @@ func (o *opaqueRows) fits(h *rawfile.Header) bool {
 	}
 	first := &o.header
 	return h.Payload == first.Payload && h.RowIsKey == first.RowIsKey && (h.Payload != rawfile.PayloadStates ||
-		h.StateVersion == first.StateVersion && slices.Equal(h.Operations, first.Operations) && slices.Equal(h.Order, first.Order))
+		h.StateVersion == first.StateVersion && slices.Equal(h.Operations, first.Operations) && slices.Equal(h.Order, first.Order) &&
+			h.Expressions == first.Expressions)
 }
 
 // needs declares showing and writing.

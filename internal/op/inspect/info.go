@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -15,32 +16,33 @@ import (
 
 // info is what --info=json prints of a file. Where files were joined end to end, the header is the first one's.
 type info struct {
-	File       string            `json:"file"`
-	Version    int               `json:"version"`
-	Payload    rawfile.Payload   `json:"payload"`
-	Text       *textInfo         `json:"text,omitempty"`
-	Columns    []columnInfo      `json:"columns"`
-	Nulls      []string          `json:"nulls,omitempty"`
-	Mark       string            `json:"decimal_mark,omitempty"`
-	Thousands  string            `json:"thousands,omitempty"`
-	Operations []string          `json:"operations,omitempty"`
-	SortedBy   []string          `json:"sorted_by"`
-	Unique     bool              `json:"unique"`
-	OrderNote  string            `json:"order_note,omitempty"`
-	Rows       int64             `json:"rows"`
-	Blocks     int64             `json:"blocks"`
-	Segments   int               `json:"segments"`
-	Codec      string            `json:"codec"`
-	FileBytes  int64             `json:"file_bytes"`
-	Stored     int64             `json:"stored_bytes"`
-	Plain      int64             `json:"plain_bytes"`
-	RowBytes   int64             `json:"row_bytes"`
-	Largest    int64             `json:"largest_block_bytes"`
-	FirstKey   *string           `json:"first_key"`
-	LastKey    *string           `json:"last_key"`
-	FirstHex   string            `json:"first_key_hex,omitempty"`
-	LastHex    string            `json:"last_key_hex,omitempty"`
-	Meta       map[string]string `json:"meta,omitempty"`
+	File        string            `json:"file"`
+	Version     int               `json:"version"`
+	Payload     rawfile.Payload   `json:"payload"`
+	Text        *textInfo         `json:"text,omitempty"`
+	Columns     []columnInfo      `json:"columns"`
+	Nulls       []string          `json:"nulls,omitempty"`
+	Mark        string            `json:"decimal_mark,omitempty"`
+	Thousands   string            `json:"thousands,omitempty"`
+	Expressions string            `json:"expressions,omitempty"`
+	Operations  []string          `json:"operations,omitempty"`
+	SortedBy    []string          `json:"sorted_by"`
+	Unique      bool              `json:"unique"`
+	OrderNote   string            `json:"order_note,omitempty"`
+	Rows        int64             `json:"rows"`
+	Blocks      int64             `json:"blocks"`
+	Segments    int               `json:"segments"`
+	Codec       string            `json:"codec"`
+	FileBytes   int64             `json:"file_bytes"`
+	Stored      int64             `json:"stored_bytes"`
+	Plain       int64             `json:"plain_bytes"`
+	RowBytes    int64             `json:"row_bytes"`
+	Largest     int64             `json:"largest_block_bytes"`
+	FirstKey    *string           `json:"first_key"`
+	LastKey     *string           `json:"last_key"`
+	FirstHex    string            `json:"first_key_hex,omitempty"`
+	LastHex     string            `json:"last_key_hex,omitempty"`
+	Meta        map[string]string `json:"meta,omitempty"`
 }
 
 type textInfo struct {
@@ -114,7 +116,7 @@ func describe(name string, segments []rawfile.Segment) *info {
 	h := first.Header
 	i := &info{
 		File: name, Version: first.Version, Payload: h.Payload, Columns: []columnInfo{}, SortedBy: []string{},
-		Nulls: h.Nulls, Mark: h.DecimalMark, Thousands: h.Thousands, Operations: h.Operations,
+		Nulls: h.Nulls, Mark: h.DecimalMark, Thousands: h.Thousands, Operations: h.Operations, Expressions: describeExpressions(h.Expressions),
 		Segments: len(segments), Codec: first.Codec.String(), Meta: h.Meta,
 	}
 	if t := h.Text; t != nil {
@@ -166,6 +168,9 @@ func (i *info) String() string {
 		line("numbers", "decimal comma")
 	}
 	line("operations", i.Operations...)
+	if i.Expressions != "" {
+		line("expressions", i.Expressions)
+	}
 	line("sorted by", i.order())
 	line("rows", fmt.Sprint(i.Rows))
 	line("blocks", fmt.Sprint(i.Blocks))
@@ -206,4 +211,13 @@ func (i *info) order() string {
 		return strings.Join(i.SortedBy, ", ") + " (unique)"
 	}
 	return strings.Join(i.SortedBy, ", ")
+}
+
+// describeExpressions words those of stored states as options, if this release can read them.
+func describeExpressions(stored string) string {
+	steps, err := compute.Decode(stored)
+	if err != nil {
+		return stored
+	}
+	return steps.String()
 }

@@ -78,7 +78,7 @@ func (op *operator) openInputs() (err error) {
 	if op.lookup, err = openSide(op.job, readLookupStage, o.Lookup, append(lookupColumns, op.take...)); err != nil {
 		return err
 	}
-	return pairSides(op.condition, op.rows, op.lookup)
+	return pairSides(op.condition, op.rows, op.lookup, o.Output.Columns)
 }
 
 func (op *operator) Run(j *pipeline.Job) error {

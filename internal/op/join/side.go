@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/pipeline"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source"
 )
 
@@ -61,7 +63,7 @@ func (s *side) resolve(specs []key.Spec) (resolved []key.Spec, places []int, err
 }
 
 // pairSides settles how the values of both inputs compare, and selects them.
-func pairSides(c condition, rows, lookup *side) error {
+func pairSides(c condition, rows, lookup *side, written row.Selection) error {
 	if err := pairKeys(c, rows, lookup); err != nil {
 		return err
 	}
@@ -71,10 +73,18 @@ func pairSides(c condition, rows, lookup *side) error {
 	if err := lookup.selectColumns(c.take, c.sorted); err != nil {
 		return err
 	}
-	if err := rows.selectColumns(nil, c.sorted); err != nil {
+	if err := rows.selectColumns(fieldsOfRows(written, c, lookup), c.sorted); err != nil {
 		return err
 	}
 	return shareKeyFormat(rows, lookup)
+}
+
+// fieldsOfRows returns the fields that a selection names and the lookup cannot give, so that ROWS has to.
+func fieldsOfRows(written row.Selection, c condition, lookup *side) []string {
+	taken := slices.Concat(c.take, lookup.schema.Names())
+	return slices.DeleteFunc(written.Named(), func(path string) bool {
+		return slices.ContainsFunc(taken, func(name string) bool { return text.Within(path, name) || strings.HasPrefix(path, name+"_") })
+	})
 }
 
 // kindsDiffer reports whether keys tell 7 from "7", which they do only if both inputs can.
@@ -166,7 +176,7 @@ func (s *side) selectColumns(taken []string, sorted bool) error {
 		}
 	}
 	if s.isJSON() { // so that a field that no row has is an error
-		request.Values = append(request.Values, taken...)
+		request.Present = taken
 	}
 	if err := s.in.Select(request); err != nil {
 		return err

@@ -35,7 +35,7 @@ func (s *operator) expectedPlan() mergesort.Plan {
 	if config.InputSize == 0 || s.job.Enter(sortPhase, 0) != nil {
 		return plan
 	}
-	sampled := 0
+	sampled, kept := 0, 1.0
 	load, err := mergesort.Weigh(s.job.Env.Context, config, func(b *mergesort.Builder) error {
 		buf, err := b.Input()
 		if err != nil {
@@ -45,6 +45,7 @@ func (s *operator) expectedPlan() mergesort.Plan {
 		if err != nil {
 			return err
 		}
+		defer func() { kept = c.KeptShare() }()
 		return c.Each(func(batch *source.Batch) error {
 			for _, row := range batch.Rows {
 				sampled += len(row)
@@ -56,8 +57,8 @@ func (s *operator) expectedPlan() mergesort.Plan {
 		})
 	})
 	// The job itself will report a bad row. A short first file says too little.
-	if err != nil || int64(sampled) < min(plan.RunMemory/8, config.InputSize/2) || sampled == 0 {
+	if err != nil || sampled == 0 || int64(float64(sampled)/kept) < min(plan.RunMemory/8, config.InputSize/2) {
 		return plan
 	}
-	return plan.Expect(config, load.Times(float64(config.InputSize)/float64(sampled)))
+	return plan.Expect(config, load.Times(kept*float64(config.InputSize)/float64(sampled)))
 }

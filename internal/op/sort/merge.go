@@ -80,6 +80,7 @@ func (s *operator) sortInstead(config mergesort.Config, out *mergeOutput) error 
 	}
 	meter := s.job.Env.Meter
 	meter.RowsIn.Store(0)
+	meter.RowsFiltered.Store(0)
 	meter.Begin(sortPhase, s.in.Size())
 	for i := range s.in.Inputs() {
 		if err := s.eachRow(i, sorter.Add); err != nil {

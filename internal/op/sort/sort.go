@@ -74,6 +74,7 @@ func (s *operator) Input() ([]string, source.Options, error) {
 	for _, spec := range s.options.By {
 		input.Columns = append(input.Columns, spec.Column)
 	}
+	input.Columns = append(input.Columns, s.options.Output.Columns.Named()...)
 	input.SideBySide = s.options.Mode == Merge
 	return s.options.Files, input, nil
 }
@@ -127,7 +128,7 @@ func (o Options) identity() checkpoint.Job {
 	for _, spec := range o.By {
 		keys = append(keys, spec.String(), spec.Version())
 	}
-	return checkpoint.Job{Files: o.Files, Input: o.Input, Output: o.Output.Path, Work: keys, Sorts: true}
+	return checkpoint.Job{Files: o.Files, Input: o.Input, Output: o.Output.Path, Work: keys, Sorts: o.Output.Columns.All()}
 }
 
 func (s *operator) isLines() bool { return s.in.Schema().Dialect.Format == text.Lines }
@@ -141,6 +142,8 @@ func (s *operator) request() (r source.Request) {
 	case o.Mode == Check, o.Mode == Merge && !s.mergesDisorder():
 		r.Check = source.Ascending
 	}
+	r.NoRows = o.Mode == Check
+	r.WritesTo(o.Output.Columns, o.Output.Raw() || s.job.Env.KeepRuns != "" || s.job.Env.Checkpoint != "")
 	if s.isLines() && len(o.By) == 0 {
 		r.Line = &o.Order
 		return r
@@ -178,7 +181,7 @@ func (s *operator) openOutput() (err error) {
 		// Stored runs must open in every later release, so their rows do not depend on a key's encoding.
 		s.payload = linePayload(o.Order, env.KeepRuns == "" && env.Checkpoint == "")
 	}
-	s.schema = s.in.Schema()
+	s.schema, o.Output.Columns = s.in.Written()
 	s.schema.Order, s.schema.Unique = s.in.Order(), o.Order.Unique
 	o.Output.RowIsKey = s.payload.rowIsKey
 	if s.payload.restorer != nil {

@@ -2,6 +2,7 @@ package textreader
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,7 +20,10 @@ func (h *head) checkHeader(schema text.Schema, top text.Head) error {
 	}
 	resolver := schema.Resolver()
 	for _, name := range h.options.Columns {
-		if _, err := resolver.Find(name); err != nil {
+		_, err := resolver.Find(name)
+		_, isNumber := row.ColumnNumber(name)
+		// The errors of expressions say more, unless it is the header that is wrong. A number may be that of a new column.
+		if err != nil && (!h.options.HasExpressions || !isNumber && h.diagnose(top, err) != nil) {
 			return err
 		}
 	}
@@ -60,10 +64,20 @@ func (h *head) checkTitle(top text.Head) error {
 	return nil
 }
 
-// headerError locates err, and adds the remedy if a later line is the header.
-func (h *head) headerError(top text.Head, err error) error {
+func (h *head) whereIs(top text.Head) row.Where {
 	where := h.here()
 	where.Line += int64(top.Skipped + h.dialect.CountLines(h.pending[:top.Start]))
+	return where
+}
+
+// headerError locates err, and adds the remedy if there is one.
+func (h *head) headerError(top text.Head, err error) error {
+	return cmp.Or(h.diagnose(top, err), h.whereIs(top).Wrap(err))
+}
+
+// diagnose returns err with its place and its remedy, if a later line is the header or the text is misread, and otherwise nil.
+func (h *head) diagnose(top text.Head, err error) error {
+	where := h.whereIs(top)
 	wanted := slices.DeleteFunc(slices.Clone(h.options.Columns), func(name string) bool {
 		_, isNumber := row.ColumnNumber(name)
 		return isNumber
@@ -85,7 +99,7 @@ func (h *head) headerError(top text.Head, err error) error {
 	if !utf8.Valid(top.Header) && slices.ContainsFunc(wanted, beyondASCII) {
 		return where.Errorf("%w; the header is not UTF-8: name its encoding, as in %s latin1", err, h.options.flag("encoding"))
 	}
-	return where.Wrap(err)
+	return nil
 }
 
 // findHeader returns the number of the first line that has all the names, or 0.

@@ -34,6 +34,8 @@ func (h *head) beginUnnamed() error {
 	case h.isUTF16():
 		return h.where().Errorf("it is UTF-16, whose lines would be taken apart; decode it with %s utf-16le, or give %s for its bytes",
 			h.options.flag("encoding"), h.options.flag("lines"))
+	case len(h.options.Columns) > 0:
+		return h.beginLinesOrTable(h.options.Columns[0])
 	case check == AnyLines:
 		return h.dropFooter()
 	case check == NoLines:
@@ -56,6 +58,24 @@ func (h *head) beginUnnamed() error {
 	h.options.Notice("%s starts with a header, so it is read as a table; %s", h.where(), remedy)
 	h.becomeTable()
 	return h.beginDelimited()
+}
+
+// beginLinesOrTable begins input of which the options name only the column of lines. A table may have one of that name too.
+func (h *head) beginLinesOrTable(column string) error {
+	line := bytes.TrimPrefix(h.peekAt(0), []byte(text.BOM))
+	isJSON := false
+	text.EachJSONMember(line, func(name, _ []byte) { isJSON = isJSON || string(name) == column })
+	if isJSON {
+		h.becomeTable()
+		return h.beginJSON()
+	}
+	if mostColumns(line, h.options.Sep) <= h.options.MostColumns {
+		if top, err := text.ReadHead(line, true, h.options.Sep, text.QuotedUnlessTab); err == nil && slices.ContainsFunc(top.Names, sameName(column)) {
+			h.becomeTable()
+			return h.beginDelimited()
+		}
+	}
+	return h.dropFooter()
 }
 
 // isUTF16 reports whether undecoded bytes start with its byte order mark, and have a line feed in its spelling.

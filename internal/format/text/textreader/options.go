@@ -47,8 +47,9 @@ type Options struct {
 	Ragged, KeepEmpty, Rejects, DecimalComma bool
 
 	// Columns are those that the job's options mention, by name or number.
-	Columns    []string
-	LinesCheck LinesCheck
+	Columns        []string
+	HasExpressions bool
+	LinesCheck     LinesCheck
 	// AllValues says that the job needs the value of every field, not only of the columns that it selects.
 	AllValues bool
 	// ListFields says that it needs the names of the fields, as for a header.

@@ -1,0 +1,109 @@
+package row
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/xsort/xsort/internal/key"
+)
+
+// A Selection chooses the columns of an output, by those that it keeps or by those that it drops. The zero value keeps all.
+type Selection struct {
+	Keep []Pick
+	Drop []string
+}
+
+// A Pick is a column to keep, under a new name unless that is empty.
+type Pick struct{ Name, Column string }
+
+// AddKept adds a list such as id,total=amount_sum.
+func (s *Selection) AddKept(list string) error {
+	for _, item := range key.Split(list, ',') {
+		name, column, renames := key.Cut(item, '=')
+		if !renames || name == "" || column == "" {
+			name, column = "", item
+		}
+		s.Keep = append(s.Keep, Pick{key.Unescape(name), key.Unescape(column)})
+	}
+	return s.check()
+}
+
+// AddDropped adds a list of columns.
+func (s *Selection) AddDropped(list string) error {
+	for _, item := range key.Split(list, ',') {
+		s.Drop = append(s.Drop, key.Unescape(item))
+	}
+	return s.check()
+}
+
+func (s Selection) check() error {
+	if len(s.Keep) > 0 && len(s.Drop) > 0 {
+		return errors.New("--select and --drop both choose the columns; give one of them")
+	}
+	return nil
+}
+
+// All reports whether the selection keeps every column as it is.
+func (s Selection) All() bool { return len(s.Keep)+len(s.Drop) == 0 }
+
+// Flag returns the option that gave the selection.
+func (s Selection) Flag() string {
+	if len(s.Drop) > 0 {
+		return "--drop"
+	}
+	return "--select"
+}
+
+// String words the selection as an option. It is empty for All.
+func (s Selection) String() string {
+	if s.All() {
+		return ""
+	}
+	return s.Flag() + " " + ListNames(s.Named())
+}
+
+// Named returns the columns that the selection mentions.
+func (s Selection) Named() []string {
+	names := slices.Clone(s.Drop)
+	for _, pick := range s.Keep {
+		names = append(names, pick.Column)
+	}
+	return names
+}
+
+// Resolve returns the columns of a table that are kept, in their new order, and their new names, or "" for the old.
+func (s Selection) Resolve(r *Resolver) (columns []int, names []string, err error) {
+	for _, pick := range s.Keep {
+		if pick.Name != "" {
+			if _, err := r.Find(pick.Name + "=" + pick.Column); err == nil {
+				pick = Pick{Column: pick.Name + "=" + pick.Column}
+			}
+		}
+		column, err := r.Find(pick.Column)
+		if err != nil {
+			return nil, nil, fmt.Errorf("--select: %w", err)
+		}
+		columns, names = append(columns, column), append(names, pick.Name)
+	}
+	if len(s.Keep) > 0 {
+		return columns, names, nil
+	}
+	dropped := make([]bool, len(r.columns))
+	for _, name := range s.Drop {
+		column, err := r.Find(name)
+		if err != nil {
+			return nil, nil, fmt.Errorf("--drop: %w", err)
+		}
+		dropped[column] = true
+	}
+	for column := range r.columns {
+		if !dropped[column] {
+			columns = append(columns, column)
+		}
+	}
+	if columns == nil {
+		return nil, nil, errors.New("--drop leaves no column")
+	}
+	return columns, make([]string, len(columns)), nil
+}
