@@ -122,7 +122,7 @@ func (h *head) judgeLines(check LinesCheck) verdict {
 		}
 		at += len(line)
 	}
-	if at > 0 && h.judgeLinesAt(at, LinesUnlikeTable) == clearlyTable {
+	if at > 0 && h.judgeLinesAt(at, LinesUnlikeTable) != justLines {
 		return maybeTable
 	}
 	return justLines
