@@ -6,9 +6,9 @@ section: utils
 maintainer: The xsort authors
 license: MIT
 description: |
-  sort, group and join data larger than memory
-  xsort, xagg, xjoin and rawcat work on lines, CSV, TSV and JSON Lines under a
-  hard cap on resident memory.
+  sort, group, join and compare data larger than memory
+  xsort, xagg, xjoin, xdiff and rawcat work on lines, CSV, TSV and JSON Lines
+  under a hard cap on resident memory.
 contents:
   - { src: bin/*, dst: /usr/bin/ }
   - { src: share, dst: /usr/share, type: tree }

@@ -56,6 +56,7 @@ const (
 	Parts                          // --part, --allow-repeat, --allow-missing
 	Lookup                         // the input options once more, as --lookup-skip and so on
 	Having                         // --having
+	Sides                          // the input options for each of two inputs, as --old-skip and --new-skip; and --part
 )
 
 // An Invocation is one run of a command.
@@ -64,10 +65,13 @@ type Invocation struct {
 	Args   []string
 	Input  source.Options
 	Lookup source.Options
+	Sides  [2]source.Options
 	Output sink.Options
 	Result sink.ResultUse
 	Files  *sink.Files
 	Flags  *pflag.FlagSet
+	// Differs, if the command sets it, makes the exit status 1 although the job has succeeded.
+	Differs bool
 
 	cuts int // --cuts
 }
@@ -75,6 +79,7 @@ type Invocation struct {
 // The exit statuses.
 const (
 	exitDisorder = 1
+	exitDiffers  = 1
 	exitError    = 2
 )
 
@@ -90,11 +95,14 @@ func Main(c Command) {
 	console, fsys := &console{file: os.Stderr}, fileSystem()
 	files := sink.NewFiles(fsys, os.Stdin, os.Stdout)
 	defer markFailure(files, errors.New("a panic that guard has let through"))
-	err := guard(func() error { return c.run(os.Args[1:], console, fsys, files) })
+	inv := &Invocation{Files: files}
+	err := guard(func() error { return c.run(os.Args[1:], console, fsys, inv) })
 	if err == nil {
 		err = closeStdout(os.Stdout)
 	}
-	if err == nil {
+	if err == nil && inv.Differs {
+		os.Exit(exitDiffers)
+	} else if err == nil {
 		os.Exit(0)
 	}
 	if _, silent := errors.AsType[silentError](err); !silent {
@@ -147,14 +155,15 @@ func guard(run func() error) (err error) {
 	return run()
 }
 
-func (c Command) run(args []string, console *console, fsys vfs.FS, files *sink.Files) error {
+func (c Command) run(args []string, console *console, fsys vfs.FS, inv *Invocation) error {
 	var s settings
+	files := inv.Files
 	flags := c.defineFlags(&s)
 	err := parse(c.Name, flags, args, &s)
 	if err == nil {
 		s.output.Having, err = compute.Parse(s.having)
 	}
-	inv := c.newInvocation(&s, flags, files)
+	*inv = *c.newInvocation(&s, flags, files)
 	if err != nil {
 		inv.registerUnparsed(args)
 		return err
@@ -199,7 +208,11 @@ func (c Command) newInvocation(s *settings, flags *pflag.FlagSet, files *sink.Fi
 	}
 	inv.Output.SureOfMark = s.input.DecimalMark == ',' || s.lookup.DecimalMark == ','
 	inv.Output.Continues = s.input.Shard.J > 1 || s.input.Part.J > 1 || s.input.ByteRange.From > 0
-	if c.Takes&Lookup == 0 { // the rows of a join are not those of its input
+	if c.Takes&Sides != 0 {
+		inv.Sides, inv.Input.Reject = s.sideOptions(flags), ""
+		inv.Output.SureOfMark = inv.Sides[0].DecimalMark == ',' || inv.Sides[1].DecimalMark == ','
+	}
+	if c.Takes&(Lookup|Sides) == 0 { // the rows of a join or a diff are not those of its input
 		s.coverage.Combines, s.coverage.WritesRaw = c.Takes&Parts != 0, s.output.Raw()
 		inv.Input.Ledger = &coverage.Ledger{Policy: s.coverage}
 		inv.Output.Ledger = inv.Input.Ledger

@@ -18,6 +18,9 @@ func (inv *Invocation) registerShared(trace string) {
 	inv.registerResult(inputs[:1])
 	inv.Files.AddWritten("--reject", inv.Input.Reject)
 	inv.Files.AddWritten("--"+lookupPrefix+"reject", inv.Lookup.Reject)
+	for i, prefix := range sidePrefixes {
+		inv.Files.AddWritten("--"+prefix+"reject", inv.Sides[i].Reject)
+	}
 	inv.Files.AddWritten("--trace", trace)
 }
 

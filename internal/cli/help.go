@@ -11,10 +11,17 @@ import (
 const (
 	aboutGroup  = "Help"
 	lookupGroup = "Lookup input"
-	lookupAbout = "These mean the same as the input options, for LOOKUP alone. Without them the input options apply to both, " +
-		"except those that name a column or a file."
-	exitAbout = "0 if the output is complete and correct, 1 if the input is out of order, 2 for any other error."
+	sidesGroup  = "One input"
+	exitAbout   = "0 if the output is complete and correct, 1 if the input is out of order (or, under xdiff --exit-code, differs), 2 for any other error."
 )
+
+// groupAbout stands in for the descriptions of a group that repeats the input options.
+var groupAbout = map[string]string{
+	lookupGroup: "These mean the same as the input options, for LOOKUP alone. Without them the input options apply to both, " +
+		"except those that name a column or a file.",
+	sidesGroup: "These mean the same as the input options, for the first or the second input alone. The input options apply to both, " +
+		"except that --reject is for the second.",
+}
 
 // An option is a flag as the help, the manual page and the completions show it.
 type option struct {
@@ -96,8 +103,8 @@ func (c Command) help(flags *pflag.FlagSet) string {
 	}
 	for _, s := range sections(flags) {
 		fmt.Fprintf(&b, "\n%s:\n", s.title)
-		if s.title == lookupGroup {
-			wrap(&b, "", 2, lookupAbout)
+		if about := groupAbout[s.title]; about != "" {
+			wrap(&b, "", 2, about)
 			wrap(&b, "", 6, strings.Join(s.names(), " "))
 			continue
 		}
@@ -176,8 +183,8 @@ func (c Command) manual(flags *pflag.FlagSet) string {
 	b.WriteString(".SH OPTIONS\n")
 	for _, s := range sections(flags) {
 		fmt.Fprintf(&b, ".SS %s\n", roff(s.title))
-		if s.title == lookupGroup {
-			fmt.Fprintf(&b, "%s\n.IP\n%s\n", roff(lookupAbout), roff(strings.Join(s.names(), ", ")))
+		if about := groupAbout[s.title]; about != "" {
+			fmt.Fprintf(&b, "%s\n.IP\n%s\n", roff(about), roff(strings.Join(s.names(), ", ")))
 			continue
 		}
 		for _, o := range s.options {
@@ -188,7 +195,7 @@ func (c Command) manual(flags *pflag.FlagSet) string {
 			fmt.Fprintf(&b, "\\fB%s\\fI%s\\fR\n%s\n", roff("--"+o.long), roff(o.valueSuffix()), roff(o.description()))
 		}
 	}
-	others := slices.DeleteFunc([]string{"xsort", "xagg", "xjoin", "rawcat", "sort"}, func(name string) bool { return name == c.Name })
+	others := slices.DeleteFunc([]string{"xsort", "xagg", "xjoin", "xdiff", "rawcat", "sort"}, func(name string) bool { return name == c.Name })
 	fmt.Fprintf(&b, ".SH EXIT STATUS\n%s\n.SH SEE ALSO\n.BR %s (1)\n", roff(exitAbout), strings.Join(others, " (1),\n.BR "))
 	return b.String()
 }

@@ -55,6 +55,9 @@ func (c Command) defineFlags(s *settings) *pflag.FlagSet {
 		defineInput(flags, &s.lookup, lookupPrefix)
 		Group(flags, lookupGroup)
 	}
+	if c.Takes&Sides != 0 {
+		defineSides(flags)
+	}
 	s.defineOutput(flags)
 	s.defineResources(flags, c.Takes)
 	s.defineCluster(flags, c.Takes)
@@ -203,8 +206,10 @@ func (s *settings) defineCluster(flags *pflag.FlagSet, takes Shared) {
 	flags.Var(&s.input.Shard, "shard", "read only piece `J/N` of the input file, cut between rows")
 	flags.Var(&s.input.ByteRange, "byte-range", "read only the bytes `FROM-TO` of the input file, as --cuts lists them")
 	flags.Func("cuts", "print the byte ranges of `N` shards of the input, one a line, and stop", Count(1, func(n int) { s.cuts = n }))
-	if takes&Parts != 0 {
+	if takes&(Parts|Sides) != 0 {
 		flags.Var(&s.input.Part, "part", "read only key range `J/N` of sorted raw files")
+	}
+	if takes&Parts != 0 {
 		flags.BoolVar(&s.coverage.AllowRepeat, "allow-repeat", false, "count rows again that stored states or another shard already have")
 		flags.BoolVar(&s.coverage.AllowMissing, "allow-missing", false, "combine shards although some are missing")
 	}

@@ -21,6 +21,7 @@ var spillingJobs = map[string]string{
 	"xsort":  "xsort --by k @bad.csv --reject rejects -o out.csv" + spills,
 	"xagg":   "xagg @rows.csv -o out.csv -S 8K --batch-size 2" + someOps,
 	"xjoin":  "xjoin @rows.csv @prices.csv --unmatched new.csv -o out.csv -S 4K" + onRanges,
+	"xdiff":  "xdiff --on id @rows.csv @later.csv -o out.csv -S 4K --batch-size 2",
 	"rawcat": "rawcat @rows.csv @rows.csv.gz --to table -o new.txt",
 }
 

@@ -38,6 +38,10 @@ var faultJobs = map[string]string{
 	"xjoin in memory":   "xjoin @bad.csv @prices.csv --reject rejects --unmatched lost.csv -o out.csv" + onRanges,
 	"xjoin spilling":    "xjoin --full @rows.raw @prices.csv -o out.csv -S 4K --batch-size 2" + onRanges,
 	"xjoin sorted":      "xjoin --sorted --on k @sorted.csv @sorted-prices.csv --unmatched new.csv -o out.csv.gz",
+	"xdiff spilling":    "xdiff --on id @rows.raw @later.csv -o out.csv -S 4K --batch-size 2",
+	"xdiff sorted":      "xdiff --sorted --on id @bad.csv @rows.jsonl --old-reject rejects --with-old",
+	"xdiff apply":       "xdiff --apply --on id @rows.csv.gz @changes.csv -o out.csv -S 8K",
+	"xdiff rows":        "xdiff --ignore id @later.csv @rows.csv -o out.raw -S 16K",
 	"rawcat stage":      "rawcat @rows.csv.zst @bad.csv --reject rejects -o out.raw",
 	"rawcat table":      "rawcat @rows.raw --to table -o out.txt",
 	"rawcat shard":      "rawcat @rows.csv --shard 2/3",
@@ -88,7 +92,7 @@ func faultPlans() (plans []faultfs.Plan) {
 }
 
 // clearError is one line that names a place and the system's cause, after any notices.
-var clearError = regexp.MustCompile(`(?m)^(xsort|xagg|xjoin|rawcat): \S+: .*(input/output error|no space left on device).*\n\z`)
+var clearError = regexp.MustCompile(`(?m)^(xsort|xagg|xjoin|xdiff|rawcat): \S+: .*(input/output error|no space left on device).*\n\z`)
 
 func (t trial) tryFault(want expectation, plan faultfs.Plan) outcome {
 	t.Helper()

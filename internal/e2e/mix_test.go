@@ -117,7 +117,7 @@ type mix struct {
 }
 
 func (d drawer) job() measuredJob {
-	m := oneOf(d, d.sortTable, d.sortTable, d.sortLines, d.merge, d.results, d.results, d.chooseRows, d.join, d.join, d.join, d.copy)()
+	m := oneOf(d, d.sortTable, d.sortTable, d.sortLines, d.merge, d.results, d.results, d.chooseRows, d.join, d.join, d.join, d.diff, d.diff, d.copy)()
 	m.command += d.sometimes(4, d.expressions(m.command))
 	if m.output == "" {
 		m.output = "out" + oneOf(d, "", "", ".csv", ".tsv", ".jsonl", ".raw", ".csv.gz", ".csv.zst", ".jsonl.gz")
@@ -301,6 +301,27 @@ func (d drawer) join() mix {
 		mode, m.sides = " --unmatched unmatched", append(m.sides, "unmatched")
 	}
 	m.command = "xjoin" + on + mode
+	return m
+}
+
+func (d drawer) diff() mix {
+	table := d.table()
+	m := mix{command: "xdiff --on id" + oneOf(d, "", "", ":num", ",day:date")}
+	old, second := poolFile(d.t, table+d.form()), poolFile(d.t, table+".later.csv")
+	switch d.IntN(8) {
+	case 0, 1:
+		m.command, second = m.command+" --apply", poolFile(d.t, table+".changes.csv")
+	case 2:
+		m.command += " --with-old --types v:num"
+	case 3:
+		old, second = second, old
+	case 4:
+		old, m.feed = "-", poolFile(d.t, table+oneOf(d, ".csv", ".csv.zst"))
+	}
+	if m.command += d.sometimes(4, " --sorted"); table != "huge" && d.IntN(5) == 0 && !strings.Contains(m.command, "--apply") {
+		m.command = "xdiff" + oneOf(d, "", " --ignore id,day,v,note") // a row is in its key too, so a huge one would not fit
+	}
+	m.inputs = old + " " + second
 	return m
 }
 

@@ -19,6 +19,9 @@ func TestEveryCommandKeepsTheCap(t *testing.T) {
 		"xagg rows":       "xagg --by k --order-by v:num --tail 2 --keep-order @many.raw",
 		"xjoin in memory": "xjoin --on k --left @many.csv @small.csv",
 		"xjoin spilling":  "xjoin --on k --full --between day=from..to @many.csv @large.csv",
+		"xdiff":           "xdiff --on id @many.csv @many.later.csv",
+		"xdiff long":      "xdiff --on id --with-old @huge.csv @huge.later.csv",
+		"xdiff rows":      "xdiff @long.jsonl @long.later.csv",
 		"rawcat wide":     "rawcat --to jsonl @wide.csv.zst",
 		"rawcat long":     "rawcat --to tsv @long.zstd.raw",
 	} {

@@ -66,18 +66,20 @@ func poolTable(r *rand.Rand, rows, keys, further, noteSize, rarely int) string {
 
 // forms make, from the table $T.csv, the file $OUT that has the form's name after the table's.
 var forms = map[string]string{
-	".tsv":        "rawcat $T.csv -o $OUT",
-	".jsonl":      "rawcat $T.csv -o $OUT",
-	".csv.gz":     "rawcat $T.csv -o $OUT",
-	".csv.zst":    "rawcat -S 16M $T.csv -o $OUT",
-	".jsonl.gz":   "rawcat $T.csv -o $OUT",
-	".raw":        "rawcat $T.csv -o $OUT",
-	".zstd.raw":   "rawcat --compress zstd $T.csv -o $OUT",
-	".utf16.csv":  `{ printf '\xff\xfe'; iconv -f UTF-8 -t UTF-16LE $T.csv; } > $OUT`,
-	".bad.csv":    "sed '0~300s/,/,,/' $T.csv > $OUT",
-	".noisy.csv":  `{ echo "# exported"; cat $T.csv; head -n 1 $T.csv; echo "# end"; echo Total; } > $OUT`,
-	".sorted.csv": "xsort --by k:text $T.csv -o $OUT",
-	".sorted.raw": "xsort --by k:text $T.csv -o $OUT",
+	".tsv":         "rawcat $T.csv -o $OUT",
+	".jsonl":       "rawcat $T.csv -o $OUT",
+	".csv.gz":      "rawcat $T.csv -o $OUT",
+	".csv.zst":     "rawcat -S 16M $T.csv -o $OUT",
+	".jsonl.gz":    "rawcat $T.csv -o $OUT",
+	".raw":         "rawcat $T.csv -o $OUT",
+	".zstd.raw":    "rawcat --compress zstd $T.csv -o $OUT",
+	".utf16.csv":   `{ printf '\xff\xfe'; iconv -f UTF-8 -t UTF-16LE $T.csv; } > $OUT`,
+	".bad.csv":     "sed '0~300s/,/,,/' $T.csv > $OUT",
+	".noisy.csv":   `{ echo "# exported"; cat $T.csv; head -n 1 $T.csv; echo "# end"; echo Total; } > $OUT`,
+	".later.csv":   "sed '2~9d; 3~7s/,k/,x/; 1~5s/Über/\"\"/' $T.csv > $OUT", // in the order of id still
+	".changes.csv": "sed '2~3d; 1s/^/change,/; 3~6s/^/delete,/; 4~6s/^/update,/; 6~6s/^/insert,/; 7~6s/^/old,/' $T.csv > $OUT",
+	".sorted.csv":  "xsort --by k:text $T.csv -o $OUT",
+	".sorted.raw":  "xsort --by k:text $T.csv -o $OUT",
 	".pieces": `mkdir $OUT; xsort --by k:text $T.csv | tail -n +2 | split -n r/100 -d - $OUT/rows
 		for f in $OUT/rows*; do { head -n 1 $T.csv; cat $f; } > $f.csv; rm $f; done`,
 }

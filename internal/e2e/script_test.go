@@ -22,7 +22,7 @@ import (
 
 const scriptDir = "internal/e2e/testdata/script"
 
-var commands = []string{"xsort", "xagg", "xjoin", "rawcat"}
+var commands = []string{"xsort", "xagg", "xjoin", "xdiff", "rawcat"}
 
 // buildDir holds the commands in plain/, and in spilling/ wrappers that run them with -S 1b.
 var buildDir string
@@ -52,7 +52,7 @@ func TestMain(m *testing.M) {
 //
 // Besides testscript's own commands and conditions, a script has:
 //
-//	xsort, xagg, xjoin, rawcat   the commands; "! xsort" expects exit status 2 and one line on stderr
+//	xsort, xagg and so on        the commands; "! xsort" expects exit status 2 and one line on stderr
 //	sh 'a | b'                   bash, with -euo pipefail
 //	status N command ...         expects that exit status
 //	[gnusort]                    sort on the PATH is GNU's; never false in CI

@@ -32,6 +32,8 @@ var settingsJobs = []string{
 	"xjoin --on k --asof day=from --unmatched new.csv --reject new.txt --types v:num in.csv prices.csv",
 	"xjoin --on k --strict --between day=from..to in.csv prices.csv",
 	"xjoin --on k --first prices.csv in.csv",
+	"xdiff --on id --new-types v:num --new-null k=k1 --reject new.txt --old-ragged in.csv in.csv",
+	"xdiff --ignore id,note --old-null k=k2 --types v:num in.csv in.csv",
 	"rawcat --types v:num in.csv -o new.jsonl.gz",
 }
 

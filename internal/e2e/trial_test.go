@@ -36,6 +36,7 @@ rawcat rows.csv -o rows.csv.gz; rawcat rows.csv -o rows.csv.zst; rawcat rows.csv
 sed '20s/,/,,/; 150s/,/,,/' rows.csv > bad.csv
 xsort --by k rows.csv -o sorted.csv; xsort --by k prices.csv -o sorted-prices.csv
 for j in 1 2 3; do xsort --by k --shard $j/3 rows.csv -o part$j.csv; xsort --by k part$j.csv -o part$j.raw; done
+sed '2~9d; 3~7s/,k/,x/' sorted.csv > later.csv; xdiff --on id rows.csv later.csv -o changes.csv
 xagg --by k -a count,sum:v,median:v --partial rows.csv -o states.raw
 `
 

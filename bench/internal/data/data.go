@@ -159,5 +159,5 @@ func (s Store) write(w io.Writer, in *Input) error {
 // newGen seeds by the name's stem, so that one table has the same rows in every format.
 func newGen(seed uint64, name string, rows int, scale float64) *Gen {
 	stem, _, _ := strings.Cut(name, ".")
-	return &Gen{Rand: rand.New(rand.NewPCG(seed, xxh3.HashString(stem))), Rows: rows, scale: scale}
+	return &Gen{Rand: rand.New(rand.NewPCG(seed, xxh3.HashString(stem))), Rows: rows, scale: scale, seed: seed}
 }

@@ -12,6 +12,7 @@ type Gen struct {
 	*rand.Rand
 	I, Rows int // this row's number from 0, and how many there are
 	scale   float64
+	seed    uint64
 	row     []byte
 }
 

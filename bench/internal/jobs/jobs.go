@@ -47,7 +47,7 @@ type Suite struct {
 }
 
 // Suites is every suite, in the order of a report.
-var Suites = []Suite{core, orders, h2o, joins, expressions, functions, keys, aggregates, formats, staging, shapes, library, small, caps, threads, paging, explain, slowDisk}
+var Suites = []Suite{core, orders, h2o, joins, diffs, expressions, functions, keys, aggregates, formats, staging, shapes, library, small, caps, threads, paging, explain, slowDisk}
 
 // Select returns the suites with only those jobs that a pattern names: by suite, by job, or as suite/job.
 func Select(patterns []string) (selected []Suite, err error) {
@@ -109,7 +109,7 @@ var inputs = append(data.SortedParts(4),
 	data.Records, data.URLs, data.Ints, data.Codes, data.Sales, data.SalesJSON, data.Prices,
 	data.Accounts, data.Decimals, data.Floats, data.Sizes, data.Versions, data.Log, data.Phrases, data.SomeURLs, data.Sorted,
 	data.H2O, data.Products, data.Customers, data.Readings, data.Bands, data.Keys, data.LongRows, data.ManyColumns(200, 300_000),
-	data.LineItems, data.Orders, data.Buyers,
+	data.LineItems, data.Orders, data.Buyers, data.OldSales, data.NewSales,
 	data.Sales.As("sales-4m.csv", mediumRows),
 	data.Sales.As("sales-4m.csv.gz", mediumRows),
 	data.Sales.As("sales-4m.csv.zst", mediumRows),

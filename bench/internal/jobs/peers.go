@@ -98,7 +98,7 @@ func (j Job) Reference() Peer {
 	return reference
 }
 
-var ownCommands = []string{"xsort", "xagg", "xjoin", "rawcat", "gosort"}
+var ownCommands = []string{"xsort", "xagg", "xjoin", "xdiff", "rawcat", "gosort"}
 
 // Own spells out a command line of our commands.
 func Own(line string, s Settings) proc.Pipeline {

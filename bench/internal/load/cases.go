@@ -59,6 +59,12 @@ var Subjects = []Subject{
 			{Name: "xjoin", Command: "xjoin --on product --between day=valid_from..valid_until --take price IN", Model: check.Joined(priceOfDay)},
 		}
 	}},
+	{Name: "snapshots", Make: func(size, _ int64) ([]*data.Input, []Try) {
+		old := sized(data.OldSales, size/2)
+		return []*data.Input{old, data.NewSales.As(data.NewSales.Name, old.Rows)}, []Try{
+			{Name: "xdiff", Command: "xdiff --on id --with-old IN", Model: check.Changes, MaxTemp: sortTemp},
+		}
+	}},
 
 	{Name: "empty-lines", Shape: true, Make: func(size, _ int64) ([]*data.Input, []Try) {
 		rows := size / 4 // each row costs more than its one byte
@@ -66,6 +72,7 @@ var Subjects = []Subject{
 			{Name: "xsort", Command: "xsort IN", Model: check.Sorted(bytes.Compare, 0)},
 			{Name: "xagg", Command: "xagg --count IN", Model: exactly(fmt.Sprint(rows, "\t\n"))},
 			{Name: "xjoin", Command: "xjoin --anti --csv --no-header --on 1 IN IN", Model: check.Sorted(bytes.Compare, 0)},
+			{Name: "xdiff", Command: "xdiff --lines IN IN", Model: noChanges, MaxTemp: 20}, // a row's tag and key are 16 bytes
 			{Name: "rawcat", Command: roundTrip, Model: check.Sorted(bytes.Compare, 0)},
 		}
 	}},
@@ -126,6 +133,7 @@ func everyCommand(options string) []Try {
 		{Name: "xsort", Command: "xsort --by k:text IN " + options, Model: check.Sorted(check.ByColumn(1), 0)},
 		{Name: "xagg", Command: "xagg --by k:text -a count,median:id,distinct:v,max:v:text IN " + options, Model: check.Groups},
 		{Name: "xjoin", Command: "xjoin --on k:text --first --take id IN IN " + options, Model: check.Joined(firstWithKey)},
+		{Name: "xdiff", Command: "xdiff --on id IN IN " + options, Model: noChanges},
 		{Name: "rawcat", Command: "rawcat --to raw IN " + options + " | rawcat " + options, Model: unchanged},
 	}
 }
@@ -157,7 +165,7 @@ func manyFiles(size, _ int64) (inputs []*data.Input, tries []Try) {
 		}
 		inputs = append(inputs, in)
 	}
-	tries = slices.DeleteFunc(everyCommand(""), func(t Try) bool { return t.Name == "xjoin" })
+	tries = slices.DeleteFunc(everyCommand(""), func(t Try) bool { return t.Name == "xjoin" || t.Name == "xdiff" })
 	return inputs, append(tries, Try{Name: "merge", Command: "xsort -m --by k:text IN", Model: check.Sorted(check.ByColumn(1), 0)})
 }
 
@@ -196,6 +204,15 @@ func firstWithKey(lookup string) (func(row []byte) string, error) {
 		return nil
 	})
 	return func(row []byte) string { return first[xxh3.Hash128(check.Field(row, 1))] }, err
+}
+
+// noChanges wants a header alone.
+func noChanges(_ []string, output string) error {
+	sum, err := check.Sum(output)
+	if err == nil && sum.Lines != 1 {
+		return fmt.Errorf("%d lines, where the inputs are equal", sum.Lines)
+	}
+	return err
 }
 
 func exactly(want string) check.Model {

@@ -1,0 +1,142 @@
+package diff
+
+import (
+	"slices"
+
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/sink"
+)
+
+// A change is a value of the column change.
+type change string
+
+// The changes. A row of a snapshot has none.
+const (
+	inserted change = "insert"
+	updated  change = "update"
+	deleted  change = "delete"
+	before   change = "old"
+	noChange change = ""
+)
+
+// A result describes the rows that are written. They are built in the base's format, and the sink converts them.
+type result struct {
+	*table
+	schema text.Schema
+	lead   int   // the number of columns before those of the data
+	shown  []int // the table's column for each of those
+	// names has, for each of the table's columns, its name in the result.
+	names []string
+	// overhead is the most that names and punctuation add to a row.
+	overhead int
+
+	writers [2]*text.RowWriter
+	// copiesFields says that a side's fields keep their bytes, and keepsRows that the base's whole rows do.
+	copiesFields [2]bool
+	keepsRows    bool
+}
+
+func newResult(t *table, output sink.Options) (_ *result, err error) {
+	r := &result{table: t, schema: t.base.schema, names: make([]string, len(t.columns))}
+	r.schema.Order, r.schema.Unique = nil, false
+	r.schema.Ragged = t.base.is(text.Delimited) && (t.base.schema.Ragged || t.other.schema.Ragged)
+	r.schema.Dialect = r.dialect(output)
+	r.chooseColumns()
+	r.keepsRows = t.Apply && r.schema.Dialect == t.base.schema.Dialect && (len(r.shown) == len(t.base.names) || t.base.is(text.JSONLines))
+	writer := text.NewRowWriter(r.schema)
+	if !r.keepsRows {
+		header, err := writer.Header()
+		if r.schema.Preamble = nil; err != nil {
+			return nil, err
+		} else if !t.base.lacksHeader() {
+			r.schema.Header = header
+		}
+	}
+	for i, s := range t.sides {
+		r.writers[i], r.copiesFields[i] = writer, r.canCopyFields(s)
+		if r.writerRespells() && !s.writesNumbersAs(t.base) {
+			own := r.schema
+			own.Numbers = s.schema.Numbers
+			r.writers[i] = text.NewRowWriter(own)
+		}
+	}
+	return r, nil
+}
+
+// writerRespells reports whether the format has its own spelling of numbers, so that its writer must know that of each side.
+func (r *result) writerRespells() bool { return r.schema.Dialect.Format != text.Delimited }
+
+// dialect returns that of the base, unless the output can hold more.
+func (r *result) dialect(output sink.Options) text.Dialect {
+	own := r.base.schema.Dialect
+	wanted := output.Dialect(own)
+	switch {
+	case own.Format == text.Lines && !r.Apply:
+		return text.CSV()
+	case own.Format != text.Delimited || own.Quoted || writtenAlike(wanted, own):
+		return own
+	case wanted.Format == text.Delimited:
+		return wanted
+	}
+	return text.CSV()
+}
+
+func (r *result) chooseColumns() {
+	var columns []text.Column
+	if !r.Apply {
+		r.lead, columns = leadColumns, []text.Column{{Name: changeColumn}, {Name: changedColumn}}
+	}
+	for c, column := range r.columns {
+		if !column.written {
+			continue
+		}
+		var described text.Column
+		for _, s := range []*side{r.other, r.base} {
+			if s.places[c] >= 0 && !s.is(text.Lines) {
+				described = s.schema.Columns[s.places[c]]
+			}
+		}
+		if column.spec.Type == key.Untyped {
+			described.Type = "" // if there was one, the other side's values are of another
+		}
+		described.Name = r.base.nameInResult(column.name)
+		r.shown, columns = append(r.shown, c), append(columns, described)
+	}
+	if !r.Apply {
+		columns = text.DistinctColumns(columns)
+	}
+	for i, c := range r.shown {
+		r.names[c] = columns[r.lead+i].Name
+	}
+	r.overhead = len(inserted) + len("{}\r\n")
+	for _, column := range columns {
+		r.overhead += len(`, ""`)
+		if r.schema.Dialect.Format != text.Delimited {
+			r.overhead += len(`:null`) + len(column.Name) + growth([]byte(column.Name))
+		}
+	}
+	if r.schema.Dialect.Format != text.Lines {
+		r.schema.Columns = columns
+	}
+}
+
+// canCopyFields reports whether a side's fields mean in the result what they mean in the input.
+func (r *result) canCopyFields(s *side) bool {
+	if !writtenAlike(s.schema.Dialect, r.schema.Dialect) || s.is(text.Lines) {
+		return false
+	}
+	return s == r.base || slices.Equal(s.schema.Nulls, r.base.schema.Nulls) && !slices.ContainsFunc(r.shown, func(c int) bool {
+		return r.base.places[c] >= 0 && s.differsInNulls(c) || r.respells(s, c)
+	})
+}
+
+// respells reports whether a column has numbers that the result writes in another way than the side.
+func (r *result) respells(s *side, c int) bool {
+	return r.columns[c].spec.Type == key.TypeNum && !s.writesNumbersAs(r.base)
+}
+
+// mustCheck reports whether a column has a type in the result that the side's rows were not checked for.
+func (r *result) mustCheck(s *side, c int) bool {
+	return r.columns[c].spec.Type.Parses() && s != r.base && s.declared(c).Type == key.Untyped
+}
