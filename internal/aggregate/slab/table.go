@@ -104,8 +104,10 @@ func (t *Table) Capacity() int {
 // Full reports whether the table must be emptied before the next step.
 func (t *Table) Full() bool { return t.Slab.Full() || t.records+t.step > t.Capacity() }
 
-// NearlyFull reports whether the table has less than a quarter of its room left.
-func (t *Table) NearlyFull() bool { return t.Room() < t.limit/4 || t.records > t.Capacity()/4*3 }
+// NearlyFull reports whether the table has less than a quarter of its room left, with more bytes to come.
+func (t *Table) NearlyFull(more int) bool {
+	return t.Room()-more < t.limit/4 || t.records > t.Capacity()/4*3
+}
 
 // Reset empties the table, and sizes its index for the number of keys expected.
 func (t *Table) Reset(expected int) {

@@ -90,7 +90,7 @@ func (s *Store) Add(rows *Rows, from int, groups []uint32) {
 	s.endStep()
 }
 
-// Absorb adds group from[i] of another store of the layout to groups[i].
+// Absorb adds group from[i] of another store of the layout to groups[i]. Call Settle before the states are read.
 func (s *Store) Absorb(groups []uint32, other *Store, from []uint32) {
 	for i, a := range s.parts {
 		a.absorb(groups, other.parts[i], from)

@@ -15,6 +15,7 @@ type valueSet struct {
 	*part
 	store  *Store
 	chains slab.Field[chain]
+	log    entryLog
 }
 
 // longestCounted is the longest value that a set keeps if it only counts the different ones.
@@ -135,21 +136,6 @@ func (v *valueSet) putValue(c *chain, value []byte, kind key.Kind, pos uint64) {
 		written = appendUint(written, pos)
 	}
 	c.advance(len(written))
-}
-
-func (v *valueSet) absorb(groups []uint32, other accumulator, from []uint32) {
-	o := other.(*valueSet)
-	v.warmEnds(groups) // another core may have written them last
-	for i, g := range groups {
-		c, source := v.chains.At(g), o.chains.At(from[i])
-		if n := source.inPlace(); n > 0 {
-			v.putShort(c, binary.LittleEndian.Uint64(source[inPlaceAt:]), binary.LittleEndian.Uint64(source[8:])>>(8*inPlaceAt), n)
-			continue
-		}
-		for chunk := range source.chunks(o.store.values) {
-			c.append(v.store.values, chunk)
-		}
-	}
 }
 
 // prefetch starts to load the entries of a few groups. Their chains are followed side by side, so that the misses overlap.

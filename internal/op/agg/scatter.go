@@ -86,7 +86,7 @@ func (s *scatter) absorb(table stateTable, records []uint32) error {
 		table.LookupFrom(s.from.Table, step, groups)
 		table.states.Absorb(groups, s.from.states, step)
 		s.added += table.Len() - before
-		if table.Full() {
+		if table.Full() || table.Room() < table.states.Unsettled() {
 			if err := s.spill(table); err != nil {
 				return err
 			}
@@ -116,6 +116,7 @@ func (s *scatter) spill(table stateTable) error {
 	s.spilling.Add(1)
 	defer s.spilling.Add(-1)
 	defer s.empty(table)
+	table.states.Settle()
 	return cmp.Or(table.Err(), s.writer.writeTable(table))
 }
 
@@ -135,7 +136,7 @@ func (s *scatter) spillIfDue(p *partition) error {
 		return nil
 	}
 	defer p.mu.Unlock()
-	if p.table.Table == nil || !p.table.NearlyFull() {
+	if p.table.Table == nil || !p.table.NearlyFull(p.table.states.Unsettled()) {
 		return nil
 	}
 	return s.spill(p.table)
