@@ -11,6 +11,7 @@ import (
 	"github.com/xsort/xsort/internal/cli"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/agg"
+	"github.com/xsort/xsort/internal/op/window"
 )
 
 func main() {
@@ -19,6 +20,7 @@ func main() {
 		Name:    "xagg",
 		Summary: "group and aggregate tables and lines of any size within a memory cap",
 		Usage: "[--by KEYS] -a OPERATIONS [OPTION]... [FILE]...\n" +
+			"[--by KEYS] [--order-by KEYS] --window OPERATIONS [OPTION]... [FILE]...\n" +
 			"[--by KEYS] --count|--distinct|--repeated|--unique|--head N|--tail N [OPTION]... [FILE]...",
 		About: "The output has one row for each group, in key order, whatever the order of the input and the number of groups. " +
 			"Sums, medians and distinct counts are exact, also where a group is larger than memory.\n\n" +
@@ -26,6 +28,9 @@ func main() {
 			"var, stddev, skew, kurtosis, cov:A:B (and pvar, pstddev, pskew, pkurtosis, pcov for a population), corr:A:B; " +
 			"min, max, first, last, argmin:BY:C, argmax:BY:C; median, p0 to p100, iqr, mad, mode, distinct; list, set and const:TEXT. " +
 			"All but the counts skip nulls.\n\n" +
+			"--window writes every row, with a column for each operation: row_number, rank, dense_rank; lag:C[:N], lead:C[:N], fill:C; " +
+			"cumsum:C, cummin:C, cummax:C; moving_sum:C:N, moving_mean:C:N; session:C:GAP, with a gap such as 5, 30m or 7d; " +
+			"or any of those above, for the result of the row's whole group.\n\n" +
 			"A key is COLUMN[:MODIFIER]..., where COLUMN is a name or a number from 1. With no modifier, values are equal only if " +
 			"their bytes are. The modifiers are text, num, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, desc and nulls-first.",
 		Examples: []cli.Example{
@@ -36,6 +41,7 @@ func main() {
 			{Does: "Stream sorted input in constant memory", Line: "xsort --by region sales.csv | xagg --sorted --by region -a total=sum:amount"},
 			{Does: "Count lines, as sort | uniq -c does", Line: "xagg --count words.txt"},
 			{Does: "The latest row of each customer", Line: "xagg --by customer --order-by day:nulls-first --tail 1 sales.csv"},
+			{Does: "Number each customer's rows, with a running total", Line: "xagg --by customer --order-by day -w n=row_number,cumsum:amount sales.csv"},
 			{Does: "Add a day's rows to stored states", Line: "xagg --by region -a median:amount --partial old.raw today.csv -o new.raw"},
 		},
 		Takes: cli.Spilling | cli.Checkpoints | cli.Parts | cli.Having,
@@ -47,6 +53,7 @@ func main() {
 type flags struct {
 	agg.Options
 	chosenBy string // the flag that set Choice
+	window   []window.Op
 }
 
 func (f *flags) define(fs *pflag.FlagSet) {
@@ -75,13 +82,19 @@ func (f *flags) define(fs *pflag.FlagSet) {
 	fs.BoolVar(&f.Partial, "partial", false, "write the groups' states as a raw file, which xagg reads like the rows it came from")
 	cli.Group(fs, "Results")
 
+	fs.FuncP("window", "w", "write every row, with the results of `OPERATIONS`, as in row_number,cumsum:amount; repeatable", func(text string) error {
+		ops, err := window.ParseOps(text)
+		f.window = append(f.window, ops...)
+		return err
+	})
+	cli.Choices(fs, "window", append(window.Functions(), state.Functions()...)...)
 	f.defineChoice(fs, "distinct", agg.Distinct, "the first row of each key or, without --by, of each different row")
 	f.defineCountedChoice(fs, "head", agg.Head, "the first `N` rows of each group")
 	f.defineCountedChoice(fs, "tail", agg.Tail, "the last `N` rows of each group")
 	f.defineChoice(fs, "repeated", agg.Repeated, "the rows whose key occurs again; with --count, only those keys")
 	f.defineChoice(fs, "unique", agg.Unique, "the rows whose key does not occur again; with --count, only those keys")
 	fs.Func("order-by", "order each group's rows by `KEYS` first; repeatable", keys(&f.OrderBy))
-	fs.BoolVar(&f.KeepOrder, "keep-order", false, "write the chosen rows in input order")
+	fs.BoolVar(&f.KeepOrder, "keep-order", false, "write the rows in input order")
 	cli.Group(fs, "Whole rows")
 }
 
@@ -116,5 +129,27 @@ func (f *flags) choose(name string, choice agg.Choice) error {
 func (f *flags) run(inv *cli.Invocation) error {
 	f.Files, f.Input, f.Output = inv.Args, inv.Input, inv.Output
 	f.Input.Ledger.WritesStates = f.Partial
-	return inv.Run(agg.New(f.Options))
+	if len(f.window) == 0 {
+		return inv.Run(agg.New(f.Options))
+	}
+	if other := f.otherWork(); other != "" {
+		return fmt.Errorf("--window writes every row, and does not go with --%s; to have both, pipe one xagg into another", other)
+	}
+	return inv.Run(window.New(window.Options{
+		By: f.By, OrderBy: f.OrderBy, Ops: f.window, Sorted: f.Sorted, KeepOrder: f.KeepOrder, ListSep: f.ListSep, Round: f.Round,
+		Files: f.Files, Input: f.Input, Output: f.Output,
+	}))
+}
+
+// otherWork returns a flag that asks for results or for some of the rows, if there is one.
+func (f *flags) otherWork() string {
+	switch {
+	case len(f.Ops) > 0:
+		return "agg"
+	case f.Count:
+		return "count"
+	case f.Partial:
+		return "partial"
+	}
+	return f.chosenBy
 }

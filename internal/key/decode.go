@@ -83,6 +83,20 @@ func (e *Encoder) IsNumber(part int, key []byte) bool {
 	return p.Type != TypeDate && !IsNull(key) && key[0]^p.flip < headLowText
 }
 
+// SameNumber reports whether two keys of this one spec are those of one number, however it is spelled.
+func (s Spec) SameNumber(a, b []byte) bool {
+	var flip byte
+	if s.Desc {
+		flip = 0xff
+	}
+	if s.Type != Untyped && s.Type != TypeNum || IsNull(a) || a[0] != b[0] || a[0]^flip >= headLowText {
+		return false
+	}
+	bodyA, _ := cutNumber(a, flip)
+	bodyB, _ := cutNumber(b, flip)
+	return bytes.Equal(a[:bodyA], b[:bodyB])
+}
+
 // Restores reports whether Decode can give back a value from its key.
 func (s Spec) Restores() bool {
 	return !s.Trim && !s.foldsText() && (s.Type == Untyped || s.Type == TypeText)
@@ -241,14 +255,21 @@ func (e *Encoder) Describe(part int, key []byte) []byte {
 }
 
 func describeInstant(key []byte) []byte {
+	if key[3] == 0 {
+		return DecodeTime(key).AppendFormat(nil, time.DateOnly)
+	}
+	return DecodeTime(key).AppendFormat(nil, time.RFC3339Nano)
+}
+
+// DecodeTime returns the time, in UTC, whose whole key under an ascending date spec is given.
+func DecodeTime(key []byte) time.Time {
 	var fields [10]byte
 	copy(fields[:], key)
-	day := time.Unix((int64(binary.BigEndian.Uint32(fields[:])>>8)-dayBias)*daySeconds, 0).UTC()
-	if fields[3] == 0 {
-		return day.AppendFormat(nil, time.DateOnly)
+	seconds := (int64(binary.BigEndian.Uint32(fields[:])>>8) - dayBias) * daySeconds
+	if fields[3] != 0 {
+		seconds += int64(binary.BigEndian.Uint32(fields[2:])&0xffffff-1<<16) >> 1
 	}
-	second := (binary.BigEndian.Uint32(fields[2:])&0xffffff - 1<<16) >> 1
-	return day.Add(time.Duration(second)*time.Second+time.Duration(binary.BigEndian.Uint32(fields[6:]))).AppendFormat(nil, time.RFC3339Nano)
+	return time.Unix(seconds, int64(binary.BigEndian.Uint32(fields[6:]))).UTC()
 }
 
 // describeNumber spells any body, with an exponent if it has one. It overwrites body.

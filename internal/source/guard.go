@@ -34,6 +34,7 @@ type orderGuard struct {
 
 type guardedColumn struct {
 	spec       key.Spec
+	use        guard.Use
 	slot       int
 	list, part int // of a key that is made of it with no type; list is -1 if there is none
 }
@@ -59,14 +60,17 @@ func (c *Census) plus(d *Census) *Census {
 	return sum
 }
 
-// newOrderGuard lists those of the ordered columns that have no type.
+// newOrderGuard lists those of the ordered columns that have no type. The extremes come first among them.
 func newOrderGuard(s *selection, inputs inputList, r Request, ordered keyList) *orderGuard {
 	g := &orderGuard{selection: s, inputs: inputs, use: r.Use, checksKey: r.OrderedKey, wholeRow: r.OrderedKey && len(r.Keys) > 0 && len(r.Keys[0]) == 0}
 	for i, spec := range ordered.specs {
-		if spec.Typed() || r.Use != guard.TakesLeast && len(g.columns) == guardedParts {
+		column := guardedColumn{spec: spec, use: r.Use, slot: ordered.slots[i], list: -1}
+		if i < len(r.Extremes) {
+			column.use = guard.TakesLeast
+		}
+		if spec.Typed() || len(g.columns) >= len(r.Extremes)+guardedParts {
 			continue
 		}
-		column := guardedColumn{spec: spec, slot: ordered.slots[i], list: -1}
 		for k := 0; k < len(s.keys) && column.list < 0; k++ {
 			if part := slices.Index(s.keys[k].specs, spec); part >= 0 {
 				column.list, column.part = k, part
@@ -162,7 +166,7 @@ func (c *Chunk) count(from, to int, justEncoded bool) {
 		if c.decoder.rows.Kinds != nil {
 			b.Kinds = c.decoder.rows.Kinds[column.slot][from:to]
 		}
-		if c.in.selection.guard.use == guard.TakesLeast && b.StartsWithNumber() {
+		if column.use == guard.TakesLeast && b.StartsWithNumber() {
 			continue
 		}
 		if justEncoded && column.list >= 0 && (column.list > 0 || !c.decoder.keyed) {
@@ -228,7 +232,7 @@ func (g *orderGuard) judge(census *Census) error {
 
 func (g *orderGuard) judgeColumn(i int, census *guard.Census) error {
 	column := g.columns[i]
-	refusal := census.Judge(column.spec, g.use, g.selection.view.schema.Numbers)
+	refusal := census.Judge(column.spec, column.use, g.selection.view.schema.Numbers)
 	if refusal == nil {
 		return nil
 	}
@@ -253,7 +257,7 @@ type storedCensus struct {
 
 // storedAs returns an empty census under the name of a guarded column.
 func (g *orderGuard) storedAs(column guardedColumn) storedCensus {
-	return storedCensus{Column: column.spec.Column, Trim: column.spec.Trim, Least: g.use == guard.TakesLeast}
+	return storedCensus{Column: column.spec.Column, Trim: column.spec.Trim, Least: column.use == guard.TakesLeast}
 }
 
 // loadCensus returns what the records of a raw input say of the guarded columns, or nil if one of them says too little.
@@ -313,7 +317,7 @@ func (g *orderGuard) finish(counted *Census, ledger *coverage.Ledger) error {
 	if err := g.judge(total); err != nil || ledger == nil {
 		return err
 	}
-	if use := g.use; use != guard.Sorts && use != guard.TakesLeast { // the output has only some of the rows
+	if g.use != guard.Sorts { // the output has only some of the rows
 		return nil
 	}
 	list := make([]storedCensus, len(g.columns))

@@ -35,6 +35,8 @@ type Request struct {
 	OrderedKey bool
 	// Use says what the job does with the order of those columns.
 	Use guard.Use
+	// Extremes are like Ordered, but their use is guard.TakesLeast.
+	Extremes []key.Spec
 
 	// Check has Keys[0] checked. The rows before the first that is out of order are delivered, and
 	// then a *DisorderError comes from Chunk.Next, Wait or Done.

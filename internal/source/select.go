@@ -36,7 +36,7 @@ func resolveRequest(in *Input, r Request) (_ *selection, markSlots []int, err er
 	if err := s.resolveKeys(r); err != nil {
 		return nil, nil, err
 	}
-	ordered, err := s.resolveSpecs(r.Ordered)
+	ordered, err := s.resolveSpecs(slices.Concat(r.Extremes, r.Ordered))
 	if err != nil {
 		return nil, nil, err
 	}

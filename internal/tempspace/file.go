@@ -154,12 +154,12 @@ func (s *Space) Join(files []*File) *File {
 // Close gives the file's space back for reuse. It never fails.
 func (f *File) Close() error {
 	f.Seal()
-	f.discard(f.size)
+	f.Discard(f.size)
 	return nil
 }
 
-// discard gives back all that lies before end, and returns how much more is worth another call.
-func (f *File) discard(end int64) (step int64) {
+// Discard gives back all that lies before end, and returns how much more is worth another call.
+func (f *File) Discard(end int64) (step int64) {
 	s := f.space
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -194,7 +194,7 @@ func (d *drain) Read(p []byte) (int, error) {
 	n, err := d.file.ReadAt(p, d.offset)
 	d.offset += int64(n)
 	if d.offset >= d.due {
-		d.due = d.offset + d.file.discard(d.offset)
+		d.due = d.offset + d.file.Discard(d.offset)
 	}
 	return n, err
 }

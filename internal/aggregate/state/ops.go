@@ -53,8 +53,9 @@ func ParseOps(list string) ([]Op, error) {
 	return ops, nil
 }
 
-func parseOp(text string) (op Op, err error) {
-	head, rest, hasRest := key.Cut(text, ':')
+// ParseOpHead reads the name and the function of an operation, whether or not there is such a function.
+func ParseOpHead(text string) (op Op, err error) {
+	head, _, _ := key.Cut(text, ':')
 	if name, after, named := key.Cut(head, '='); named {
 		if name == "" {
 			return op, errors.New("the name before = is empty")
@@ -62,6 +63,20 @@ func parseOp(text string) (op Op, err error) {
 		op.Name, head = key.Unescape(name), after
 	}
 	op.Func = strings.ToLower(strings.TrimSpace(head))
+	return op, nil
+}
+
+// IsFunction reports whether there is an operation of that name, or a usual name for one.
+func IsFunction(name string) bool {
+	_, known := functionNamed(name)
+	return known || synonyms[name] != ""
+}
+
+func parseOp(text string) (op Op, err error) {
+	if op, err = ParseOpHead(text); err != nil {
+		return op, err
+	}
+	_, rest, hasRest := key.Cut(text, ':')
 	f, known := functionNamed(op.Func)
 	switch {
 	case !known:

@@ -81,14 +81,21 @@ func (o operands) signedRoot(x, a, b *exact) (float, bool) {
 }
 
 func mean(o operands) (float, bool) {
-	// Where both terms are exact as floats, the machine rounds their quotient correctly.
-	const exactFloat, exactScale = 1 << 53, 16
-	count := o.count(0)
-	coef, scale, ok := o.store.adder(o.parts[1]).short(o.group)
-	if ok && max(coef, -coef) < exactFloat && scale < exactScale && count < exactFloat/decimal.Pow10[scale] {
-		return float{frac: float64(coef) / float64(count*decimal.Pow10[scale])}, true
+	if coef, scale, ok := o.store.adder(o.parts[1]).short(o.group); ok {
+		if f, ok := shortMean(coef, scale, o.count(0)); ok {
+			return f, true
+		}
 	}
 	return o.ratio(o.sum(1), o.n(0))
+}
+
+// shortMean returns coef / 10^scale / count if both terms are exact as floats, since the machine then rounds correctly.
+func shortMean(coef int64, scale int, count uint64) (_ float, ok bool) {
+	const exactFloat, exactScale = 1 << 53, 16
+	if max(coef, -coef) < exactFloat && scale < exactScale && count < exactFloat/decimal.Pow10[scale] {
+		return float{frac: float64(coef) / float64(count*decimal.Pow10[scale])}, true
+	}
+	return float{}, false
 }
 
 func geomean(o operands) (float, bool) {

@@ -25,14 +25,14 @@ type chooser struct {
 	sorts    bool // the rows of a group do not come in their order
 	eager    bool // it may write before the group ends
 	rowIsKey bool // so the rows need not be held
-	out      *rowOutlet
+	out      *pipeline.RowOutlet
 
 	seen        int64 // rows of the open group
 	held, spare *groupsort.Sorter
 	pos         [posSize]byte
 }
 
-func (r *rows) newChooser(role pipeline.Role, out *rowOutlet, config groupsort.Config) *chooser {
+func (r *rows) newChooser(role pipeline.Role, out *pipeline.RowOutlet, config groupsort.Config) *chooser {
 	return &chooser{
 		choice: r.choice, n: r.n, sorts: r.sortsGroups(), eager: role != pipeline.FirstGroup && !r.sortsGroups(),
 		rowIsKey: r.rowIsKey, out: out, held: groupsort.New(config), spare: groupsort.New(config),
@@ -71,7 +71,7 @@ func (c *chooser) Whole(b *rowBatch, bounds []int) error {
 		}
 		from, to := c.chosen(int64(end - start))
 		for row := start + int(from); row < start+int(to); row++ {
-			c.out.add(key, b.Rows.texts[row], b.Rows.pos[row])
+			c.out.Add(key, b.Rows.texts[row], b.Rows.pos[row])
 		}
 	}
 	return nil
@@ -107,7 +107,7 @@ func (c *chooser) take(key, order, text []byte, pos uint64) error {
 		return nil
 	case c.eager && (c.choice == Head || c.choice == Repeated && c.seen > 1):
 		err := c.writeHeld(key, 0, 1)
-		c.out.add(key, text, pos)
+		c.out.Add(key, text, pos)
 		return err
 	case c.rowIsKey:
 		text = nil
@@ -154,7 +154,7 @@ func (c *chooser) heldRow(key, payload []byte) (text []byte, pos uint64) {
 func (c *chooser) writeHeld(key []byte, from, to int64) error {
 	return c.drainHeld(from, to, func(_, payload []byte) error {
 		text, pos := c.heldRow(key, payload)
-		c.out.add(key, text, pos)
+		c.out.Add(key, text, pos)
 		return nil
 	})
 }

@@ -59,7 +59,7 @@ func (o *Options) rowIsKey() bool {
 func (o *Options) check() error {
 	switch {
 	case len(o.By)+len(o.Ops) == 0 && !o.Count && o.Choice == NoRows:
-		return errors.New("nothing to do; give --by, -a, --count or --distinct, or see --help")
+		return errors.New("nothing to do; give --by, -a, --window, --count or --distinct, or see --help")
 	case len(o.Ops) > 0 && o.Count:
 		return errors.New("--count does not go with -a; add count to the operations")
 	case len(o.Ops) > 0 && o.Choice != NoRows:
@@ -75,9 +75,9 @@ func (o *Options) check() error {
 	case o.Partial && o.Output.To != format.Unknown && o.Output.To != format.Raw:
 		return fmt.Errorf("--partial writes a raw file, not %s; leave out --to, and see the states with rawcat", o.Output.To)
 	case !o.wantsRows() && len(o.OrderBy) > 0:
-		return errors.New("--order-by goes with --head, --tail, --distinct, --repeated or --unique; for results use argmin:BY:COLUMN or argmax, or xsort first")
+		return errors.New("--order-by goes with --window, --head, --tail, --distinct, --repeated or --unique; for results use argmin:BY:COLUMN or argmax, or xsort first")
 	case !o.wantsRows() && o.KeepOrder:
-		return errors.New("--keep-order goes with --head, --tail, --distinct, --repeated or --unique; results are in key order")
+		return errors.New("--keep-order goes with --window, --head, --tail, --distinct, --repeated or --unique; results are in key order")
 	case len(o.OrderBy) > 0 && o.rowIsKey():
 		return errors.New("--order-by needs --by, since equal rows have no order")
 	case o.Input.Part.N > 0 && o.wantsRows() && (o.KeepOrder || len(o.By) == 0 && !o.rowIsKey()):

@@ -11,7 +11,6 @@ import (
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
-	"github.com/xsort/xsort/internal/key/guard"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/row"
@@ -135,7 +134,7 @@ func (r *results) selectColumns() error {
 func (r *results) request() source.Request {
 	columns := r.layout.Columns()
 	request := source.Request{
-		Values: slices.Clone(columns.Values), Numbers: columns.Numbers, Ordered: columns.Ordered, Use: guard.TakesLeast, NoRows: true,
+		Values: slices.Clone(columns.Values), Numbers: columns.Numbers, Extremes: columns.Ordered, NoRows: true,
 		LateMark: r.lateMark() && !r.options.Partial && !r.layout.MakesMarks(),
 	}
 	if r.keyValue >= 0 {

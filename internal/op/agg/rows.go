@@ -1,8 +1,6 @@
 package agg
 
 import (
-	"cmp"
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -14,10 +12,8 @@ import (
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
-	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/spool"
-	"github.com/xsort/xsort/internal/turn"
 )
 
 // rows is a job that writes some of each group's rows.
@@ -148,10 +144,7 @@ func (r *rows) rowSortConfig() mergesort.Config {
 }
 
 func (r *rows) reorderConfig() mergesort.Config {
-	config := r.sortConfig(r.job.Grant(r.choosePhase(), reorderStage), r.job.Grant(reorderPhase, reorderStage))
-	config.Workers++ // the carry has a builder too
-	config.RangeLimit = r.writerBuffer(reorderPhase)
-	return config
+	return r.sortConfig(r.job.Grant(r.choosePhase(), reorderStage), r.job.Grant(reorderPhase, reorderStage))
 }
 
 func (r *rows) run() error {
@@ -198,34 +191,20 @@ type feed func(*pipeline.GroupStream[wholeRows], []*splitter) error
 
 // choose writes the chosen rows, in the order of the groups or through the sort that restores the input order.
 func (r *rows) choose(feed feed) error {
+	produce := func(newOutlet func() *pipeline.RowOutlet) error { return r.chooseInto(feed, newOutlet) }
 	if !r.reorders {
-		return r.chooseInto(feed, func() *rowOutlet { return &rowOutlet{writer: r.out.NewWriter()} })
+		return pipeline.WriteInTurn(r.out, produce)
 	}
-	sorter, err := r.job.NewSorter(r.reorderConfig())
-	if err != nil {
-		return err
-	}
-	var builders []*mergesort.Builder
-	err = r.chooseInto(feed, func() *rowOutlet {
-		builders = append(builders, sorter.NewBuilder())
-		return &rowOutlet{builder: builders[len(builders)-1]}
-	})
-	if err != nil {
-		return err
-	}
-	if err := new(turn.Queue).Run(len(builders), func(i int) error { return builders[i].Close() }); err != nil {
-		return err
-	}
-	return r.writeReordered(sorter)
+	return r.job.WriteInInputOrder(pipeline.Reorder{Config: r.reorderConfig(), Phase: reorderPhase, Out: r.out}, produce)
 }
 
-func (r *rows) chooseInto(feed feed, newOutlet func() *rowOutlet) error {
+func (r *rows) chooseInto(feed feed, newOutlet func() *pipeline.RowOutlet) error {
 	grant := r.job.Grant(r.choosePhase(), chooseStage)
 	env := r.job.Env.ForStage(grant)
 	codec := spool.NewCodec(env)
-	groups, err := pipeline.NewGroupStream(pipeline.GroupConfig[wholeRows, *rowOutlet]{
+	groups, err := pipeline.NewGroupStream(pipeline.GroupConfig[wholeRows, *pipeline.RowOutlet]{
 		Workers: grant.Workers, LongRows: grant.Scope, NewOutlet: newOutlet,
-		NewReducer: func(role pipeline.Role, out *rowOutlet, permit func() error) (pipeline.Reducer[wholeRows], error) {
+		NewReducer: func(role pipeline.Role, out *pipeline.RowOutlet, permit func() error) (pipeline.Reducer[wholeRows], error) {
 			config := r.heldConfig(grant, role)
 			config.Env, config.LongRows, config.Codec, config.Permit = env, grant.Scope, codec, permit
 			return r.newChooser(role, out, config), nil
@@ -243,53 +222,4 @@ func (r *rows) chooseInto(feed feed, newOutlet func() *rowOutlet) error {
 		return err
 	}
 	return groups.End(false)
-}
-
-func (r *rows) writeReordered(sorter *mergesort.Sorter) error {
-	if err := r.job.Enter(reorderPhase, 0); err != nil {
-		return err
-	}
-	writers := make([]*sink.Writer, r.job.Grant(reorderPhase, reorderStage).Workers)
-	for i := range writers {
-		writers[i] = r.out.NewWriter()
-	}
-	return sorter.Merge(func(part *mergesort.Range) error {
-		w := writers[part.Worker()]
-		w.Begin(part)
-		for i := range part.Len() {
-			w.Add(nil, part.Payload(i))
-		}
-		return w.End()
-	})
-}
-
-// A rowOutlet takes chosen rows to the output, or else to the sort by position.
-type rowOutlet struct {
-	writer  *sink.Writer
-	builder *mergesort.Builder
-	place   [posSize]byte
-	err     error
-}
-
-func (o *rowOutlet) Begin(w turn.Waiter) {
-	if o.writer != nil {
-		o.writer.Begin(w)
-	}
-}
-
-func (o *rowOutlet) End() error {
-	if o.writer != nil {
-		return o.writer.End()
-	}
-	return o.err
-}
-
-func (o *rowOutlet) add(key, row []byte, pos uint64) {
-	if o.writer != nil {
-		o.writer.Add(key, row)
-		return
-	}
-	// Seven bytes count 64 PiB, and the sort keeps so short a key in its entry.
-	binary.BigEndian.PutUint64(o.place[:], pos)
-	o.err = cmp.Or(o.err, o.builder.Add(o.place[1:], row))
 }
