@@ -75,11 +75,6 @@ func (s Selection) Named() []string {
 // Resolve returns the columns of a table that are kept, in their new order, and their new names, or "" for the old.
 func (s Selection) Resolve(r *Resolver) (columns []int, names []string, err error) {
 	for _, pick := range s.Keep {
-		if pick.Name != "" {
-			if _, err := r.Find(pick.Name + "=" + pick.Column); err == nil {
-				pick = Pick{Column: pick.Name + "=" + pick.Column}
-			}
-		}
 		column, err := r.Find(pick.Column)
 		if err != nil {
 			return nil, nil, fmt.Errorf("--select: %w", err)

@@ -62,3 +62,11 @@ func (o Options) chooseColumns(from text.Schema, p *text.Projection) error {
 func (o *Output) Describe() string {
 	return strings.TrimSpace(o.options.Having.String() + " " + o.options.Columns.String())
 }
+
+// Choices returns what tells the options' choice of rows and columns from any other, for a checkpoint. It is nil for none.
+func (o Options) Choices() []string {
+	if len(o.Having) == 0 && o.Columns.All() {
+		return nil
+	}
+	return []string{o.Having.Encode(), fmt.Sprintf("%q %q", o.Columns.Keep, o.Columns.Drop)}
+}

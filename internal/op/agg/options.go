@@ -106,7 +106,7 @@ func (o *Options) identity() checkpoint.Job {
 	for _, op := range o.Ops {
 		work = append(work, op.String())
 	}
-	return checkpoint.Job{Files: o.Files, Input: o.Input, Output: o.Output.Path, Work: work}
+	return checkpoint.Job{Files: o.Files, Input: o.Input, Output: o.Output.Path, Work: append(work, o.Output.Choices()...)}
 }
 
 // inputOptions returns how the job opens its input.

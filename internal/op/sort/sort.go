@@ -128,7 +128,7 @@ func (o Options) identity() checkpoint.Job {
 	for _, spec := range o.By {
 		keys = append(keys, spec.String(), spec.Version())
 	}
-	return checkpoint.Job{Files: o.Files, Input: o.Input, Output: o.Output.Path, Work: keys, Sorts: o.Output.Columns.All()}
+	return checkpoint.Job{Files: o.Files, Input: o.Input, Output: o.Output.Path, Work: append(keys, o.Output.Choices()...), Sorts: o.Output.Columns.All()}
 }
 
 func (s *operator) isLines() bool { return s.in.Schema().Dialect.Format == text.Lines }
