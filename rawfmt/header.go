@@ -39,6 +39,8 @@ type Header = rawfile.Header
 //	Name  string
 //	Type  string   // the declared type, such as "num" or "date=%d/%m/%Y", or empty
 //	Nulls []string // further tokens that mean null in this column
+//
+// The commands set its other fields, for the types of Parquet.
 type Column = rawfile.Column
 
 // Text is the dialect of text rows. Its fields are:

@@ -99,7 +99,7 @@ func defineInput(flags *pflag.FlagSet, o *source.Options, prefix string) {
 	Choice(flags, prefix+"repeated-header", "what to do with a row that equals the header; `HOW` is skip or keep (default: stop)", "",
 		[]string{"skip", "keep"}, func(how string) { o.RepeatedHeader = repeatRules[how] })
 	flags.StringVar(&o.Encoding, prefix+"encoding", "", "decode the input from `NAME`, such as latin1 or utf-16le")
-	flags.StringArrayVar(&o.Types, prefix+"types", nil, "declare and check `TYPES`, as in qty:num,day:date")
+	flags.StringArrayVar(&o.Types, prefix+"types", nil, "declare and check `TYPES`, as in qty:int,day:date or auto")
 	flags.StringArrayVar(&o.Nulls, prefix+"null", nil, "read `[COLUMN=]TOKEN` as null, like an empty field; repeatable")
 	Switch(flags, prefix+"decimal-comma", "numbers are written 7,50", func() { o.DecimalMark = ',' })
 	Switch(flags, prefix+"decimal-point", "numbers are written 7.50", func() { o.DecimalMark = '.' })
@@ -132,6 +132,7 @@ func (s *settings) lookupOptions(flags *pflag.FlagSet) source.Options {
 	inherit(&own.KeepEmpty, shared.KeepEmpty, given("keep-empty"))
 	inherit(&own.Nulls, slices.DeleteFunc(slices.Clone(shared.Nulls), namesColumn), given("null"))
 	own.Zero, own.FlagPrefix, own.ListFields = shared.Zero, lookupPrefix, s.output.NeedsColumns()
+	own.StoresTypes = s.output.Parquet()
 	own.AllValues = true // its fields are written as the first input's are
 	return own
 }
@@ -140,7 +141,7 @@ func (s *settings) lookupOptions(flags *pflag.FlagSet) source.Options {
 func (s *settings) inputOptions() source.Options {
 	o, out := s.input, s.output
 	extension, _ := format.Extensions(out.Path)
-	o.ListFields = out.NeedsColumns()
+	o.ListFields, o.StoresTypes, o.Written = out.NeedsColumns(), out.Parquet(), out.Columns.Named()
 	o.AllValues = out.Raw() || out.NamesText() && !(out.To == format.TSV || out.To == format.Unknown && extension == ".tsv")
 	switch {
 	case out.NamesText() && out.To == format.Unknown:
@@ -164,7 +165,7 @@ func namesColumn(null string) bool {
 
 func (s *settings) defineOutput(flags *pflag.FlagSet) {
 	flags.FuncP("output", "o", "write to `FILE`, whole or not at all; it may be an input. "+
-		"Its extension can choose the format (.csv .tsv .jsonl .raw) and compress (.gz .zst)",
+		"Its extension can choose the format (.csv .tsv .jsonl .parquet .raw) and compress (.gz .zst)",
 		path(func(name string) { s.output.Path = name }))
 	formats := sink.Formats()
 	names := make([]string, len(formats))
@@ -185,7 +186,7 @@ func (s *settings) defineResources(flags *pflag.FlagSet, takes Shared) {
 		path(func(dir string) { s.tempDirs = append(s.tempDirs, dir) }))
 	alias(flags, "temp-dir", "temporary-directory")
 	flags.Func("temp-limit", "fail before temporary files hold more than `SIZE`", size(func(n int64) { s.tempLimit = max(n, 1) }))
-	flags.Func("compress", "compress runs and raw output with `CODEC`: snappy (default), zstd or none", func(name string) (err error) {
+	flags.Func("compress", "compress runs, raw files and Parquet with `CODEC`: snappy (default), zstd or none", func(name string) (err error) {
 		s.codec, err = rawfile.ParseCodec(name)
 		return err
 	})

@@ -126,7 +126,7 @@ func (f *Filter) blame(line []byte, cause error) error {
 	if errors.Is(cause, ErrTooLong) {
 		cause = fmt.Errorf("%w: %w", cause, mem.ErrBudget)
 	}
-	return fmt.Errorf("--%s: the result %q: %w", f.steps[0].Flag, row.Shorten(f.plan.from.Dialect.Body(line), shown), cause)
+	return fmt.Errorf("--%s: the result %q: %w", f.steps[0].Flag, row.Shorten(f.plan.from.Shown(line), shown), cause)
 }
 
 // pick makes a batch of the first rows. A long one is alone, and its values stay where the projector has them.

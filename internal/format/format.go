@@ -19,9 +19,10 @@ const (
 	Table // aligned columns, for reading
 	Raw
 	Msgpack
+	Parquet
 )
 
-var names = [...]string{Lines: "lines", CSV: "csv", TSV: "tsv", JSONL: "jsonl", Table: "table", Raw: "raw", Msgpack: "msgpack"}
+var names = [...]string{Lines: "lines", CSV: "csv", TSV: "tsv", JSONL: "jsonl", Table: "table", Raw: "raw", Msgpack: "msgpack", Parquet: "parquet"}
 
 // String returns the name that options use.
 func (f Format) String() string { return names[f] }
@@ -39,6 +40,8 @@ func OfExtension(extension string) Format {
 		return Raw
 	case ".msgpack":
 		return Msgpack
+	case ".parquet", ".parq", ".pq":
+		return Parquet
 	}
 	return Unknown
 }

@@ -17,7 +17,7 @@ const (
 const (
 	foreignCompressions = ".7z .bgz .br .bz .bz2 .gzip .lz .lz4 .lzma .lzo .rar .snappy .sz .tar .tbz2 .tgz .txz .xz .z .zip .zstd"
 	foreignBinaries     = ".accdb .arrow .avro .bam .bson .cbor .dbf .doc .docx .dta .duckdb .feather .h5 .hdf5 .mdb .npy .npz .numbers .ods " +
-		".orc .parq .parquet .pdf .pickle .pkl .pq .rdata .rds .sas7bdat .sav .sqlite .sqlite3 .xls .xlsb .xlsm .xlsx"
+		".orc .pdf .pickle .pkl .rdata .rds .sas7bdat .sav .sqlite .sqlite3 .xls .xlsb .xlsm .xlsx"
 	foreignMarkups = ".geojson .htm .html .sql .toml .xml .yaml .yml"
 )
 
@@ -32,7 +32,9 @@ func CheckName(path string, holds Format) error {
 		return fmt.Errorf("%s: the name promises a compression or an archive that is not written; end it in %s or %s, or leave that part off",
 			path, Gzip, Zstd)
 	case isIn(foreignBinaries, content), isIn(foreignMarkups, content) && holds != Unknown && holds != Lines:
-		return fmt.Errorf("%s: %s files are not written; name a .csv, .tsv, .jsonl or .raw file", path, content)
+		return fmt.Errorf("%s: %s files are not written; name a .csv, .tsv, .jsonl, .parquet or .raw file", path, content)
+	case (holds == Parquet || named == Parquet) && compression != "":
+		return fmt.Errorf("%s: Parquet is compressed inside, by --compress; leave off the %s", path, compression)
 	case named == Unknown, holds == Unknown, holds == named, holds == Lines && !named.Binary():
 		return nil
 	}
@@ -48,4 +50,4 @@ func CheckPlainName(path string, holds Format) error {
 }
 
 // Binary reports whether the format is no text.
-func (f Format) Binary() bool { return f == Raw || f == Msgpack }
+func (f Format) Binary() bool { return f == Raw || f == Msgpack || f == Parquet }

@@ -15,6 +15,14 @@ type Writer interface {
 	Close() error
 }
 
+// A Background is a Writer that works in the background.
+type Background interface {
+	// Stop ends that work. It comes before the writer's memory is freed, whether or not Close has been called.
+	Stop()
+	// Reserve returns the part of its need that it takes from the scope only when a long row comes.
+	Reserve(maxRow int) int64
+}
+
 // An Encoder turns one worker's rows into bytes, beside the other workers. Apart from its Need, it may hold
 // a quarter of the size of its outlet's buffer.
 type Encoder interface {

@@ -187,6 +187,12 @@ func (e *Encoder) put(p *part, value []byte, kind Kind) error {
 	if !s.room(0) {
 		return nil
 	}
+	if p.Base64 && value != nil {
+		var err error
+		if value, err = e.decodeBase64(value); err != nil {
+			return err
+		}
+	}
 	if !p.simple && value != nil {
 		value = e.prepare(p, value, kind)
 	}
@@ -197,7 +203,7 @@ func (e *Encoder) put(p *part, value []byte, kind Kind) error {
 	head := s.size()
 	switch {
 	case p.Type == TypeNum:
-		if !e.putNumber(value, kind, false) {
+		if !e.putNumber(value, kind, false) && (!p.Floats || !e.putNumber(beyondNumbers(value), Number, false)) {
 			return e.format.Explain(value)
 		}
 	case p.Type == TypeDate:

@@ -39,6 +39,8 @@ type Spec struct {
 	Column     string
 	Type       Type
 	DateFormat string // strftime format of a TypeDate; empty for ISO 8601
+	Floats     bool   // a TypeNum that takes infinities and NaN
+	Base64     bool   // a TypeText that is ordered by the bytes that it encodes
 	NoCase     bool
 	Trim       bool
 	Natural    bool
@@ -60,7 +62,7 @@ func unsupported(format string, args ...any) error {
 	return unsupportedError{fmt.Errorf(format, args...)}
 }
 
-const modifierList = "text, num, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, desc, nulls-first"
+const modifierList = "text, num, float, base64, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, desc, nulls-first"
 
 // Split cuts s at each sep that no backslash protects. The pieces keep their
 // backslashes, so that they can be split again; Unescape removes them.
@@ -169,6 +171,9 @@ func ParseModifiers(text string) (s Spec, err error) {
 	if s.foldsText() && s.Type.Parses() {
 		return Spec{}, fmt.Errorf("nocase, natural and locale order text, and cannot go with %s", typeNames[s.Type])
 	}
+	if s.Base64 && (s.NoCase || s.Natural || s.Locale != "") {
+		return Spec{}, errors.New("nocase, natural and locale order text, and cannot go with base64")
+	}
 	return s, err
 }
 
@@ -178,6 +183,12 @@ func (s *Spec) apply(modifier string) (err error) {
 		return s.setType(TypeText)
 	case "num":
 		return s.setType(TypeNum)
+	case "float":
+		s.Floats = true
+		return s.setType(TypeNum)
+	case "base64":
+		s.Base64 = true
+		return s.setType(TypeText)
 	case "date":
 		return s.setType(TypeDate)
 	case "ip":
@@ -219,7 +230,7 @@ func (s *Spec) setType(t Type) error {
 }
 
 // foldsText reports whether a modifier orders the values as text of some kind.
-func (s Spec) foldsText() bool { return s.NoCase || s.Natural || s.Locale != "" }
+func (s Spec) foldsText() bool { return s.Base64 || s.NoCase || s.Natural || s.Locale != "" }
 
 // Typed reports whether the modifiers say what the values are. If not, a type
 // declared for the column applies, or else package guard judges its values.
@@ -233,6 +244,7 @@ func (s Spec) WithDefault(declaredType string) Spec {
 	if s.Type == TypeDate && s.DateFormat == "" {
 		s.DateFormat = d.DateFormat
 	}
+	s.Floats = s.Floats || s.Type == TypeNum && d.Floats
 	if err != nil || s.Typed() {
 		return s
 	}
@@ -251,7 +263,9 @@ func (s Spec) Modifiers() string {
 			words = append(words, word)
 		}
 	}
-	add(s.Type != Untyped && s.DateFormat == "", typeNames[s.Type])
+	add(s.Type != Untyped && s.DateFormat == "" && !s.Floats && !s.Base64, typeNames[s.Type])
+	add(s.Floats, "float")
+	add(s.Base64, "base64")
 	add(s.NoCase, "nocase")
 	add(s.Trim, "trim")
 	add(s.Natural, "natural")

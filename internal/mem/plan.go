@@ -61,6 +61,8 @@ type Need struct {
 	Share int
 	// MaxWorkers, if not 0, is the most workers that the phase has a use for.
 	MaxWorkers int
+	// Cause, if set, says what makes the need large, for a job that is refused.
+	Cause string
 	// Idle says that the stage only keeps what it has, and is not started in this phase.
 	Idle bool
 }
@@ -256,7 +258,11 @@ func refusal(limit int64, phases []Phase) *CapError {
 func (e *CapError) Error() string {
 	var parts []string
 	for _, need := range e.Phase.Needs {
-		parts = append(parts, need.Stage+" "+FormatSize(need.On(1, leastMaxRow)))
+		part := need.Stage + " " + FormatSize(need.On(1, leastMaxRow))
+		if need.Cause != "" {
+			part += " (" + need.Cause + ")"
+		}
+		parts = append(parts, part)
 	}
 	return fmt.Sprintf("the memory cap of %s leaves %s for data, and the job needs more: %s",
 		FormatSize(e.Cap), FormatSize(Budget(e.Cap, 1)), strings.Join(parts, ", "))

@@ -59,6 +59,8 @@ func checkText(h *rawfile.Header) error {
 		return errors.New("its preamble has no line end")
 	case h.RowIsKey && format != text.Lines:
 		return errRowIsKey
+	case format == text.Typed:
+		return errors.New("only the commands may write typed rows")
 	case format == text.Delimited && len(schema.Columns) == 0:
 		return errors.New("it describes delimited text, but has no Columns")
 	case len(schema.Header) == 0:

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/row"
@@ -62,6 +63,9 @@ func NewChecker(header *rawfile.Header, maxRow int) (*Checker, error) {
 		return c, nil
 	}
 	options := text.ScanOptions{Width: len(schema.Columns), Ragged: schema.Ragged, Raw: true}
+	if options.Types, err = typed.OfAll(schema.Columns); err != nil {
+		return nil, err
+	}
 	pick := func(name string, column int) {
 		c.nulls = append(c.nulls, schema.NullsOf(column))
 		if schema.Dialect.Format == text.JSONLines {
@@ -80,7 +84,7 @@ func NewChecker(header *rawfile.Header, maxRow int) (*Checker, error) {
 	}
 	var declared []key.Spec
 	for i, column := range schema.Columns {
-		if spec := (key.Spec{Column: column.Name}).WithDefault(column.Type); spec.Type.Parses() {
+		if spec := (key.Spec{Column: column.Name}).WithDefault(column.Type); spec.Type.Parses() && schema.Dialect.Format != text.Typed {
 			declared = append(declared, spec)
 			pick(column.Name, i)
 		}

@@ -41,6 +41,8 @@ type Header struct {
 	StateVersion int      `msgpack:"state_version,omitempty"`
 	// Expressions are the --where and --let options that states were made with, as a JSON list.
 	Expressions string `msgpack:"expressions,omitempty"`
+	// Origin is set if the rows came from Parquet.
+	Origin *Origin `msgpack:"origin,omitempty"`
 	// Meta is free for the writer's own use.
 	Meta map[string]string `msgpack:"meta,omitempty"`
 }
@@ -52,11 +54,30 @@ type Column struct {
 	Type string `msgpack:"type,omitempty"`
 	// Nulls are further tokens that mean null in this column.
 	Nulls []string `msgpack:"nulls,omitempty"`
+	// Storage is the type that typed rows and Parquet hold its values in, such as "int" or "decimal(9,2)", or empty.
+	Storage string `msgpack:"storage,omitempty"`
+	// Hidden says that the column repeats a field of a struct for the sake of a key, and is written only if it is named.
+	Hidden bool `msgpack:"hidden,omitempty"`
+}
+
+// An Origin is what a Parquet file says of its rows, besides the names and types of their columns.
+type Origin struct {
+	// Columns is a hash of those. The rest holds only for rows that still have them.
+	Columns uint64 `msgpack:"columns"`
+	// Required lists, in rising order, the columns that may not be null.
+	Required []int  `msgpack:"required,omitempty"`
+	Metadata []Pair `msgpack:"metadata,omitempty"`
+}
+
+// A Pair is an item of a Parquet file's metadata.
+type Pair struct {
+	Key   string `msgpack:"key"`
+	Value string `msgpack:"value"`
 }
 
 // Text is the dialect of text rows.
 type Text struct {
-	// Format is "lines", "delimited" or "jsonl". Lines are stored without their line end, the others with it.
+	// Format is "lines", "delimited", "jsonl" or "typed". Delimited text and JSON Lines are stored with their line ends.
 	Format    string `msgpack:"format"`
 	Separator string `msgpack:"separator,omitempty"`
 	// Quoted says that fields may be quoted as in RFC 4180.

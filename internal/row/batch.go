@@ -1,6 +1,9 @@
 package row
 
-import "github.com/xsort/xsort/internal/key"
+import (
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/key"
+)
 
 // The limits of a batch. Only a batch of one long row has more bytes.
 const (
@@ -19,6 +22,8 @@ type Batch struct {
 	Cols [][][]byte
 	// Kinds[c][i] is the type of that value, in a format whose values have one. Otherwise Kinds is nil.
 	Kinds [][]key.Kind
+	// Numbers[c], unless it or Numbers is nil, has the values of wanted column c, whose Cols are then not filled in.
+	Numbers [][]decimal.Number
 	// Keys are the keys that were stored with the rows, if there are any and they are wanted.
 	Keys [][]byte
 

@@ -160,11 +160,13 @@ func (r *Resolver) ResolveAll(specs []key.Spec) (resolved []key.Spec, columns []
 	return resolved, columns, nil
 }
 
-// EveryColumn returns a resolved spec for each column from the left, with the given modifiers.
+// EveryColumn returns a resolved spec for each column from the left that is not hidden, with the given modifiers.
 func (r *Resolver) EveryColumn(modifiers key.Spec) []key.Spec {
-	specs := make([]key.Spec, len(r.columns))
-	for column := range specs {
-		specs[column] = r.specOf(column, modifiers)
+	specs := make([]key.Spec, 0, len(r.columns))
+	for column, c := range r.columns {
+		if !c.Hidden {
+			specs = append(specs, r.specOf(column, modifiers))
+		}
 	}
 	return specs
 }

@@ -21,6 +21,7 @@ type Schema struct {
 	Numbers decimal.Format
 	Order   []rawfile.SortKey // the order that the rows are in, if any
 	Unique  bool              // no two rows have the same key
+	Origin  *rawfile.Origin   // set if the rows came from Parquet
 }
 
 // Names returns the names of the columns.

@@ -100,6 +100,7 @@ func wholePages(n int) int { return (n + mem.PageSize - 1) &^ (mem.PageSize - 1)
 type layout struct {
 	buffer              int
 	codecs, codecMemory int64
+	background          int64 // of the surplus, for a format that works there
 	total               int64
 }
 
@@ -109,6 +110,10 @@ func (o *Output) layOut(grant mem.Grant) layout {
 		least, _ := c.codecMemory()
 		l.codecs, l.codecMemory = c.plan(grant.Workers, grant.Surplus-min(grant.Surplus/compressorShare, o.bufferSurplus()))
 		l.total += l.codecs*l.codecMemory - least
+	}
+	if o.background != nil { // the buffers only pass rows on to it
+		l.background = min(o.format.Need().More, grant.Surplus-min(grant.Surplus/compressorShare, o.bufferSurplus()))
+		l.total += l.background
 	}
 	for l.buffer > smallBuffer && l.total+o.writersMemory(grant.Workers, l.buffer) > grant.Memory {
 		l.buffer -= mem.PageSize
@@ -129,7 +134,7 @@ func (o *Output) Start(grant mem.Grant) (err error) {
 			return err
 		}
 	}
-	if o.format != nil {
+	if grant.Surplus = l.background; o.format != nil {
 		if err := o.format.Start(grant); err != nil {
 			return err
 		}
@@ -143,6 +148,9 @@ func (o *Output) Start(grant mem.Grant) (err error) {
 		return err
 	}
 	heap := l.total - o.scope.Used()
+	if o.background != nil {
+		heap -= o.background.Reserve(grant.MaxRow)
+	}
 	if o.having != nil {
 		heap -= o.having.LongNeed().On(1, grant.MaxRow) // it allocates that when it needs it
 	}

@@ -12,7 +12,7 @@ import (
 
 // Formats lists those that --to takes.
 func Formats() []format.Format {
-	return []format.Format{format.CSV, format.TSV, format.JSONL, format.Table, format.Raw, format.Msgpack}
+	return []format.Format{format.CSV, format.TSV, format.JSONL, format.Table, format.Raw, format.Msgpack, format.Parquet}
 }
 
 // Options says where rows go and in what form. The zero value is stdout, in the rows' own format.
@@ -60,16 +60,27 @@ func (o Options) format() format.Format {
 // Raw reports whether the output is a raw file, the only kind that stores keys.
 func (o Options) Raw() bool { return o.format() == format.Raw }
 
+// Parquet reports whether the output is a Parquet file.
+func (o Options) Parquet() bool { return o.format() == format.Parquet }
+
 // NamesText reports whether a format other than raw is asked for.
 func (o Options) NamesText() bool { return o.format() != format.Unknown && !o.Raw() }
 
 // NeedsColumns reports whether the output has a fixed list of columns, which JSON Lines input must then supply.
 func (o Options) NeedsColumns() bool {
-	return slices.Contains([]format.Format{format.CSV, format.TSV, format.Table}, o.format())
+	return slices.Contains([]format.Format{format.CSV, format.TSV, format.Table, format.Parquet}, o.format())
 }
 
 // Dialect returns the dialect in which a job whose input is in should build rows, so that they need no conversion.
+// Typed rows stay so until they are written.
 func (o Options) Dialect(in text.Dialect) text.Dialect {
+	if in.Format == text.Typed {
+		return in
+	}
+	return o.writtenDialect(in)
+}
+
+func (o Options) writtenDialect(in text.Dialect) text.Dialect {
 	var want text.Dialect
 	switch o.format() {
 	case format.CSV:
@@ -79,6 +90,9 @@ func (o Options) Dialect(in text.Dialect) text.Dialect {
 	case format.JSONL:
 		want = text.JSONL()
 	default:
+		if in.Format == text.Typed && !o.Raw() {
+			return text.CSV()
+		}
 		return in
 	}
 	if o.To == format.Unknown && fitsExtension(in, want) || in.Format == text.JSONLines && want.Format == text.JSONLines {
@@ -112,7 +126,11 @@ func fitsExtension(in, named text.Dialect) bool {
 // projection returns what must be made of rows of the given dialect, but for the choice of columns, and whether
 // they need more than to be copied.
 func (o Options) projection(from text.Dialect) (p text.Projection, needed bool) {
-	p = text.Projection{To: o.Dialect(from), Msgpack: o.format() == format.Msgpack, Strict: o.To == format.CSV, SureOfMark: o.SureOfMark}
+	p = text.Projection{To: o.writtenDialect(from), Msgpack: o.format() == format.Msgpack, Strict: o.To == format.CSV, SureOfMark: o.SureOfMark}
+	if o.Parquet() {
+		p.To = text.TypedRows()
+		return p, from != p.To || !o.Columns.All()
+	}
 	if o.format() == format.Table { // which only takes cells, in a dialect that can hold any
 		p.To = text.CSV()
 		return p, true

@@ -32,15 +32,17 @@ type Output struct {
 	scope   *mem.Scope
 	stream  stream
 
-	format  format.Writer // nil if rows pass as they are
-	dialect text.Dialect  // of such rows
-	hasKeys bool          // the format wants them
+	format     format.Writer     // nil if rows pass as they are
+	background format.Background // set if the format has work there
+	dialect    text.Dialect      // of such rows
+	hasKeys    bool              // the format wants them
 
 	having *compute.FilterPlan // nil if all rows pass
 	maxRow int
 
 	spares   bufferPool
 	built    []byte // for Writer.Space, in turn
+	notice   string // for the user, once the output is in place
 	sideline bool   // its rows are not counted
 
 	mu      sync.Mutex
@@ -85,17 +87,23 @@ func (o *Output) SetSchema(from text.Schema) (err error) {
 	}
 	schema := from
 	var projectors *text.Projectors
-	if projection, needed := o.options.projection(from.Dialect); needed {
+	if projection, needed := o.options.projection(from.Dialect); needed || o.options.tidiesTyped(from) {
 		if err := o.options.chooseColumns(from, &projection); err != nil {
 			return err
 		}
+		o.options.dropHidden(from, &projection)
 		if projectors, err = text.NewProjectors(from, projection, max(o.options.BuildsRows, 1)); err != nil {
 			return err
 		}
 		schema = projectors.Schema()
 		schema.Order, schema.Unique = nil, false // projected rows come without keys
 	}
+	if err := o.options.checkAuto(schema); err != nil {
+		return err
+	}
 	switch o.options.format() {
+	case format.Parquet:
+		return o.writeParquet(from, schema, projectors)
 	case format.Raw:
 		header := schema.RawHeader()
 		header.RowIsKey = o.options.RowIsKey && projectors == nil
@@ -196,11 +204,18 @@ func (o *Output) CommitAfter(check func(content *io.SectionReader) error) error 
 	if err := o.stream.close(); err != nil {
 		return err
 	}
-	return o.options.dest.commit(check)
+	err := o.options.dest.commit(check)
+	if err == nil && o.notice != "" {
+		o.env.Notice("%s", o.notice)
+	}
+	return err
 }
 
 // Abort leaves a file as it was, unless the output is committed, and frees the memory.
 func (o *Output) Abort() {
+	if o.background != nil {
+		o.background.Stop()
+	}
 	o.options.dest.abort()
 	o.scope.Close()
 }

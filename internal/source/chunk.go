@@ -190,7 +190,7 @@ func (c *Chunk) Done(err error) error {
 			err = failed
 		}
 	}
-	c.decoder.reset() // it leaves nothing large behind, since the next turn may need the room
+	c.decoder.endPiece() // it leaves nothing large behind, since the next turn may need the room
 	if !c.layout.opaque {
 		c.in.tally.fields.see(c.decoder)
 	}

@@ -21,7 +21,11 @@ type rowConverter struct {
 
 func newRowConverter(l *layout, t *table) (*rowConverter, error) {
 	from := text.Schema{Dialect: l.schema.Dialect, Schema: row.Schema{Columns: make([]row.Column, len(t.schema.Columns))}}
-	projector, err := text.NewProjector(from, text.Projection{To: t.schema.Dialect, Columns: l.columns})
+	projection := text.Projection{To: t.schema.Dialect, Columns: l.columns}
+	if from.Dialect.Format == text.Typed {
+		from.Columns, from.Nulls, projection.Recast = l.schema.Columns, t.schema.Nulls, t.schema.Columns
+	}
+	projector, err := text.NewProjector(from, projection)
 	return &rowConverter{projector: projector, from: l, table: t, rows: make([][]byte, row.BatchRows)}, err
 }
 

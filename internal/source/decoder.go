@@ -90,7 +90,11 @@ func (d *batchDecoder) fit(i *input, l *layout) (err error) {
 	wanted := decoding{storedKeys: d.keyed || s.part != nil}
 	wanted.columns = !l.opaque && (l.header == nil || mayDiffer || s.needsColumns(d.keyed) || s.guard.needsCensus(i, l))
 	if d.Decoder == nil || wanted != d.decoding || !d.layout.decodesLike(l) {
-		d.Decoder = d.in.opener.newDecoder(l, s.slots, wanted, d.grow)
+		if l.parquet {
+			d.Decoder = &parquetDecoder{owner: d, shared: d.in.opener.parquet}
+		} else {
+			d.Decoder = d.in.opener.newDecoder(l, s.slots, wanted, d.grow)
+		}
 	}
 	d.layout, d.decoding, d.converter = l, wanted, nil
 	if s.strictMark || l.schema.Dialect.Sep == ';' && d.in.settings.numbers.Mark == 0 {
@@ -105,9 +109,14 @@ func (d *batchDecoder) fit(i *input, l *layout) (err error) {
 	return err
 }
 
-// grow supplies the scratch for a row's unescaped values.
+// longText is how many times the row limit the text forms of a typed row's values may take.
+const longText = 2
+
+// grow supplies the scratch for a row's unescaped values, or for their text forms.
 func (d *batchDecoder) grow(n int) ([]byte, error) {
-	if memory := d.in.memory; n > memory.shortRow() {
+	if memory := d.in.memory; n > longText*memory.maxRow {
+		return nil, memory.tooLong(false)
+	} else if n > memory.shortRow() {
 		if err := d.beginLong(); err != nil {
 			return nil, err
 		}
@@ -144,6 +153,14 @@ func (d *batchDecoder) reset() {
 	}
 	d.keys.reset()
 	d.converter.reset()
+}
+
+// endPiece is reset after the last batch.
+func (d *batchDecoder) endPiece() {
+	d.reset()
+	if p, ok := d.Decoder.(*parquetDecoder); ok {
+		p.endPiece()
+	}
 }
 
 // decode gets the next rows that the input's part has, with their null tokens applied. They may be none.
@@ -195,7 +212,7 @@ func (d *batchDecoder) derive(from int) (to int) {
 	}
 	to, d.fault = d.keys.make(&d.rows, d.layout.schema.Dialect, d.keyed, from)
 	for n, slot := range s.numbers {
-		if s.computesNumbers(slot) {
+		if s.computesNumbers(slot) || d.givenNumbers(slot) != nil {
 			continue
 		}
 		if good, err := d.keys.format.ParseAll(d.rows.Cols[slot][from:to], d.numbers[n][from:to]); err != nil {
@@ -253,7 +270,18 @@ func (d *batchDecoder) publish(b *Batch, from, to int) {
 	}
 	for n, slot := range s.numbers {
 		b.Numbers[n], b.NumberText[n] = d.numbers[n][from:to], d.rows.Cols[slot][from:to]
+		if given := d.givenNumbers(slot); given != nil {
+			b.Numbers[n] = given[from:to]
+		}
 	}
+}
+
+// givenNumbers returns the numbers of a slot if the format has given them, or else nil.
+func (d *batchDecoder) givenNumbers(slot int) []decimal.Number {
+	if slot < len(d.rows.Numbers) {
+		return d.rows.Numbers[slot]
+	}
+	return nil
 }
 
 // original returns a row as it was read.

@@ -11,6 +11,7 @@ import (
 	"github.com/xsort/xsort/internal/format/raw"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/format/text/textreader"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source/stream"
@@ -21,15 +22,18 @@ import (
 
 // A layout says how the rows of one input, or of one segment of a raw file, are written.
 type layout struct {
-	schema text.Schema
-	header *rawfile.Header // of a raw segment
-	opaque bool            // the rows are not text
-	empty  bool            // there is no row to learn the columns from
+	schema  text.Schema
+	header  *rawfile.Header // of a raw segment
+	parquet bool
+	opaque  bool // the rows are not text
+	empty   bool // there is no row to learn the columns from
 	// matcher returns what knows the header among the rows. It is nil if that is the table's.
 	matcher func() *text.HeaderMatcher
 
-	converted bool  // the rows have to be rewritten to fit the table
-	columns   []int // where they have each of its columns; nil if in the same order
+	converted bool                  // the rows have to be rewritten to fit the table
+	columns   []int                 // where they have each of its columns; nil if in the same order
+	recast    bool                  // some values get another type
+	members   map[int]*typed.Member // for its hidden columns, the part of the column at their place
 }
 
 // place returns where the layout has a column of the table.
@@ -162,7 +166,10 @@ func (l *layout) decodesLike(other *layout) bool {
 	if (l.header == nil) != (other.header == nil) || l.header != nil && l.header.RowIsKey != other.header.RowIsKey {
 		return false
 	}
-	return l.schema.Dialect == other.schema.Dialect && slices.Equal(l.columns, other.columns)
+	if l.parquet || other.parquet {
+		return l.parquet == other.parquet
+	}
+	return l.schema.Dialect == other.schema.Dialect && slices.Equal(l.columns, other.columns) && !l.recast && !other.recast
 }
 
 func (o *opener) newScanner(l *layout, slots []slot, grow func(int) ([]byte, error)) *text.Scanner {
@@ -177,6 +184,9 @@ func (o *opener) newScanner(l *layout, slots []slot, grow func(int) ([]byte, err
 		options.Header = t.matcher()
 	}
 	options.Width, options.Ragged, options.Grow = len(t.schema.Columns), t.schema.Ragged, grow
+	if l.schema.Dialect.Format == text.Typed {
+		options.Types, _ = typed.OfAll(l.schema.Columns) // they were checked with their header
+	}
 	for _, s := range slots {
 		if l.schema.Dialect.Format == text.JSONLines {
 			options.Paths = append(options.Paths, s.name)
@@ -194,11 +204,17 @@ func (o *opener) decoderMemory(inputs inputList, slots []slot) (memory, batchRow
 	if codec, mayBeRaw := inputs.rawCodec(); mayBeRaw {
 		memory += raw.DecoderMemory(codec)
 	}
+	if p := o.parquet; p != nil {
+		return memory + int(p.options.Memory()), max(scanner.MaxRows(), p.options.BatchRows())
+	}
 	return memory, scanner.MaxRows()
 }
 
 // positionsOf returns how many positions to set aside for an input, so that those of the next are above its own.
 func positionsOf(i *input) uint64 {
+	if i.parquet != nil {
+		return uint64(i.parquet.rows)
+	}
 	const mostGrowth = 3 // of text that is decoded to UTF-8
 	extent := raw.Extent(mostGrowth*i.size+format.LineEndRoom, i.totals.Blocks)
 	if i.packing.Compressed() {

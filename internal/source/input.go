@@ -13,7 +13,7 @@
 //	batchDecoder   has the format.Decoder make batches of it, filters them, and adds computed columns, keys and numbers
 //	Batch          is what the job gets, until its next call
 //
-// Only formats.go knows which formats there are.
+// Only formats.go and parquet.go know which formats there are.
 package source
 
 import (
@@ -150,7 +150,14 @@ func (in *Input) Rows() int64 { return int64(in.table.lead.rowsPerByte() * float
 func (in *Input) Close() {
 	in.queue.close(errors.New("the input is closed"))
 	for _, i := range in.inputs {
-		i.close()
+		if i.close(); i.kept != nil {
+			i.kept.Close()
+			i.kept = nil
+		}
+	}
+	if p := in.opener.parquet; p != nil {
+		p.idle = nil
+		p.buffers.Free()
 	}
 	in.rejects.abort()
 	in.opener.first = nil

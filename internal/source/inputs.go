@@ -31,6 +31,10 @@ type input struct {
 	codec    rawfile.Codec
 	census   *Census // set if the file records it
 
+	parquet *parquetInput  // set for a Parquet file, whose totals are those of its rows too
+	spooled bool           // it came through a pipe, and lies in temporary space
+	kept    *stream.Stream // of a Parquet input that cannot be opened again
+
 	// What has been opened ahead, and is not opened again.
 	stream *stream.Stream
 	reader *inputReader
@@ -60,13 +64,16 @@ func (i *input) where() Where { return Where{Name: i.name} }
 func (i *input) opaque() bool { return i.header != nil && i.header.Payload != rawfile.PayloadText }
 
 // isFile reports whether the input can be opened again, and cut into shards.
-func (i *input) isFile() bool { return i.size >= 0 && i.name != stream.Stdin }
+func (i *input) isFile() bool { return i.size >= 0 && i.name != stream.Stdin && !i.spooled }
 
 // takeStream returns the stream that was opened ahead, or else opens one.
 func (i *input) takeStream(env *job.Env) (*stream.Stream, error) {
 	if s := i.stream; s != nil {
 		i.stream = nil
 		return s, nil
+	}
+	if i.kept != nil {
+		return i.kept.Retain(), nil
 	}
 	if i.spent {
 		empty := *env
@@ -104,7 +111,7 @@ func (i *input) extent() int64 {
 func (i *input) growth() float64 {
 	const usualRatio = 4 // of gzip and zstd on tables
 	switch {
-	case i.packing == stream.Raw:
+	case i.packing == stream.Raw, i.packing == stream.Parquet:
 		return float64(i.totals.RowBytes) / float64(max(1, i.size))
 	case i.packing.Compressed():
 		return usualRatio
@@ -163,7 +170,7 @@ func (o *opener) probeAll(inputs inputList) error {
 			continue
 		}
 		stdinSeen = stdinSeen || i.name == stream.Stdin
-		if err := o.probe(i, opensPipes, len(inputs) > 1); err != nil {
+		if err := o.probe(i, opensPipes || o.parquet != nil, len(inputs) > 1); err != nil {
 			return i.where().Wrap(err)
 		}
 		if i.index > 0 && reflect.DeepEqual(i.header, inputs[i.index-1].header) {
@@ -208,6 +215,8 @@ func (o *opener) probe(i *input, opensPipes, several bool) error {
 	switch {
 	case i.packing.Compressed():
 		return stream.CheckWindow(o.env, i.packing, i.window)
+	case i.packing == stream.Parquet:
+		return o.probeParquet(i, s)
 	case s.IsPipe():
 	case i.packing == stream.Raw:
 		return o.probeRaw(i, s)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/row"
 )
@@ -15,6 +16,7 @@ type keyMaker struct {
 	format    decimal.Format // of the numbers
 	encoders  []listEncoder  // for each list of keys
 	checker   listEncoder
+	parsers   []typed.Parser   // for each type check
 	lines     *key.LineEncoder // nil if a line is its own key
 	lists     [][][]byte       // lists[k][i] is key k of decoded row i
 }
@@ -51,6 +53,7 @@ func newKeyMaker(s *selection, schema text.Schema, maxRow int) *keyMaker {
 	if len(s.checks.specs) > 0 {
 		m.checker = newListEncoder(s.checks, schema, nil, maxRow)
 	}
+	m.makeParsers()
 	if s.line != nil && !s.line.Identity() {
 		m.lines = key.NewLineEncoder(*s.line, maxRow)
 	}
@@ -88,7 +91,15 @@ func (m *keyMaker) eachEncoder(all bool, do func(*key.Encoder)) {
 func (m *keyMaker) setFormat(format decimal.Format) {
 	if format != m.format {
 		m.format = format
+		m.makeParsers()
 		m.eachEncoder(false, func(e *key.Encoder) { e.SetFormat(format) })
+	}
+}
+
+func (m *keyMaker) makeParsers() {
+	m.parsers = m.parsers[:0]
+	for _, check := range m.selection.typeChecks {
+		m.parsers = append(m.parsers, typed.NewParser(check.typ, check.column, m.format))
 	}
 }
 
@@ -126,6 +137,11 @@ func (m *keyMaker) make(b *row.Batch, d text.Dialect, firstIsStored bool, from i
 	}
 	if m.checker.Encoder != nil {
 		note(m.encode(&m.checker, b, d, from, to))
+	}
+	for i, slot := range m.selection.typeSlots {
+		if good, err := m.parsers[i].Check(b.Cols[slot][from:to]); err != nil {
+			note(from+good, m.selection.columnError(slot, err))
+		}
 	}
 	return to, fault
 }

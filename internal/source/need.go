@@ -60,6 +60,9 @@ func (in *Input) measure() (f footprint) {
 	f.shared, f.reader = f.shared+shared, f.reader+each
 	f.cursor = in.inputs.cursorBuffers(in.memory.cap)
 	f.cursor.total += in.inputs.newUnpacker(in.memory.cap, in.inputs.cursorWindowShare()).Memory() + in.opener.text.FooterMemory() + f.reader + head
+	if p := in.opener.parquet; p != nil {
+		f.cursor.total += p.footer
+	}
 	return f
 }
 
@@ -82,6 +85,9 @@ func (l inputList) cursorWindowShare() int64 { return int64(windowShare * len(l)
 
 // mayConvert reports whether rows may have to be rewritten, for all that is known of the later inputs.
 func (t *table) mayConvert(inputs inputList) bool {
+	if t.schema.Dialect.Format == text.Typed {
+		return len(t.settings.declared) > 0 || len(inputs) > 1 && slices.ContainsFunc(inputs, func(i *input) bool { return i.parquet == nil })
+	}
 	if t.schema.Dialect.Format != text.Delimited || len(inputs) == 1 {
 		return false
 	}
@@ -102,6 +108,9 @@ func (in *Input) Need() mem.Need {
 	f := in.selection.footprint
 	need := mem.Need{Stage: in.env.Memory.Name(), LongRows: float64(f.longRows)}
 	need.Least = in.env.Memory.Used() + int64(f.chunk) + f.reader + f.shared + mem.PageSize
+	if p := in.opener.parquet; p != nil && p.largest != nil {
+		need.Cause = "for the pages of " + p.largest.where().String()
+	}
 	if in.memory.long.buf == nil {
 		need.Least += format.LongSlack + mem.PageSize
 		need.LongRows++

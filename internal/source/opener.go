@@ -21,8 +21,9 @@ type opener struct {
 	table      *table
 	memory     *readMemory
 	ledger     *ledgerLink
-	vacateLong *sync.Once   // before the first cursor of a merge
-	first      *readBuffers // the first that were made, which suit every input from there on
+	parquet    *parquetReading // nil unless an input is Parquet
+	vacateLong *sync.Once      // before the first cursor of a merge
+	first      *readBuffers    // the first that were made, which suit every input from there on
 }
 
 // An inputReader is an open input.
@@ -71,11 +72,17 @@ func (o *opener) open(i *input, buffers *readBuffers) (*inputReader, error) {
 
 // begin has the reader go through any compression, and opens the format that it finds.
 func (o *opener) begin(r *inputReader) (err error) {
+	if r.input.parquet != nil {
+		return o.openParquet(r)
+	}
 	name := r.input.name
 	bytes := format.Bytes{Context: o.env.Context, Name: name, Stream: r.stream.Lookahead, Live: r.stream.IsPipe(), Hurry: r.stream.Hurry}
 	packing, window := stream.Plain, int64(0)
 	if o.settings.sniffs(name) {
 		packing, window, err = r.stream.Sniff(name)
+	}
+	if packing == stream.Parquet {
+		err = errors.New("it is Parquet, and the inputs before it are not; name it first")
 	}
 	isRaw := packing == stream.Raw
 	if err == nil && packing.Compressed() {
@@ -121,6 +128,9 @@ func (r *inputReader) progress(atEnd bool) int64 {
 	if !r.input.packing.Compressed() {
 		done = max(done, r.passed)
 	}
+	if p := r.input.parquet; p != nil {
+		done = int64(float64(r.passed) / float64(max(p.rows, 1)) * float64(r.input.size))
+	}
 	if extent := r.input.extent(); extent >= 0 && (atEnd || done > extent) {
 		done = extent
 	}
@@ -130,6 +140,9 @@ func (r *inputReader) progress(atEnd bool) int64 {
 }
 
 func (r *inputReader) close() {
+	if p, ok := r.Reader.(*parquetReader); ok {
+		p.close()
+	}
 	r.stream.Close()
 	r.buffers.DropLong()
 }

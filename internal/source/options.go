@@ -70,6 +70,9 @@ type Options struct {
 	LinesCheck LinesCheck
 	// AllValues says that the job needs the value of every field, not only of the columns that it selects.
 	AllValues bool `json:"-"`
+	// Written lists the columns that the output's options name. StoresTypes says that it is Parquet.
+	Written     []string `json:"-"`
+	StoresTypes bool     `json:",omitempty"`
 	// Opaque accepts raw files that hold no text rows: see Batch.Opaque.
 	Opaque bool
 	// ListFields gives JSON Lines the top-level fields of its first 100 rows as columns, even if

@@ -102,5 +102,5 @@ func (c *Chunk) disorder(line []byte, place format.Place) error {
 	if c.layout.opaque {
 		return &DisorderError{c.decoder.Where(place), "a stored key is below the one before it"}
 	}
-	return &DisorderError{c.decoder.Where(place), row.Shorten(c.layout.schema.Dialect.Body(line), shown)}
+	return &DisorderError{c.decoder.Where(place), row.Shorten(c.layout.schema.Shown(line), shown)}
 }

@@ -18,10 +18,13 @@ const rejectBufferSize = 16 << 10
 // A rejectFile is the file of --reject, or nil if there is none. Chunks write to it in their turn; the lock is for the
 // inputs of a merge.
 type rejectFile struct {
-	mu    sync.Mutex
-	file  *atomicfile.File
-	count int64
-	first error
+	mu      sync.Mutex
+	file    *atomicfile.File
+	count   int64
+	first   error
+	printer *text.Projector // makes CSV of typed rows
+	printed *layout         // of the rows that it takes
+	isTyped bool
 }
 
 // A rejectBuffer holds a chunk's rejected rows until it has the turn.
@@ -42,10 +45,17 @@ func createRejects(env *job.Env, s *settings, schema text.Schema) (*rejectFile, 
 	if err != nil {
 		return nil, err
 	}
+	rejects := &rejectFile{file: file, isTyped: schema.Dialect.Format == text.Typed}
+	if rejects.isTyped {
+		if rejects.printer, err = text.NewProjector(schema, text.Projection{To: text.CSV()}); err != nil {
+			return rejects, err
+		}
+		schema = rejects.printer.Schema()
+	}
 	if schema.Header != nil {
 		_, err = file.Write(schema.Header)
 	}
-	return &rejectFile{file: file}, err
+	return rejects, err
 }
 
 func (r *rejectFile) diverts() bool { return r != nil }
@@ -104,6 +114,12 @@ func (c *Chunk) reject(row []byte, place format.Place, cause error) error {
 			return c.decoder.Where(place).Errorf("more bad rows than %s %d allows, the last: %w", in.settings.flag("max-rejects"), *limit, cause)
 		}
 	}
+	if in.rejects.isTyped {
+		var err error
+		if row, err = in.rejects.print(c.layout, row); err != nil {
+			return c.decoder.Where(place).Wrap(err)
+		}
+	}
 	if held.count == 0 {
 		held.first = c.decoder.Where(place).Wrap(cause)
 	}
@@ -120,6 +136,19 @@ func (c *Chunk) reject(row []byte, place format.Place, cause error) error {
 		held.rows = append(held.rows, d.End()...)
 	}
 	return nil
+}
+
+// print returns a typed row as CSV, with the columns in the table's order.
+func (r *rejectFile) print(l *layout, fields []byte) (_ []byte, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l != r.printed {
+		if r.printer, err = text.NewProjector(l.schema, text.Projection{To: text.CSV(), Columns: l.columns}); err != nil {
+			return nil, err
+		}
+		r.printed = l
+	}
+	return r.printer.Append(nil, fields)
 }
 
 func (r *rejectFile) total() int64 {

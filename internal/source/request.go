@@ -98,6 +98,9 @@ func (in *Input) Select(r Request) error {
 	if err := in.planPart(r.Group); err != nil {
 		return err
 	}
+	if err := in.planParquet(r); err != nil {
+		return err
+	}
 	s.footprint = in.measure()
 	const wide = 1000 // describing more columns has left more garbage than is charged
 	if len(schema.Columns)+len(s.slots) > wide || in.view.hasLargePlan() {

@@ -124,7 +124,7 @@ func (s *selector) resolveKeys(r Request) (err error) {
 		switch {
 		case len(specs) > 0 || kind == text.Lines:
 			s.keys[k], err = s.resolveSpecs(specs)
-		case kind == text.Delimited:
+		case kind == text.Delimited || kind == text.Typed:
 			s.keys[k], err = s.allColumns(r.Default)
 		default:
 			s.keys[k], err = s.wholeObject(r.Default, r.OrderedKey)
@@ -167,9 +167,11 @@ func (s *selector) allColumns(modifiers key.Spec) (list keyList, err error) {
 	if err := s.reserve(width); err != nil {
 		return list, err
 	}
-	list = keyList{s.view.resolver.EveryColumn(modifiers), make([]int, width)}
-	for column := range list.slots {
-		list.slots[column] = s.slotFor(column, "")
+	list.specs = s.view.resolver.EveryColumn(modifiers)
+	for column, c := range s.view.schema.Columns {
+		if !c.Hidden {
+			list.slots = append(list.slots, s.slotFor(column, ""))
+		}
 	}
 	return list, nil
 }
@@ -217,7 +219,15 @@ func (s *selector) resolveChecks() {
 	}
 	for column, c := range columns {
 		spec := key.Spec{Column: c.Name}.WithDefault(c.Type)
-		if !spec.Type.Parses() || s.isComputedAsDeclared(column) {
+		if s.isComputedAsDeclared(column) || s.view.schema.Dialect.Format == text.Typed && !s.isDeclared(column) {
+			continue
+		}
+		if t := storedType(c); t != nil {
+			s.typeChecks = append(s.typeChecks, typeCheck{c, t})
+			s.typeSlots = append(s.typeSlots, s.slotFor(column, c.Name))
+			continue
+		}
+		if !spec.Type.Parses() {
 			continue
 		}
 		if slot := s.slotFor(column, c.Name); !checked[check{slot, spec.Type, spec.DateFormat}] {
@@ -234,6 +244,11 @@ func (s *selector) markSlots(numeric []int, ordered keyList) []int {
 		return nil
 	}
 	numeric = slices.Clone(numeric)
+	for i, check := range s.typeChecks {
+		if check.typ.JSONKind() == key.Number {
+			numeric = append(numeric, s.typeSlots[i])
+		}
+	}
 	for _, list := range append([]keyList{ordered, s.checks}, s.keys...) {
 		for part, spec := range list.specs {
 			if !spec.Typed() || spec.Type == key.TypeNum {

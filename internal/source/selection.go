@@ -29,6 +29,8 @@ type selection struct {
 	part     *keyRange
 
 	checks     keyList // the declared types that nothing else checks
+	typeChecks []typeCheck
+	typeSlots  []int // of each
 	check      Order
 	guard      *orderGuard
 	strictMark bool // a number with the other mark is an error even where text is allowed
@@ -78,6 +80,9 @@ func (s *selection) longCopies() (copies int) {
 	if s.makesKeys() || len(s.slots) > 0 || s.check != Unchecked {
 		copies++
 	}
+	if s.view.schema.Dialect.Format == text.Typed && len(s.slots) > 0 {
+		copies += longText
+	}
 	if s.line != nil {
 		copies += s.line.LongCopies()
 	}
@@ -96,13 +101,13 @@ func (s *selection) needsColumns(firstKeyIsStored bool) bool {
 	if s.view.plan != nil {
 		return true
 	}
-	return len(s.values)+len(s.numbers)+len(s.checks.slots) > 0 || slices.ContainsFunc(made, func(list keyList) bool { return len(list.slots) > 0 })
+	return len(s.values)+len(s.numbers)+len(s.checks.slots)+len(s.typeSlots) > 0 || slices.ContainsFunc(made, func(list keyList) bool { return len(list.slots) > 0 })
 }
 
 // takesStoredKeys reports whether the keys in a raw segment are Batch.Keys[0].
 func (s *selection) takesStoredKeys(l *layout, t *table) bool {
 	return s.match == nil && l.header != nil && len(s.keyOrder) > 0 && slices.Equal(l.header.Order, s.keyOrder) &&
-		l.columns == nil && t.meansTheSame(l.header)
+		l.columns == nil && !l.recast && t.meansTheSame(l.header)
 }
 
 func (s *selection) applyNulls(cols [][][]byte) {

@@ -26,6 +26,7 @@ type settings struct {
 	numbers  decimal.Format
 	nulls    []string     // for every column
 	declared []row.Column // from --types and --null COLUMN=TOKEN
+	auto     bool         // the other columns get their types from their values
 	named    []string     // every column that an option names
 	names    []string     // from --names
 
@@ -87,15 +88,16 @@ func (s *settings) checkCombination() error {
 
 func (s *settings) parseDeclarations() error {
 	for _, list := range s.Types {
-		specs, err := key.ParseSpecs(list)
-		if err != nil {
-			return fmt.Errorf("%s: %w", s.flag("types"), err)
-		}
-		for _, spec := range specs {
-			if !spec.Typed() || spec.Desc || spec.NullsFirst {
-				return fmt.Errorf("%s: %s needs a type and no direction, as in qty:num, day:date or zip:text", s.flag("types"), row.Quote(spec.String()))
+		for _, given := range splitDeclarations(list) {
+			if given == autoType {
+				s.auto = true
+				continue
 			}
-			s.declared = append(s.declared, row.Column{Name: spec.Column, Type: spec.Modifiers()})
+			column, err := s.parseDeclaration(given)
+			if err != nil {
+				return fmt.Errorf("%s: %w", s.flag("types"), err)
+			}
+			s.declared = append(s.declared, column)
 		}
 	}
 	for _, given := range s.Nulls {
@@ -157,11 +159,14 @@ func (s *settings) formatOf(name string) format.Format {
 func isTabular(f format.Format) bool { return f == format.CSV || f == format.TSV || f == format.JSONL }
 
 func (s *settings) hasTableOptions() bool {
-	return len(s.named) > 0 && !s.mayBeLines || len(s.names) > 0 || s.Header == WithHeader || s.Quoting != text.QuotedUnlessTab || s.RepeatedHeader != text.RefuseRepeats
+	return len(s.named) > 0 && !s.mayBeLines || s.auto || len(s.names) > 0 || s.Header == WithHeader || s.Quoting != text.QuotedUnlessTab || s.RepeatedHeader != text.RefuseRepeats
 }
 
 // isTable reports whether an input is a table by its raw header or its name.
 func (s *settings) isTable(i *input) bool {
+	if i.parquet != nil {
+		return true
+	}
 	if i.header != nil {
 		return i.header.Text != nil && i.header.Text.Format != text.Lines.String()
 	}

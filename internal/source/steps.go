@@ -57,7 +57,10 @@ func (t *table) newView() (*view, error) {
 			return nil, t.lead.where().Errorf("no column %s; spell it as in %s", row.Quote(declared.Name), t.settings.flag("let"))
 		}
 		c := &v.schema.Columns[column]
-		c.Type, c.Nulls, v.redeclared[column] = cmp.Or(declared.Type, c.Type), row.Nulls(c.Nulls).With(declared.Nulls), true
+		c.Nulls, v.redeclared[column] = row.Nulls(c.Nulls).With(declared.Nulls), true
+		if err := declareType(c, declared, v.schema.Dialect.Format == text.Typed); err != nil {
+			return nil, err
+		}
 	}
 	for _, output := range plan.Outputs {
 		t.computed = append(t.computed, v.resolver.Name(output.Column))
@@ -145,7 +148,7 @@ func (s *selector) placeOutputs(ordered keyList, numeric []int) {
 		}
 	}
 	plan := s.view.plan
-	for _, list := range append([]keyList{ordered, s.checks, {slots: s.values}}, s.keys...) {
+	for _, list := range append([]keyList{ordered, s.checks, {slots: s.values}, {slots: s.typeSlots}}, s.keys...) {
 		place(list.slots, plan.WantValues)
 	}
 	place(s.numbers, func(output int) {

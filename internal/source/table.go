@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/row"
 )
@@ -19,6 +20,8 @@ type table struct {
 	lead     *input // gave the schema
 	schema   text.Schema
 	resolver *row.Resolver // nil until the table is described
+	types    []*typed.Type // of typed rows
+	recasts  bool          // those of some Parquet input get others
 	matcher  func() *text.HeaderMatcher
 
 	ofComputed []row.Column // what the options declare of computed columns
@@ -72,11 +75,15 @@ func (t *table) describe(schema text.Schema, inputs inputList) error {
 	schema.Numbers.Mark = cmp.Or(s.numbers.Mark, schema.Numbers.Mark)
 	schema.Numbers.Thousands = cmp.Or(s.numbers.Thousands, schema.Numbers.Thousands)
 	schema.Order, schema.Unique, schema.Dialect.Comment = nil, false, ""
+	schema.Columns = t.withMembers(schema)
 	if len(s.declared) > 0 {
 		var err error
 		if schema.Columns, err = t.declare(schema); err != nil {
 			return err
 		}
+	}
+	if err := t.describeTypes(&schema, inputs); err != nil {
+		return err
 	}
 	t.schema, t.resolver, t.matcher = schema, schema.Resolver(), lazyMatcher(d, schema.Names)
 	return nil
@@ -103,7 +110,9 @@ func (t *table) declare(schema text.Schema) ([]row.Column, error) {
 			i = added[declared.Name]
 		}
 		columns[i].Nulls = row.Nulls(columns[i].Nulls).With(declared.Nulls)
-		columns[i].Type = cmp.Or(declared.Type, columns[i].Type)
+		if err := declareType(&columns[i], declared, schema.Dialect.Format == text.Typed); err != nil {
+			return nil, err
+		}
 	}
 	return columns, nil
 }
@@ -114,6 +123,8 @@ func (t *table) fitKnown(inputs inputList) error {
 	for _, i := range inputs {
 		var err error
 		switch {
+		case i.parquet != nil:
+			err = t.fitParquet(i)
 		case i.reader != nil && i.reader.layout.empty:
 			i.reader.layout.schema = t.schema
 		case i.reader != nil:
@@ -144,6 +155,10 @@ func (t *table) fit(l *layout) (err error) {
 	case from.Format != to.Format, from.Format == text.Lines && from.End() != to.End():
 		return fmt.Errorf("it holds %s, and %s holds %s; give inputs of one format, which rawcat --to can make",
 			describeFormat(from), t.lead.where(), describeFormat(to))
+	case from.Format == text.Typed:
+		if err := t.fitTyped(l); err != nil {
+			return err
+		}
 	case from.Format == text.Delimited:
 		if l.columns, err = t.matchColumns(l.schema); err != nil {
 			return err
@@ -163,7 +178,7 @@ func describeFormat(d text.Dialect) string {
 	if d.Format == text.Lines && d.End() == "\x00" {
 		return "NUL-terminated lines"
 	}
-	return [...]string{text.Lines: "lines", text.Delimited: "delimited text", text.JSONLines: "JSON Lines"}[d.Format]
+	return [...]string{text.Lines: "lines", text.Delimited: "delimited text", text.JSONLines: "JSON Lines", text.Typed: "Parquet's typed rows"}[d.Format]
 }
 
 // matchColumns returns where another input has each of the table's columns, or nil if the order is the same.

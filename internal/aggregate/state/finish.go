@@ -72,7 +72,8 @@ func (l *Layout) NewFinisher(style Style, room Room) *Finisher {
 	if d.Format == text.JSONLines {
 		f.format = decimal.Format{}
 	}
-	f.bare = d.Format != text.Delimited || d.Sep != f.format.DecimalMark() && d.Sep != '-' && !decimal.IsDigit(d.Sep)
+	f.bare = d.Format == text.Lines || d.Format == text.JSONLines || d.Format == text.Delimited &&
+		d.Sep != f.format.DecimalMark() && d.Sep != '-' && !decimal.IsDigit(d.Sep)
 	if l.HasValueSets() {
 		f.evaluator = newEvaluator(l, style, room, f.writer)
 	}
@@ -212,7 +213,7 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 		if n < 10 && f.bare { // as it is where groups are many
 			return append(start, '0'+byte(n)), nil
 		}
-		return f.endNumber(decimal.AppendUint(start, n), len(start))
+		return f.endNumber(decimal.AppendUint(start, n), column, len(start))
 	case summed:
 		if coef, scale, ok := s.adder(r.parts[0]).short(group); ok && scale < fieldSlack/2 {
 			start := f.writer.Open(row, column)
@@ -220,7 +221,7 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 			if f.bare && f.style.Round < 0 {
 				return row, nil
 			}
-			return f.endNumber(row, len(start))
+			return f.endNumber(row, column, len(start))
 		}
 	}
 	return f.appendCalculated(row, column, r, operands{&f.calc, s, r.parts, group})
@@ -257,7 +258,7 @@ func (f *Finisher) appendFloat(row []byte, column int, v float) ([]byte, error) 
 		return nil, err
 	}
 	start := f.writer.Open(row, column)
-	return f.endNumber(v.append(start, f.format), len(start))
+	return f.endNumber(v.append(start, f.format), column, len(start))
 }
 
 func (f *Finisher) appendAnswer(row []byte, column int, r *result) ([]byte, error) {
@@ -286,17 +287,16 @@ func (f *Finisher) appendExact(row []byte, column int, x *exact, trim bool) ([]b
 		}
 		row = f.format.TrimZeros(row, start)
 	}
-	return f.endNumber(row, start)
+	return f.endNumber(row, column, start)
 }
 
 // endNumber rounds the number in row[start:], and quotes it if it holds the separator.
-func (f *Finisher) endNumber(row []byte, start int) ([]byte, error) {
+func (f *Finisher) endNumber(row []byte, column, start int) ([]byte, error) {
 	if f.style.Round >= 0 {
 		row = f.format.Round(row, start, f.style.Round)
 	}
 	if f.bare {
 		return row, nil
 	}
-	quoted, err := f.style.Schema.Dialect.AppendField(row, row[start:], key.Number)
-	return append(quoted[:start], quoted[len(row):]...), err
+	return f.writer.Requote(row, start, column, key.Number)
 }

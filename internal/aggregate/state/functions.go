@@ -28,8 +28,10 @@ const (
 type gives uint8
 
 const (
-	aNumber gives = iota
-	aValue        // of its last column
+	aNumber gives = iota // exact
+	aCount
+	aFloat
+	aValue // of its last column
 	aText
 )
 
@@ -39,25 +41,25 @@ type plan func(*Layout, Op) result
 // functions defines every operation but the percentiles. Its parts decide how its states are stored, so they
 // may change only with Version.
 var functions = [...]function{
-	{"count", 1, asWritten, aNumber, planCount},
-	{"nulls", 1, asWritten, aNumber, planNulls},
+	{"count", 1, asWritten, aCount, planCount},
+	{"nulls", 1, asWritten, aCount, planNulls},
 	{"sum", 1, asNumber, aNumber, planSum},
 	{"range", 1, asNumber, aNumber, planRange},
 
-	{"mean", 1, asNumber, aNumber, statisticOf(powers(1), mean)},
-	{"geomean", 1, asNumber, aNumber, statisticOf(positiveTerms(logSum), geomean)},
-	{"harmmean", 1, asNumber, aNumber, statisticOf(positiveTerms(reciprocalSum), harmmean)},
-	{"var", 1, asNumber, aNumber, statisticOf(powers(2), ofSample.variance)},
-	{"pvar", 1, asNumber, aNumber, statisticOf(powers(2), ofPopulation.variance)},
-	{"stddev", 1, asNumber, aNumber, statisticOf(powers(2), ofSample.deviation)},
-	{"pstddev", 1, asNumber, aNumber, statisticOf(powers(2), ofPopulation.deviation)},
-	{"skew", 1, asNumber, aNumber, statisticOf(powers(3), ofSample.skew)},
-	{"pskew", 1, asNumber, aNumber, statisticOf(powers(3), ofPopulation.skew)},
-	{"kurtosis", 1, asNumber, aNumber, statisticOf(powers(4), ofSample.kurtosis)},
-	{"pkurtosis", 1, asNumber, aNumber, statisticOf(powers(4), ofPopulation.kurtosis)},
-	{"cov", 2, asNumber, aNumber, statisticOf(pairs, ofSample.covariance)},
-	{"pcov", 2, asNumber, aNumber, statisticOf(pairs, ofPopulation.covariance)},
-	{"corr", 2, asNumber, aNumber, statisticOf(pairsAndSquares, correlation)},
+	{"mean", 1, asNumber, aFloat, statisticOf(powers(1), mean)},
+	{"geomean", 1, asNumber, aFloat, statisticOf(positiveTerms(logSum), geomean)},
+	{"harmmean", 1, asNumber, aFloat, statisticOf(positiveTerms(reciprocalSum), harmmean)},
+	{"var", 1, asNumber, aFloat, statisticOf(powers(2), ofSample.variance)},
+	{"pvar", 1, asNumber, aFloat, statisticOf(powers(2), ofPopulation.variance)},
+	{"stddev", 1, asNumber, aFloat, statisticOf(powers(2), ofSample.deviation)},
+	{"pstddev", 1, asNumber, aFloat, statisticOf(powers(2), ofPopulation.deviation)},
+	{"skew", 1, asNumber, aFloat, statisticOf(powers(3), ofSample.skew)},
+	{"pskew", 1, asNumber, aFloat, statisticOf(powers(3), ofPopulation.skew)},
+	{"kurtosis", 1, asNumber, aFloat, statisticOf(powers(4), ofSample.kurtosis)},
+	{"pkurtosis", 1, asNumber, aFloat, statisticOf(powers(4), ofPopulation.kurtosis)},
+	{"cov", 2, asNumber, aFloat, statisticOf(pairs, ofSample.covariance)},
+	{"pcov", 2, asNumber, aFloat, statisticOf(pairs, ofPopulation.covariance)},
+	{"corr", 2, asNumber, aFloat, statisticOf(pairsAndSquares, correlation)},
 
 	{"min", 1, asKey, aValue, planPick},
 	{"max", 1, asKey, aValue, planPick},
@@ -70,7 +72,7 @@ var functions = [...]function{
 	{"iqr", 1, asNumber, aNumber, queryOf(numberSet, queryIQR)},
 	{"mad", 1, asNumber, aNumber, queryOf(numberSet, queryMAD)},
 	{"mode", 1, asKey, aValue, queryOf(tallySet, queryMode)},
-	{"distinct", 1, asKey, aNumber, queryOf(tallySet, queryDistinct)},
+	{"distinct", 1, asKey, aCount, queryOf(tallySet, queryDistinct)},
 	{"set", 1, asKey, aText, queryOf(tallySet, querySet)},
 	{"list", 1, asWritten, aText, queryOf(listSet, queryList)},
 

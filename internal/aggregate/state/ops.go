@@ -183,7 +183,7 @@ func (op Op) Gives() (computed bool, column *key.Spec) {
 	if gives == aValue {
 		return false, &op.Columns[len(op.Columns)-1]
 	}
-	return gives == aNumber, nil
+	return gives <= aFloat, nil
 }
 
 // function returns the definition of an operation that has been parsed.
@@ -193,3 +193,9 @@ func (op Op) function() function {
 }
 
 func (op Op) column() string { return op.Columns[0].Column }
+
+// Counts reports whether the result is a number of rows or values.
+func (op Op) Counts() bool { return op.function().gives == aCount }
+
+// Estimates reports whether the result is rounded to the precision of a float.
+func (op Op) Estimates() bool { return op.function().gives == aFloat }

@@ -88,7 +88,7 @@ func (e *encoder) add(row []byte) error {
 		return cmp.Or(e.Flush(), e.projectors.Blame(row, err))
 	}
 	body := e.from.Body(row)
-	e.buf = appendLine(e.buf, cells, e.from.Format != text.JSONLines && escape.Plain(body) == len(body))
+	e.buf = appendLine(e.buf, cells, e.from.Format <= text.Delimited && escape.Plain(body) == len(body))
 	return nil
 }
 

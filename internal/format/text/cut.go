@@ -237,7 +237,7 @@ func (d Dialect) Terminate(buf []byte) []byte {
 
 // Body returns a row of a Batch without its line end.
 func (d Dialect) Body(row []byte) []byte {
-	if d.Format == Lines {
+	if d.Format == Lines || d.Format == Typed {
 		return row
 	}
 	return trimLast(trimLast(row, '\n'), '\r')

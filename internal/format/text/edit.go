@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 )
 
@@ -104,6 +105,9 @@ func (e *Editor) TightBound(row []byte, values [][]byte) int {
 // frame returns the most that punctuation and names add to a row.
 func (e *Editor) frame() int {
 	frame := fieldOverhead * (len(e.columns) + 1)
+	if e.from.Format == Typed {
+		frame += typed.FieldGrowth * len(e.columns)
+	}
 	if e.ragged {
 		frame += len(", ") * e.width
 	}
@@ -120,6 +124,8 @@ func (e *Editor) Append(dst, row []byte, values [][]byte, kinds []key.Kind) ([]b
 	switch {
 	case e.members != nil:
 		edited, err = e.members.edit(dst, row, values, kinds)
+	case e.from.Format == Typed:
+		edited, err = e.appendTypedFields(dst, row, values)
 	case e.from.Format == Lines:
 		edited, err = e.appendLine(dst, row, values)
 	default:

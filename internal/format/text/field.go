@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+
+	"github.com/xsort/xsort/internal/format/typed"
 )
 
 // The plain parser of delimited text, a field at a time. It defines the grammar that the bit masks of
@@ -107,6 +109,9 @@ func (d Dialect) split(b []byte, visit func(column int, raw []byte)) (fields, en
 // RawFields appends to dst the fields of a good row of delimited text as they are written: with their quotes,
 // but without padding.
 func (d Dialect) RawFields(dst [][]byte, row []byte) [][]byte {
+	if d.Format == Typed {
+		return typed.Fields(dst, row)
+	}
 	if fields, ok := d.markedFields(dst, row); ok {
 		return fields
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/row"
 )
@@ -27,6 +28,8 @@ type Projection struct {
 	Omit []string
 	// Names, if set, are the names of the result's columns.
 	Names []string
+	// Recast, if set, are the columns that typed rows are to have. A value of another type goes by way of its text.
+	Recast []Column
 	// Fragment makes only fields, each with its separator or its JSON name before it, to go at the end of another row.
 	Fragment bool
 }
@@ -48,6 +51,7 @@ type Projector struct {
 	fragment bool
 
 	omit   *memberEditor
+	typed  []typedColumn // for typed rows
 	json   *picker
 	slots  []int
 	writer *RowWriter // column 0 is a placeholder if it writes fragments
@@ -63,14 +67,21 @@ type Projector struct {
 type columnRule struct {
 	number  bool
 	date    bool
+	boolean bool // it becomes true or false
 	respell bool // numbers get a decimal point, and lose their thousands separators
 	untyped bool // so only what looks like a number is one
 	nulls   row.Nulls
 }
 
+var booleans = map[bool][]byte{false: []byte("false"), true: []byte("true")}
+
 func (r *columnRule) apply(value []byte, kind key.Kind) ([]byte, key.Kind) {
 	if r.nulls.Has(value) {
 		return nil, kind
+	}
+	if r.boolean && value != nil {
+		truth, _ := typed.ParseBool(value) // it was checked as it was read
+		return booleans[truth], key.Bool
 	}
 	if r.number && kind <= key.String {
 		kind = key.Number
@@ -105,12 +116,19 @@ func NewProjector(from Schema, projection Projection) (*Projector, error) {
 		return nil, err
 	}
 	renamed := p.nameColumns(projection)
+	if in.Format == Typed {
+		p.takeTyped(projection)
+	}
 	p.makeRules(projection.SureOfMark)
 	written := p.to
 	if p.fragment {
 		written.Columns = slices.Concat([]Column{{Name: "\x00"}}, p.to.Columns)
 	}
 	p.writer = NewRowWriter(written)
+	if out.Format == Typed {
+		p.giveTyped()
+		return p, nil
+	}
 	if out.Format == JSONLines || p.strict {
 		p.to.Numbers.Mark, p.to.Numbers.Thousands = 0, 0
 	}
@@ -198,10 +216,11 @@ func (p *Projector) makeRules(sureOfMark bool) {
 		rule.number, rule.date = declared == key.TypeNum, declared == key.TypeDate
 		rule.untyped = column.Type == "" && p.from.Dialect.Format == Delimited
 		rule.respell = respells && (rule.number || rule.untyped)
-		if p.strict || p.to.Dialect.Format == JSONLines {
+		rule.boolean = column.Storage == "bool" && p.to.Dialect.Format == JSONLines && p.typed == nil
+		if p.strict || p.to.Dialect.Format >= JSONLines {
 			rule.nulls = p.to.NullsOf(i)
 		}
-		if len(rule.nulls) > 0 || rule.respell {
+		if len(rule.nulls) > 0 || rule.respell || rule.boolean {
 			p.rewrites = append(p.rewrites, i)
 		}
 	}
@@ -255,6 +274,8 @@ func (p *Projector) Append(dst, row []byte) ([]byte, error) {
 		return p.packer.appendObject(dst, row, p.ruleFor)
 	case p.whole:
 		return append(append(dst, p.from.Dialect.Body(row)...), p.to.Dialect.End()...), nil
+	case p.typed != nil && p.to.Dialect.Format == Typed:
+		return p.appendRetyped(dst, row)
 	case p.verbatim && p.strict:
 		return p.appendStrict(dst, row)
 	case p.verbatim:
@@ -265,7 +286,7 @@ func (p *Projector) Append(dst, row []byte) ([]byte, error) {
 	case err != nil:
 		return dst, err
 	case p.packer != nil:
-		return p.packer.appendRow(dst, values, kinds, p.json == nil && p.from.Dialect.Sep < utf8.RuneSelf && utf8.Valid(row))
+		return p.packer.appendRow(dst, values, kinds, p.json == nil && p.typed == nil && p.from.Dialect.Sep < utf8.RuneSelf && utf8.Valid(row))
 	case p.fragment:
 		return p.appendFragment(dst, values, kinds)
 	}
@@ -336,6 +357,9 @@ func (p *Projector) Cells(row []byte) (values [][]byte, kinds []key.Kind, err er
 	switch p.from.Dialect.Format {
 	case JSONLines:
 		return p.jsonCells(p.strip(row))
+	case Typed:
+		values, kinds = p.typedCells(row)
+		return values, kinds, nil
 	case Lines:
 		if len(row) == 0 {
 			row = nil
@@ -397,6 +421,8 @@ func (p *Projector) textKinds(n int) []key.Kind {
 		kind := key.Text
 		if i < len(p.rules) && p.rules[i].number {
 			kind = key.Number
+		} else if i < len(p.rules) && p.rules[i].boolean {
+			kind = key.Bool
 		}
 		p.kinds = append(p.kinds, kind)
 	}

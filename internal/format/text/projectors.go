@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 )
@@ -45,6 +46,8 @@ type Projectors struct {
 	overhead   int // the most that names and punctuation add to a row
 	copies     int // the most times that a value is written
 
+	types []*typed.Type // of typed rows whose nested values become text
+
 	shared  *Projector
 	scratch []byte // for the unquoted values of a long row
 	pieces  *bufio.Writer
@@ -61,6 +64,7 @@ func NewProjectors(from Schema, projection Projection, longRows int) (*Projector
 		ps.overhead += len(open.text) + len("null")
 	}
 	ps.copies = 1 + repeatedValues(projection)
+	ps.allowForTypes()
 	return ps, nil
 }
 
@@ -142,6 +146,9 @@ func (ps *Projectors) Bound(row []byte) int {
 	if ps.projection.Omit != nil && len(row) > BatchBytes {
 		return overAnyBuffer
 	}
+	if ps.types != nil {
+		return bound + 2*ps.copies*ps.textBound(row) // in CSV each quote is doubled
+	}
 	if !ps.from.Ragged {
 		return bound
 	}
@@ -155,7 +162,7 @@ func (ps *Projectors) Bound(row []byte) int {
 // Blame returns a projector's error as one about the row.
 func (ps *Projectors) Blame(row []byte, err error) error {
 	const shown = 60
-	return fmt.Errorf("cannot convert the row %q: %w", escape.Cut(ps.from.Dialect.Body(row), shown), err)
+	return fmt.Errorf("cannot convert the row %q: %w", escape.Cut(ps.from.Shown(row), shown), err)
 }
 
 // lendScratch prepares the shared projector for a row of any length.
@@ -167,7 +174,7 @@ func (ps *Projectors) lendScratch(row []byte) error {
 		}
 	}
 	ps.shared.scratch = ps.scratch[:0]
-	return nil
+	return ps.checkLongText(row)
 }
 
 // LongCells is Projector.Cells for a row of any length. Only the holder of the turn may call it.
@@ -205,6 +212,11 @@ func (p *Projector) writePieces(w *bufio.Writer, row []byte) (err error) {
 		row = p.strip(row)
 	}
 	switch {
+	case p.to.Dialect.Format == Typed:
+		half := cap(p.scratch) / 2
+		fields, err := p.Append(p.scratch[half:half], row)
+		_, _ = w.Write(fields)
+		return err
 	case p.whole && p.packer != nil:
 		return p.packer.stream(w, p.scratch, func() ([]byte, error) { return p.packer.appendObject(nil, row, p.ruleFor) })
 	case p.whole:

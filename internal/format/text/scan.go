@@ -6,15 +6,17 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/format"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
 // ScanOptions say what a Scanner checks and picks.
 type ScanOptions struct {
-	Width   int      // delimited text: the number of fields that a row must have
-	Columns []int    // delimited text: the wanted columns, from 0, in any order and perhaps repeated
-	Paths   []string // JSON Lines: the wanted fields; "a.b" is b within a, or the key "a.b"
+	Width   int           // delimited text: the number of fields that a row must have
+	Columns []int         // delimited text: the wanted columns, from 0, in any order and perhaps repeated
+	Types   []*typed.Type // typed rows: those of all columns, of which Columns has the wanted ones
+	Paths   []string      // JSON Lines: the wanted fields; "a.b" is b within a, or the key "a.b"
 
 	Ragged    bool // accept rows with fewer fields (the missing ones are null) or more
 	KeepEmpty bool // keep rows of bare separators
@@ -70,6 +72,7 @@ type Scanner struct {
 	marks     []uint16 // marks[0] is 0, the start of the first row
 	delimited delimitedState
 	json      *picker
+	typed     *typed.Picker
 
 	// Set if more rows of a raw block follow data.
 	block     *rawfile.Block
@@ -108,6 +111,8 @@ func NewScanner(d Dialect, options ScanOptions) *Scanner {
 	case JSONLines:
 		s.json, s.slots = newPicker(options.Paths)
 		width = len(s.json.values)
+	case Typed:
+		width = s.wantTyped()
 	}
 	s.maxRows = min(BatchRows, max(1, maxCells/max(1, len(s.slots))))
 	s.rows = make([][]byte, s.maxRows+step) // the last step of marks may find more rows than a batch takes
@@ -143,6 +148,9 @@ func (s *Scanner) Memory() int {
 	}
 	if s.json != nil {
 		n += s.json.memory()
+	}
+	if s.typed != nil {
+		n += typed.PickerMemory
 	}
 	return n
 }
@@ -201,6 +209,8 @@ func (s *Scanner) Next(b *Batch) error {
 			n = s.scanLines()
 		case s.dialect.Format == Delimited:
 			n, err = s.scanDelimited()
+		case s.dialect.Format == Typed:
+			n, err = s.scanTyped()
 		default:
 			n, err = s.scanJSON()
 		}

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/row"
 )
@@ -26,9 +27,10 @@ const (
 	Lines     Format = iota // bytes up to the line end, with no fields
 	Delimited               // CSV, TSV and the like
 	JSONLines               // one JSON object a line
+	Typed                   // the rows of package typed, whose values are text only once they are picked
 )
 
-var formatNames = [...]string{Lines: "lines", Delimited: "delimited", JSONLines: "jsonl"}
+var formatNames = [...]string{Lines: "lines", Delimited: "delimited", JSONLines: "jsonl", Typed: "typed"}
 
 // String returns the name that raw files record.
 func (f Format) String() string { return formatNames[f] }
@@ -58,7 +60,7 @@ func JSONL() Dialect { return Dialect{Format: JSONLines, LineEnd: "\n"} }
 
 // End returns the line end to write.
 func (d Dialect) End() string {
-	if d.LineEnd == "" {
+	if d.LineEnd == "" && d.Format != Typed {
 		return "\n"
 	}
 	return d.LineEnd
@@ -99,11 +101,14 @@ const mostStoredPreamble = 512 << 10
 func (s Schema) RawHeader() rawfile.Header {
 	d := s.Dialect
 	h := rawfile.Header{
-		Payload: rawfile.PayloadText, Columns: s.Columns, Nulls: s.Nulls, Order: s.Order, Unique: s.Unique,
+		Payload: rawfile.PayloadText, Columns: s.Columns, Nulls: s.Nulls, Order: s.Order, Unique: s.Unique, Origin: s.Origin,
 		Text: &rawfile.Text{
 			Format: d.Format.String(), Quoted: d.Quoted, Padded: d.Padded, Ragged: s.Ragged,
 			LineEnd: d.End(), BOM: d.BOM, Header: s.Header,
 		},
+	}
+	if d.Format == Typed {
+		h.Text.Header = nil // it only repeats the names
 	}
 	if len(s.Preamble) <= mostStoredPreamble {
 		h.Text.Preamble = s.Preamble
@@ -129,6 +134,12 @@ func SchemaOf(h rawfile.Header) (Schema, error) {
 	d, err := dialectOf(h.Text)
 	if err != nil {
 		return Schema{}, err
+	}
+	if _, err := typed.OfAll(h.Columns); err != nil {
+		return Schema{}, fmt.Errorf("the raw file has a type that this release cannot read: %w", err)
+	}
+	if d.Format == Typed {
+		return TypedSchema(row.Schema{Columns: h.Columns, Nulls: h.Nulls, Order: h.Order, Unique: h.Unique, Origin: h.Origin}), nil
 	}
 	s := Schema{
 		Schema:  row.Schema{Columns: h.Columns, Nulls: h.Nulls, Order: h.Order, Unique: h.Unique},
@@ -156,6 +167,8 @@ func dialectOf(t *rawfile.Text) (Dialect, error) {
 	switch t.Format {
 	case Lines.String():
 		knownEnd = len(d.End()) == 1
+	case Typed.String():
+		return TypedRows(), nil
 	case JSONLines.String():
 		d.Format = JSONLines
 	case Delimited.String():

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 )
 
@@ -75,6 +76,7 @@ type RowWriter struct {
 	sieve   sieve
 	sep     string // before a value of delimited text or a line
 	end     string
+	parsers []typed.Parser // for typed rows
 }
 
 // An opening is what comes before a column's value.
@@ -92,6 +94,9 @@ func NewRowWriter(s Schema) *RowWriter {
 		if w.sep = string([]byte{d.Sep}); d.Padded {
 			w.sep += " "
 		}
+	}
+	if d.Format == Typed {
+		w.sep, w.parsers = "", parsersOf(s)
 	}
 	if d.Format == JSONLines {
 		w.names, w.end, w.sieve = DistinctNames(w.names), "}"+w.end, jsonSieve()
@@ -144,6 +149,9 @@ func (w *RowWriter) open(dst []byte, column int) []byte {
 // Header returns the header line of delimited text, and nil for the other formats. Call it for those too: it is
 // here that a name which the format cannot hold is an error.
 func (w *RowWriter) Header() ([]byte, error) {
+	if w.dialect.Format == Typed {
+		return typedHeader(w.names), nil
+	}
 	var line []byte
 	for c, name := range w.names {
 		var err error
@@ -219,7 +227,7 @@ func (w *RowWriter) plainField(dst []byte, column int, value []byte, kind key.Ki
 	switch {
 	case w.dialect.Format == Delimited:
 		return dst[:at+len(value)], w.sieve.copy(dst, at, value)
-	case w.dialect.Format == Lines || value == nil || kind > key.Number:
+	case w.dialect.Format != JSONLines || value == nil || kind > key.Number:
 		return nil, false
 	case kind == key.Number:
 		return dst[:at+len(value)], isJSONNumber(value, w.numbers) && w.sieve.copy(dst, at, value)
@@ -236,6 +244,8 @@ func (w *RowWriter) anyField(dst []byte, column int, value []byte, kind key.Kind
 		dst, err = appendDelimited(w.Open(dst, column), value, d.Sep, d.Quoted)
 	case JSONLines:
 		dst, err = appendJSON(w.Open(dst, column), value, kind, w.numbers)
+	case Typed:
+		dst, err = w.typedField(dst, column, value, kind)
 	default:
 		dst, err = d.AppendField(w.Open(dst, column), value, kind)
 	}
@@ -280,6 +290,9 @@ func (w *RowWriter) Start(dst []byte, values [][]byte) (row []byte, done int) {
 
 // AppendRow appends a whole row. If kinds is nil, all values are Text. After an error dst is as it was.
 func (w *RowWriter) AppendRow(dst []byte, values [][]byte, kinds []key.Kind) ([]byte, error) {
+	if w.dialect.Format == Typed {
+		return w.appendTyped(dst, values, kinds)
+	}
 	row, done := w.Start(dst, values)
 	for c := done; c < len(values); c++ {
 		value := values[c]

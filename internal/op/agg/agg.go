@@ -172,7 +172,7 @@ func (q *query) groupBy(by []key.Spec) (g state.Grouping, err error) {
 	switch {
 	case len(by) > 0 || !q.options.rowIsKey():
 		g.Specs, err = q.resolve(by)
-	case schema.Dialect.Format != text.Delimited:
+	case schema.Dialect.Format == text.Lines || g.JSON:
 		g.RowIsKey = true
 	case schema.Ragged:
 		err = errors.New("rows of different widths cannot be compared column by column; name the key with --by, or compare them as --lines")

@@ -1,6 +1,7 @@
 package agg
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/pipeline"
@@ -17,6 +19,32 @@ import (
 
 // numType is the declared type of a column of numbers.
 const numType = "num"
+
+func isNumeric(c text.Column) bool { return c.Type == numType || c.Type == "float" }
+
+// storageOf returns the type in which Parquet holds the numbers that an operation computes. It is empty if that
+// follows from the results themselves, or if the output is not Parquet.
+func (r *results) storageOf(op state.Op) string {
+	if !r.options.Output.Parquet() {
+		return ""
+	}
+	var from typed.Type
+	if len(op.Columns) > 0 {
+		if t, err := typed.Of(r.inputColumn(op.Columns[0].Column)); err == nil {
+			from = *t
+		}
+	}
+	const widest = 38 // that every reader takes
+	switch {
+	case op.Counts():
+		return "int"
+	case op.Estimates() || from.Kind == typed.Float:
+		return "float"
+	case op.Func == "sum" && from.Kind == typed.Decimal:
+		return fmt.Sprintf("decimal(%d,%d)", max(from.Size, widest), from.Scale)
+	}
+	return ""
+}
 
 // openResultOutput sets the style of the results, and opens the output for them or for the states.
 func (r *results) openResultOutput() (err error) {
@@ -28,11 +56,11 @@ func (r *results) openResultOutput() (err error) {
 		return err
 	}
 	for _, c := range schema.Columns {
-		r.style.Numeric = append(r.style.Numeric, c.Type == numType)
+		r.style.Numeric = append(r.style.Numeric, isNumeric(c))
 	}
 	r.style.NumericLists = map[string]bool{}
 	for _, name := range r.layout.Columns().Values {
-		r.style.NumericLists[name] = r.inputColumn(name).Type == numType
+		r.style.NumericLists[name] = isNumeric(r.inputColumn(name))
 	}
 	if in.Header != nil || r.grouping.JSON {
 		if schema.Header, err = text.NewRowWriter(schema).Header(); err != nil {
@@ -63,7 +91,7 @@ func (r *results) resultSchema() text.Schema {
 	if r.grouping.JSON { // its numbers have a point, whatever its strings have
 		schema.Numbers = decimal.Format{}
 	}
-	if output.To == format.Table && in.Dialect.Format != text.Delimited {
+	if output.To == format.Table && in.Dialect.Format != text.Delimited && in.Dialect.Format != text.Typed {
 		schema.Dialect = text.CSV()
 	}
 	return schema
@@ -83,7 +111,10 @@ func (r *results) keepsKeys(out text.Schema) bool {
 func (r *results) inputColumn(name string) text.Column {
 	if i, err := r.in.Resolver().Find(name); err == nil && i != row.Unlisted {
 		c := r.in.Schema().Columns[i]
-		return text.Column{Name: c.Name, Type: c.Type}
+		if t, err := typed.Of(c); err == nil && c.Storage != "" && t.OfText() != t {
+			return t.OfText().Column(c.Name)
+		}
+		return text.Column{Name: c.Name, Type: c.Type, Storage: c.Storage}
 	}
 	return text.Column{Name: name}
 }
@@ -91,8 +122,8 @@ func (r *results) inputColumn(name string) text.Column {
 // valuesOf describes a result's column that holds values of the input's.
 func (r *results) valuesOf(spec key.Spec) text.Column {
 	c := r.inputColumn(spec.Column)
-	if spec.Type == key.TypeNum {
-		c.Type = numType
+	if spec.Type == key.TypeNum && !isNumeric(c) {
+		c.Type, c.Storage = numType, ""
 	}
 	return c
 }
@@ -111,7 +142,7 @@ func (r *results) resultColumns() []text.Column {
 	for _, op := range r.ops {
 		var c text.Column
 		if computed, from := op.Gives(); computed {
-			c.Type = numType
+			c.Type, c.Storage = numType, r.storageOf(op)
 		} else if from != nil {
 			c = r.valuesOf(*from)
 		}

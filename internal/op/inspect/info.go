@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -54,9 +55,11 @@ type textInfo struct {
 }
 
 type columnInfo struct {
-	Name  string   `json:"name"`
-	Type  string   `json:"type"` // empty if none was declared
-	Nulls []string `json:"nulls,omitempty"`
+	Name    string   `json:"name"`
+	Type    string   `json:"type"` // empty if none was declared
+	Nulls   []string `json:"nulls,omitempty"`
+	Storage string   `json:"storage,omitempty"`
+	Hidden  bool     `json:"hidden,omitempty"`
 }
 
 func (o *operator) printInfo() error {
@@ -160,7 +163,7 @@ func (i *info) String() string {
 	line("holds", i.content())
 	var columns []string
 	for _, c := range i.Columns {
-		columns = append(columns, strings.TrimSuffix(c.Name+":"+c.Type, ":"))
+		columns = append(columns, strings.TrimSuffix(c.Name+":"+cmp.Or(c.Storage, c.Type), ":"))
 	}
 	line("columns", columns...)
 	line("nulls", i.Nulls...)
@@ -195,6 +198,8 @@ func (i *info) content() string {
 		return string(i.Payload)
 	case t.Separator != "":
 		return fmt.Sprintf("delimited text, separator %q", t.Separator)
+	case t.Format == "typed":
+		return "typed rows"
 	case t.Format == "jsonl":
 		return "JSON Lines"
 	}

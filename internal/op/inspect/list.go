@@ -96,7 +96,7 @@ func (o *operator) listKeys() error {
 				line := append(hex.AppendEncode(w.Space(2*len(b.Key(i))+rest), b.Key(i)), '\t')
 				row := rawcheck.Row(&b.Block, header, i)
 				switch {
-				case header.Payload != rawfile.PayloadText || header.Text == nil:
+				case header.Payload != rawfile.PayloadText || header.Text == nil || header.Text.Format == text.Typed.String():
 					w.Commit(nil, fmt.Appendf(line, "(%d bytes)", len(row)))
 					continue
 				case header.Text.Format != text.Lines.String():

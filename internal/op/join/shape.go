@@ -35,8 +35,11 @@ type shape struct {
 func newShape(c condition, rows, lookup *side, output sink.Options) (*shape, error) {
 	s := &shape{rows: rows, lookup: lookup, left: rows.schema}
 	s.keeping = text.Projection{To: output.Dialect(rows.schema.Dialect), SureOfMark: output.SureOfMark}
+	if lookup.schema.Dialect.Format == text.Typed && !rows.isJSON() && (output.Parquet() || output.Raw()) {
+		s.keeping.To = text.TypedRows() // so that the lookup's values stay as they are
+	}
 	// The sink would make strict CSV by the numbers of ROWS. Where the lookup's differ, each side goes by its own.
-	s.keeping.Strict = output.To == format.CSV && !rows.isJSON() && !sameNumbers(rows.schema.Numbers, lookup.writtenNumbers())
+	s.keeping.Strict = output.To == format.CSV && s.keeping.To.Format == text.Delimited && !rows.isJSON() && !sameNumbers(rows.schema.Numbers, lookup.writtenNumbers())
 	// JSON Lines has no fixed columns, so the sink finds out whether they fit another format.
 	if s.keeping.Strict || s.keeping.To != rows.schema.Dialect && !rows.isJSON() {
 		projector, err := text.NewProjector(rows.schema, s.keeping)
@@ -154,17 +157,17 @@ func (s *shape) describe(taken text.Schema) {
 	}
 	for part, place := range s.keyPlaces {
 		if delimited && !s.keyFits(part, ofRows[place].Type) {
-			ofRows[place].Type = ""
+			ofRows[place].Type, ofRows[place].Storage = "", ""
 		}
 	}
 	for i, column := range ofLookup {
 		ofLookup[i].Nulls = taken.NullsOf(i)
-		if delimited && column.Type == "num" && !sameNumbers(lookup.Numbers, s.left.Numbers) {
-			ofLookup[i].Type = "" // a table has one decimal mark
+		if delimited && (column.Type == "num" || column.Type == "float") && !sameNumbers(lookup.Numbers, s.left.Numbers) {
+			ofLookup[i].Type, ofLookup[i].Storage = "", "" // a table has one decimal mark
 		}
 	}
 	s.schema = s.left
-	s.schema.Nulls, s.schema.Columns = nil, columns
+	s.schema.Nulls, s.schema.Origin, s.schema.Columns = nil, nil, columns
 	if s.left.Header != nil {
 		s.schema.Header = slices.Concat(d.Body(s.left.Header), taken.Header, []byte(d.End()))
 	}

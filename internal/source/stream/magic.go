@@ -3,6 +3,7 @@ package stream
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/xsort/xsort/internal/format"
@@ -20,6 +21,9 @@ const (
 	// skippableMagic follows a byte from 0x50 to 0x5f at the start of a skippable zstd frame, as pzstd writes them.
 	skippableMagic = "\x2a\x4d\x18"
 )
+
+// parquetMagics have the byte that starts a page or a footer, or the length of an encrypted one, since text may start with PAR1.
+var parquetMagics = []string{"PAR1\x15", "PAR1\x19", "PAR1\x00\x00", "PAR1???\x00", "PARE???\x00", "PARE\x15", "PARE\x1c"}
 
 // A foreignFormat is one that is not read, and must not be taken for lines.
 type foreignFormat struct {
@@ -39,7 +43,6 @@ var foreignFormats = []foreignFormat{
 	{"an empty zip, or one in several parts", "unpack it first", []string{zipEnd, zipDescriptor}},
 	{"a 7z or RAR archive", "unpack it first", []string{"7z\xbc\xaf\x27\x1c", "Rar!\x1a\x07"}},
 	{"an Excel workbook", "save it as CSV", []string{"\xd0\xcf\x11\xe0\xa1\xb1"}},
-	{"a Parquet file", "export it as CSV or JSON Lines", []string{"PAR1\x15", "PAR1\x19", "PAR1\x00\x00"}},
 	{"an Arrow or Avro file", "export it as CSV or JSON Lines", []string{"ARROW1\x00\x00", "Obj\x01"}},
 	{"a tar archive", "pipe the file in it through tar -xO", []string{tarName + "ustar\x00", tarName + "ustar  \x00"}},
 	{"an SQLite database", "export a table as CSV", []string{"SQLite format 3\x00"}},
@@ -50,6 +53,8 @@ func packingOf(r *format.Lookahead) (Packing, error) {
 	switch {
 	case r.StartsWith(rawfile.Magic):
 		return Raw, nil
+	case slices.ContainsFunc(parquetMagics, r.StartsWith):
+		return Parquet, nil
 	case r.StartsWith(gzipMagic):
 		return Gzip, nil
 	case r.StartsWith(zstdMagic), startsWithSkippableFrame(r):
@@ -89,7 +94,7 @@ func checkStub(name string, r *format.Lookahead) error {
 	switch {
 	case start == "":
 		return errors.New("it is empty, as no whole file of its kind is; get a whole copy")
-	case isCut(gzipMagic), isCut(zstdMagic), isCut(xzMagic), isCut(lz4Magic), isCut(zipEntry), isCut(rawfile.Magic),
+	case isCut(gzipMagic), isCut(zstdMagic), isCut(xzMagic), isCut(lz4Magic), isCut(zipEntry), isCut(rawfile.Magic), isCut(parquetMagics[0]),
 		compression == ".bz2" && strings.HasPrefix("BZh", start[:min(len(start), 3)]) && len(r.Peek(len(bzip2Magic))) < len(bzip2Magic):
 		return errors.New("it is cut short; get a whole copy")
 	}

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"sync/atomic"
 
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
@@ -27,6 +29,8 @@ type Stream struct {
 	regular *regularFile // one of these two is set
 	pipe    *pipe
 	fetched int64
+	copied  *tempspace.File // takes the place of a pipe that has been spooled
+	holders atomic.Int32    // less one
 }
 
 // A regularFile is only read by offset, so that it does not matter who else has its descriptor.
@@ -96,6 +100,9 @@ func (s *Stream) IsPipe() bool { return s.pipe != nil }
 
 // Size returns the size that a regular file had when it was opened, and -1 for a pipe.
 func (s *Stream) Size() int64 {
+	if s.copied != nil {
+		return s.copied.Size()
+	}
 	if s.regular == nil {
 		return -1
 	}
@@ -117,6 +124,9 @@ func (s *Stream) fetch(p []byte) (n int, err error) {
 
 // ReadAt reads a regular file. One that ends before its size has shrunk, unless it never had that size, as those of /sys.
 func (s *Stream) ReadAt(p []byte, offset int64) (int, error) {
+	if s.copied != nil {
+		return s.copied.ReadAt(p, offset)
+	}
 	n, err := s.regular.ReadAt(p, s.regular.start+offset)
 	switch {
 	case err == io.EOF && offset+int64(n) < s.Size() && s.regular.hasChanged():
@@ -152,8 +162,30 @@ func (s *Stream) Consume() {
 	}
 }
 
+// Spool copies a pipe to temporary space, from where it can be read like a file.
+func (s *Stream) Spool(env *job.Env) error {
+	s.StopWhen(env.Context.Err)
+	copied := env.Temp.Create()
+	_, err := io.Copy(copied, s.Lookahead)
+	copied.Seal()
+	s.copied, s.pipe = copied, nil
+	return err
+}
+
+// Retain returns the stream, which now takes one more Close to close. Any goroutine may call either.
+func (s *Stream) Retain() *Stream {
+	s.holders.Add(1)
+	return s
+}
+
 // Close closes the file, unless it is stdin.
 func (s *Stream) Close() {
+	if s.holders.Add(-1) >= 0 {
+		return
+	}
+	if s.copied != nil {
+		_ = s.copied.Close() // it never fails
+	}
 	if s.own != nil {
 		_ = s.own.Close() // it was only read
 	}

@@ -21,6 +21,7 @@ const (
 	Unseen Packing = iota // a pipe that is not open yet
 	Plain
 	Raw
+	Parquet
 	Gzip
 	Zip
 	Zstd
@@ -108,6 +109,8 @@ func (u *Unpacker) Unpack(s *Stream, p Packing) (_ *format.Lookahead, isRaw bool
 	switch {
 	case err != nil:
 		return nil, false, fmt.Errorf("once decompressed, %w", err)
+	case inner == Parquet:
+		return nil, false, errors.New("once decompressed, it is a Parquet file, which cannot be read in sequence; decompress it first, or pipe it")
 	case inner.Compressed():
 		return nil, false, errors.New("it is compressed twice; decompress it once first")
 	}

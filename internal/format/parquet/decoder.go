@@ -1,0 +1,340 @@
+package parquet
+
+import (
+	"errors"
+	"io"
+
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format/typed"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/row"
+)
+
+const (
+	// maxCells bounds the entries of all vectors, so that many leaves mean fewer rows and not more memory.
+	maxCells = 8 << 10
+	// leafMemory covers a leafReader with its decoders of deltas, and cellMemory an entry of its vector.
+	leafMemory = 2 << 10
+	cellMemory = 40
+)
+
+// ErrTooLong is the error for a row that is longer than the limit.
+var ErrTooLong = errors.New("the row is too long")
+
+// A Want is a value that a batch is to have a vector of.
+type Want struct {
+	typed.Ref
+	// NumberOnly says that the value is used only in arithmetic, so that Batch.Numbers may stand in for its text.
+	NumberOnly bool
+}
+
+// DecoderOptions say what decoders make of the pieces that a survey has seen.
+type DecoderOptions struct {
+	Survey *Survey
+	Wants  []Want
+	// NoRows says that only the wanted values are of use. The rows of a batch may then be empty.
+	NoRows bool
+}
+
+// BatchRows returns the most rows of a batch.
+func (o *DecoderOptions) BatchRows() int {
+	return max(1, min(row.BatchRows, maxCells/max(1, o.Survey.leaves(), 4*len(o.Wants))))
+}
+
+// Memory returns what one decoder takes, apart from a long row and the text of its values.
+func (o *DecoderOptions) Memory() int64 {
+	return int64(o.BufferSize()) + mem.PageSize + o.heap()
+}
+
+// BufferSize returns the part of Memory that is given to NewDecoder. The rest is on the heap.
+func (o *DecoderOptions) BufferSize() int {
+	return o.Survey.pageMemory() + rowBufferSize(len(o.Survey.buffers)) + typed.PickerMemory
+}
+
+func (o *DecoderOptions) heap() int64 {
+	const perColumn = 96
+	vectors := o.Survey.leaves() + len(o.Wants) + 2
+	return o.Survey.heap() + int64(vectors*(leafMemory+cellMemory*o.BatchRows())+perColumn*len(o.Survey.buffers)+typed.PickerMemory)
+}
+
+// A Decoder turns pieces into batches, on one goroutine.
+type Decoder struct {
+	options DecoderOptions
+	pages   pageReader
+	columns []columnReader
+	flat    []*columnReader // those that are read, and not nested
+	nested  bool            // there are others, which only making the rows reads
+
+	group  *rowGroup
+	at, to int64 // the next row that no vector has had, and the end of the piece
+	err    error // due after the rows that are made
+	// The vectors have count rows, of which those before next have been used.
+	next, count int
+	step        int // the most rows of a vector
+
+	rowMaker
+	made   [][]byte // rows that no batch has had
+	first  int64    // the first row of the last batch
+	handed int      // its rows
+
+	refs    []typed.Ref // with the types of the file at hand
+	picker  *typed.Picker
+	cols    [][][]byte
+	numbers [][]decimal.Number
+	text    []byte
+	batch   row.Batch
+	empty   [][]byte
+}
+
+// A columnReader gives the fields of one column.
+type columnReader struct {
+	source
+	leaves []leafReader
+	vector *leafReader // the only one, unless the column is nested or constant
+}
+
+// LongMemory supplies what only one decoder at a time has room for.
+type LongMemory struct {
+	MaxRow int
+	// Row returns some more than MaxRow bytes, and Text n bytes for the values of one row. Each must last until the batch
+	// after the one that has the row.
+	Row  func() ([]byte, error)
+	Text func(n int) ([]byte, error)
+}
+
+// NewDecoder returns a decoder that works in a buffer of BufferSize.
+func NewDecoder(options DecoderOptions, buffer []byte) *Decoder {
+	d := &Decoder{options: options, step: options.BatchRows(), columns: make([]columnReader, len(options.Survey.buffers))}
+	cut := func(size int) (part []byte) {
+		part, buffer = buffer[:size:size], buffer[size:]
+		return part
+	}
+	d.pages.packed = cut(aligned(options.Survey.packed))
+	indexes, lengths := make([]int32, d.step), make([]int64, d.step)
+	for c, leaves := range options.Survey.buffers {
+		for _, sizes := range leaves {
+			d.columns[c].leaves = append(d.columns[c].leaves, leafReader{
+				pages: &d.pages, pageBuffer: cut(aligned(sizes.page)), dictionaryBuffer: cut(aligned(sizes.dictionary)),
+				valueReader: valueReader{scratch: cut(aligned(sizes.scratch)), indexes: indexes, lengths: lengths},
+				words:       make([]int64, d.step), values: make([][]byte, d.step), reps: make([]int32, d.step), defs: make([]int32, d.step),
+			})
+		}
+	}
+	d.rowMaker = rowMaker{short: cut(rowBufferSize(len(d.columns))), rows: make([][]byte, 0, d.step)}
+	d.text = cut(typed.PickerMemory)
+	for _, want := range options.Wants {
+		d.refs, d.cols = append(d.refs, want.Ref), append(d.cols, make([][]byte, d.step))
+		if d.numbers = append(d.numbers, nil); want.NumberOnly {
+			d.numbers[len(d.refs)-1] = make([]decimal.Number, d.step)
+		}
+	}
+	d.picker, d.empty = typed.NewPicker(d.refs, func(n int) ([]byte, error) { return d.long.Text(n) }), make([][]byte, d.step)
+	d.batch = row.Batch{Cols: make([][][]byte, len(d.refs)), Numbers: make([][]decimal.Number, len(d.refs))}
+	return d
+}
+
+// Reset starts on a piece.
+func (d *Decoder) Reset(piece Piece, long LongMemory) {
+	d.long = long
+	d.first, d.handed, d.made, d.carried = piece.From, 0, nil, nil
+	if d.group != piece.group || d.at > piece.From || d.err != nil || d.next < d.count {
+		d.enter(piece.group)
+	}
+	d.next, d.count, d.to = 0, 0, piece.To
+	if d.err == nil {
+		d.err = d.skip(piece.From - d.at)
+	}
+	d.at = piece.From
+}
+
+func (d *Decoder) enter(g *rowGroup) {
+	d.group, d.at, d.err, d.flat, d.nested = g, g.first, nil, d.flat[:0], false
+	for c := range d.columns {
+		column := &d.columns[c]
+		column.source, column.vector = g.file.binding[c], nil
+		if column.field == nil {
+			continue
+		}
+		if len(column.leaves) != len(column.field.leaves) {
+			d.err = errors.New("it has changed while it was read")
+			return
+		}
+		for i := range column.leaves {
+			l := &column.field.leaves[i]
+			column.leaves[i].begin(g.file, l, g.chunks[l.index])
+		}
+		if column.field.typ.IsNested() {
+			d.nested = true
+		} else {
+			column.vector, d.flat = &column.leaves[0], append(d.flat, column)
+		}
+	}
+	for i, ref := range d.refs {
+		if f := d.columns[ref.Column].field; f != nil {
+			d.refs[i].Type = f.typ
+		}
+	}
+	d.picker.Want(d.refs)
+}
+
+func (d *Decoder) skip(rows int64) error {
+	for c := 0; c < len(d.columns) && rows > 0; c++ {
+		column := &d.columns[c]
+		for i := 0; column.field != nil && i < len(column.leaves); i++ {
+			var err error
+			if r := &column.leaves[i]; column.field.typ.IsNested() {
+				err = r.skipRows(rows)
+			} else {
+				err = r.skipEntries(rows, len(r.defs))
+			}
+			if err != nil {
+				return column.field.blame(err)
+			}
+		}
+	}
+	return nil
+}
+
+// Row returns the number in its file, from 0, of the first row of the last batch, or of the row that Next failed on.
+func (d *Decoder) Row() int64 { return d.first }
+
+// Next fills b with at least one row, or returns io.EOF after the last.
+func (d *Decoder) Next(b *row.Batch) error {
+	d.first, d.handed = d.first+int64(d.handed), 0
+	clear(d.batch.Numbers)
+	for len(d.made) == 0 {
+		switch {
+		case d.carried != nil || d.next < d.count && d.err == nil:
+			d.made = d.makeRows()
+		case d.err != nil:
+			return d.err
+		case d.at == d.to:
+			return d.finish()
+		default:
+			if d.err = d.readVectors(); d.err == nil && d.options.NoRows && !d.nested && d.pickFromVectors() {
+				d.next = d.count
+				return d.publish(b, d.empty[:d.count])
+			}
+		}
+	}
+	n, err := d.picker.Pick(d.made, d.cols)
+	if err != nil {
+		return err
+	}
+	for i := range d.cols {
+		d.batch.Cols[i] = d.cols[i][:n]
+	}
+	rows := d.made[:n]
+	d.made = d.made[n:]
+	return d.publish(b, rows)
+}
+
+func (d *Decoder) publish(b *row.Batch, rows [][]byte) error {
+	*b = d.batch
+	b.Rows, d.handed = rows, len(rows)
+	return nil
+}
+
+// finish checks, at the end of a row group, that its nested columns end too.
+func (d *Decoder) finish() error {
+	for c := 0; c < len(d.columns) && d.at == d.group.first+d.group.rows; c++ {
+		column := &d.columns[c]
+		for i := 0; column.field != nil && i < len(column.leaves); i++ {
+			if r := &column.leaves[i]; r.next < r.count || r.left > 0 || r.chunk.entries > 0 {
+				d.err = column.field.blame(damaged("it has more values than its row group has rows"))
+				return d.err
+			}
+		}
+	}
+	return io.EOF
+}
+
+// readVectors reads the next rows of the columns that are not nested.
+func (d *Decoder) readVectors() (err error) {
+	n := int(min(int64(d.step), d.to-d.at))
+	for _, column := range d.flat {
+		if n, err = column.vector.available(n); err != nil {
+			return column.field.blame(err)
+		}
+	}
+	for _, column := range d.flat {
+		if err := column.vector.read(n); err != nil {
+			return column.field.blame(err)
+		}
+	}
+	d.at, d.next, d.count = d.at+int64(n), 0, n
+	return nil
+}
+
+// pickFromVectors makes a batch without making its rows, and reports whether it could.
+func (d *Decoder) pickFromVectors() bool {
+	text, size := d.text[:0], 0
+	for w := range d.options.Wants {
+		want := &d.options.Wants[w]
+		column := &d.columns[want.Column]
+		if column.vector == nil {
+			clear(d.batch.Numbers)
+			return false
+		}
+		r, values := column.vector, d.cols[w][:d.count]
+		switch d.batch.Cols[w] = values; {
+		case want.NumberOnly && r.readNumbers(d.numbers[w][:d.count]):
+			d.batch.Numbers[w] = d.numbers[w][:d.count]
+		case r.typ.IsText():
+			for i, value := range r.values[:len(values)] {
+				values[i], size = value, size+len(value)
+			}
+		default:
+			text = r.printAll(values, text)
+		}
+		if text == nil || size+len(text) > row.BatchBytes {
+			clear(d.batch.Numbers)
+			return false
+		}
+	}
+	return true
+}
+
+// readNumbers gives the vector as numbers, if they are all short and exact.
+func (r *leafReader) readNumbers(numbers []decimal.Number) bool {
+	if !r.isWord || r.typ.Kind != typed.Int && r.typ.Kind != typed.Decimal {
+		return false
+	}
+	const short = 1 << 59 // below 10^18
+	var all uint64
+	scale := int32(r.typ.Scale)
+	for i, word := range r.words[:len(numbers)] {
+		numbers[i] = decimal.Number{Coef: word, Scale: scale, State: decimal.Small}
+		all |= uint64(word + short)
+	}
+	for i := 0; r.hasNulls && i < len(numbers); i++ {
+		if r.defs[i] != r.maxDef {
+			numbers[i] = decimal.Number{}
+		}
+	}
+	return all < 2*short
+}
+
+// printAll sets values to the text forms of the vector. It returns nil if the text has no room for them.
+func (r *leafReader) printAll(values [][]byte, text []byte) []byte {
+	var field [typed.MaxDigits]byte
+	for i := range values {
+		start := len(text)
+		switch room := cap(text) - start - pageSlack; {
+		case r.isNull(i):
+			values[i] = nil
+			continue
+		case r.isWord && room >= r.typ.WordTextBound():
+			text = r.typ.AppendWordText(text, r.words[i])
+		case r.isWord || room < r.typ.TextBound(r.values[i]):
+			return nil
+		case r.typ.Kind == typed.Decimal:
+			value, _ := typed.At(r.appendField(field[:0], i), 0)
+			text = r.typ.AppendText(text, value)
+		default:
+			text = r.typ.AppendText(text, r.values[i])
+		}
+		values[i] = text[start:]
+	}
+	return text
+}

@@ -1,0 +1,35 @@
+package key
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+)
+
+// Floats and binary values of Parquet reach a key as text, and these give them the order of their types.
+
+// beyondNumbers returns a number that stands for an infinity or NaN, beyond any that arithmetic takes, or else nil.
+func beyondNumbers(value []byte) []byte {
+	for _, pair := range [...][2]string{
+		{"-inf", "-1e99999"}, {"-infinity", "-1e99999"}, {"inf", "1e99999"}, {"infinity", "1e99999"}, {"nan", "2e99999"},
+	} {
+		if bytes.EqualFold(bytes.TrimPrefix(value, []byte("+")), []byte(pair[0])) {
+			return []byte(pair[1])
+		}
+	}
+	return nil
+}
+
+func (e *Encoder) decodeBase64(value []byte) ([]byte, error) {
+	if len(value) == 0 {
+		return value, nil
+	}
+	if e.folded.restart(); !e.folded.room(len(value)) {
+		return nil, ErrTooLong
+	}
+	decoded, err := base64.StdEncoding.AppendDecode(e.folded.buf, value)
+	if err != nil {
+		return nil, fmt.Errorf("%.40q is not base64; use text, --null or --reject", value)
+	}
+	return decoded, nil
+}

@@ -1,0 +1,430 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/xsort/xsort/internal/expr"
+	"github.com/xsort/xsort/internal/format"
+	"github.com/xsort/xsort/internal/format/parquet"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
+	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/row"
+	"github.com/xsort/xsort/internal/source/stream"
+)
+
+// A Parquet file is opened three times: for its schema when it is probed, for the sizes of its pages once the
+// columns in use are known, and to be read. Its offsets and positions are numbers of rows.
+
+// A parquetInput is what probing has found in one.
+type parquetInput struct {
+	schema *text.Schema // shared with the input before, if that has the same
+	rows   int64
+}
+
+// parquetReading is what all Parquet inputs of a job share.
+type parquetReading struct {
+	last   *text.Schema
+	footer int64 // the memory of the largest
+
+	used       []bool // the columns of the table that are read
+	conditions []parquet.Condition
+	options    parquet.DecoderOptions
+	largest    *input // whose pages have added the most memory
+
+	mu      sync.Mutex
+	idle    []*parquet.Decoder
+	buffers mem.Sparse // of the decoders, as their readers' footprint declares
+}
+
+func (o *opener) probeParquet(i *input, s *stream.Stream) error {
+	if s.IsPipe() {
+		if err := s.Spool(o.env); err != nil {
+			return err
+		}
+		i.size, i.spooled = s.Size(), true
+	}
+	if i.spooled || !i.isFile() {
+		i.kept = s.Retain()
+	}
+	if o.parquet == nil {
+		o.parquet = new(parquetReading)
+	}
+	p := o.parquet
+	file, err := parquet.Open(s, s.Size(), p.footer+o.memory.scope.Left()/2)
+	if tooLarge, ok := errors.AsType[*parquet.FooterError](err); ok {
+		return fmt.Errorf("%w, which the memory cap of %s does not leave; use -S %s", err, mem.FormatSize(o.env.Cap), capFor(tooLarge.Memory))
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if p.last == nil || !reflect.DeepEqual(p.last.Schema, file.Schema) {
+		p.last = new(text.TypedSchema(file.Schema))
+		err = o.memory.charge(file.SchemaMemory())
+	}
+	i.parquet = &parquetInput{p.last, file.Rows}
+	i.totals.Rows, i.totals.RowBytes = file.Rows, i.size
+	if more := file.Memory() - p.footer; more > 0 && err == nil {
+		p.footer, err = file.Memory(), o.memory.charge(more)
+	}
+	return err
+}
+
+// capFor returns a cap under which a footer of that size is opened, even if it turns out to be all schema.
+func capFor(footer int64) string {
+	const ordinary, step = 64 << 20, 16 << 20
+	return fmt.Sprintf("%dM", (ordinary+3*footer+step-1)/step*step>>20)
+}
+
+// parquetLayout returns the layout of the rows that are made of a file, which have the columns of the table in its
+// order, and where the file has each.
+func (t *table) parquetLayout(p *parquetInput) (l *layout, places []parquet.Place, err error) {
+	l = &layout{schema: *p.schema, parquet: true}
+	if !t.described() {
+		return l, nil, nil
+	}
+	if err := t.fit(l); err != nil {
+		return nil, nil, err
+	}
+	columns := make([]row.Column, len(t.schema.Columns))
+	for c := range columns {
+		place := parquet.Place{Column: l.place(c), Member: l.members[c]}
+		if columns[c] = t.schema.Columns[c]; place.Column != row.Unlisted && place.Member == nil {
+			columns[c] = l.schema.Columns[place.Column]
+		}
+		places = append(places, place)
+	}
+	l.schema.Columns, l.columns, l.members, l.converted = columns, nil, nil, l.recast
+	return l, places, nil
+}
+
+// fitParquet is fit for a file that has been probed, and may be open.
+func (t *table) fitParquet(i *input) error {
+	l, _, err := t.parquetLayout(i.parquet)
+	if err != nil {
+		return err
+	}
+	if t.recasts = t.recasts || l.recast; i.reader != nil {
+		i.reader.layout = l
+	}
+	return nil
+}
+
+func (o *opener) openParquet(r *inputReader) (err error) {
+	r.Reader = &parquetReader{opener: o, input: r.input, stream: r.stream, to: r.input.parquet.rows}
+	if r.layout, _, err = o.table.parquetLayout(r.input.parquet); err != nil {
+		return r.input.where().Wrap(err)
+	}
+	return nil
+}
+
+// openFooter opens a file for the columns in use.
+func (o *opener) openFooter(i *input, s *stream.Stream) (*parquet.File, error) {
+	p := o.parquet
+	_, places, err := o.table.parquetLayout(i.parquet)
+	if err != nil {
+		return nil, err
+	}
+	file, err := parquet.Open(s, s.Size(), p.footer)
+	if err != nil {
+		return nil, err
+	}
+	if file.Rows != i.parquet.rows || !reflect.DeepEqual(file.Schema.Columns, i.parquet.schema.Columns) {
+		file.Close()
+		return nil, errors.New("it has changed while it was read; run the command again once nothing writes to it")
+	}
+	for c, used := range p.used {
+		if !used {
+			places[c] = parquet.Place{Column: row.Unlisted}
+		}
+	}
+	file.Bind(places)
+	file.Require(p.conditions)
+	return file, nil
+}
+
+// rowsOf returns the rows of the row groups that belong to some bytes of a file. Shards share rows out evenly.
+func (i *input) rowsOf(file *parquet.File, s format.Span) (from, to int64) {
+	groupAt := func(offset int64) int64 {
+		high, low := bits.Mul64(uint64(offset), uint64(file.Rows))
+		share, _ := bits.Div64(high, low, uint64(i.size))
+		return file.GroupAt(int64(share))
+	}
+	return groupAt(s.From), groupAt(s.To)
+}
+
+// planParquet settles which columns and row groups are read, and finds the memory that this takes.
+func (in *Input) planParquet(r Request) error {
+	p, s := in.opener.parquet, in.selection
+	if p == nil {
+		return nil
+	}
+	wholeRows := in.rejects.diverts() || in.ledger.ledger.NeedsRows() || r.storesRows
+	p.used = s.usedColumns(in.table, r.NoRows, wholeRows)
+	if !in.ledger.ledger.NeedsRows() {
+		p.conditions = s.conditions()
+	}
+	p.options = parquet.DecoderOptions{Survey: new(parquet.Survey), Wants: s.wants(in.table)}
+	p.options.NoRows = r.NoRows && !wholeRows && r.Check == Unchecked && !in.table.recasts && (s.view.plan == nil || !s.view.plan.Rewrites())
+	for _, i := range in.inputs {
+		if i.parquet == nil || i.extent() == 0 {
+			continue
+		}
+		before := p.options.Memory()
+		if err := in.opener.survey(i); err != nil {
+			return i.where().Wrap(err)
+		}
+		if p.largest == nil || p.options.Memory() > before+before/4 {
+			p.largest = i
+		}
+	}
+	return nil
+}
+
+func (o *opener) survey(i *input) error {
+	s := i.kept
+	if s == nil {
+		var err error
+		if s, err = stream.Open(o.env, i.name); err != nil {
+			return err
+		}
+		defer s.Close()
+	}
+	file, err := o.openFooter(i, s)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	from, to := int64(0), file.Rows
+	if i.span != nil {
+		from, to = i.rowsOf(file, i.span.Span)
+	}
+	survey := o.parquet.options.Survey
+	rows, bytes := survey.Rows, survey.Bytes
+	err = survey.Add(o.env.Context, file, from, to)
+	// Rows are larger than their pages by the heads of their fields, and by what dictionaries have saved.
+	const perField = 3
+	scale := float64(i.size) / float64(i.extent())
+	rows, bytes = survey.Rows-rows, survey.Bytes-bytes
+	i.totals.Rows, i.totals.RowBytes = int64(scale*float64(rows)), int64(scale*float64(bytes+rows*perField*int64(len(o.parquet.used))))
+	return err
+}
+
+// usedColumns returns those of the table that the job looks at or writes.
+func (s *selection) usedColumns(t *table, noRows, wholeRows bool) []bool {
+	written := s.written
+	used := slices.Repeat([]bool{wholeRows || !noRows && len(written.Keep) == 0}, len(t.schema.Columns))
+	for _, name := range written.Named() {
+		if c, err := s.view.resolver.Find(name); err == nil && c >= 0 && c < len(used) && !wholeRows {
+			used[c] = len(written.Keep) > 0
+		}
+	}
+	for _, slot := range s.slots {
+		used[slot.column] = true
+	}
+	return used
+}
+
+// wants returns what the decoders give for each slot.
+func (s *selection) wants(t *table) []parquet.Want {
+	asText := slices.Concat(s.values, s.checks.slots, s.typeSlots, s.nullSlots)
+	for _, list := range s.keys {
+		asText = append(asText, list.slots...)
+	}
+	wants := make([]parquet.Want, len(s.slots))
+	for _, slot := range s.numbers {
+		if slot < len(wants) && s.view.plan == nil {
+			wants[slot].NumberOnly = !slices.Contains(asText, slot)
+		}
+	}
+	for i, slot := range s.slots {
+		wants[i].Ref = typed.Ref{Column: slot.column, Type: t.types[slot.column]}
+	}
+	return wants
+}
+
+// conditions returns what --where asks of the table's columns. The first slots are the inputs of the steps.
+func (s *selection) conditions() (conditions []parquet.Condition) {
+	if s.view.plan == nil {
+		return nil
+	}
+	types := map[expr.Type]key.Type{expr.Text: key.TypeText, expr.Num: key.TypeNum, expr.Time: key.TypeDate}
+	for _, b := range s.view.plan.Bounds() {
+		conditions = append(conditions, parquet.Condition{
+			Column: s.view.plan.Inputs[b.Input].Column, Less: b.Less, Equal: b.Equal, Greater: b.Greater, Type: types[b.Type], Values: b.Values,
+		})
+	}
+	return conditions
+}
+
+// A parquetReader is the format.Reader of a Parquet file. It opens the footer when it first needs it.
+type parquetReader struct {
+	opener *opener
+	input  *input
+	stream *stream.Stream
+	file   *parquet.File
+	at, to int64
+}
+
+// A parquetPiece is the Index of a piece. It keeps the file open until it has been decoded.
+type parquetPiece struct {
+	parquet.Piece
+	stream *stream.Stream
+}
+
+func (r *parquetReader) open() (err error) {
+	if r.file == nil {
+		if r.file, err = r.opener.openFooter(r.input, r.stream); err != nil {
+			return r.input.where().Wrap(err)
+		}
+	}
+	return nil
+}
+
+func (r *parquetReader) Next(p *format.Piece, _ []byte, _ bool, limit int64) error {
+	if r.at >= limit {
+		return format.ErrLimit
+	}
+	if err := r.open(); err != nil {
+		return err
+	}
+	piece, err := r.file.Next(r.at, r.to)
+	if err == io.EOF {
+		return err
+	} else if err != nil {
+		return r.input.where().Wrap(err)
+	}
+	*p = format.Piece{Name: r.input.name, Start: r.Position(), End: piece.To, Index: &parquetPiece{piece, r.stream.Retain()}}
+	r.at = piece.To
+	return nil
+}
+
+func (r *parquetReader) Position() format.Position {
+	return format.Position{Offset: r.at, Line: r.at, Extent: uint64(r.input.parquet.rows)}
+}
+
+func (r *parquetReader) Seek(p format.Position) error {
+	r.at = max(r.at, p.Offset)
+	return nil
+}
+
+func (r *parquetReader) Narrow(s format.Span) error {
+	err := r.open()
+	if err == nil {
+		r.at, r.to = r.input.rowsOf(r.file, s)
+	}
+	return err
+}
+
+func (r *parquetReader) Align(offset int64) (int64, error)      { return offset, nil }
+func (r *parquetReader) Peek(*format.Piece, int64, int64) error { return io.EOF }
+func (r *parquetReader) Prefetcher(int) format.Prefetcher       { return nil }
+func (r *parquetReader) Release()                               {}
+
+func (r *parquetReader) close() {
+	if r.file != nil {
+		r.file.Close()
+	}
+}
+
+// A parquetDecoder is the format.Decoder of one reader. It borrows the memory for each piece, so that only as many
+// decoders have any as are at work. A row's place is its number in the file, from 0.
+type parquetDecoder struct {
+	owner   *batchDecoder
+	shared  *parquetReading
+	decoder *parquet.Decoder
+	piece   *parquetPiece
+	name    string
+	rows    int
+	long    []byte
+	err     error
+}
+
+func (p *parquetReading) borrow() (*parquet.Decoder, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if last := len(p.idle) - 1; last >= 0 {
+		d := p.idle[last]
+		p.idle = p.idle[:last]
+		return d, nil
+	}
+	buffer, err := p.buffers.Map(p.options.BufferSize())
+	if err != nil {
+		return nil, err
+	}
+	return parquet.NewDecoder(p.options, buffer), nil
+}
+
+func (d *parquetDecoder) Reset(p *format.Piece) {
+	d.piece, d.name = p.Index.(*parquetPiece), p.Name
+	if d.decoder, d.err = d.shared.borrow(); d.err == nil {
+		d.decoder.Reset(d.piece.Piece, parquet.LongMemory{MaxRow: d.owner.in.memory.maxRow, Row: d.longRow, Text: d.owner.grow})
+	}
+}
+
+func (d *parquetDecoder) longRow() (_ []byte, err error) {
+	if err = d.owner.beginLong(); err == nil && d.long == nil {
+		d.long, err = d.owner.in.memory.takeLong()
+	}
+	return d.long, err
+}
+
+// endPiece gives back what Reset has taken.
+func (d *parquetDecoder) endPiece() {
+	if d.long != nil {
+		d.owner.in.memory.putLong(d.long)
+	}
+	if d.piece != nil {
+		d.piece.stream.Close()
+	}
+	d.shared.mu.Lock()
+	defer d.shared.mu.Unlock()
+	if d.decoder != nil {
+		d.shared.idle = append(d.shared.idle, d.decoder)
+	}
+	d.decoder, d.piece, d.long = nil, nil, nil
+}
+
+func (d *parquetDecoder) Next(b *row.Batch) error {
+	if d.err == nil {
+		d.err = d.decoder.Next(b)
+	}
+	switch {
+	case d.err == nil:
+		d.rows = b.Len()
+		return nil
+	case d.err == io.EOF:
+		return io.EOF
+	case errors.Is(d.err, parquet.ErrTooLong):
+		return d.Where(d.Locate(0)).Wrap(d.owner.in.memory.tooLong(false))
+	}
+	return Where{Name: d.name}.Wrap(d.err)
+}
+
+func (d *parquetDecoder) Spent() bool                     { return d.err != nil }
+func (d *parquetDecoder) Dropped() format.Dropped         { return format.Dropped{} }
+func (d *parquetDecoder) Seen() []bool                    { return nil }
+func (d *parquetDecoder) Offset(place format.Place) int64 { return int64(place) }
+
+func (d *parquetDecoder) Locate(ordinal int) format.Place {
+	return format.Place(d.decoder.Row() + int64(ordinal))
+}
+
+func (d *parquetDecoder) Where(place format.Place) Where {
+	return Where{Name: d.name, Line: int64(place) + 1}
+}
+
+func (d *parquetDecoder) Positions(dst []uint64) []uint64 {
+	first := uint64(d.decoder.Row())
+	for i := range uint64(d.rows) {
+		dst = append(dst, first+i)
+	}
+	return dst
+}
