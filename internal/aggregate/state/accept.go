@@ -30,6 +30,9 @@ func readHeader(h *rawfile.Header) (s storedHeader, err error) {
 		return s, err
 	}
 	s.grouping, err = groupingOf(h.Order, s.schema.Dialect.Format == text.JSONLines)
+	if err == nil && len(s.grouping.order()) != len(h.Order) {
+		err = errors.New("its key has parts that states do not have")
+	}
 	for i := 0; i < len(h.Operations) && err == nil; i++ {
 		var op Op
 		if op, err = parseOp(h.Operations[i]); errors.Is(err, key.ErrUnsupported) {
@@ -62,12 +65,9 @@ func groupingOf(order []rawfile.SortKey, json bool) (Grouping, error) {
 	return g, nil
 }
 
-// A PartOrder has, for each part of a file's records, the number of that part in a layout. Parts are in the order
-// of their names, so the two differ only where columns are spelled in another case. Nil means that they do not.
-type PartOrder []int
-
 // Accepts returns how to merge the states under a file's header with those under own, or why that cannot be done.
-func (l *Layout) Accepts(own, file *rawfile.Header) (PartOrder, error) {
+// The file may have more keys and more operations.
+func (l *Layout) Accepts(own, file *rawfile.Header) (*Reading, error) {
 	theirs, err := readHeader(file)
 	if err != nil {
 		return nil, err
@@ -79,15 +79,16 @@ func (l *Layout) Accepts(own, file *rawfile.Header) (PartOrder, error) {
 	renamed := theirs.spelledAs(ours)
 	layout := renamed.layout()
 	numbers := theirs.schema.Numbers
+	reading := &Reading{file: theirs.grouping}
 	switch {
 	case ours.Dialect.Format != theirs.schema.Dialect.Format:
 		return nil, fmt.Errorf("its states were made from %s, and the other input is %s; convert the rows with rawcat --to",
 			theirs.schema.Dialect.Format, ours.Dialect.Format)
-	case !slices.Equal(specsOf(own.Order), specsOf(renamed.grouping.order())):
-		return nil, fmt.Errorf("its states are by %.200q, not by %.200q; give the same --by and --types",
+	case !reading.findKeys(specsOf(own.Order), specsOf(renamed.grouping.order())):
+		return nil, fmt.Errorf("its states are by %.200q, not by %.200q; give some or all of those keys, and the same --types",
 			strings.Join(specsOf(file.Order), ","), strings.Join(specsOf(own.Order), ","))
-	case !slices.Equal(own.Operations, layout.Operations()) || len(own.Operations) != len(file.Operations):
-		return nil, fmt.Errorf("it holds the states of %.400q, not of %.400q; give the same -a and --types",
+	case !containsAll(layout.Operations(), own.Operations) || len(layout.Operations()) != len(file.Operations):
+		return nil, fmt.Errorf("it holds the states of %.400q, not of %.400q; give some or all of those operations, and the same --types",
 			strings.Join(file.Operations, ","), strings.Join(own.Operations, ","))
 	case ours.Numbers.Thousands != numbers.Thousands,
 		ours.Numbers.DecimalMark() != numbers.DecimalMark() && (numbers.Mark != 0 || theirs.schema.Dialect.Sep != ';'):
@@ -96,7 +97,23 @@ func (l *Layout) Accepts(own, file *rawfile.Header) (PartOrder, error) {
 	case file.Meta[runMark] != "" && l.Positional():
 		return nil, errors.New("it is a run, and these operations depend on an order of rows that runs do not keep; use --partial")
 	}
-	return theirs.layout().orderIn(layout)
+	if op := l.needsOrder(); op != "" && reading.MergesGroups() {
+		return nil, fmt.Errorf("its states are by %.200q, and do not record the order of rows across those groups, which %.200q needs; "+
+			"give all of those keys, or leave that operation out", strings.Join(specsOf(file.Order), ","), op)
+	}
+	for i, place := range reading.keyParts {
+		reading.OtherRelease = reading.OtherRelease || own.Order[i].Version != file.Order[place].Version
+	}
+	reading.parts, err = l.placesOf(theirs.layout(), layout)
+	return reading, err
+}
+
+// containsAll takes a sorted list first.
+func containsAll(sorted, some []string) bool {
+	return !slices.ContainsFunc(some, func(name string) bool {
+		_, found := slices.BinarySearch(sorted, name)
+		return !found
+	})
 }
 
 func specsOf(order []rawfile.SortKey) (specs []string) {
@@ -132,23 +149,21 @@ func (s storedHeader) spelledAs(schema text.Schema) storedHeader {
 	return s
 }
 
-// orderIn returns the places of the layout's parts in one that has the same operations on columns of other names.
-func (l *Layout) orderIn(other *Layout) (PartOrder, error) {
-	if len(l.parts) != len(other.parts) {
+// placesOf returns the parts of a file's records with their places in this layout. renamed is the file's layout under
+// the names that its columns have here. Parts are in the order of their names, so the two differ in more than those.
+func (l *Layout) placesOf(file, renamed *Layout) ([]storedPart, error) {
+	if len(file.parts) != len(renamed.parts) {
 		return nil, errors.New("its states have columns whose names differ only in case, and the other input has one of that name")
 	}
-	order := make(PartOrder, len(l.parts))
-	match := func(own, others []*part) {
-		for i, p := range own {
-			order[p.index] = others[i].index
+	stored := make([]storedPart, len(file.parts))
+	match := func(parts, renamed []*part) {
+		for i, p := range parts {
+			stored[p.index] = storedPart{p, l.byName[renamed[i].name]}
 		}
 	}
-	match(l.spelled, other.spelled)
-	for i, r := range l.results {
-		match(r.parts, other.results[i].parts)
+	match(file.spelled, renamed.spelled)
+	for i, r := range file.results {
+		match(r.parts, renamed.results[i].parts)
 	}
-	if slices.IsSorted(order) {
-		return nil, nil
-	}
-	return order, nil
+	return stored, nil
 }

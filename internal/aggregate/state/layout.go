@@ -26,6 +26,8 @@ type Options struct {
 	Spelled []string
 	Format  decimal.Format
 	MaxRow  int
+	// Stored says that the states are to be stored, and not turned into results.
+	Stored bool
 	// AnyDigits lifts the limits of digits.go, for a reader that does no arithmetic.
 	AnyDigits bool
 }
@@ -55,7 +57,8 @@ type Layout struct {
 
 	width      int
 	positional bool
-	factors    int // of all sums
+	unordered  bool // see unordered.go
+	factors    int  // of all sums
 }
 
 // An indexed is a list without repeats, in the order of adding.

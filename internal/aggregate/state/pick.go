@@ -46,6 +46,10 @@ type candidate struct {
 	kind   key.Kind
 	number decimal.Number
 	key    []byte
+
+	// Of the second column, if there is one.
+	value     []byte
+	valueKind key.Kind
 }
 
 func (p *part) pickWidth() int {
@@ -95,7 +99,7 @@ type numberChoice struct {
 }
 
 func (p *picker) offerAll(c *candidates, groups []uint32) {
-	if p.ranking != byValue {
+	if p.ranking != byValue || p.store.layout.unordered {
 		for i, g := range groups {
 			p.offerRow(c, i, g)
 		}
@@ -149,13 +153,14 @@ func (p *picker) offerRow(list *candidates, i int, group uint32) {
 	case p.ranking == byKey:
 		c.key = list.keys[i]
 	}
-	if p.offer(group, &c) && list.values != nil {
-		p.values.At(group).set(p.store.slab, list.values[i], list.valueKinds[i])
+	if list.values != nil {
+		c.value, c.valueKind = list.values[i], list.valueKinds[i]
 	}
+	p.offer(group, &c)
 }
 
 // offer makes c the group's choice if it wins. A tie goes to the earlier row.
-func (p *picker) offer(group uint32, c *candidate) bool {
+func (p *picker) offer(group uint32, c *candidate) {
 	held, heap := p.choices.At(group), p.store.slab
 	if !held.by.null() {
 		order := 0
@@ -169,12 +174,15 @@ func (p *picker) offer(group uint32, c *candidate) bool {
 		case byKey:
 			order = bytes.Compare(c.key, p.keys.At(group).get(heap))
 		}
+		if p.store.layout.unordered && (order == 0 || p.ranking == byPosition) {
+			p.breakTie(group, c)
+			return
+		}
 		if order*p.sign < 0 || order == 0 && c.pos >= held.pos {
-			return false
+			return
 		}
 	}
 	p.hold(group, c)
-	return true
 }
 
 // longNumber is the longest number whose key is made anew for each comparison.
@@ -184,6 +192,9 @@ const longNumber = 64
 func (p *picker) hold(group uint32, c *candidate) {
 	held, heap := p.choices.At(group), p.store.slab
 	held.pos = c.pos
+	if len(p.columns) == 2 {
+		p.values.At(group).set(heap, c.value, c.valueKind)
+	}
 	switch p.ranking {
 	case byValue:
 		number := p.numbers.At(group)
@@ -283,10 +294,8 @@ func (p *picker) merge(group uint32, r *reader) {
 		return
 	}
 	c.pos = r.position()
-	var value []byte
-	var kind key.Kind
 	if len(p.columns) == 2 {
-		value, kind = r.value()
+		c.value, c.valueKind = r.value()
 	}
 	switch p.ranking {
 	case byValue:
@@ -302,9 +311,7 @@ func (p *picker) merge(group uint32, r *reader) {
 		}
 		c.key = p.store.key
 	}
-	if p.offer(group, &c) && len(p.columns) == 2 {
-		p.values.At(group).set(p.store.slab, value, kind)
-	}
+	p.offer(group, &c)
 }
 
 // admits checks a stored value that is ordered by value. Otherwise it fails the reader.
@@ -338,10 +345,10 @@ func (p *picker) absorb(groups []uint32, other accumulator, from []uint32) {
 		case byKey:
 			c.key = o.keys.At(from[i]).get(heap)
 		}
-		if p.offer(g, &c) && len(p.columns) == 2 {
-			value, kind := o.result(from[i])
-			p.values.At(g).set(p.store.slab, value, kind)
+		if len(p.columns) == 2 {
+			c.value, c.valueKind = o.result(from[i])
 		}
+		p.offer(g, &c)
 	}
 }
 

@@ -10,12 +10,6 @@ import (
 	"github.com/xsort/xsort/internal/rawfile"
 )
 
-// HasOtherKeys reports whether the states under an accepted header have keys of another release. Those
-// need a Rekeyer, and are then in no order.
-func HasOtherKeys(own, file *rawfile.Header) bool {
-	return !slices.EqualFunc(own.Order, file.Order, func(a, b rawfile.SortKey) bool { return a.Version == b.Version })
-}
-
 // A Rekeyer makes the keys of stored states again. Only keys that lose their spelling ever change, and
 // a group's first record has that spelling. It must see the records in their order.
 type Rekeyer struct {

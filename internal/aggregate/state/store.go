@@ -115,14 +115,23 @@ func (s *Store) AddSizes(first uint32, sizes []uint32) {
 	}
 }
 
-func (s *Store) merge(record reader, group uint32, order PartOrder) error {
+// merge adds a record to a group. stored lists its parts, unless they are those of the layout.
+func (s *Store) merge(record reader, group uint32, stored []storedPart) error {
 	s.reader = record
 	r := &s.reader
-	for next := r.uint(); r.more() && next < uint64(len(s.parts)); next++ {
-		if order == nil {
+	if stored == nil {
+		for next := r.uint(); r.more() && next < uint64(len(s.parts)); next++ {
+			r.positional = s.layout.parts[next].positional()
 			s.parts[next].merge(group, r)
+		}
+		return r.end()
+	}
+	for next := r.uint(); r.more() && next < uint64(len(stored)); next++ {
+		if p := stored[next]; p.own == nil {
+			p.skip(r)
 		} else {
-			s.parts[order[next]].merge(group, r)
+			r.positional = p.positional()
+			s.parts[p.own.index].merge(group, r)
 		}
 	}
 	return r.end()
@@ -130,7 +139,8 @@ func (s *Store) merge(record reader, group uint32, order PartOrder) error {
 
 // An Origin says where a stored record comes from.
 type Origin struct {
-	Parts PartOrder
+	// Reading is nil for a record that this job has made.
+	Reading *Reading
 	// Pos is its place in the input. It is added to the record's positions, which a Finisher keeps below its length.
 	Pos uint64
 	// Wait waits for the turn.
@@ -140,7 +150,11 @@ type Origin struct {
 // MergeStored adds a record from a file to a group. It trusts nothing in the record.
 func (s *Store) MergeStored(record []byte, group uint32, from Origin) error {
 	s.wait = from.Wait
-	err := s.merge(reader{data: record, base: from.Pos, stored: true}, group, from.Parts)
+	var parts []storedPart
+	if from.Reading != nil {
+		parts = from.Reading.parts
+	}
+	err := s.merge(reader{data: record, base: from.Pos, stored: true}, group, parts)
 	s.endStep()
 	return err
 }

@@ -190,7 +190,7 @@ func (v *valueSet) merge(group uint32, r *reader) {
 
 func (v *valueSet) mergeStored(c *chain, piece []byte, r *reader) {
 	for entries := (reader{data: piece, base: r.base}); entries.more(); {
-		e := entries.entry(v.positional())
+		e := entries.entry(r.positional)
 		if entries.err != nil || entries.at > len(piece) {
 			r.fail()
 			return
@@ -199,8 +199,21 @@ func (v *valueSet) mergeStored(c *chain, piece []byte, r *reader) {
 			r.refuse(err)
 			return
 		}
+		if len(e.item) > longestCounted && v.onlyCounts() { // the file may have kept it whole for another operation
+			e.item = v.countedItem(e.item)
+		}
 		v.put(c, e)
 	}
+}
+
+// countedItem returns the item that add makes of a value which is only counted.
+func (v *valueSet) countedItem(item []byte) []byte {
+	value, kind := valueOf(item)
+	if len(value) <= longestCounted {
+		return item
+	}
+	v.store.key = appendDigestItem(v.store.key[:0], value, kind)
+	return v.store.key
 }
 
 // check returns why a stored entry cannot be taken.

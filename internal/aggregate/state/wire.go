@@ -61,7 +61,9 @@ type reader struct {
 	at     int
 	base   uint64 // added to every position
 	stored bool   // the record has been in a file, and may hold anything
-	err    error
+	// positional says that the entries of the stored value set at hand have positions. It may have served more operations.
+	positional bool
+	err        error
 }
 
 func (r *reader) more() bool { return r.at < len(r.data) }

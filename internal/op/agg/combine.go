@@ -198,6 +198,9 @@ func (c *combiner) numberGroups(bounds []int) []uint32 {
 
 func (c *combiner) write(key []byte, group uint32) error {
 	o := &c.job.options
+	if err := c.store.CheckOrder(group); err != nil {
+		return err
+	}
 	if o.Partial {
 		return c.finisher.Records(c.store, group, func(record []byte) error {
 			c.out.Add(key, record)

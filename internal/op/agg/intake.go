@@ -16,10 +16,10 @@ import (
 type stateBatch = pipeline.GroupBatch[stateRows]
 
 type stateRows struct {
-	values    *state.Rows // or else:
-	records   [][]byte
-	stored    *source.Batch // where the records come from, if that is a file
-	partOrder state.PartOrder
+	values  *state.Rows // or else:
+	records [][]byte
+	stored  *source.Batch // where the records come from, if that is a file
+	reading *state.Reading
 }
 
 // step returns how many of the rows a slab may take at a time.
@@ -32,10 +32,10 @@ func (r *stateRows) step(s *slab.Slab) int {
 
 // An intake turns one worker's batches of input into those of the operations.
 type intake struct {
-	rows      state.Rows
-	accepted  *rawfile.Header // the last header of states
-	partOrder state.PartOrder
-	noKeys    [slab.MaxStep][]byte
+	rows     state.Rows
+	accepted *rawfile.Header // the last header of states
+	reading  *state.Reading
+	noKeys   [slab.MaxStep][]byte
 }
 
 // prepare checks a batch. If the job hashes values, they stand in for the keys of rows.
@@ -55,7 +55,9 @@ func (t *intake) prepare(r *results, from *source.Batch, b *stateBatch) error {
 	default:
 		b.Keys = t.noKeys[:from.Len()]
 	}
-	if r.layout.Positional() {
+	if r.layout.Unordered() {
+		rows.Pos = unorderedPositions[:from.Len()]
+	} else if r.layout.Positional() {
 		rows.Pos = positions(rows.Pos, from)
 	}
 	if row, err := r.layout.Check(rows, from.Len(), b.Wait); err != nil {
@@ -68,19 +70,24 @@ func (t *intake) prepare(r *results, from *source.Batch, b *stateBatch) error {
 func (t *intake) prepareStored(r *results, from *source.Batch, b *stateBatch) (err error) {
 	where := source.Where{Name: r.in.Name(from.Input())}
 	if from.Opaque != t.accepted {
-		if t.partOrder, err = r.accepts(from.Opaque); err != nil {
+		if t.reading, err = r.accepts(from.Opaque); err != nil {
 			return fmt.Errorf("%s: %w", where, err)
 		}
 		t.accepted = from.Opaque
 	}
-	b.Keys, b.Rows = from.Keys[0], stateRows{records: from.Rows, stored: from, partOrder: t.partOrder}
-	if !state.HasOtherKeys(&r.header, from.Opaque) {
-		return nil
+	b.Keys, b.Rows = from.Keys[0], stateRows{records: from.Rows, stored: from, reading: t.reading}
+	if t.reading.OtherRelease || b.Long {
+		if err := b.Wait(); err != nil {
+			return err
+		}
 	}
-	if err := b.Wait(); err != nil {
-		return err
+	if t.reading.OtherRelease {
+		b.Keys, err = r.rekeyer.Keys(from.Opaque, b.Keys, from.Rows, r.job.Env.MaxRow())
 	}
-	if b.Keys, err = r.rekeyer.Keys(from.Opaque, b.Keys, from.Rows, r.job.Env.MaxRow()); err != nil {
+	if err == nil {
+		b.Keys, err = t.reading.Keys(b.Keys)
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", where, err)
 	}
 	return nil
@@ -90,8 +97,10 @@ func (t *intake) prepareStored(r *results, from *source.Batch, b *stateBatch) (e
 func mergeStored(store *state.Store, b *stateBatch, from int, groups []uint32) error {
 	input := b.Rows.stored
 	for i, group := range groups {
-		origin := state.Origin{Parts: b.Rows.partOrder, Wait: b.Wait}
-		if input != nil {
+		origin := state.Origin{Reading: b.Rows.reading, Wait: b.Wait}
+		if input != nil && store.Unordered() {
+			origin.Pos = state.UnorderedPos
+		} else if input != nil {
 			origin.Pos = input.Pos(from + i)
 		}
 		err := store.MergeStored(b.Rows.records[from+i], group, origin)
@@ -103,6 +112,8 @@ func mergeStored(store *state.Store, b *stateBatch, from int, groups []uint32) e
 	}
 	return nil
 }
+
+var unorderedPositions = slices.Repeat([]uint64{state.UnorderedPos}, slab.MaxStep)
 
 // positions numbers a batch's rows in input order. Every row moves the input's position on by one at least.
 func positions(dst []uint64, b *source.Batch) []uint64 {

@@ -49,7 +49,7 @@ func openResults(q *query) (_ *results, err error) {
 	if r.ops, err = r.resolveOps(); err != nil {
 		return nil, err
 	}
-	r.layout = state.NewLayout(state.Options{Ops: r.ops, Spelled: r.grouping.Spelled(), MaxRow: q.job.Env.MaxRow()})
+	r.layout = state.NewLayout(state.Options{Ops: r.ops, Spelled: r.grouping.Spelled(), MaxRow: q.job.Env.MaxRow(), Stored: q.options.Partial})
 	if err := r.selectColumns(); err != nil {
 		return nil, err
 	}
@@ -57,13 +57,8 @@ func openResults(q *query) (_ *results, err error) {
 	r.layout.SetFormat(r.assumed)
 	r.header = r.layout.Header(q.in.Schema(), r.grouping, false)
 	r.header.Expressions = q.expressions()
-	for i, h := range q.in.Opaque() {
-		if h == nil {
-			continue
-		}
-		if _, err := r.accepts(h); err != nil {
-			return nil, fmt.Errorf("%s: %w", source.Where{Name: q.in.Name(i)}, err)
-		}
+	if err := r.acceptInputs(); err != nil {
+		return nil, err
 	}
 	return r, r.openResultOutput()
 }
@@ -163,16 +158,42 @@ func (r *results) hashesValues() bool {
 	return len(specs) == 1 && specs[0].Restores() && d.Format == text.Delimited && d.Sep != ';'
 }
 
-// accepts returns the order of the parts in the states under a header, or why the job cannot read them.
-func (r *results) accepts(h *rawfile.Header) (state.PartOrder, error) {
+// accepts returns how to read the states under a header, or why the job cannot.
+func (r *results) accepts(h *rawfile.Header) (*state.Reading, error) {
 	if err := sameExpressions(r.header.Expressions, h.Expressions); err != nil {
 		return nil, err
 	}
-	order, err := r.layout.Accepts(&r.header, h)
-	if err == nil && state.HasOtherKeys(&r.header, h) && (r.streams || r.options.Input.Part.N > 0) {
-		err = errors.New("its states are in the order of another release; pass them through xagg --partial, without --sorted and --part")
+	reading, err := r.layout.Accepts(&r.header, h)
+	if err != nil {
+		return nil, err
 	}
-	return order, err
+	inParts := r.options.Input.Part.N > 0
+	switch needsKeyOrder := r.streams && !r.isTotal() || inParts; {
+	case needsKeyOrder && reading.OtherRelease:
+		return nil, errors.New("its states are in the order of another release; pass them through xagg --partial, without --sorted and --part")
+	case needsKeyOrder && !reading.KeepsOrder(), inParts && r.isTotal() && reading.MergesGroups():
+		return nil, errors.New("its states are in the order of other keys; leave out --sorted and --part, or store them again with this --by")
+	case reading.MergesGroups() && r.layout.Positional() && !r.layout.Unordered():
+		return nil, errors.New("its states have more keys than --by, which has to be known from the start; give them as a file of their own")
+	}
+	return reading, nil
+}
+
+// acceptInputs checks the inputs that are known to hold states.
+func (r *results) acceptInputs() error {
+	for i, h := range r.in.Opaque() {
+		if h == nil {
+			continue
+		}
+		reading, err := r.layout.Accepts(&r.header, h)
+		if err == nil && reading.MergesGroups() {
+			r.layout.LoseOrder()
+		}
+		if _, err := r.accepts(h); err != nil {
+			return fmt.Errorf("%s: %w", source.Where{Name: r.in.Name(i)}, err)
+		}
+	}
+	return nil
 }
 
 func (r *results) stages() []job.Stage {
