@@ -28,7 +28,7 @@ func (r *keyRange) keep(b *row.Batch, kept []uint16) []uint16 {
 }
 
 // planPart chooses the keys of --part from the indexes alone, so that separate processes agree.
-func (in *Input) planPart(group func([]byte) []byte) error {
+func (in *Input) planPart(groupParts int) error {
 	part, s := in.settings.Part, in.selection
 	if part.N == 0 {
 		return nil
@@ -38,10 +38,16 @@ func (in *Input) planPart(group func([]byte) []byte) error {
 			return i.where().Errorf("--part reads only raw files that record an order; make them with xsort -o FILE.raw or xagg --partial")
 		}
 	}
-	if group == nil {
-		group = s.groupOfKeys(in.memory.maxRow)
+	var specs []key.Spec
+	if len(s.keys) > 0 {
+		specs = s.keys[0].specs
 	}
-	check := func(h *rawfile.Header) error { return in.table.checkPart(h, in.inputs[0], s.keyOrder) }
+	order := s.keyOrder
+	if groupParts > 0 {
+		specs, order = specs[:groupParts], order[:groupParts]
+	}
+	group := s.cutTo(specs, in.memory.maxRow)
+	check := func(h *rawfile.Header) error { return in.table.checkPart(h, in.inputs[0], order) }
 	samples, err := sampleIndexes(in.env, in.inputs, part.N, check)
 	if err != nil {
 		return err
@@ -59,12 +65,12 @@ func (in *Input) planPart(group func([]byte) []byte) error {
 	return nil
 }
 
-// groupOfKeys cuts a key to Keys[0], where the files are sorted by further columns.
-func (s *selection) groupOfKeys(maxRow int) func([]byte) []byte {
-	if len(s.keys) == 0 || len(s.keys[0].specs) == 0 {
+// cutTo cuts a key to its first parts, where the files are sorted by further columns.
+func (s *selection) cutTo(specs []key.Spec, maxRow int) func([]byte) []byte {
+	if len(specs) == 0 {
 		return func(stored []byte) []byte { return stored }
 	}
-	encoder := key.NewEncoder(s.keys[0].specs, s.view.schema.Numbers, maxRow)
+	encoder := key.NewEncoder(specs, s.view.schema.Numbers, maxRow)
 	return func(stored []byte) []byte {
 		if n := encoder.Len(stored); n > 0 {
 			return stored[:n]

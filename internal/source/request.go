@@ -41,9 +41,9 @@ type Request struct {
 	// Check has Keys[0] checked. The rows before the first that is out of order are delivered, and
 	// then a *DisorderError comes from Chunk.Next, Wait or Done.
 	Check Order
-	// Group cuts a stored key, which may itself be cut short, to the prefix that --part must not split.
-	// Without it that is the key of Keys[0].
-	Group func(key []byte) []byte
+	// GroupParts is how many parts of Keys[0] make the key of a group, which --part must not split, and by which its
+	// files must be sorted. 0 means all.
+	GroupParts int
 	// LateMark lets rows flow before the decimal mark is settled. It is for a job that takes the mark
 	// from Batch.Format, and writes none until a value has shown one.
 	LateMark bool
@@ -95,7 +95,7 @@ func (in *Input) Select(r Request) error {
 	if err := s.guard.load(in.table, in.ledger.ledger); err != nil {
 		return err
 	}
-	if err := in.planPart(r.Group); err != nil {
+	if err := in.planPart(r.GroupParts); err != nil {
 		return err
 	}
 	if err := in.planParquet(r); err != nil {

@@ -193,9 +193,3 @@ func (op Op) function() function {
 }
 
 func (op Op) column() string { return op.Columns[0].Column }
-
-// Counts reports whether the result is a number of rows or values.
-func (op Op) Counts() bool { return op.function().gives == aCount }
-
-// Estimates reports whether the result is rounded to the precision of a float.
-func (op Op) Estimates() bool { return op.function().gives == aFloat }

@@ -1,7 +1,6 @@
 package agg
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -9,41 +8,14 @@ import (
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
-	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/job"
-	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/sink"
 )
 
-// numType is the declared type of a column of numbers.
-const numType = "num"
-
-func isNumeric(c text.Column) bool { return c.Type == numType || c.Type == "float" }
-
-// storageOf returns the type in which Parquet holds the numbers that an operation computes. It is empty if that
-// follows from the results themselves, or if the output is not Parquet.
-func (r *results) storageOf(op state.Op) string {
-	if !r.options.Output.Parquet() {
-		return ""
-	}
-	var from typed.Type
-	if len(op.Columns) > 0 {
-		if t, err := typed.Of(r.inputColumn(op.Columns[0].Column)); err == nil {
-			from = *t
-		}
-	}
-	const widest = 38 // that every reader takes
-	switch {
-	case op.Counts():
-		return "int"
-	case op.Estimates() || from.Kind == typed.Float:
-		return "float"
-	case op.Func == "sum" && from.Kind == typed.Decimal:
-		return fmt.Sprintf("decimal(%d,%d)", max(from.Size, widest), from.Scale)
-	}
-	return ""
+func (r *results) columnMaker() state.ColumnMaker {
+	return state.ColumnMaker{Input: r.in.Schema().Columns, Resolver: r.in.Resolver(), Parquet: r.options.Output.Parquet()}
 }
 
 // openResultOutput sets the style of the results, and opens the output for them or for the states.
@@ -56,12 +28,9 @@ func (r *results) openResultOutput() (err error) {
 		return err
 	}
 	for _, c := range schema.Columns {
-		r.style.Numeric = append(r.style.Numeric, isNumeric(c))
+		r.style.Numeric = append(r.style.Numeric, state.IsNumeric(c))
 	}
-	r.style.NumericLists = map[string]bool{}
-	for _, name := range r.layout.Columns().Values {
-		r.style.NumericLists[name] = isNumeric(r.inputColumn(name))
-	}
+	r.style.NumericLists = r.columnMaker().NumericLists(r.layout)
 	if in.Header != nil || r.grouping.JSON {
 		if schema.Header, err = text.NewRowWriter(schema).Header(); err != nil {
 			return err
@@ -107,51 +76,19 @@ func (r *results) keepsKeys(out text.Schema) bool {
 	return len(r.grouping.Specs) > 0 && out.Dialect == r.in.Schema().Dialect
 }
 
-// inputColumn returns the input's own name and type of a resolved column.
-func (r *results) inputColumn(name string) text.Column {
-	if i, err := r.in.Resolver().Find(name); err == nil && i != row.Unlisted {
-		c := r.in.Schema().Columns[i]
-		if t, err := typed.Of(c); err == nil && c.Storage != "" && t.OfText() != t {
-			return t.OfText().Column(c.Name)
-		}
-		return text.Column{Name: c.Name, Type: c.Type, Storage: c.Storage}
-	}
-	return text.Column{Name: name}
-}
-
-// valuesOf describes a result's column that holds values of the input's.
-func (r *results) valuesOf(spec key.Spec) text.Column {
-	c := r.inputColumn(spec.Column)
-	if spec.Type == key.TypeNum && !isNumeric(c) {
-		c.Type, c.Storage = numType, ""
-	}
-	return c
-}
-
 func (r *results) resultColumns() []text.Column {
-	columns := make([]text.Column, 0, r.columns())
+	maker, columns := r.columnMaker(), make([]text.Column, 0, r.columns())
 	for _, spec := range r.grouping.Specs {
-		columns = append(columns, r.valuesOf(spec))
+		columns = append(columns, maker.ValuesOf(spec))
 	}
 	switch {
 	case r.grouping.RowIsKey && r.grouping.JSON:
 		columns = []text.Column{{Name: "row"}}
 	case r.grouping.RowIsKey:
-		return []text.Column{{Name: "count", Type: numType}, {Name: "line"}}
+		return []text.Column{{Name: "count", Type: state.NumType}, {Name: "line"}}
 	}
 	for _, op := range r.ops {
-		var c text.Column
-		if computed, from := op.Gives(); computed {
-			c.Type, c.Storage = numType, r.storageOf(op)
-		} else if from != nil {
-			c = r.valuesOf(*from)
-		}
-		op.Columns = slices.Clone(op.Columns)
-		for i := range op.Columns {
-			op.Columns[i].Column = r.inputColumn(op.Columns[i].Column).Name
-		}
-		c.Name = op.ResultName()
-		columns = append(columns, c)
+		columns = append(columns, maker.ResultOf(op, op))
 	}
 	return columns
 }

@@ -72,7 +72,7 @@ func openRows(q *query) (_ *rows, err error) {
 func (r *rows) sortsGroups() bool { return r.grouped && len(r.orderBy) > 0 }
 
 func (r *rows) request() source.Request {
-	request := source.Request{Ordered: r.orderBy, LateMark: r.lateMark()}
+	request := source.Request{Ordered: r.orderBy, GroupParts: len(r.options.By), LateMark: r.lateMark()}
 	output := r.options.Output
 	request.WritesTo(output.Columns, output.Raw() || r.keepsRuns() || len(output.Having) > 0)
 	request.Present = output.Having.Columns()
@@ -97,10 +97,6 @@ func (r *rows) request() source.Request {
 	}
 	if len(specs) > 0 && r.inputIsSorted(specs) {
 		request.Check = source.Ascending
-	}
-	if len(r.orderBy) > 0 {
-		group := key.NewEncoder(r.grouping.Specs, r.in.Schema().Numbers, r.job.Env.MaxRow())
-		request.Group = func(k []byte) []byte { return k[:min(len(k), group.Len(k))] }
 	}
 	return request
 }

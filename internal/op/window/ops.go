@@ -238,7 +238,7 @@ func (op Op) String() string {
 	return strings.Join(words, ":")
 }
 
-// likeAggregate returns the operation of --agg that reads and checks the same values, and gives the same type.
+// likeAggregate returns the operation of --agg that reads and checks the same values.
 func (op *Op) likeAggregate() state.Op {
 	like := state.Op{Columns: op.Columns}
 	switch op.function {

@@ -15,7 +15,7 @@ import (
 
 // A query is the keys and the operations, bound to the columns of an input.
 type query struct {
-	resolver    *row.Resolver
+	columns     state.ColumnMaker
 	by, orderBy []key.Spec
 	ops         []Op
 	totals      []state.Op // those of the whole group
@@ -36,11 +36,11 @@ func newQuery(o *Options, in *source.Input) (q *query, err error) {
 			return nil, err
 		}
 	}
-	q = &query{resolver: in.Resolver()}
-	if q.by, _, err = q.resolver.ResolveAll(o.By); err != nil {
+	q = &query{columns: state.ColumnMaker{Input: in.Schema().Columns, Resolver: in.Resolver(), Parquet: o.Output.Parquet()}}
+	if q.by, _, err = q.columns.Resolver.ResolveAll(o.By); err != nil {
 		return nil, err
 	}
-	if q.orderBy, _, err = q.resolver.ResolveAll(o.OrderBy); err != nil {
+	if q.orderBy, _, err = q.columns.Resolver.ResolveAll(o.OrderBy); err != nil {
 		return nil, err
 	}
 	for _, op := range o.Ops {
@@ -67,7 +67,7 @@ func (op *Op) needsKey() bool {
 
 // addOp resolves an operation's columns. Only one that is compared keeps its type.
 func (q *query) addOp(op Op) (err error) {
-	if op.Columns, _, err = q.resolver.ResolveAll(op.Columns); err != nil {
+	if op.Columns, _, err = q.columns.Resolver.ResolveAll(op.Columns); err != nil {
 		return err
 	}
 	if op.function == session {
@@ -143,7 +143,7 @@ func (q *query) describeResults(from text.Schema) (err error) {
 	q.from = from
 	columns := slices.Clone(from.Columns)
 	for _, op := range q.ops {
-		columns = append(columns, q.resultColumn(op))
+		columns = append(columns, q.columns.ResultOf(op.Op, op.typedLike()))
 	}
 	distinct := text.DistinctColumns(columns)
 	for i := len(from.Columns); i < len(columns); i++ {
@@ -162,31 +162,15 @@ func (q *query) describeResults(from text.Schema) (err error) {
 	return err
 }
 
-func (q *query) resultColumn(op Op) (c text.Column) {
-	computed, from := op.likeAggregate().Gives()
-	switch {
-	case computed, from != nil && from.Type == key.TypeNum:
-		c.Type = numType
-	case from != nil:
-		c.Type = q.inputColumn(from.Column).Type
+// typedLike returns an operation of --agg whose result has the same type.
+func (op *Op) typedLike() state.Op {
+	switch op.function {
+	case session:
+		return state.Op{Func: "count"}
+	case movingMean:
+		return state.Op{Func: "mean", Columns: op.Columns}
 	}
-	op.Columns = slices.Clone(op.Columns)
-	for i := range op.Columns {
-		op.Columns[i].Column = q.inputColumn(op.Columns[i].Column).Name
-	}
-	c.Name = op.ResultName()
-	return c
-}
-
-// numType is the declared type of a column of numbers.
-const numType = "num"
-
-// inputColumn returns the input's own name and type of a resolved column.
-func (q *query) inputColumn(name string) text.Column {
-	if i, err := q.resolver.Find(name); err == nil && i != row.Unlisted {
-		return q.from.Columns[i]
-	}
-	return text.Column{Name: name}
+	return op.likeAggregate()
 }
 
 // resultColumns returns those that the operations add.

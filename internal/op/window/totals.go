@@ -78,11 +78,8 @@ func vectors[T any](columns []int) [][]T {
 }
 
 func (w *operator) totalsStyle() state.Style {
-	style := state.Style{ListSep: w.options.ListSep, Round: w.options.Round, NumericLists: map[string]bool{}}
+	style := state.Style{ListSep: w.options.ListSep, Round: w.options.Round, NumericLists: w.columns.NumericLists(w.layout)}
 	style.Schema.Dialect, style.Schema.Numbers = w.from.Dialect, w.resultFormat()
-	for _, name := range w.layout.Columns().Values {
-		style.NumericLists[name] = w.inputColumn(name).Type == numType
-	}
 	return style
 }
 

@@ -117,7 +117,7 @@ func (w *operator) sortKeys() [][]key.Spec {
 func (w *operator) request() source.Request {
 	r := source.Request{
 		Keys: w.sortKeys(), Values: w.shape.values, Numbers: w.shape.numbers,
-		Ordered: w.orderBy, Extremes: w.extremes, Numeric: w.compared(),
+		Ordered: w.orderBy, Extremes: w.extremes, GroupParts: len(w.by), Numeric: w.compared(),
 	}
 	output := w.options.Output
 	r.Present = slices.DeleteFunc(slices.Concat(output.Having.Columns(), output.Columns.Named()), w.isResult)
@@ -126,9 +126,6 @@ func (w *operator) request() source.Request {
 	}
 	if !w.sorts && (!w.grouped || len(w.by) > 0) {
 		r.Check = source.Ascending
-	}
-	if group := w.newGroupCutter().encoder; group != nil {
-		r.Group = func(k []byte) []byte { return k[:group.Len(k)] }
 	}
 	return r
 }
