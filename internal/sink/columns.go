@@ -53,7 +53,7 @@ func (o Options) chooseColumns(from text.Schema, p *text.Projection) error {
 	case renames:
 		p.Names = text.DistinctNames(names)
 	case len(o.Columns.Drop) > 0: // the others stay as they are, even if some have one name
-		p.Names = names
+		p.Names, p.KeepsExtra = names, true
 	}
 	return nil
 }

@@ -98,7 +98,8 @@ func (s *selection) needsColumns(firstKeyIsStored bool) bool {
 	if firstKeyIsStored && len(made) > 0 {
 		made = made[1:]
 	}
-	if s.view.plan != nil {
+	// Steps read their inputs, and edit only objects that have been checked. A line is its own column.
+	if plan := s.view.plan; plan != nil && (len(plan.Inputs) > 0 || s.view.schema.Dialect.Format == text.JSONLines) {
 		return true
 	}
 	return len(s.values)+len(s.numbers)+len(s.checks.slots)+len(s.typeSlots) > 0 || slices.ContainsFunc(made, func(list keyList) bool { return len(list.slots) > 0 })

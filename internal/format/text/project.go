@@ -24,6 +24,8 @@ type Projection struct {
 	// Columns (of the schema, from 0) or Paths (of JSON Lines) keep only these, in this order. Nil keeps all.
 	Columns []int
 	Paths   []string
+	// KeepsExtra keeps the extra fields of a ragged row after Columns, which must rise.
+	KeepsExtra bool
 	// Omit removes these fields from JSON Lines, before all else.
 	Omit []string
 	// Names, if set, are the names of the result's columns.
@@ -148,7 +150,7 @@ func (p *Projector) chooseColumns(projection Projection) error {
 		return nil
 	}
 	if projection.Columns != nil || projection.Paths != nil {
-		p.to.Columns, p.to.Order, p.to.Unique, p.to.Ragged = nil, nil, false, false
+		p.to.Columns, p.to.Order, p.to.Unique, p.to.Ragged = nil, nil, false, from.Ragged && projection.KeepsExtra
 	}
 	for _, i := range projection.Columns {
 		if i < 0 || i >= len(from.Columns) {
@@ -338,6 +340,12 @@ func (p *Projector) rawFields(row []byte) [][]byte {
 	p.fields = p.from.Dialect.RawFields(p.fields[:0], row)
 	if p.columns == nil {
 		return p.fields
+	}
+	if width := len(p.from.Columns); p.to.Ragged && len(p.fields) > width { // in place, since they may be many
+		for place, i := range p.columns {
+			p.fields[place] = p.fields[i]
+		}
+		return slices.Delete(p.fields, len(p.columns), width)
 	}
 	p.values = p.values[:0]
 	for _, i := range p.columns {
