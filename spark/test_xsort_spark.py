@@ -127,6 +127,21 @@ class ClusterTest(unittest.TestCase):
         parts = [gzip.decompress(part) for part in self.parts(3, ".gz")]
         self.assert_same_table(parts, self.alone("xagg", *options, *inputs))
 
+    def test_windows_and_whole_rows(self) -> None:
+        inputs = [self.write("a.csv", table(9, 60_000)), self.write("b.csv", table(10, 999))]
+        for name, options, parts in [
+            ("window", ["--by", "k", "--order-by", "2:desc", "-w", "rank,lag:note,sum:2"], 3),
+            ("distinct", ["--distinct"], 3),
+            ("one task", ["--by", "k", "--tail", "2", "--keep-order"], 1),
+        ]:
+            self.out = self.dir / name
+            self.submit("aggregate", *inputs, "--shards=4", "--parts=3", "--", *options)
+            whole = self.alone("xagg", *options, *inputs)
+            if parts == 1:
+                self.assertTrue(self.parts(1) == [whole])
+            else:
+                self.assert_same_table(self.parts(parts), whole)
+
     def test_expressions_apply_once(self) -> None:
         name = self.write("in.csv", table(8, 20_000))
         rows = ["--where", "$2 > 100", "--let", "$2=$2 - 100", "--let", "size=length(note)"]

@@ -39,6 +39,10 @@ FIRST_STAGE = {"where", "let"}
 SECOND_STAGE = {"having", "select", "drop"}
 # These describe the input. A --let can make them untrue of the runs, which record what holds.
 DESCRIBE_INPUT = {"types", "null", "lines", "zero-terminated"}
+# The options with which xagg writes rows. A shard can drop those that the first three pass over.
+THINNING = {"distinct", "head", "tail"}
+WRITES_ROWS = THINNING | {"repeated", "unique", "window"}
+EVERY_ROW = f"--head={2**63 - 1}"
 
 
 class CommandError(Exception):
@@ -106,6 +110,7 @@ class Job:
     second_options: Sequence[str]
     work: Path
     reads_raw: bool
+    makes_states: bool
 
     def cut(self, path: Path, pieces: int) -> list[Shard]:
         """Find the cuts of a file once: in quoted CSV that takes a scan from its start."""
@@ -115,7 +120,7 @@ class Job:
 
     def stage(self, shard: Shard, run: str) -> str:
         """Make a shard's sorted rows, or its groups' states."""
-        args = [*self.first_options, *(["--partial"] if self.program == "xagg" else [])]
+        args = [*self.first_options, *(["--partial"] if self.makes_states else [])]
         if shard.byte_range:
             args += ["--byte-range", shard.byte_range]
         return self.produce(self.work / run, *args, "--to", "raw", str(shard.path))
@@ -127,6 +132,10 @@ class Job:
         if not self.reads_raw:
             args.append("--allow-repeat")
         return self.produce(target, *args, "--part", f"{part}/{parts}", *runs)
+
+    def whole(self, options: Sequence[str], inputs: Sequence[Path], target: Path) -> str:
+        """Make all of the result from the inputs themselves."""
+        return self.produce(target, *options, *map(str, inputs))
 
     def produce(self, target: Path, *args: str) -> str:
         """Write target and return the command's notices.
@@ -147,24 +156,60 @@ def is_raw(path: Path) -> bool:
         return ".raw" in path.suffixes or file.read(len(RAW_MAGIC)) == RAW_MAGIC
 
 
+def part_path(args: argparse.Namespace, part: int) -> Path:
+    return Path(args.output, f"part-{part:06}{args.suffix}")
+
+
+def names_of(options: Sequence[Option]) -> set[str]:
+    """Return the names of the options, without the switches that were turned off."""
+    return {option.name for option in options if option.kind or option.value != "false"}
+
+
+def writes_rows(program: str, names: set[str]) -> bool:
+    return program == "xagg" and bool(names & WRITES_ROWS) and "count" not in names
+
+
+def has_key_ranges(program: str, names: set[str]) -> bool:
+    """Tell whether stage one can put the rows in the order of the result's groups."""
+    keyed = "by" in names or "distinct" in names
+    return not writes_rows(program, names) or (keyed and "keep-order" not in names)
+
+
+def first_stage(program: str, options: Sequence[Option]) -> list[str]:
+    """Return the options that leave all that a part may need of a shard, in key order."""
+    names, later, more = names_of(options), set(SECOND_STAGE), []
+    if program == "xagg" and (not names & THINNING or "order-by" in names):
+        later |= WRITES_ROWS | {"order-by"}
+        more = [EVERY_ROW] if writes_rows(program, names) else []
+    return [option.for_tasks() for option in options if option.name not in later] + more
+
+
 def execute(spark: SparkContext, args: argparse.Namespace, work: Path) -> None:
     spark.addFile(str(args.program))
     program = args.program.name
     # The command is built for the executors, so the driver may be unable to run it.
     words = spark.parallelize([args.options], 1)
     options = words.flatMap(lambda given: read_options(program, given)).collect()
-    computes = any(option.name == "let" for option in options)
-    first_only = FIRST_STAGE | (DESCRIBE_INPUT if computes else set())
+    names = names_of(options)
+    first_only = FIRST_STAGE | (DESCRIBE_INPUT if "let" in names else set())
     # A command's own defaults assume that it has the machine to itself. Later options win.
     defaults = ["-S", "256M", "--parallel", spark.getConf().get("spark.task.cpus", "1")]
     job = Job(
         program,
-        defaults + [option.for_tasks() for option in options if option.name not in SECOND_STAGE],
+        defaults + first_stage(program, options),
         defaults + [option.for_tasks() for option in options if option.name not in first_only],
         work,
         any(is_raw(path) for path in args.inputs),
+        program == "xagg" and not writes_rows(program, names),
     )
     work.mkdir(parents=True)
+
+    if not has_key_ranges(program, names):
+        own = defaults + [option.for_tasks() for option in options]
+        only = spark.parallelize([part_path(args, 1)], 1)
+        inputs = args.inputs
+        sys.stderr.writelines(only.map(lambda target: job.whole(own, inputs, target)).collect())
+        return
 
     sizes = [path.stat().st_size for path in args.inputs]
     wanted = args.shards or max(spark.defaultParallelism, math.ceil(sum(sizes) / SHARD_BYTES))
@@ -177,8 +222,8 @@ def execute(spark: SparkContext, args: argparse.Namespace, work: Path) -> None:
     sys.stderr.writelines(first.map(lambda task: job.stage(*task)).collect())
 
     # --limit counts over the whole result, which a part cannot see.
-    parts = 1 if any(option.name == "limit" for option in options) else args.parts or wanted
-    targets = {j: args.output / f"part-{j:06}{args.suffix}" for j in range(1, parts + 1)}
+    parts = 1 if "limit" in names else args.parts or wanted
+    targets = {j: part_path(args, j) for j in range(1, parts + 1)}
     second = spark.parallelize(list(targets.items()), parts)
     sys.stderr.writelines(second.map(lambda t: job.merge(runs, t[0], parts, t[1])).collect())
 
