@@ -4,12 +4,32 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 )
 
-// CellsIn is Cells for a caller that accounts for the memory of long rows. scratch has room for the row.
+// ScratchFor returns the most scratch that the values of a row take. The projector must keep all columns.
+func (p *Projector) ScratchFor(row []byte) (size int) {
+	if p.typed == nil {
+		return len(row)
+	}
+	at := 0
+	for _, c := range p.typed {
+		var value []byte
+		if value, at = typed.At(row, at); value != nil && !c.from.IsText() {
+			size += c.from.TextBound(value)
+		}
+	}
+	return size
+}
+
+// CellsIn is Cells for a caller that accounts for the memory of long rows. scratch has ScratchFor(row) bytes.
 func (p *Projector) CellsIn(scratch, row []byte) (values [][]byte, kinds []key.Kind, err error) {
-	p.scratch = scratch[:0:len(row)]
+	if p.scratch = scratch[:0]; p.typed != nil {
+		values, kinds = p.typedCells(row)
+		p.scratch = nil
+		return values, kinds, nil
+	}
 	values, kinds, err = p.Cells(row)
 	p.scratch = nil
 	return values, kinds, err

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/row"
@@ -26,21 +27,26 @@ type cellReader struct {
 	kinds  []key.Kind
 	extras []extra
 
+	maxRow     int
 	projector  *text.Projector // made on first use
 	fields     [][]byte
 	scratch    mem.Buffer
 	extraNames [][]byte // of a ragged row's
 }
 
-func newCellReader(s *side, scratch mem.Buffer) *cellReader {
-	return &cellReader{side: s, values: make([][]byte, len(s.columns)), kinds: make([]key.Kind, len(s.columns)), scratch: scratch}
+func newCellReader(s *side, scratch mem.Buffer, maxRow int) *cellReader {
+	return &cellReader{side: s, maxRow: maxRow, values: make([][]byte, len(s.columns)), kinds: make([]key.Kind, len(s.columns)), scratch: scratch}
 }
 
 // release frees what a long row took.
 func (r *cellReader) release() { r.scratch.Reset() }
 
 func (r *cellReader) read(row []byte) error {
-	scratch, err := r.scratch.Grow(r.scratch.Reset(), len(row)+1)
+	size, err := r.scratchFor(row)
+	if err != nil {
+		return err
+	}
+	scratch, err := r.scratch.Grow(r.scratch.Reset(), size+1)
 	if err != nil {
 		return err
 	}
@@ -56,10 +62,34 @@ func (r *cellReader) read(row []byte) error {
 	if err != nil {
 		return badValue{err}
 	}
+	for _, c := range r.booleans {
+		if truth, err := typed.ParseBool(r.values[c]); err == nil {
+			r.values[c] = booleans[truth]
+		}
+	}
 	if r.hasNullTokens || r.dropsEmptyStrings() {
 		r.applyNulls()
 	}
 	return nil
+}
+
+var booleans = map[bool][]byte{false: []byte("false"), true: []byte("true")}
+
+// scratchFor returns the room that the values of a row may need.
+func (r *cellReader) scratchFor(row []byte) (_ int, err error) {
+	if r.is(text.Delimited) || r.is(text.JSONLines) {
+		return len(row), nil
+	}
+	if r.projector == nil {
+		if r.projector, err = text.NewProjector(r.schema, text.Projection{To: text.JSONL()}); err != nil {
+			return 0, err
+		}
+	}
+	size := r.projector.ScratchFor(row)
+	if size > r.maxRow+rowSlack {
+		return 0, tooLong("the row as text", r.maxRow)
+	}
+	return size, nil
 }
 
 func (r *cellReader) applyNulls() {
@@ -81,12 +111,7 @@ func (r *cellReader) tooManyExtras() error {
 }
 
 // readProjected is for any format but delimited text and JSON Lines.
-func (r *cellReader) readProjected(scratch, row []byte) (err error) {
-	if r.projector == nil {
-		if r.projector, err = text.NewProjector(r.schema, text.Projection{To: text.JSONL()}); err != nil {
-			return err
-		}
-	}
+func (r *cellReader) readProjected(scratch, row []byte) error {
 	values, kinds, err := r.projector.CellsIn(scratch, row)
 	for c, place := range r.places {
 		if r.values[c] = nil; place >= 0 && err == nil {

@@ -250,6 +250,8 @@ func (t *table) checkOneSided() error {
 		column := &t.columns[c]
 		for _, s := range t.sides {
 			switch {
+			case s.places[c] < 0 && s.peer().described(c).Hidden:
+				column.written = s != t.base
 			case s.places[c] != absent || t.Union:
 			case column.compared:
 				return t.refuseColumn(s.peer(), column.names[1-s.index])
@@ -339,18 +341,19 @@ func (s *side) keySpec(spec key.Spec, c int) (key.Spec, error) {
 // shareType returns how values compare, given what is declared for either side beyond the plain modifiers.
 func shareType(plain, a, b key.Spec) (shared key.Spec, agree bool) {
 	plain.Column, a.Column, b.Column = "", "", ""
-	if a == plain {
+	switch {
+	case a == plain:
 		return b, true
+	case a.Type == key.TypeNum && b.Type == key.TypeNum:
+		a.Floats = a.Floats || b.Floats
+		b.Floats = a.Floats
 	}
 	return a, b == plain || a == b
 }
 
 // declared returns the type that the side declares for a column.
 func (s *side) declared(c int) key.Spec {
-	if s.places[c] < 0 || s.is(text.Lines) {
-		return key.Spec{}
-	}
-	return key.Spec{}.WithDefault(s.schema.Columns[s.places[c]].Type)
+	return key.Spec{}.WithDefault(s.described(c).Type)
 }
 
 // matchTypes lets a type that is declared on one side hold for both. Where the types disagree, the text decides.
@@ -366,6 +369,9 @@ func (t *table) matchTypes() error {
 		}
 		if agree {
 			column.spec = spec
+		}
+		if t.base.described(c).Storage == "bool" || t.other.described(c).Storage == "bool" {
+			t.booleans = append(t.booleans, c)
 		}
 		if column.compared {
 			whole = append(whole, column.spec)

@@ -28,10 +28,10 @@ type comparer struct {
 	differs bool
 }
 
-func newComparer(t *table, scratch mem.Buffer) *comparer {
+func newComparer(t *table, scratch mem.Buffer, maxRow int) *comparer {
 	c := &comparer{table: t}
 	for i, s := range t.sides {
-		c.cells[i], c.values[i] = newCellReader(s, scratch), &valueEncoder{side: s}
+		c.cells[i], c.values[i] = newCellReader(s, scratch, maxRow), &valueEncoder{side: s}
 	}
 	return c
 }

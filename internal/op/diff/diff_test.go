@@ -160,7 +160,7 @@ func TestApplyingADiffGivesTheNewSnapshot(t *testing.T) {
 		o.Ignore, o.Old.Options.Types, o.New.Options.Types = nil, nil, nil
 		o.Sorted = o.Sorted && c.on != nil
 		changes := o
-		changes.Output.To, changes.Output.Path = format.Unknown, filepath.Join(t.TempDir(), "changes"+oneOf(c.Rand, ".csv", ".jsonl", ".raw", ".csv.gz"))
+		changes.Output.To, changes.Output.Path = format.Unknown, filepath.Join(t.TempDir(), "changes"+oneOf(c.Rand, ".csv", ".jsonl", ".raw", ".csv.gz", ".parquet"))
 		mustRun(t, changes, randomSetting(c.Rand))
 
 		o.Apply, o.WithOld, o.New = true, false, Input{Name: changes.Output.Path}

@@ -33,7 +33,7 @@ func newKeyMaker(s *side, grant mem.Grant, permit func() error) *keyMaker {
 		m.untyped = key.NewEncoder(s.keys, s.base.schema.Numbers, grant.MaxRow)
 	}
 	if len(s.On) == 0 {
-		m.cells = newCellReader(s, buffer)
+		m.cells = newCellReader(s, buffer, grant.MaxRow)
 	}
 	return m
 }

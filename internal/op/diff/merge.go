@@ -68,7 +68,7 @@ type settler struct {
 
 func (s *settler) tools() *renderer {
 	if s.renderer == nil {
-		s.renderer = newRenderer(s.result, newComparer(s.table, s.buffer), s.buffer, s.maxRow)
+		s.renderer = newRenderer(s.result, newComparer(s.table, s.buffer, s.maxRow), s.buffer, s.maxRow)
 	}
 	return s.renderer
 }

@@ -15,8 +15,6 @@ import (
 const (
 	// mostGrowth is the most bytes that any format makes of one: \u0000 in JSON.
 	mostGrowth = 6
-	// roughlySized is the size up to which a row is given room for that, and not measured.
-	roughlySized = 16 << 10
 	// rowSlack is what a row of the result may exceed the row limit by. The sink allows a page.
 	rowSlack = mem.PageSize / 2
 )
@@ -64,13 +62,11 @@ func (r *renderer) build(s *side, row []byte, kind change, changed []byte) ([]by
 			return nil, err
 		}
 	}
-	size := mostGrowth * (len(row) + len(changed))
-	if size > roughlySized {
-		size = len(row) + len(changed) + growth(changed)
-		if !copies {
-			size += growth(row)
-		}
+	size := len(row)
+	if !copies {
+		size = r.sizeOfCells(s)
 	}
+	size += len(changed) + growth(changed)
 	if size > r.maxRow+rowSlack {
 		return nil, tooLong("the row as it is to be written", r.maxRow)
 	}
@@ -86,7 +82,7 @@ func (r *renderer) build(s *side, row []byte, kind change, changed []byte) ([]by
 	switch {
 	case err != nil:
 	case !copies:
-		dst, err = r.appendValues(dst, s)
+		dst, err = r.appendValues(dst, s, row)
 	case s.is(text.JSONLines):
 		dst, err = r.appendMembers(dst, s, row)
 	default:
@@ -103,9 +99,28 @@ func (r *renderer) build(s *side, row []byte, kind change, changed []byte) ([]by
 	return w.End(dst, 0), nil
 }
 
-// growth returns the most that quotes and escapes may add to the values of a row.
-func growth(row []byte) (n int) {
-	for _, c := range row {
+// sizeOfCells returns the most that the values which were read take in the result, without its overhead.
+func (r *renderer) sizeOfCells(s *side) (size int) {
+	add := func(value []byte) {
+		if size += len(value); !r.base.is(text.Typed) {
+			size += growth(value)
+		}
+	}
+	cells := r.comparer.cells[s.index]
+	for _, c := range r.shown {
+		add(cells.values[c])
+	}
+	for _, e := range cells.extras {
+		add(e.name)
+		add(e.value)
+		size += len(`,"":null`)
+	}
+	return size
+}
+
+// growth returns the most that quotes and escapes may add to a value.
+func growth(value []byte) (n int) {
+	for _, c := range value {
 		if c < ' ' {
 			n += mostGrowth - 1
 		} else if c == '"' || c == '\\' {
@@ -134,12 +149,19 @@ func (r *renderer) readCells(s *side, row []byte) error {
 }
 
 // appendValues writes the cells that were read.
-func (r *renderer) appendValues(dst []byte, s *side) (_ []byte, err error) {
+func (r *renderer) appendValues(dst []byte, s *side, row []byte) (_ []byte, err error) {
 	w, cells := r.writers[s.index], r.comparer.cells[s.index]
 	toJSON := r.schema.Dialect.Format == text.JSONLines
+	if s.is(text.Typed) {
+		cells.fields = s.schema.Dialect.RawFields(cells.fields[:0], row)
+	}
 	for i, c := range r.shown {
 		value, kind := cells.values[c], cells.kinds[c]
-		if r.columns[c].spec.Type == key.TypeNum && !s.is(text.JSONLines) {
+		if value != nil && r.copiesField(s, c) {
+			dst = append(dst, cells.fields[s.places[c]]...)
+			continue
+		}
+		if r.columns[c].spec.Type == key.TypeNum && s.is(text.Delimited) {
 			kind = key.Number
 		}
 		if value != nil && !r.writerRespells() && r.respells(s, c) {

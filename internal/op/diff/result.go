@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/sink"
 )
@@ -91,15 +92,7 @@ func (r *result) chooseColumns() {
 		if !column.written {
 			continue
 		}
-		var described text.Column
-		for _, s := range []*side{r.other, r.base} {
-			if s.places[c] >= 0 && !s.is(text.Lines) {
-				described = s.schema.Columns[s.places[c]]
-			}
-		}
-		if column.spec.Type == key.Untyped {
-			described.Type = "" // if there was one, the other side's values are of another
-		}
+		described := r.describe(c)
 		described.Name = r.base.nameInResult(column.name)
 		r.shown, columns = append(r.shown, c), append(columns, described)
 	}
@@ -112,13 +105,38 @@ func (r *result) chooseColumns() {
 	r.overhead = len(inserted) + len("{}\r\n")
 	for _, column := range columns {
 		r.overhead += len(`, ""`)
-		if r.schema.Dialect.Format != text.Delimited {
+		switch r.schema.Dialect.Format {
+		case text.JSONLines:
 			r.overhead += len(`:null`) + len(column.Name) + growth([]byte(column.Name))
+		case text.Typed:
+			r.overhead += typed.FieldGrowth
 		}
 	}
 	if r.schema.Dialect.Format != text.Lines {
 		r.schema.Columns = columns
 	}
+}
+
+// describe returns the type and the null tokens of a column in the result.
+func (r *result) describe(c int) text.Column {
+	column, from := r.base.described(c), r.base
+	if r.base.places[c] < 0 {
+		column, from = r.other.described(c), r.other
+	}
+	switch {
+	case from.is(text.Typed) && r.base.is(text.Typed):
+	case r.columns[c].spec.Type == key.Untyped, r.base.is(text.Typed):
+		// The sides disagree on the type, or it would take all values to settle how they are stored.
+		column.Type, column.Storage = "", ""
+	case from.is(text.Typed):
+		column.Storage = ""
+	}
+	return column
+}
+
+// copiesField reports whether a typed row's field can go into the result as it is.
+func (r *result) copiesField(s *side, c int) bool {
+	return s.is(text.Typed) && r.base.is(text.Typed) && (r.base.places[c] < 0 || s.storesAs(r.base, c))
 }
 
 // canCopyFields reports whether a side's fields mean in the result what they mean in the input.
@@ -127,7 +145,7 @@ func (r *result) canCopyFields(s *side) bool {
 		return false
 	}
 	return s == r.base || slices.Equal(s.schema.Nulls, r.base.schema.Nulls) && !slices.ContainsFunc(r.shown, func(c int) bool {
-		return r.base.places[c] >= 0 && s.differsInNulls(c) || r.respells(s, c)
+		return r.base.places[c] >= 0 && s.differsInNulls(c) || r.respells(s, c) || s.is(text.Typed) && s.places[c] >= 0 && !r.copiesField(s, c)
 	})
 }
 

@@ -80,7 +80,7 @@ func (in *sortedInput) encode(previous []byte) (keys, records [][]byte, err erro
 		if bytes.Compare(k, previous) < 0 {
 			const shown = 1000
 			at := e.rows[i]
-			text := row.Shorten(e.schema.Dialect.Body(in.batch.Rows[at]), shown)
+			text := row.Shorten(e.schema.Shown(in.batch.Rows[at]), shown)
 			return e.keys[:i], e.records[:i], &source.DisorderError{Where: in.batch.Where(at), Row: text}
 		}
 		previous = k

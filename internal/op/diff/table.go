@@ -25,9 +25,10 @@ type table struct {
 	// base is the side whose format and columns the result has: NEW, or under --apply OLD.
 	base, other *side
 	// columns are those of the base, and then those that only the other side has.
-	columns []column
-	ignored map[string]bool // the fields of JSON that --ignore names and the first rows lack
-	stray   *strayField     // if set, the job only finds it and fails
+	columns  []column
+	ignored  map[string]bool // the fields of JSON that --ignore names and the first rows lack
+	booleans []int           // the columns that a side declares bool
+	stray    *strayField     // if set, the job only finds it and fails
 	// sameLayout says that rows with equal bytes have equal values.
 	sameLayout bool
 	// mostExtras limits the fields of a row that are no column.
@@ -110,7 +111,7 @@ func (t *table) mustBeTable(index int) bool {
 		return !t.sides[oldSide].is(text.Lines)
 	}
 	content, _ := format.Extensions(t.New.Name)
-	return t.New.Options.Format != format.Lines && slices.Contains([]format.Format{format.CSV, format.TSV, format.JSONL}, format.OfExtension(content))
+	return t.New.Options.Format != format.Lines && slices.Contains([]format.Format{format.CSV, format.TSV, format.JSONL, format.Parquet}, format.OfExtension(content))
 }
 
 func (s *side) peer() *side { return s.sides[1-s.index] }
@@ -213,11 +214,24 @@ func (t *table) hasSameLayout() bool {
 	}
 	for c, column := range t.columns {
 		moved := a.places[c] != b.places[c] && !a.is(text.JSONLines)
-		if moved || column.compared && (a.differsInNulls(c) || column.spec.Type == key.TypeNum && !a.writesNumbersAs(b)) {
+		if moved || a.is(text.Typed) && !a.storesAs(b, c) || column.compared && (a.differsInNulls(c) || column.spec.Type == key.TypeNum && !a.writesNumbersAs(b)) {
 			return false
 		}
 	}
 	return true
+}
+
+// described returns what the schema says of one of the table's columns, if it lists that.
+func (s *side) described(c int) (column text.Column) {
+	if s.places[c] >= 0 && !s.is(text.Lines) {
+		column = s.schema.Columns[s.places[c]]
+	}
+	return column
+}
+
+// storesAs reports whether typed rows of both sides hold a column in the same way.
+func (s *side) storesAs(other *side, c int) bool {
+	return s.places[c] >= 0 && other.places[c] >= 0 && s.described(c).Storage == other.described(c).Storage
 }
 
 func (s *side) differsInNulls(column int) bool {
