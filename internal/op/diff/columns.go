@@ -338,10 +338,13 @@ func (s *side) keySpec(spec key.Spec, c int) (key.Spec, error) {
 	return spec, nil
 }
 
-// shareType returns how values compare, given what is declared for either side beyond the plain modifiers.
+// shareType returns how values compare, given what the base and the other side declare beyond the plain modifiers.
+// Text makes no values equal that were not, so only the base's counts, and the result's order does not depend on the other's format.
 func shareType(plain, a, b key.Spec) (shared key.Spec, agree bool) {
 	plain.Column, a.Column, b.Column = "", "", ""
 	switch {
+	case a == plain && b == plain.WithDefault("text"):
+		return a, true
 	case a == plain:
 		return b, true
 	case a.Type == key.TypeNum && b.Type == key.TypeNum:

@@ -161,6 +161,13 @@ func TestApplyingADiffGivesTheNewSnapshot(t *testing.T) {
 		o.Sorted = o.Sorted && c.on != nil
 		changes := o
 		changes.Output.To, changes.Output.Path = format.Unknown, filepath.Join(t.TempDir(), "changes"+oneOf(c.Rand, ".csv", ".jsonl", ".raw", ".csv.gz", ".parquet"))
+		randomSetting := func(r *rand.Rand) setting {
+			s := randomSetting(r)
+			if changes.Output.Parquet() {
+				s.memory = max(s.memory, 64<<20)
+			}
+			return s
+		}
 		mustRun(t, changes, randomSetting(c.Rand))
 
 		o.Apply, o.WithOld, o.New = true, false, Input{Name: changes.Output.Path}

@@ -194,12 +194,14 @@ func (s *side) request() (r source.Request) {
 
 // settleKeys has both sides read keys with no type alike, or the same bytes could be a number to one and text to the other.
 func (s *side) settleKeys() {
-	numbers := s.schema.Numbers
 	untyped := slices.ContainsFunc(s.keys, func(spec key.Spec) bool { return !spec.Typed() })
-	s.makesKeys = len(s.On) == 0 || s.dropsEmptyStrings() || untyped && !s.writesNumbersAs(s.base)
-	if len(s.On) > 0 {
-		s.in.MatchKeys(numbers, false)
+	if len(s.On) == 0 {
+		s.makesKeys = true
+		return
 	}
+	s.in.MatchKeys(s.schema.Numbers, false)
+	retyped := !slices.Equal(s.in.Specs(0), s.keys)
+	s.makesKeys = retyped || s.dropsEmptyStrings() || untyped && !s.writesNumbersAs(s.base)
 }
 
 func (s *side) writesNumbersAs(other *side) bool {
