@@ -72,7 +72,7 @@ var refused = [...]struct{ mode, options string }{
 	{"salvage", "shard byte-range cuts lines"},
 }
 
-const rowOptions = "where let select drop types null reject shard byte-range cuts lines"
+const rowOptions = "where let select drop split-by types null reject shard byte-range cuts lines"
 
 func (s *settings) run(inv *cli.Invocation) error {
 	for _, r := range refused {

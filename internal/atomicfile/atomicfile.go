@@ -223,18 +223,26 @@ func (f *File) prepareToReplace() error {
 	if err != nil {
 		return err
 	}
-	mode := inheritOwner(f.file, old)
-	if err := inheritAttributes(f.file, f.target); err != nil {
+	if err := inheritAccess(f.file, f.target, old); err != nil {
+		return err
+	}
+	return f.file.Sync()
+}
+
+// inheritAccess gives a file the access rights of the old one at path.
+func inheritAccess(file vfs.File, path string, old fs.FileInfo) error {
+	mode := inheritOwner(file, old)
+	if err := inheritAttributes(file, path); err != nil {
 		return err
 	}
 	// A chmod would rewrite an NFSv4 ACL, which has set the mode by itself.
-	if staged, err := f.file.Stat(); err != nil || staged.Mode() != mode {
+	if staged, err := file.Stat(); err != nil || staged.Mode() != mode {
 		// File systems without modes, such as FAT, refuse the call.
-		if err := f.file.Chmod(mode); err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
+		if err := file.Chmod(mode); err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}
-	return f.file.Sync()
+	return nil
 }
 
 // Abort drops the content. It does nothing after Commit.

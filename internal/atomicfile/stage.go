@@ -113,8 +113,11 @@ func sweep(fsys vfs.FS, target string) {
 // closesFirst says that the system neither renames nor removes an open file.
 const closesFirst = runtime.GOOS == "windows"
 
-// unlink does away with the name. One that stays is a leftover for the next run.
+// unlink does away with the name, and first with any Tree that it guards. One that stays is a leftover for the next run.
 func (s *stage) unlink() {
+	if info, err := s.fsys.Lstat(s.name + treeSuffix); err == nil && info.IsDir() && vfs.RemoveAll(s.fsys, s.name+treeSuffix) != nil {
+		return
+	}
 	if closesFirst {
 		_ = s.file.Close()
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/xsort/xsort/internal/escape"
+	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rundir"
 	"github.com/xsort/xsort/internal/source"
@@ -88,7 +89,10 @@ func (r *Runs) failure(err error) error {
 	return fmt.Errorf("%s: cannot keep a checkpoint: %w", escape.String(r.env.Checkpoint), vfs.Cause(err))
 }
 
-func (r *Runs) openCheckpoint() error {
+func (r *Runs) openCheckpoint() (err error) {
+	if r.work.Files, err = folder.Names(r.env.FS, r.work.Files, r.env.Cap); err != nil {
+		return err
+	}
 	wanted, err := describe(r.env.FS, r.work)
 	if err != nil {
 		return err

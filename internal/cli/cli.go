@@ -163,6 +163,9 @@ func (c Command) run(args []string, console *console, fsys vfs.FS, inv *Invocati
 	if err == nil {
 		s.output.Having, err = compute.Parse(s.having)
 	}
+	if err == nil {
+		err = s.checkSplit()
+	}
 	*inv = *c.newInvocation(&s, flags, files)
 	if err != nil {
 		inv.registerUnparsed(args)
@@ -213,7 +216,7 @@ func (c Command) newInvocation(s *settings, flags *pflag.FlagSet, files *sink.Fi
 		inv.Output.SureOfMark = inv.Sides[0].DecimalMark == ',' || inv.Sides[1].DecimalMark == ','
 	}
 	if c.Takes&(Lookup|Sides) == 0 { // the rows of a join or a diff are not those of its input
-		s.coverage.Combines, s.coverage.WritesRaw = c.Takes&Parts != 0, s.output.Raw()
+		s.coverage.Combines, s.coverage.WritesRaw = c.Takes&Parts != 0, s.output.Raw() && !s.output.Splits()
 		inv.Input.Ledger = &coverage.Ledger{Policy: s.coverage}
 		inv.Output.Ledger = inv.Input.Ledger
 	}

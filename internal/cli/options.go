@@ -174,6 +174,7 @@ func (s *settings) defineOutput(flags *pflag.FlagSet) {
 	}
 	Choice(flags, "to", "write `FORMAT`: "+either(names)+" (default: that of the input)", "", names,
 		func(name string) { s.output.To = formats[slices.Index(names, name)] })
+	s.defineSplit(flags)
 	Group(flags, "Output")
 }
 

@@ -70,6 +70,7 @@ func gatherCounts(env *job.Env) []count {
 		{"rows_filtered", m.RowsFiltered.Load()},
 		{"rows_rejected", m.RowsRejected.Load()},
 		{"rows_unmatched", m.RowsUnmatched.Load()},
+		{"files_out", m.FilesOut.Load()},
 		{"runs", m.Runs.Load()},
 		{"resumed_runs", m.ResumedRuns.Load()},
 		{"merge_passes", m.MergePasses.Load()},

@@ -57,11 +57,13 @@ type binder struct {
 	columns  []row.Column
 	resolver *row.Resolver
 	computed map[int]expr.Column // by their place in columns
+	given    map[int]expr.Column // likewise, until a step replaces them
 }
 
 // Bind fits the steps to rows of a schema, whose columns are found as the naming says.
-func (steps Steps) Bind(from text.Schema, naming row.Naming) (*Plan, error) {
-	b := binder{Plan: &Plan{from: from}, columns: slices.Clone(from.Columns), computed: map[int]expr.Column{}}
+// The given columns are computed before all steps, and have the values of Stage.SetGiven.
+func (steps Steps) Bind(from text.Schema, naming row.Naming, given ...row.Column) (*Plan, error) {
+	b := binder{Plan: &Plan{from: from}, columns: slices.Clone(from.Columns), computed: map[int]expr.Column{}, given: map[int]expr.Column{}}
 	format := from.Dialect.Format
 	if format == text.Lines {
 		b.columns, naming = []row.Column{{Name: LineColumn}}, row.NameOrNumber
@@ -71,6 +73,11 @@ func (steps Steps) Bind(from text.Schema, naming row.Naming) (*Plan, error) {
 		EmptyIsNull: format == text.Delimited || format == text.Lines && steps.HasLets(),
 		JSON:        format == text.JSONLines,
 	})
+	for i, column := range given {
+		if err := b.give(builder, i, column); err != nil {
+			return nil, err
+		}
+	}
 	for _, step := range steps {
 		var err error
 		if step.name == "" {
@@ -93,6 +100,9 @@ func (b *binder) resolve(n *syntax.Node) (expr.Column, error) {
 	column, err := b.find(n)
 	if err != nil {
 		return expr.Column{}, err
+	}
+	if given, ok := b.given[column]; ok {
+		return given, nil
 	}
 	if computed, ok := b.computed[column]; ok {
 		return computed, nil
@@ -177,21 +187,44 @@ func errOverlap(name, computed string) error {
 
 func (b *binder) let(builder *expr.Builder, step Step) error {
 	computed, err := builder.Let(step.name, step.expr, b.resolve)
+	if err == nil {
+		_, err = b.put(step.name, computed)
+	}
+	return err
+}
+
+// give computes a column as the text that is given for it. Steps read that text as they would a column of the rows.
+func (b *binder) give(builder *expr.Builder, index int, c row.Column) error {
+	given := expr.Column{Label: "column " + row.Quote(c.Name), Given: true, Index: index}
+	reference, _ := syntax.Parse("given") // a bare name
+	computed, err := builder.Let(c.Name, reference, func(*syntax.Node) (expr.Column, error) { return given, nil })
 	if err != nil {
 		return err
 	}
-	column, err := b.target(step.name)
+	column, err := b.put(c.Name, computed)
 	if err != nil {
 		return err
 	}
+	given.Type, given.DateFormat = typeOf(c)
+	b.columns[column], b.given[column] = c, given
+	return nil
+}
+
+// put adds or replaces a column, and returns its place.
+func (b *binder) put(name string, computed expr.Column) (int, error) {
+	column, err := b.target(name)
+	if err != nil {
+		return 0, err
+	}
+	delete(b.given, column)
 	if column == row.Unlisted {
-		column, b.columns = len(b.columns), append(b.columns, row.Column{Name: step.name})
+		column, b.columns = len(b.columns), append(b.columns, row.Column{Name: name})
 		b.resolver.Add(b.columns)
 	}
 	types := map[expr.Type]string{expr.Num: "num", expr.Time: "date", expr.Text: "text"}
 	b.columns[column] = row.Column{Name: b.columns[column].Name, Type: types[computed.Type]}
 	b.computed[column], b.wanted = computed, append(b.wanted, expr.Want{})
-	return nil
+	return column, nil
 }
 
 // target returns the column that a --let of that name replaces, or row.Unlisted.

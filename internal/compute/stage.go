@@ -116,6 +116,9 @@ func (s *Stage) SetConverter(convert func(line []byte) ([]byte, error)) {
 	}
 }
 
+// SetGiven sets the values of the columns that Bind was given, nil for null.
+func (s *Stage) SetGiven(values [][]byte) { s.input.Given = values }
+
 // Start takes a batch, whose Cols and Kinds start with the plan's Inputs, and the name of its file.
 func (s *Stage) Start(b *row.Batch, numbers decimal.Format, filename []byte) {
 	in := &s.input

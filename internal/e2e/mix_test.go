@@ -114,13 +114,18 @@ type mix struct {
 	output  string
 	show    string // prints the output, if it is not rawcat's to print
 	sides   []string
+	splits  bool // by day, which its result has
 }
 
 func (d drawer) job() measuredJob {
-	m := oneOf(d, d.sortTable, d.sortTable, d.sortLines, d.merge, d.results, d.results, d.chooseRows, d.join, d.join, d.join, d.diff, d.diff, d.copy)()
+	m := oneOf(d, d.sortTable, d.sortTable, d.sortLines, d.merge, d.results, d.results, d.chooseRows, d.join, d.join, d.join, d.diff, d.diff, d.copy, d.split)()
 	m.command += d.sometimes(4, d.expressions(m.command))
 	if m.output == "" {
 		m.output = "out" + oneOf(d, "", "", ".csv", ".tsv", ".jsonl", ".raw", ".csv.gz", ".csv.zst", ".jsonl.gz")
+	}
+	if m.splits {
+		m.command, m.output = m.command+" --split-by day", "folder"+strings.TrimPrefix(m.output, "out")
+		m.show = "find . -name 'part.*' | sort; rawcat -S 64M --comment '#' " + m.output
 	}
 	job := measuredJob{line: "CPUS " + m.command + " OPTIONS " + m.inputs + d.sometimes(10, " --trace trace.json")}
 	if m.feed != "" {
@@ -330,5 +335,11 @@ func (d drawer) copy() mix {
 	if m.feed != "" {
 		m.command += " --csv"
 	}
+	return m
+}
+
+func (d drawer) split() mix {
+	m := d.reading(oneOf(d, "rawcat", "rawcat", "xsort --by "+d.keys(), "xagg --by k,day -a count,max:note:text", "xagg --by k --head 2"))
+	m.splits = true
 	return m
 }

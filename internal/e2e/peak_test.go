@@ -39,6 +39,18 @@ func TestEveryCommandKeepsTheCap(t *testing.T) {
 	}
 }
 
+func TestThousandsOfValuesKeepTheCap(t *testing.T) {
+	t.Parallel()
+	job := measuredJob{
+		line: `awk 'BEGIN { print "k,v"; for (i = 0; i < 500000; i++) print i % 3000 "," i }' > in.csv; ulimit -n 16; ` +
+			"CPUS rawcat OPTIONS --split-by k in.csv -o out",
+		show: `test $(ls out | wc -l) = 3000 && xsort -S 16M --by v out | cmp - in.csv`,
+	}
+	if got := job.run(t, setting{capMiB: 16, threads: 4, cpus: 4}); got.refusal != "" {
+		t.Error(got.refusal)
+	}
+}
+
 // Neither the checkpoint nor the list of inputs may take much for each file.
 func TestThousandsOfFilesKeepTheCap(t *testing.T) {
 	t.Parallel()

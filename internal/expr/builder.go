@@ -16,8 +16,9 @@ type Column struct {
 	// Label names it in an error, as in: column "qty".
 	Label string
 	Type  Type
-	// Index is its place in Input.Texts or, if it is Computed, among the program's columns.
+	// Index is its place in Input.Texts or Input.Given or, if it is Computed, among the program's columns.
 	Index    int
+	Given    bool
 	Computed bool
 	// DateFormat is the strftime format of an input of type Time; empty for ISO 8601.
 	DateFormat string
@@ -260,10 +261,15 @@ func (b *Builder) column(s *syntax.Node) *node {
 		})
 	}
 	input := node{label: column.Label, varies: true, source: &column, run: func(c call) { readInput(c, column.Index) }}
+	id := fmt.Sprint("input ", column.Index)
+	if column.Given {
+		id = "given " + id
+		input.source, input.run = nil, func(c call) { fill(c.outTexts(), c.input.Given[column.Index]) }
+	}
 	if column.Type == Text {
 		input.typ, input.declared = Text, true
 	}
-	written := b.add(s, fmt.Sprint("input ", column.Index), input)
+	written := b.add(s, id, input)
 	if column.Type <= Text {
 		return written
 	}

@@ -16,6 +16,8 @@ type Input struct {
 	// Format is that of the numbers in the text, and of those that are computed.
 	Format   decimal.Format
 	Filename []byte
+	// Given are values that all the rows have, nil for null.
+	Given [][]byte
 	// LongScratch returns room for what is computed from one row, where the evaluator's own is too small.
 	// The row may take no more. It is used until the next Run.
 	LongScratch func() ([]byte, error)

@@ -11,7 +11,8 @@ type Writer interface {
 	Start(mem.Grant) error
 	// NewEncoder returns the encoder of one worker.
 	NewEncoder(Outlet) Encoder
-	// Close ends the stream, after all encoders have flushed.
+	// Close ends the stream, after all encoders have flushed. The writer and its encoders are then ready to write another
+	// file to it.
 	Close() error
 }
 

@@ -15,6 +15,7 @@ type Meter struct {
 	RowsIn, RowsOut, RowsSkipped, RowsFiltered, RowsRejected, RowsUnmatched atomic.Int64
 
 	Threads         atomic.Int64 // the most of any phase
+	FilesOut        atomic.Int64 // of a split output
 	Runs            atomic.Int64 // first-pass runs written to disk
 	ResumedRuns     atomic.Int64
 	MergePasses     atomic.Int64 // over spilled runs

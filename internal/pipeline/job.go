@@ -21,6 +21,7 @@ import (
 	"github.com/xsort/xsort/internal/coverage"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/sink"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/tempspace"
@@ -65,6 +66,8 @@ type Job struct {
 	inputSize int64
 	onCommit  []func()
 	onClose   []func()
+
+	splitSorter *mergesort.Sorter
 }
 
 type input struct {
@@ -84,6 +87,7 @@ func Open(env *job.Env, operator Operator) (*Job, error) {
 	j := &Job{Env: env, operator: operator, current: -1, scopes: map[string]*mem.Scope{}}
 	var err error
 	if j.phases, err = operator.Open(j); err == nil {
+		j.declareSplit()
 		j.declareLedger()
 		j.plan, err = mem.NewPlan(env.Cap, env.Workers, j.phases)
 	}
@@ -232,6 +236,9 @@ func (j *Job) Enter(phase string, total int64) error {
 		j.Scope(grant.Stage).SetBudget(grant.Memory)
 	}
 	j.Env.Meter.Begin(phase, total)
+	if err := j.startSplit(); err != nil {
+		return err
+	}
 	return j.startStages()
 }
 
@@ -285,7 +292,7 @@ func (j *Job) Describe() []job.Stage {
 			stages[i].Detail += "; " + note
 		}
 	}
-	return stages
+	return j.describeSplit(stages)
 }
 
 // Run does the work, and puts the outputs in place.
@@ -295,6 +302,9 @@ func (j *Job) Run() error {
 	}
 	j.Env.Meter.Threads.Store(int64(j.plan.Workers()))
 	if err := j.operator.Run(j); err != nil {
+		return err
+	}
+	if err := j.writeSplit(); err != nil {
 		return err
 	}
 	if err := j.commit(); err != nil {
@@ -327,10 +337,18 @@ func (j *Job) commit() error {
 	return j.runs.Commit(j.outputs[0])
 }
 
-// Close frees the job. Unless Run succeeded, every output stays as it was.
-func (j *Job) Close() {
+func (j *Job) closeOperator() {
 	for _, do := range slices.Backward(j.onClose) {
 		do()
+	}
+	j.onClose = nil
+}
+
+// Close frees the job. Unless Run succeeded, every output stays as it was.
+func (j *Job) Close() {
+	j.closeOperator()
+	if j.splitSorter != nil {
+		j.splitSorter.Close()
 	}
 	for _, out := range j.outputs {
 		out.Abort()

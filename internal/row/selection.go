@@ -12,6 +12,8 @@ import (
 type Selection struct {
 	Keep []Pick
 	Drop []string
+	// SplitBy are the columns whose values choose a row's file. They need not be kept.
+	SplitBy []string
 }
 
 // A Pick is a column to keep, under a new name unless that is empty.
@@ -37,6 +39,22 @@ func (s *Selection) AddDropped(list string) error {
 	return s.check()
 }
 
+// AddSplit adds a list of columns to SplitBy.
+func (s *Selection) AddSplit(list string) error {
+	for _, item := range key.Split(list, ',') {
+		s.SplitBy = append(s.SplitBy, key.Unescape(item))
+	}
+	return nil
+}
+
+// Origin returns the pick that gives a column its new name, or else one of the column that has the name already.
+func (s Selection) Origin(name string) Pick {
+	if i := slices.IndexFunc(s.Keep, func(p Pick) bool { return p.Name != "" && FoldName(p.Name) == FoldName(name) }); i >= 0 {
+		return s.Keep[i]
+	}
+	return Pick{Column: name}
+}
+
 func (s Selection) check() error {
 	if len(s.Keep) > 0 && len(s.Drop) > 0 {
 		return errors.New("--select and --drop both choose the columns; give one of them")
@@ -60,17 +78,31 @@ func (s Selection) String() string {
 	if s.All() {
 		return ""
 	}
-	return s.Flag() + " " + ListNames(s.Named())
+	return s.Flag() + " " + ListNames(s.Chosen())
 }
 
 // Named returns the columns that the selection mentions.
-func (s Selection) Named() []string {
+func (s Selection) Named() []string { return append(s.Chosen(), s.SplitColumns()...) }
+
+// SplitColumns returns SplitBy, under the names that the columns have before the selection.
+func (s Selection) SplitColumns() (names []string) {
+	for _, name := range s.SplitBy {
+		names = append(names, s.Origin(name).Column)
+	}
+	return names
+}
+
+// Chosen returns the columns that are kept, or those that are dropped.
+func (s Selection) Chosen() []string {
 	names := slices.Clone(s.Drop)
 	for _, pick := range s.Keep {
 		names = append(names, pick.Column)
 	}
 	return names
 }
+
+// ErrNoColumnLeft is the error of a selection that drops every column.
+var ErrNoColumnLeft = errors.New("--drop leaves no column")
 
 // Resolve returns the columns of a table that are kept, in their new order, and their new names, or "" for the old.
 func (s Selection) Resolve(r *Resolver) (columns []int, names []string, err error) {
@@ -98,7 +130,7 @@ func (s Selection) Resolve(r *Resolver) (columns []int, names []string, err erro
 		}
 	}
 	if columns == nil {
-		return nil, nil, errors.New("--drop leaves no column")
+		return nil, nil, ErrNoColumnLeft
 	}
 	return columns, make([]string, len(columns)), nil
 }

@@ -7,20 +7,26 @@ import (
 	"golang.org/x/term"
 
 	"github.com/xsort/xsort/internal/atomicfile"
+	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
-// A destination is stdout or a file.
+// A destination is stdout, a file or a folder.
 type destination struct {
 	to       io.Writer
-	file     *atomicfile.File // nil for stdout
+	file     *atomicfile.File // nil unless it is a file
+	folder   *folder.Writer   // likewise
 	terminal bool
 	pipe     *pipe // set if Files found it to be one
 }
 
 func openDestination(env *job.Env, options Options) (d *destination, err error) {
+	if options.Splits() {
+		dir, err := folder.Create(env.FS, options.Path, options.Update)
+		return &destination{to: dir, folder: dir}, err
+	}
 	d = &destination{to: stdoutWriter{env.Stdout}}
 	plain := env.Stdout
 	if !options.toStdout() {
@@ -62,10 +68,21 @@ func (d *destination) setMarkRule(rule markRule, holds format.Format) {
 	}
 }
 
+func (d *destination) makeDurable() {
+	if d.file != nil {
+		d.file.MakeDurable()
+	} else if d.folder != nil {
+		d.folder.MakeDurable()
+	}
+}
+
 // commit first shows check, if it is set, the content of a file that is not in place yet.
 func (d *destination) commit(check func(content *io.SectionReader) error) error {
 	if d.pipe != nil {
 		d.pipe.markWhole()
+	}
+	if d.folder != nil {
+		return d.folder.Commit()
 	}
 	if d.file == nil {
 		return nil
@@ -80,6 +97,9 @@ func (d *destination) commit(check func(content *io.SectionReader) error) error 
 
 // abort leaves a pipe open for its trailer.
 func (d *destination) abort() {
+	if d.folder != nil {
+		d.folder.Abort()
+	}
 	if d.file != nil && d.pipe == nil {
 		d.file.Abort()
 	}

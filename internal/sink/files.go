@@ -123,6 +123,9 @@ func (f *Files) Check() error {
 		}
 	}
 	for _, read := range f.read {
+		if err := f.checkInputFolders(read, atRisk); err != nil {
+			return err
+		}
 		if err := f.checkRead(read, atRisk); err != nil {
 			return err
 		}
@@ -136,7 +139,7 @@ func (f *Files) identify(w *writtenFile) {
 		return
 	}
 	w.id, w.inPlace = identifyWritten(f.fs, w.path)
-	w.inPlace = w.inPlace || w.id.has(fs.ModeType)
+	w.inPlace = w.inPlace || w.id.has(fs.ModeType&^fs.ModeDir)
 }
 
 // isStderr reports whether the path names stderr, which is a log that anything may share.
@@ -208,6 +211,9 @@ func (f *Files) Open(env *job.Env) error {
 	for _, w := range f.written {
 		if w.options == nil {
 			continue
+		}
+		if err := f.checkFolder(env, w); err != nil {
+			return err
 		}
 		dest, err := openDestination(env, *w.options)
 		if err != nil {

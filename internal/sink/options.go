@@ -20,6 +20,10 @@ type Options struct {
 	Path string        // "" and "-" are stdout
 	To   format.Format // Unknown leaves the choice to the file's extension and the input
 
+	// Under Columns.SplitBy, Path is a folder, and its extensions are those of its files.
+	Update   bool  // the folder may hold files already
+	MaxFiles int64 // 0 is DefaultMaxFiles
+
 	// RowIsKey promises that every row is its own key, so that raw output stores it once.
 	RowIsKey bool
 	// Having keeps only the rows that pass it, and Columns only some of their columns.

@@ -28,6 +28,9 @@ func (o *Output) writeParquet(from, schema text.Schema, projectors *text.Project
 	if o.format, o.background = w, w; projectors != nil {
 		o.format = text.NewProjectingWriter(w, projectors)
 	}
+	if o.partOf != nil {
+		o.partOf.survey = newTypeSurvey(w, projectors, len(schema.Columns))
+	}
 	untyped := slices.DeleteFunc(slices.Clone(from.Columns), func(c row.Column) bool {
 		isWritten := func(written row.Column) bool { return written.Name == c.Name }
 		return c.Type != "" || c.Storage != "" || !o.options.Columns.All() && !slices.ContainsFunc(schema.Columns, isWritten)

@@ -8,7 +8,7 @@ import (
 // Passes reports whether rows of the dialect are written as they are. AddPieces then needs no Options.BuildsRows.
 func (o Options) Passes(d text.Dialect) bool {
 	_, projected := o.projection(d)
-	return !projected && !o.Raw() && !o.Parquet()
+	return !projected && !o.Raw() && !o.Parquet() && !o.Splits()
 }
 
 // AddPieces adds the row of a table that is head, tail and a line end together.

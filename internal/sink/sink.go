@@ -40,6 +40,9 @@ type Output struct {
 	having *compute.FilterPlan // nil if all rows pass
 	maxRow int
 
+	split  *Split // nil if the output is one stream
+	partOf *Split // set if it writes the files of that
+
 	spares   bufferPool
 	built    []byte // for Writer.Space, in turn
 	notice   string // for the user, once the output is in place
@@ -58,6 +61,9 @@ func Open(env *job.Env, options Options, from text.Schema) (*Output, error) {
 // OpenRaw returns an output for keys and payloads that are not text, whatever format the options name.
 func OpenRaw(env *job.Env, options Options, header rawfile.Header) (*Output, error) {
 	return open(env, options, func(o *Output) error {
+		if options.Splits() {
+			return errors.New("--split-by needs rows with columns, and this raw output would hold states or other records; leave it out")
+		}
 		o.writeRaw(header, nil)
 		return o.promise(format.Raw, markAlways)
 	})
@@ -70,7 +76,9 @@ func open(env *job.Env, options Options, setFormat func(*Output) error) (_ *Outp
 		}
 	}
 	o := &Output{env: env, options: options, scope: env.Memory.Child(env.Memory.Name(), mem.Unbounded)}
-	o.stream = newStream(options.dest, options.Path)
+	if !options.Splits() {
+		o.stream = newStream(options.dest, options.Path)
+	}
 	if err := setFormat(o); err != nil {
 		o.Abort()
 		return nil, err
@@ -84,6 +92,9 @@ func (o *Output) SetSchema(from text.Schema) (err error) {
 		if o.having, err = o.options.Having.BindFilter(from, o.options.naming(from), o.options.CountedLines); err != nil {
 			return err
 		}
+	}
+	if o.options.Splits() {
+		return o.gather(from)
 	}
 	schema := from
 	var projectors *text.Projectors
@@ -125,9 +136,7 @@ func (o *Output) writeRaw(header rawfile.Header, projectors *text.Projectors) {
 		Header: header, Codec: o.env.Codec, Projectors: projectors,
 		Coverage: func() ([]byte, error) { return o.options.Ledger.Record(header.Payload == rawfile.PayloadStates) },
 	})
-	if file := o.options.dest.file; file != nil {
-		file.MakeDurable() // it may be the only copy of a history
-	}
+	o.options.dest.makeDurable() // it may be the only copy of a history
 }
 
 func (o *Output) writeText(schema text.Schema, projectors *text.Projectors) error {
@@ -196,12 +205,7 @@ func (o *Output) Commit() error { return o.CommitAfter(nil) }
 // CommitAfter is Commit, but first shows check, if it is set, the finished content of a file that is not in place yet.
 func (o *Output) CommitAfter(check func(content *io.SectionReader) error) error {
 	defer o.Abort()
-	if o.format != nil {
-		if err := o.format.Close(); err != nil {
-			return err
-		}
-	}
-	if err := o.stream.close(); err != nil {
+	if err := o.endStream(); err != nil {
 		return err
 	}
 	err := o.options.dest.commit(check)
@@ -211,8 +215,20 @@ func (o *Output) CommitAfter(check func(content *io.SectionReader) error) error 
 	return err
 }
 
+func (o *Output) endStream() error {
+	if o.format != nil {
+		if err := o.format.Close(); err != nil {
+			return err
+		}
+	}
+	return o.stream.close()
+}
+
 // Abort leaves a file as it was, unless the output is committed, and frees the memory.
 func (o *Output) Abort() {
+	if o.split != nil && o.split.files != nil {
+		o.split.files.Abort()
+	}
 	if o.background != nil {
 		o.background.Stop()
 	}

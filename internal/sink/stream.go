@@ -30,6 +30,15 @@ func (s *stream) setHeader(header []byte) {
 	}
 }
 
+// restart begins another file, after close.
+func (s *stream) restart(header []byte) {
+	s.last = 0
+	s.setHeader(header)
+	if s.compressor != nil {
+		s.compressor.written = false
+	}
+}
+
 func (s *stream) writeHeader() error {
 	header := s.header
 	if len(header) == 0 {

@@ -15,6 +15,7 @@ import (
 type computer struct {
 	*compute.Stage
 	decoded  row.Batch
+	file     *input // that the rows are from
 	filename []byte
 	subset   row.Subset
 	cols     [][][]byte // for each slot

@@ -74,8 +74,9 @@ func (d *batchDecoder) begin(p *format.Piece, i *input, l *layout, numbers decim
 	}
 	if c := d.computer; c != nil {
 		c.Start(&d.rows, numbers, nil)
-		if string(c.filename) != i.name {
-			c.filename = []byte(i.name)
+		if c.file != i {
+			c.file, c.filename = i, []byte(i.name)
+			c.SetGiven(d.in.table.pathValues(i))
 		}
 	}
 	d.Reset(p)

@@ -21,6 +21,7 @@ import (
 	"sync"
 
 	"github.com/xsort/xsort/internal/compute"
+	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -59,7 +60,7 @@ type view struct {
 }
 
 // Open checks that the inputs can be read, decides their format and reads the first header.
-// No names, or the name "-", mean stdin.
+// No names, or the name "-", mean stdin. A folder stands for its files.
 func Open(env *job.Env, names []string, options Options) (*Input, error) {
 	if len(names) == 0 {
 		names = []string{stream.Stdin}
@@ -68,8 +69,13 @@ func Open(env *job.Env, names []string, options Options) (*Input, error) {
 	if err != nil {
 		return nil, err
 	}
+	files, err := folder.Expand(env.FS, names, env.Cap)
+	if err != nil {
+		return nil, err
+	}
+	settings.setPathColumns(pathColumns(files))
 	in := &Input{env: env, settings: settings, memory: newReadMemory(env, options.Workers), tally: &tally{meter: env.Meter}}
-	if in.inputs, err = newInputList(names, in.memory); err != nil {
+	if in.inputs, err = newInputList(files, in.memory); err != nil {
 		return nil, err
 	}
 	in.table = &table{settings: settings}

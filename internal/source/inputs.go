@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -18,6 +19,7 @@ import (
 type input struct {
 	index     int
 	name      string
+	file      folder.File
 	size      int64 // -1 unless it is a regular file
 	packing   stream.Packing
 	spent     bool                  // it is stdin once more
@@ -45,15 +47,15 @@ type input struct {
 // An inputList is the inputs of a job, in order.
 type inputList []*input
 
-func newInputList(names []string, memory *readMemory) (inputList, error) {
+func newInputList(files []folder.File, memory *readMemory) (inputList, error) {
 	// The heap of an input, with its name and its entries in the job's other lists. The margin for the heap covers the first few.
-	const perInput, uncharged = 448, 64
-	if _, err := memory.scope.Charge("the list of inputs", int64(max(0, len(names)-uncharged))*perInput); err != nil {
+	const perInput, uncharged = 480, 64
+	if _, err := memory.scope.Charge("the list of inputs", int64(max(0, len(files)-uncharged))*perInput); err != nil {
 		return nil, err
 	}
-	list := make(inputList, len(names))
-	for index, name := range names {
-		list[index] = &input{index: index, name: name, size: -1}
+	list := make(inputList, len(files))
+	for index, file := range files {
+		list[index] = &input{index: index, name: file.Name, file: file, size: -1}
 	}
 	return list, nil
 }

@@ -161,6 +161,9 @@ func (o *opener) describeTable(inputs inputList) (*readBuffers, error) {
 	if o.settings.ListFields && schema.Dialect.Format == text.JSONLines {
 		schema.Columns = withFields(schema, o.firstFields(t.lead.reader))
 	}
+	if t.fromPath, err = o.lackedColumns(schema, inputs); err != nil {
+		return nil, err
+	}
 	if err := t.describe(schema, inputs); err != nil {
 		return nil, t.lead.where().Wrap(err)
 	}

@@ -221,9 +221,14 @@ func (o *opener) survey(i *input) error {
 func (s *selection) usedColumns(t *table, noRows, wholeRows bool) []bool {
 	written := s.written
 	used := slices.Repeat([]bool{wholeRows || !noRows && len(written.Keep) == 0}, len(t.schema.Columns))
-	for _, name := range written.Named() {
+	for _, name := range written.Chosen() {
 		if c, err := s.view.resolver.Find(name); err == nil && c >= 0 && c < len(used) && !wholeRows {
 			used[c] = len(written.Keep) > 0
+		}
+	}
+	for _, name := range written.SplitColumns() {
+		if c, err := s.view.resolver.Find(name); err == nil && c >= 0 && c < len(used) {
+			used[c] = true
 		}
 	}
 	for _, slot := range s.slots {

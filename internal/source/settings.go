@@ -30,6 +30,9 @@ type settings struct {
 	named    []string     // every column that an option names
 	names    []string     // from --names
 
+	pathColumns     []string // that the names of folders give
+	namesPathColumn bool     // an option does
+
 	steps compute.Steps
 	// mayBeLines says that the only column which the options name is that of lines.
 	mayBeLines bool
@@ -159,7 +162,7 @@ func (s *settings) formatOf(name string) format.Format {
 func isTabular(f format.Format) bool { return f == format.CSV || f == format.TSV || f == format.JSONL }
 
 func (s *settings) hasTableOptions() bool {
-	return len(s.named) > 0 && !s.mayBeLines || s.auto || len(s.names) > 0 || s.Header == WithHeader || s.Quoting != text.QuotedUnlessTab || s.RepeatedHeader != text.RefuseRepeats
+	return len(s.named) > 0 && !s.mayBeLines || s.namesPathColumn || s.auto || len(s.names) > 0 || s.Header == WithHeader || s.Quoting != text.QuotedUnlessTab || s.RepeatedHeader != text.RefuseRepeats
 }
 
 // isTable reports whether an input is a table by its raw header or its name.

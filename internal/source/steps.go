@@ -43,10 +43,10 @@ func (t *table) declaresComputed(name string, found bool) bool {
 
 // newView returns the table as the steps leave it. Stored states have been through them already.
 func (t *table) newView() (*view, error) {
-	if len(t.settings.steps) == 0 || t.lead.opaque() {
+	if len(t.settings.steps)+len(t.fromPath) == 0 || t.lead.opaque() {
 		return &view{schema: t.schema, resolver: t.resolver}, nil
 	}
-	plan, err := t.settings.steps.Bind(t.schema, t.resolver.Naming())
+	plan, err := t.settings.steps.Bind(t.schema, t.resolver.Naming(), t.fromPath...)
 	if err != nil {
 		return nil, t.lead.where().Wrap(err)
 	}
@@ -63,7 +63,11 @@ func (t *table) newView() (*view, error) {
 		}
 	}
 	for _, output := range plan.Outputs {
-		t.computed = append(t.computed, v.resolver.Name(output.Column))
+		name := v.resolver.Name(output.Column)
+		t.computed = append(t.computed, name)
+		if t.isFromPath(name) && !t.settings.steps.Computes(name) {
+			v.redeclared[output.Column] = true
+		}
 	}
 	return v, nil
 }
@@ -204,7 +208,13 @@ func (s *selector) omitsOutputs() bool {
 	plan, written := s.view.plan, s.written
 	left, mentioned := written, map[int]bool{}
 	left.Drop = nil
-	for _, name := range written.Named() {
+	for _, name := range written.SplitColumns() {
+		column, err := s.view.resolver.Find(name)
+		if output, overlap := plan.Find(column, name); err != nil || overlap != nil || output >= 0 {
+			return false
+		}
+	}
+	for _, name := range written.Chosen() {
 		column, err := s.view.resolver.Find(name)
 		if err != nil { // the output says so
 			return false

@@ -27,6 +27,8 @@ type table struct {
 	ofComputed []row.Column // what the options declare of computed columns
 	computed   []string     // their names
 
+	fromPath []row.Column // that the files lack, and their folders give
+
 	order  []rawfile.SortKey // that the lead records, if it is the only input
 	relied bool              // the job counts on it
 }
@@ -94,6 +96,9 @@ func (t *table) declare(schema text.Schema) ([]row.Column, error) {
 	columns, resolver := slices.Clone(schema.Columns), schema.Resolver()
 	added := map[string]int{} // fields of objects
 	for _, declared := range t.settings.declared {
+		if t.isFromPath(declared.Name) {
+			continue
+		}
 		i, err := resolver.Find(declared.Name)
 		if t.declaresComputed(declared.Name, err == nil && schema.Dialect.Format != text.JSONLines) {
 			t.ofComputed = append(t.ofComputed, declared)

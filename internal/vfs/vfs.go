@@ -15,6 +15,7 @@ type File interface {
 	io.Seeker
 	Name() string
 	Stat() (fs.FileInfo, error)
+	ReadDir(n int) ([]fs.DirEntry, error)
 	Chmod(fs.FileMode) error
 	Sync() error
 	Fd() uintptr

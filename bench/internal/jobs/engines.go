@@ -63,6 +63,9 @@ func duckPipeline(j Job, s Settings, sql string, keepOrder bool) proc.Pipeline {
 	if dialect, ok := dialects[resultFormat(j)]; ok {
 		write = "FORMAT csv, " + strings.ReplaceAll(dialect, "=", " ")
 	}
+	if j.SplitBy != "" && sql != j.Want {
+		write += ", PARTITION_BY (" + j.SplitBy + "), WRITE_PARTITION_COLUMNS true"
+	}
 	script += fmt.Sprintf("COPY (%s) TO %s (%s);", sql, sqlString(s.Output), write)
 	return proc.Pipeline{Stages: [][]string{{"duckdb", "-c", script}}}
 }

@@ -20,6 +20,8 @@ type Job struct {
 	Name   string
 	Ours   string
 	Output string // extension of the result, if not the first input's format
+	// SplitBy is set if the result is a folder with a file for each value of this column. Want then gives each row its folder's name.
+	SplitBy string
 
 	Baseline   string // our commands at other settings, to compare with
 	GNU        string
@@ -47,7 +49,7 @@ type Suite struct {
 }
 
 // Suites is every suite, in the order of a report.
-var Suites = []Suite{core, orders, h2o, joins, diffs, expressions, functions, keys, aggregates, formats, staging, shapes, library, small, caps, threads, paging, explain, slowDisk}
+var Suites = []Suite{core, orders, h2o, joins, diffs, expressions, functions, keys, aggregates, formats, staging, splits, shapes, library, small, caps, threads, paging, explain, slowDisk}
 
 // Select returns the suites with only those jobs that a pattern names: by suite, by job, or as suite/job.
 func Select(patterns []string) (selected []Suite, err error) {
@@ -149,6 +151,7 @@ func query(name, ours, sql, orderBy string) Job {
 func (j Job) with(more Job) Job {
 	return Job{
 		Name: cmp.Or(more.Name, j.Name), Ours: cmp.Or(more.Ours, j.Ours), Output: cmp.Or(more.Output, j.Output),
+		SplitBy:  cmp.Or(more.SplitBy, j.SplitBy),
 		Baseline: cmp.Or(more.Baseline, j.Baseline), GNU: cmp.Or(more.GNU, j.GNU), SQL: cmp.Or(more.SQL, j.SQL),
 		ClickHouse: cmp.Or(more.ClickHouse, j.ClickHouse), Polars: cmp.Or(more.Polars, j.Polars),
 		Miller: cmp.Or(more.Miller, j.Miller), Lanrat: cmp.Or(more.Lanrat, j.Lanrat), Want: cmp.Or(more.Want, j.Want),

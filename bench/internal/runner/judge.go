@@ -43,6 +43,12 @@ func (t *trial) judge(ctx context.Context, peer jobs.Peer, p *Program) error {
 		}
 		output, format = text.Stdout, "csv"
 	}
+	if t.job.SplitBy != "" {
+		if err := check.JoinFolder(output, output+".csv"); err != nil {
+			return err
+		}
+		output += ".csv"
+	}
 	digest, err := check.Sum(output)
 	if err != nil {
 		return err

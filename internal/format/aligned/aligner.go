@@ -30,7 +30,8 @@ const (
 // After those, a wider cell widens its column from there on.
 type aligner struct {
 	to      *bufio.Writer // keeps its first error for Flush
-	title   [][]byte      // until it is added
+	title   [][]byte
+	begun   bool // the title has been added
 	sample  []byte
 	settled bool
 	columns []column
@@ -80,9 +81,9 @@ func (a *aligner) addCells(cells [][]byte) error {
 }
 
 func (a *aligner) addTitle() {
-	if title := a.title; title != nil {
-		a.title = nil
-		a.add(title)
+	if a.title != nil && !a.begun {
+		a.begun = true
+		a.add(a.title)
 		for i := range a.columns { // a name says nothing of the values
 			a.columns[i].numbers, a.columns[i].text = false, false
 		}
@@ -141,6 +142,7 @@ func (a *aligner) escapedPieces(cell []byte) iter.Seq[[]byte] {
 func (a *aligner) close() error {
 	a.addTitle()
 	a.settle()
+	a.begun, a.settled, a.sample, a.columns = false, false, a.sample[:0], a.columns[:0]
 	return a.to.Flush()
 }
 

@@ -106,9 +106,8 @@ func (w *Writer) Need() mem.Need {
 		Share: writerShare,
 	})
 	if w.unsettled != nil {
-		const censusMemory = 32
 		need = need.Plus(mem.Need{
-			Least: backlogMemory + 2*mem.PageSize + spool.CodecMemory(w.env), PerWorker: int64(len(w.types)) * censusMemory,
+			Least: backlogMemory + 2*mem.PageSize + spool.CodecMemory(w.env), PerWorker: int64(len(w.types)) * CensusMemory,
 		})
 	}
 	return need

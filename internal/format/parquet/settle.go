@@ -14,6 +14,9 @@ import (
 	"github.com/xsort/xsort/internal/spool"
 )
 
+// CensusMemory is what a Census takes for each column.
+const CensusMemory = 32
+
 // A Census looks at the values of the columns whose type is not settled.
 type Census struct {
 	types   []*typed.Type // up to the last of those

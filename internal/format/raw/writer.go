@@ -25,13 +25,14 @@ type WriterOptions struct {
 
 type writer struct {
 	WriterOptions
-	file *rawfile.Writer
-	long []byte // for a long row's projection, in turn
+	stream io.Writer
+	file   *rawfile.Writer
+	long   []byte // for a long row's projection, in turn
 }
 
 // NewWriter returns the writer of a raw file. Its encoders need keys if StoresKeys says so.
 func NewWriter(stream io.Writer, options WriterOptions) format.Writer {
-	return &writer{WriterOptions: options, file: rawfile.NewWriter(stream, options.Header, options.Codec)}
+	return &writer{WriterOptions: options, stream: stream, file: rawfile.NewWriter(stream, options.Header, options.Codec)}
 }
 
 // StoresKeys reports whether a file with this header has keys. Rows of text have them only if they are sorted.
@@ -85,7 +86,9 @@ func (w *writer) Close() error {
 		return err
 	}
 	w.file.SetCoverage(record)
-	return w.file.Close()
+	err = w.file.Close()
+	w.file = rawfile.NewWriter(w.stream, w.Header, w.Codec)
+	return err
 }
 
 type encoder struct {

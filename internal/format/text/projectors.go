@@ -121,6 +121,7 @@ const extraFieldShare = 4
 
 // Start takes the memory for long rows.
 func (ps *Projectors) Start(grant mem.Grant) (err error) {
+	ps.shared.scratch = nil // it may be that of an earlier phase
 	ps.scratch, err = grant.Scope.Alloc("converting a long row", ps.longRows*grant.MaxRow+mem.PageSize)
 	if err == nil && ps.projection.Omit != nil {
 		ps.shared.stripped, err = grant.Scope.Alloc("dropping fields of a long row", ps.longRows*grant.MaxRow+mem.PageSize)

@@ -4,6 +4,7 @@ package copy
 import (
 	"fmt"
 
+	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
@@ -107,6 +108,9 @@ func (c *Operator) openInput() (err error) {
 	}
 	if !o.Salvage {
 		c.in, err = c.job.OpenInput(pipeline.Read, o.Files, o.Input)
+		return err
+	}
+	if o.Files, err = folder.Names(c.job.Env.FS, o.Files, c.job.Env.Cap); err != nil {
 		return err
 	}
 	c.salvage = startSalvage(c.job.Env, o.Files)

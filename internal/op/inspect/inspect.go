@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
@@ -60,6 +61,9 @@ func New(options Options) pipeline.Operator {
 }
 
 func (o *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
+	if o.options.Files, err = folder.Names(j.Env.FS, o.options.Files, j.Env.Cap); err != nil {
+		return nil, err
+	}
 	j.SetInputSize(totalSize(j.Env, o.options.Files))
 	var schema text.Schema
 	output := o.options.Output

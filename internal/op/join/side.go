@@ -35,7 +35,7 @@ func openSide(j *pipeline.Job, stage string, input Input, columns []string) (*si
 	if err != nil {
 		return nil, err
 	}
-	return &side{in: in, name: source.Where{Name: in.Name(0)}.String(), schema: in.Schema()}, nil
+	return &side{in: in, name: source.Where{Name: input.Name}.String(), schema: in.Schema()}, nil
 }
 
 func (s *side) isJSON() bool { return s.schema.Dialect.Format == text.JSONLines }

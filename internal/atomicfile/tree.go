@@ -1,0 +1,113 @@
+package atomicfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/xsort/xsort/internal/vfs"
+)
+
+// treeSuffix turns the name of a stage into that of the tree which it guards.
+const treeSuffix = ".d"
+
+// A Tree is a staged directory of new files. No system has directories without a name, so it has a hidden one,
+// beside a stage that holds the lock, and is removed or swept with that. Its errors do not name the user's path.
+type Tree struct {
+	fsys  vfs.FS
+	stage *stage
+}
+
+// CreateTree starts a tree beside target, which need not exist.
+func CreateTree(fsys vfs.FS, target string) (*Tree, error) {
+	sweep(fsys, target)
+	s, err := createStage(fsys, target, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	t := &Tree{fsys, s}
+	err = t.Change(func() error {
+		if err := vfs.RemoveAll(fsys, t.Root()); err != nil { // somebody has removed a leftover's stage alone
+			return err
+		}
+		return fsys.MkdirAll(t.Root(), 0o777)
+	})
+	if err != nil {
+		t.Remove()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Sweep removes what killed processes have left beside target.
+func Sweep(fsys vfs.FS, target string) { sweep(fsys, target) }
+
+// Root returns the path of the staged directory.
+func (t *Tree) Root() string { return t.stage.name + treeSuffix }
+
+// Change calls do, which may add names to the tree or move them out. AbandonAll comes before it or after it.
+func (t *Tree) Change(do func() error) error {
+	named.Lock()
+	defer named.Unlock()
+	return do()
+}
+
+// Remove drops what is left of the tree.
+func (t *Tree) Remove() { t.stage.remove() }
+
+// TakeAccessOf gives the root the access rights of the directory that it is to replace, and so hands them down to its files.
+// It fails if that directory cannot be replaced.
+func (t *Tree) TakeAccessOf(target string, old fs.FileInfo) error {
+	if obstacle := (&File{fsys: t.fsys, target: target}).obstacle(old); obstacle != "" {
+		return errors.New(obstacle)
+	}
+	if here, err := t.fsys.Stat("."); err == nil && os.SameFile(here, old) {
+		return errors.New("it is the working directory")
+	}
+	if closesFirst { // where a directory has its parent's rights
+		return nil
+	}
+	if err := mayWrite(target, old); err != nil {
+		return err
+	}
+	root, err := vfs.Open(t.fsys, t.Root())
+	if err != nil {
+		return err
+	}
+	defer root.Close() // nothing was written
+	return inheritAccess(root, target, old)
+}
+
+// MoveTo puts the whole tree in the place of target, which must be absent or an empty directory.
+func (t *Tree) MoveTo(target string) error {
+	return t.Change(func() error {
+		old, err := t.fsys.Lstat(target)
+		if err != nil || !old.IsDir() {
+			return t.fsys.Rename(t.Root(), target)
+		}
+		if err := t.fsys.Remove(target); err != nil {
+			return err
+		}
+		if err = t.fsys.Rename(t.Root(), target); err != nil {
+			_ = t.fsys.MkdirAll(target, old.Mode().Perm()) // the first error says what is wrong
+		}
+		return err
+	})
+}
+
+// PrepareToReplace readies a file of the tree to be renamed over target, as Commit does with a File.
+func (t *Tree) PrepareToReplace(staged, target string) error {
+	old, err := t.fsys.Stat(target)
+	if err != nil {
+		return err
+	}
+	if err := mayWrite(target, old); err != nil {
+		return err
+	}
+	file, err := t.fsys.OpenFile(staged, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close() // it has been synced
+	return (&File{fsys: t.fsys, target: target, file: file}).prepareToReplace()
+}

@@ -1,0 +1,95 @@
+package sink
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/xsort/xsort/internal/format"
+	"github.com/xsort/xsort/internal/format/parquet"
+	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/row"
+)
+
+// withoutSplitColumns returns the columns of files that leave those of SplitBy to their path, as Parquet does:
+// Spark refuses a column that is in both.
+func (o Options) withoutSplitColumns(from text.Schema) (row.Selection, error) {
+	resolver, split := row.NewResolver(from.Columns, o.naming(from)), o.Columns.SplitColumns()
+	if len(o.Columns.Keep) == 0 {
+		return row.Selection{Drop: slices.Concat(o.Columns.Drop, split)}, nil
+	}
+	inPath := func(pick row.Pick) bool {
+		if pick.Name != "" {
+			return slices.ContainsFunc(o.Columns.SplitBy, func(name string) bool { return o.Columns.Origin(name) == pick })
+		}
+		column, _ := resolver.Find(pick.Column) // choosing the columns reports a mistake
+		return slices.ContainsFunc(o.Columns.SplitBy, func(name string) bool {
+			other, _ := resolver.Find(name)
+			return name == pick.Column || column != row.Unlisted && column == other
+		})
+	}
+	kept := slices.DeleteFunc(slices.Clone(o.Columns.Keep), inPath)
+	if len(kept) == 0 {
+		return row.Selection{}, errOnlySplitColumns
+	}
+	return row.Selection{Keep: kept}, nil
+}
+
+var errOnlySplitColumns = errors.New("Parquet leaves the columns of --split-by to the path, and needs one more for its files") //nolint:staticcheck // a name
+
+// A typeSurvey is a format.Writer that writes nothing. It sees the rows of all Parquet files as they are gathered,
+// so that a column whose type follows from its values has the same one in each.
+type typeSurvey struct {
+	format.Writer // converts the rows, and passes them to the census
+	file          *parquet.Writer
+	census        *parquet.Census
+}
+
+// newTypeSurvey returns nil if the types are known. The projectors, which may be nil, make the rows of the file.
+func newTypeSurvey(file *parquet.Writer, projectors *text.Projectors, columns int) *typeSurvey {
+	if file.IsSettled() {
+		return nil
+	}
+	s := &typeSurvey{file: file, census: file.NewCensus()}
+	if s.Writer = (censusWriter{s, columns}); projectors != nil {
+		s.Writer = text.NewProjectingWriter(s.Writer, projectors)
+	}
+	return s
+}
+
+// settle gives the files their types, once their writer has started. The survey may be nil.
+func (s *typeSurvey) settle() error {
+	if s == nil {
+		return nil
+	}
+	return s.file.Settle(s.census)
+}
+
+type censusWriter struct {
+	survey  *typeSurvey
+	columns int
+}
+
+func (w censusWriter) Need() mem.Need {
+	each := int64(w.columns) * parquet.CensusMemory
+	return mem.Need{Least: each, PerWorker: each}
+}
+
+func (w censusWriter) Start(mem.Grant) error { return nil }
+func (w censusWriter) Close() error          { return nil }
+
+func (w censusWriter) NewEncoder(format.Outlet) format.Encoder {
+	return censusEncoder{own: w.survey.file.NewCensus(), all: w.survey.census}
+}
+
+type censusEncoder struct{ own, all *parquet.Census }
+
+func (e censusEncoder) Encode(_, rows [][]byte) error {
+	e.own.Observe(rows)
+	return nil
+}
+
+func (e censusEncoder) Flush() error {
+	e.all.Add(e.own)
+	return nil
+}
