@@ -147,6 +147,8 @@ func (b *binder) find(n *syntax.Node) (int, error) {
 	switch {
 	case err != nil && b.from.Dialect.Format == text.Lines && len(b.columns) == 1:
 		return 0, fmt.Errorf("no column %s; the input is lines, whose one column is line", row.Quote(n.Text))
+	case err != nil && b.resolver.HasName(n.Text):
+		return 0, fmt.Errorf("%w, after a $", err)
 	case err != nil && b.resolver.Naming() == row.NumberOnly:
 		return 0, fmt.Errorf("no column %s; the input has no header, so its columns are $1 to $%d", row.Quote(n.Text), len(b.columns))
 	case err == nil && column != row.Unlisted && row.FoldName(b.columns[column].Name) != row.FoldName(n.Text):

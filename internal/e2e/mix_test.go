@@ -155,7 +155,7 @@ func (d drawer) job() measuredJob {
 // expressions returns filters and computed columns for a command.
 func (d drawer) expressions(command string) string {
 	if strings.HasPrefix(command, "xsort") && !strings.Contains(command, "--by") {
-		return ` --where "line not ilike '%K1%'"`
+		return ` --lines --where "line not ilike '%K1%'"`
 	}
 	options := oneOf(d, " --where 'v > 100'", ` --where "regexp_matches(note, '(a|b)\d+$') or id % 3 > 0"`, "") +
 		oneOf(d, " --let 'v=v * 1.5'", " --let 'note=upper(note)'", ` --let "note=regexp_replace(note, '^(.)', '')" --let 'day=day + interval 1 month'`,

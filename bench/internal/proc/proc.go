@@ -216,7 +216,7 @@ var wordPattern = regexp.MustCompile(`"[^"]*"|\S+`)
 
 // Stages splits a command line at its pipes and spaces. A word may be in double quotes.
 func Stages(line string) (stages [][]string) {
-	stages = make([][]string, 1)
+	stages = [][]string{nil}
 	for _, word := range wordPattern.FindAllString(line, -1) {
 		if word == "|" {
 			stages = append(stages, nil)
