@@ -91,6 +91,7 @@ func TestCheckpointSurvivesKills(t *testing.T) {
 		"xsort onto input": "xsort --lines @rows.csv own.csv @bad.csv -o own.csv -S 12K",
 		"xagg mixed":       "xagg @rows.csv.gz @rows.raw @rows.csv -a first:id,list:id -o out.csv -S 32K" + someOps,
 		"xagg onto input":  "xagg --partial --allow-repeat own.states.raw @rows.csv -o own.states.raw -S 16K" + someOps,
+		"xagg window":      "xagg --by k --order-by day -w rank,cumsum:v,lag:id,max:v --keep-order @rows.csv -o out.csv -S 16K",
 		"xagg rows":        "xagg --by k --tail 2 --keep-order @rows.csv @bad.csv --reject rejects -o out.csv -S 16K",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -27,6 +27,8 @@ var settingsJobs = []string{
 	"xagg --by note,day -a p90:v,distinct:k,corr:id:v,last:id --reject new.txt in.csv",
 	"xagg --by k -a sum:v,median:v,set:day --partial in.csv -o new.raw",
 	"xagg --by k --order-by v:num --tail 2 in.csv",
+	"xagg --by k --order-by day -w rank,cumsum:v,lag:note:3,moving_mean:v:5,session:day:2d,median:v --reject new.txt in.csv",
+	"xagg -w lead:id:3000,cummax:v,fill:day in.csv -o new.jsonl",
 	"xagg --by v:num --repeated --keep-order in.csv",
 	"xjoin --full --types v:num in.csv prices.csv" + onRanges,
 	"xjoin --on k --asof day=from --unmatched new.csv --reject new.txt --types v:num in.csv prices.csv",

@@ -50,6 +50,7 @@ var Subjects = []Subject{
 		return []*data.Input{sized(data.Sales, size)}, []Try{
 			{Name: "xsort", Command: "xsort --by region,amount:desc IN", Model: check.Sorted(byRegionAndAmount, 0), MaxTemp: sortTemp},
 			{Name: "xagg", Command: "xagg --by customer -a count,sum:amount IN", Model: check.Totals(2, 6)},
+			{Name: "window", Command: "xagg --by region -w row_number,cumsum:id,count IN", Model: check.Windows(1)},
 			{Name: "pipe", Command: "xsort --by region IN | xagg --sorted --by region -a count,sum:amount", Model: check.Totals(1, 6), MaxTemp: sortTemp},
 			{Name: "rawcat", Command: roundTrip, Model: unchanged},
 		}
@@ -132,6 +133,7 @@ func everyCommand(options string) []Try {
 	return []Try{
 		{Name: "xsort", Command: "xsort --by k:text IN " + options, Model: check.Sorted(check.ByColumn(1), 0)},
 		{Name: "xagg", Command: "xagg --by k:text -a count,median:id,distinct:v,max:v:text IN " + options, Model: check.Groups},
+		{Name: "window", Command: "xagg --by k:text -w row_number,cumsum:id,count IN " + options, Model: check.Windows(1)},
 		{Name: "xjoin", Command: "xjoin --on k:text --first --take id IN IN " + options, Model: check.Joined(firstWithKey)},
 		{Name: "xdiff", Command: "xdiff --on id IN IN " + options, Model: noChanges},
 		{Name: "rawcat", Command: "rawcat --to raw IN " + options + " | rawcat " + options, Model: unchanged},

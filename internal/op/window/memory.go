@@ -129,8 +129,8 @@ func (w *operator) windowNeed() mem.Need {
 	carry := inner + spool.CodecMemory(w.job.Env) + int64(len(w.offsets)+1)*spool.MaxBlock + int64(w.longBuffers())*mem.SmallBuffer
 	each := pipeline.GroupWorkerHeap + cutterHeap + first + inner
 
-	// The long rows are also the group's key, which takes half of its row's limit at most.
-	need := mem.Need{Stage: windowStage, Least: w.longRowSlack() + carry + each, PerWorker: each, LongRows: float64(w.longBuffers()) + 0.5 + longNumberRows}
+	// The group's key needs no long row of its own, since it counts towards the limit of each record.
+	need := mem.Need{Stage: windowStage, Least: w.longRowSlack() + carry + each, PerWorker: each, LongRows: float64(w.longBuffers()) + longNumberRows}
 	need.More, need.Share = w.surplusWanted(), mem.DataShare/4
 	if w.reorders {
 		need.LongRows += float64(w.rowLimits())
