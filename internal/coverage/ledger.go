@@ -12,6 +12,8 @@ import (
 type Policy struct {
 	// Combines says that the job sorts or groups its inputs into one result. One that copies them checks nothing.
 	Combines bool
+	// TypedRows says that rows have no line ends, whatever their last bytes are.
+	TypedRows bool
 	// WritesRaw and WritesStates describe the output. States are raw too.
 	WritesRaw, WritesStates bool
 	// AllowRepeat and AllowMissing are the options of those names.
@@ -118,7 +120,7 @@ func (l *Ledger) KeepDigests(mayReadStates bool) {
 func (l *Ledger) NeedsRows() bool { return l != nil && l.digests != nil }
 
 // AddRows enters rows of text, in any order. Call it only if NeedsRows.
-func (l *Ledger) AddRows(input int, rows [][]byte) { l.digests[input].Add(digestOf(rows)) }
+func (l *Ledger) AddRows(input int, rows [][]byte) { l.digests[input].Add(l.digestOf(rows)) }
 
 // ChecksRows reports whether stored records could show rows of text to be a repeat.
 func (l *Ledger) ChecksRows() bool {
@@ -126,7 +128,7 @@ func (l *Ledger) ChecksRows() bool {
 }
 
 // AddToWhole enters a row for the check alone. A job that reads a part of an input calls it with all rows.
-func (l *Ledger) AddToWhole(input int, row []byte) { l.wholes[input] += digestOf([][]byte{row}) }
+func (l *Ledger) AddToWhole(input int, row []byte) { l.wholes[input] += l.digestOf([][]byte{row}) }
 
 // SetPiece says that the job reads only a span of its input.
 func (l *Ledger) SetPiece(division Division, span Span) {

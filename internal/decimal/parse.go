@@ -10,8 +10,10 @@ import (
 // Parse reads a number for arithmetic. A nil text is Null.
 func (f Format) Parse(text []byte) (Number, error) {
 	var out [1]Number
-	_, err := f.ParseAll([][]byte{text}, out[:])
-	return out[0], err
+	if parseShortPortable([][]byte{text}, out[:], f.DecimalMark()) == 1 { // the vector code is slower on one
+		return out[0], nil
+	}
+	return f.parseLong(text)
 }
 
 // ParseAll parses texts into out. It returns len(texts), or the index of the

@@ -14,6 +14,7 @@ import (
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/source/stream"
+	"github.com/xsort/xsort/internal/format/text"
 )
 
 var errRecordsTooLarge = fmt.Errorf("%w for the record of the inputs that its states cover", mem.ErrBudget)
@@ -85,6 +86,10 @@ func (i *input) mayHoldStates() bool {
 	return i.opaque() || i.hidesRecords() && i.header == nil
 }
 
+func (i *input) holdsTypedRows() bool {
+	return i.parquet != nil || i.header != nil && i.header.Text != nil && i.header.Text.Format == text.Typed.String()
+}
+
 // hidesRecords reports whether an input may be a raw file whose records are known only once it has been read.
 func (i *input) hidesRecords() bool {
 	switch {
@@ -95,7 +100,7 @@ func (i *input) hidesRecords() bool {
 	case i.packing.Compressed():
 		return i.header != nil || i.size < 0 || strings.Contains(strings.ToLower(i.name), ".raw")
 	}
-	return i.packing != stream.Plain
+	return i.packing != stream.Plain && i.packing != stream.Parquet
 }
 
 // checkStored refuses, before any row is read, what the records of the raw files show to be wrong.
@@ -103,6 +108,7 @@ func (l *ledgerLink) checkStored() error {
 	if l.ledger == nil {
 		return nil
 	}
+	l.ledger.TypedRows = slices.ContainsFunc(l.inputs, (*input).holdsTypedRows)
 	l.ledger.KeepDigests(l.options.Opaque && slices.ContainsFunc(l.inputs, (*input).mayHoldStates))
 	if err := l.enterWholes(); err != nil {
 		return err

@@ -98,9 +98,8 @@ func (t *table) describeTypes(schema *text.Schema, inputs inputList) (err error)
 			schema.Origin = nil
 		}
 	}
-	if len(t.settings.nulls)+len(t.settings.declared) > 0 && schema.Origin != nil { // a token may make any value null
-		origin := *schema.Origin
-		origin.Required, schema.Origin = nil, &origin
+	if len(t.settings.nulls)+len(t.settings.declared) > 0 { // a token may make any value null
+		schema.Origin = parquet.AllowingNulls(schema.Origin)
 	}
 	*schema = text.TypedSchema(schema.Schema)
 	t.types, err = typed.OfAll(schema.Columns)

@@ -38,3 +38,11 @@ func CommonOrigin(a, b *rawfile.Origin) *rawfile.Origin {
 		}),
 	}
 }
+
+// AllowingNulls returns an origin that requires no values. It may be nil.
+func AllowingNulls(origin *rawfile.Origin) *rawfile.Origin {
+	if origin == nil {
+		return nil
+	}
+	return &rawfile.Origin{Columns: origin.Columns, Metadata: origin.Metadata}
+}

@@ -117,12 +117,17 @@ func (w *RowWriter) typedField(dst []byte, column int, value []byte, kind key.Ki
 
 func (w *RowWriter) appendTyped(dst []byte, values [][]byte, kinds []key.Kind) (fields []byte, err error) {
 	fields = dst
-	for c, value := range values {
+	for c := 0; c < len(values); c++ {
+		var usual int
+		fields, usual = typed.AppendUsual(fields, w.parsers[min(c, len(w.parsers)):], values[c:])
+		if c += usual; c == len(values) {
+			break
+		}
 		var kind key.Kind
 		if kinds != nil {
 			kind = kinds[c]
 		}
-		if fields, err = w.typedField(fields, c, value, kind); err != nil {
+		if fields, err = w.typedField(fields, c, values[c], kind); err != nil {
 			return dst, w.blame(c, err)
 		}
 	}

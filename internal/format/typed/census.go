@@ -38,8 +38,8 @@ const (
 	classes = isNumber | isBool | isDate | isLocalTime | isZonedTime | isOther
 )
 
-// sparkDigits is the most digits of a decimal that Spark, DuckDB and Polars read.
-const sparkDigits = 38
+// CommonDigits is the most digits of a decimal that Spark, DuckDB and Polars read.
+const CommonDigits = 38
 
 // Add takes in what another census of the column has seen.
 func (c *Census) Add(other Census) {
@@ -155,8 +155,8 @@ func (c *Census) number(mayBeDecimal bool) *Type {
 		return &Type{Kind: Int, Size: 64}
 	case mayBeDecimal && digits <= wordDigits:
 		return &Type{Kind: Decimal, Size: wordDigits, Scale: c.most}
-	case mayBeDecimal && digits <= sparkDigits:
-		return &Type{Kind: Decimal, Size: sparkDigits, Scale: c.most}
+	case mayBeDecimal && digits <= CommonDigits:
+		return &Type{Kind: Decimal, Size: CommonDigits, Scale: c.most}
 	case c.seen&beyondFloat == 0:
 		return &Type{Kind: Float, Size: 64}
 	}

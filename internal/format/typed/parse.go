@@ -97,9 +97,13 @@ func appendIf(dst []byte, word int64, err error) ([]byte, error) {
 // Values of a type that is text pass.
 func (p *Parser) Check(values [][]byte) (int, error) {
 	var buf [usualText]byte
-	for i, text := range values {
+	for i := 0; i < len(values); i++ {
+		if usual := p.countUsual(values[i:]); usual > 0 {
+			i += usual - 1
+			continue
+		}
 		var err error
-		switch {
+		switch text := values[i]; {
 		case len(text) == 0:
 		case p.Type.Kind == Float:
 			var exact bool
@@ -122,8 +126,15 @@ func (p *Parser) misfit(text []byte, remedy string) error {
 	return fmt.Errorf("%s does not fit the type %s exactly; %s", show(text), p.Type, remedy)
 }
 
-// Scaled returns a number as an integer or a decimal holds it, if that is sure to be exact.
-func (p *Parser) Scaled(n decimal.Number) (word int64, ok bool) {
+// scaled returns a number as an integer or a decimal holds it, if that is sure to be exact.
+func (p *Parser) scaled(n decimal.Number) (word int64, ok bool) {
+	if n.State == decimal.Small && int(n.Scale) == p.Type.Scale {
+		return n.Coef, p.low <= n.Coef && n.Coef <= p.high
+	}
+	return p.rescale(n)
+}
+
+func (p *Parser) rescale(n decimal.Number) (word int64, ok bool) {
 	word = n.Coef
 	switch shift := p.Type.Scale - int(n.Scale); {
 	case n.State != decimal.Small || shift < -wordDigits || shift > wordDigits:
@@ -149,7 +160,7 @@ func (p *Parser) appendExact(dst, text []byte, numbers decimal.Format) ([]byte, 
 		return dst, err
 	}
 	t := p.Type
-	if word, ok := p.Scaled(n); ok {
+	if word, ok := p.scaled(n); ok {
 		if t.Kind == Uint && t.Size < 64 {
 			word = int64(int32(word))
 		}

@@ -86,5 +86,8 @@ func worthwhileGroups(in *source.Input, like *source.Batch, parts int) int {
 		size += len(row) + 1
 	}
 	rows := float64(in.TextSize()) / float64(size) * float64(like.Len())
+	if size == like.Len() && in.Rows() > 0 { // Parquet has not made the rows
+		rows = float64(in.Rows())
+	}
 	return max(int(rows)/(rowsPerGroup*parts), leastWorthwhile)
 }
