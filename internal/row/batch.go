@@ -24,10 +24,26 @@ type Batch struct {
 	Kinds [][]key.Kind
 	// Numbers[c], unless it or Numbers is nil, has the values of wanted column c, whose Cols are then not filled in.
 	Numbers [][]decimal.Number
+	// Coded, if it has Codes, stands in for the Cols of the one wanted column that may come so.
+	Coded Coded
 	// Keys are the keys that were stored with the rows, if there are any and they are wanted.
 	Keys [][]byte
 
 	ordinals []uint16 // nil until a row has been dropped
+}
+
+// MaxCodes bounds those of a dictionary, and MaxCodedBytes all its values together.
+const (
+	MaxCodes      = 2048
+	MaxCodedBytes = BatchBytes
+)
+
+// Coded values are numbers in a small dictionary, so that work on a value need be done only once for all its rows.
+type Coded struct {
+	Codes []int32 // for each row
+	// Dictionary tells one apart from all others of the input. It is never 0.
+	Dictionary uint64
+	Value      func(code int32) []byte
 }
 
 // Len returns the number of rows.

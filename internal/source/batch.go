@@ -45,6 +45,16 @@ func (b *Batch) Pos(i int) uint64 { return b.chunk.end.Base + b.chunk.decoder.po
 // Where returns the file and line of a row. It is cheap for rows in rising order.
 func (b *Batch) Where(i int) Where { return b.chunk.decoder.where(b.first + i) }
 
+// Codes returns for each row a number below row.MaxCodes, if the input has them. Rows with the same dictionary and code
+// have the same Keys[0].
+func (b *Batch) Codes() (dictionary uint64, codes []int32) {
+	coded := &b.chunk.decoder.rows.Coded
+	if coded.Codes == nil {
+		return 0, nil
+	}
+	return coded.Dictionary, coded.Codes[b.first:][:b.Len()]
+}
+
 // Errorf returns an error about a row, with its place in front.
 func (b *Batch) Errorf(i int, format string, args ...any) error {
 	return b.Where(i).Errorf(format, args...)

@@ -205,7 +205,7 @@ func (o *opener) decoderMemory(inputs inputList, slots []slot) (memory, batchRow
 		memory += raw.DecoderMemory(codec)
 	}
 	if p := o.parquet; p != nil {
-		return memory + int(p.options.Memory()), max(scanner.MaxRows(), p.options.BatchRows())
+		return memory + p.readerMemory(), max(scanner.MaxRows(), p.options.BatchRows())
 	}
 	return memory, scanner.MaxRows()
 }

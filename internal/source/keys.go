@@ -18,7 +18,8 @@ type keyMaker struct {
 	checker   listEncoder
 	parsers   []typed.Parser   // for each type check
 	lines     *key.LineEncoder // nil if a line is its own key
-	lists     [][][]byte       // lists[k][i] is key k of decoded row i
+	coded     codedKeys
+	lists     [][][]byte // lists[k][i] is key k of decoded row i
 }
 
 // A listEncoder makes one list of keys from the columns of a batch. Its Encoder is nil for lines.
@@ -125,6 +126,9 @@ func (m *keyMaker) make(b *row.Batch, d text.Dialect, firstIsStored bool, from i
 	for k := range m.encoders {
 		switch e := &m.encoders[k]; {
 		case k == 0 && firstIsStored:
+		case k == 0 && b.Coded.Codes != nil:
+			m.lists[k] = e.keys
+			m.coded.fill(e, &b.Coded)
 		case e.Encoder != nil:
 			m.lists[k] = e.keys
 			note(m.encode(e, b, d, from, to))
@@ -166,6 +170,36 @@ func (m *keyMaker) encode(e *listEncoder, b *row.Batch, d text.Dialect, from, to
 		return n, bad.Err
 	}
 	return n, m.selection.columnError(e.slots[bad.Part], bad.Err)
+}
+
+// codedKeys has the key of each value of a dictionary that has come so far.
+type codedKeys struct {
+	dictionary uint64
+	keys       [][]byte
+	bytes      []byte
+}
+
+// codedKeysMemory allows for keys in which every byte is escaped, and for a number of the job's own for each code.
+const codedKeysMemory = (24+4)*row.MaxCodes + 3*row.MaxCodedBytes
+
+func (c *codedKeys) fill(e *listEncoder, coded *row.Coded) {
+	if c.keys == nil {
+		c.keys, c.bytes = make([][]byte, row.MaxCodes), make([]byte, 0, 3*row.MaxCodedBytes)
+	}
+	if c.dictionary != coded.Dictionary {
+		c.dictionary, c.bytes = coded.Dictionary, c.bytes[:0]
+		clear(c.keys)
+	}
+	known, keys := (*[row.MaxCodes][]byte)(c.keys), e.keys[:len(coded.Codes)]
+	for i, code := range coded.Codes {
+		k := &known[uint32(code)%row.MaxCodes]
+		if *k == nil {
+			start := len(c.bytes)
+			c.bytes, _ = e.AppendValue(c.bytes, 0, coded.Value(code), key.Text) // any short text has a key
+			*k = c.bytes[start:]
+		}
+		keys[i] = *k
+	}
 }
 
 // appendBodies appends rows without their line ends.

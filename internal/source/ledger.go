@@ -10,11 +10,11 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/xsort/xsort/internal/coverage"
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/source/stream"
-	"github.com/xsort/xsort/internal/format/text"
 )
 
 var errRecordsTooLarge = fmt.Errorf("%w for the record of the inputs that its states cover", mem.ErrBudget)

@@ -37,6 +37,7 @@ type parquetReading struct {
 	used       []bool // the columns of the table that are read
 	conditions []parquet.Condition
 	options    parquet.DecoderOptions
+	coded      bool   // the first key may come as codes
 	largest    *input // whose pages have added the most memory
 
 	mu      sync.Mutex
@@ -171,8 +172,12 @@ func (in *Input) planParquet(r Request) error {
 	if !in.ledger.ledger.NeedsRows() {
 		p.conditions = s.conditions()
 	}
-	p.options = parquet.DecoderOptions{Survey: new(parquet.Survey), Wants: s.wants(in.table)}
+	p.options = parquet.DecoderOptions{Survey: new(parquet.Survey)}
 	p.options.NoRows = r.NoRows && !wholeRows && r.Check == Unchecked && !in.table.recasts && (s.view.plan == nil || !s.view.plan.Rewrites())
+	p.options.Wants = s.wants(in.table)
+	if slot, ok := s.codedSlot(in.table); ok && p.options.NoRows {
+		p.options.Wants[slot].MayBeCoded, p.coded = true, true
+	}
 	for _, i := range in.inputs {
 		if i.parquet == nil || i.extent() == 0 {
 			continue
@@ -255,6 +260,19 @@ func (s *selection) wants(t *table) []parquet.Want {
 	return wants
 }
 
+// codedSlot returns the slot that is all of the first key, if nothing else is made of it.
+func (s *selection) codedSlot(t *table) (slot int, ok bool) {
+	if s.view.plan != nil || len(s.keys) == 0 || len(s.keys[0].slots) != 1 {
+		return 0, false
+	}
+	slot, spec := s.keys[0].slots[0], s.keys[0].specs[0]
+	others := slices.Concat(s.values, s.numbers, s.checks.slots, s.typeSlots, s.nullSlots)
+	for _, list := range s.keys[1:] {
+		others = append(others, list.slots...)
+	}
+	return slot, spec.Type == key.TypeText && spec.Restores() && t.types[s.slots[slot].column].IsText() && !slices.Contains(others, slot)
+}
+
 // conditions returns what --where asks of the table's columns. The first slots are the inputs of the steps.
 func (s *selection) conditions() (conditions []parquet.Condition) {
 	if s.view.plan == nil {
@@ -267,6 +285,14 @@ func (s *selection) conditions() (conditions []parquet.Condition) {
 		})
 	}
 	return conditions
+}
+
+// readerMemory returns what each reader takes beyond one of text.
+func (p *parquetReading) readerMemory() int {
+	if p.coded {
+		return int(p.options.Memory()) + codedKeysMemory
+	}
+	return int(p.options.Memory())
 }
 
 // A parquetReader is the format.Reader of a Parquet file. It opens the footer when it first needs it.

@@ -28,6 +28,9 @@ type leafReader struct {
 	values     [][]byte // nil for a null
 	reps, defs []int32
 	hasNulls   bool // if not, defs is not filled in
+	// Codes is set if they may stand in for the values. They do if isCoded.
+	codes   []int32
+	isCoded bool
 	// Of a nested column, those from next to count have not been used.
 	next, count int
 }
@@ -137,7 +140,11 @@ func (r *leafReader) read(n int) error {
 	if err != nil {
 		return err
 	}
-	if r.hasNulls = present < n; present > 0 {
+	r.hasNulls = present < n
+	if r.isCoded = r.codes != nil && r.encoding == format.RLEDictionary && r.typ.IsText() && r.dictionary.isSmall(); r.isCoded {
+		return r.readCodes(n, present)
+	}
+	if present > 0 {
 		if err := r.readValues(present); err != nil {
 			return err
 		}
@@ -145,11 +152,33 @@ func (r *leafReader) read(n int) error {
 	switch {
 	case !r.hasNulls:
 	case r.isWord:
-		spread(r.words[:n], r.defs, r.maxDef, present)
+		spread(r.words[:n], r.defs, r.maxDef, present, 0)
 	default:
-		spread(r.values[:n], r.defs, r.maxDef, present)
+		spread(r.values[:n], r.defs, r.maxDef, present, nil)
 	}
 	return nil
+}
+
+func (r *leafReader) readCodes(n, present int) error {
+	if err := r.runs.read(r.codes[:present]); err != nil {
+		return err
+	}
+	null := int32(r.dictionary.entries)
+	for _, code := range r.codes[:present] {
+		if uint32(code) >= uint32(null) {
+			return errIndex
+		}
+	}
+	spread(r.codes[:n], r.defs, r.maxDef, present, null)
+	return nil
+}
+
+// decode fills in the values of a vector that has only codes.
+func (r *leafReader) decode(n int) {
+	for i := 0; i < n && r.isCoded; i++ {
+		r.values[i] = r.dictionary.value(r.codes[i])
+	}
+	r.isCoded = false
 }
 
 // readLevels returns how many of n entries have a value.
@@ -175,9 +204,8 @@ func (r *leafReader) readLevels(n int) (present int, err error) {
 	return present, nil
 }
 
-// spread moves the values at the front of a vector to their entries, and zeroes the others.
-func spread[T any](vector []T, defs []int32, maxDef int32, present int) {
-	var null T
+// spread moves the values at the front of a vector to their entries, and sets the others to null.
+func spread[T any](vector []T, defs []int32, maxDef int32, present int, null T) {
 	for i := len(vector) - 1; i >= present; i-- {
 		if vector[i] = null; defs[i] == maxDef {
 			present--

@@ -26,6 +26,8 @@ type Want struct {
 	typed.Ref
 	// NumberOnly says that the value is used only in arithmetic, so that Batch.Numbers may stand in for its text.
 	NumberOnly bool
+	// MayBeCoded says that Batch.Coded may. It is set for one value at most, and only with NoRows.
+	MayBeCoded bool
 }
 
 // DecoderOptions say what decoders make of the pieces that a survey has seen.
@@ -77,13 +79,15 @@ type Decoder struct {
 	first  int64    // the first row of the last batch
 	handed int      // its rows
 
-	refs    []typed.Ref // with the types of the file at hand
-	picker  *typed.Picker
-	cols    [][][]byte
-	numbers [][]decimal.Number
-	text    []byte
-	batch   row.Batch
-	empty   [][]byte
+	refs       []typed.Ref // with the types of the file at hand
+	picker     *typed.Picker
+	cols       [][][]byte
+	numbers    [][]decimal.Number
+	text       []byte
+	coded      *leafReader // may give codes
+	codedValue func(int32) []byte
+	batch      row.Batch
+	empty      [][]byte
 }
 
 // A columnReader gives the fields of one column.
@@ -124,6 +128,10 @@ func NewDecoder(options DecoderOptions, buffer []byte) *Decoder {
 	d.text = cut(typed.PickerMemory)
 	for _, want := range options.Wants {
 		d.refs, d.cols = append(d.refs, want.Ref), append(d.cols, make([][]byte, d.step))
+		if leaves := d.columns[want.Column].leaves; want.MayBeCoded && len(leaves) == 1 {
+			d.coded, d.codedValue = &leaves[0], leaves[0].dictionary.value
+			d.coded.codes = make([]int32, d.step)
+		}
 		if d.numbers = append(d.numbers, nil); want.NumberOnly {
 			d.numbers[len(d.refs)-1] = make([]decimal.Number, d.step)
 		}
@@ -201,7 +209,6 @@ func (d *Decoder) Row() int64 { return d.first }
 // Next fills b with at least one row, or returns io.EOF after the last.
 func (d *Decoder) Next(b *row.Batch) error {
 	d.first, d.handed = d.first+int64(d.handed), 0
-	clear(d.batch.Numbers)
 	for len(d.made) == 0 {
 		switch {
 		case d.carried != nil || d.next < d.count && d.err == nil:
@@ -215,14 +222,18 @@ func (d *Decoder) Next(b *row.Batch) error {
 				d.next = d.count
 				return d.publish(b, d.empty[:d.count])
 			}
+			if d.coded != nil && d.err == nil {
+				d.coded.decode(d.count)
+			}
 		}
 	}
 	n, err := d.picker.Pick(d.made, d.cols)
 	if err != nil {
 		return err
 	}
+	d.batch.Coded = row.Coded{}
 	for i := range d.cols {
-		d.batch.Cols[i] = d.cols[i][:n]
+		d.batch.Cols[i], d.batch.Numbers[i] = d.cols[i][:n], nil
 	}
 	rows := d.made[:n]
 	d.made = d.made[n:]
@@ -269,15 +280,18 @@ func (d *Decoder) readVectors() (err error) {
 // pickFromVectors makes a batch without making its rows, and reports whether it could.
 func (d *Decoder) pickFromVectors() bool {
 	text, size := d.text[:0], 0
+	d.batch.Coded = row.Coded{}
 	for w := range d.options.Wants {
 		want := &d.options.Wants[w]
 		column := &d.columns[want.Column]
 		if column.vector == nil {
-			clear(d.batch.Numbers)
 			return false
 		}
 		r, values := column.vector, d.cols[w][:d.count]
-		switch d.batch.Cols[w] = values; {
+		switch d.batch.Cols[w], d.batch.Numbers[w] = values, nil; {
+		case r.isCoded:
+			d.batch.Coded = row.Coded{Codes: r.codes[:d.count], Dictionary: r.dictionary.number, Value: d.codedValue}
+			size += r.dictionary.longest * d.count
 		case want.NumberOnly && r.readNumbers(d.numbers[w][:d.count]):
 			d.batch.Numbers[w] = d.numbers[w][:d.count]
 		case r.typ.IsText():
@@ -288,7 +302,6 @@ func (d *Decoder) pickFromVectors() bool {
 			text = r.printAll(values, text)
 		}
 		if text == nil || size+len(text) > row.BatchBytes {
-			clear(d.batch.Numbers)
 			return false
 		}
 	}

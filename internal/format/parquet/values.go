@@ -1,19 +1,25 @@
 package parquet
 
 import (
-	"encoding/binary"
+	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A dictionary is the values of a dictionary page, where they lie.
 type dictionary struct {
 	entries int
 	content []byte
+	longest int      // of its byte arrays
+	number  uint64   // tells it apart from all others
 	starts  []uint32 // of each byte array's length, and the end of the last
 }
+
+// dictionaries counts those that have been loaded.
+var dictionaries atomic.Uint64
 
 var errDictionary = damaged("a dictionary does not fit its page")
 
@@ -36,20 +42,34 @@ func (d *dictionary) load(l *leaf, p *page, content, buf []byte) error {
 	if err != nil || room > len(buf) {
 		return errDictionary
 	}
-	*d = dictionary{entries: p.entries, content: content}
+	*d = dictionary{entries: p.entries, content: content, number: dictionaries.Add(1)}
 	if l.width > 0 {
 		return nil
 	}
 	d.starts = mem.View[uint32](buf[aligned(len(content)):room])
 	d.starts[0] = 0
 	for i, rest := 1, content; i <= d.entries; i++ {
-		var ok bool
-		if _, rest, ok = cutSized(rest); !ok {
+		value, after, ok := cutSized(rest)
+		if !ok {
 			return errDictionary
 		}
+		rest, d.longest = after, max(d.longest, len(value))
 		d.starts[i] = uint32(len(content) - len(rest))
 	}
 	return nil
+}
+
+// isSmall reports whether its byte arrays may be given as codes. One more code stands for null.
+func (d *dictionary) isSmall() bool {
+	return d.starts != nil && d.entries < row.MaxCodes && len(d.content) <= row.MaxCodedBytes && d.longest <= row.BatchBytes/row.BatchRows
+}
+
+// value returns the byte array with a code.
+func (d *dictionary) value(code int32) []byte {
+	if int(code) == d.entries {
+		return nil
+	}
+	return d.content[d.starts[code]+4 : d.starts[code+1]]
 }
 
 // A valueReader decodes the values of a page, in any encoding.
@@ -137,6 +157,7 @@ func (v *valueReader) take(n int) (part []byte, ok bool) {
 	return part, true
 }
 
+// readWords takes the processor's byte order to be Parquet's, as it is on all that this is built for.
 func (v *valueReader) readWords(words []int64) error {
 	switch {
 	case v.encoding == format.RLEDictionary && v.size == 4:
@@ -164,7 +185,6 @@ func (v *valueReader) readWords(words []int64) error {
 
 var errIndex = damaged("a page refers to a value that its dictionary lacks")
 
-// gatherWords reads a dictionary in the processor's byte order, which is Parquet's on all that this is built for.
 func gatherWords[T int32 | int64](v *valueReader, words []int64, dictionary []T) error {
 	indexes := v.indexes[:len(words)]
 	if err := v.runs.read(indexes); err != nil {
@@ -205,12 +225,10 @@ func (v *valueReader) readPlainWords(words []int64) error {
 	case !ok:
 		return errValues
 	case v.size == 8:
-		for i := range words {
-			words[i] = int64(binary.LittleEndian.Uint64(data[8*i:]))
-		}
+		copy(words, mem.View[int64](data))
 	default:
-		for i := range words {
-			words[i] = int64(int32(binary.LittleEndian.Uint32(data[4*i:])))
+		for i, word := range mem.View[int32](data)[:len(words)] {
+			words[i] = int64(word)
 		}
 	}
 	return nil

@@ -55,8 +55,9 @@ type hashAggregator struct {
 
 	private       stateTable // made at the first batch
 	privateBypass hashBypass
-	privateRows   int  // since it was empty
-	staging       bool // it only collects rows for the shared tables, and has no index
+	codes         codeCache // of its groups
+	privateRows   int       // since it was empty
+	staging       bool      // it only collects rows for the shared tables, and has no index
 
 	scatter      *scatter // nil without shared tables
 	sharedBypass hashBypass
@@ -122,7 +123,7 @@ func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
 		a.private.Reset(0)
 		a.staging = skipsPrivate
 	}
-	return a.addToPrivate(b)
+	return a.addToPrivate(b, from)
 }
 
 func (a *hashAggregator) makePrivateTable(first *source.Batch) (err error) {
@@ -136,7 +137,11 @@ func (a *hashAggregator) makePrivateTable(first *source.Batch) (err error) {
 	return nil
 }
 
-func (a *hashAggregator) addToPrivate(b *stateBatch) error {
+func (a *hashAggregator) addToPrivate(b *stateBatch, from *source.Batch) error {
+	dictionary, codes := from.Codes()
+	if !a.stage.job.keyed { // the first key is an operation's
+		codes = nil
+	}
 	table := a.private
 	step := min(table.Step(), b.Rows.values.Step())
 	for at := 0; at < len(b.Keys); at += step {
@@ -145,7 +150,12 @@ func (a *hashAggregator) addToPrivate(b *stateBatch) error {
 		if a.staging {
 			table.Append(keys, groups)
 		} else {
-			table.Lookup(keys, groups)
+			if codes == nil {
+				table.Lookup(keys, groups)
+			} else if !a.codes.find(dictionary, codes[at:], groups) {
+				table.Lookup(keys, groups)
+				a.codes.learn(dictionary, codes[at:], groups)
+			}
 			a.privateBypass.observeStep(groups, before, table.Len())
 		}
 		table.states.Add(b.Rows.values, at, groups)
@@ -175,6 +185,7 @@ func (a *hashAggregator) Share() error {
 	case table.Len() > fewGroups:
 		return a.flush()
 	}
+	a.codes.forget()
 	defer table.Reset(0)
 	return cmp.Or(table.Err(), a.writer.writeTable(table))
 }
@@ -191,6 +202,7 @@ func (a *hashAggregator) flush() (err error) {
 		err = a.scatter.run(table, &a.sharedBypass)
 	}
 	a.privateRows = 0
+	a.codes.forget()
 	if a.staging {
 		table.Slab.Reset()
 	} else {
