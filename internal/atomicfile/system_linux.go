@@ -15,6 +15,9 @@ func startWriteback(file vfs.File, offset, n int64) {
 	_ = unix.SyncFileRange(int(file.Fd()), offset, n, unix.SYNC_FILE_RANGE_WRITE)
 }
 
+// syncFileSystem syncs all of the one that holds the file.
+func syncFileSystem(file vfs.File) error { return unix.Syncfs(int(file.Fd())) }
+
 // pinned returns what keeps a file's name in place, if anything. A file that a container was given is often a mount.
 func pinned(path string) string {
 	var info unix.Statx_t

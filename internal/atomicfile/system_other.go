@@ -2,10 +2,16 @@
 
 package atomicfile
 
-import "github.com/xsort/xsort/internal/vfs"
+import (
+	"errors"
+
+	"github.com/xsort/xsort/internal/vfs"
+)
 
 func startWriteback(vfs.File, int64, int64) {}
 
 func pinned(string) string { return "" }
 
 func inheritAttributes(vfs.File, string) error { return nil }
+
+func syncFileSystem(vfs.File) error { return errors.ErrUnsupported }

@@ -1,9 +1,11 @@
 package atomicfile
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -95,7 +97,7 @@ func (t *Tree) MoveTo(target string) error {
 	})
 }
 
-// PrepareToReplace readies a file of the tree to be renamed over target, as Commit does with a File.
+// PrepareToReplace gives a file of the tree the access rights of the one that it is to be renamed over. Sync must follow.
 func (t *Tree) PrepareToReplace(staged, target string) error {
 	old, err := t.fsys.Stat(target)
 	if err != nil {
@@ -108,6 +110,54 @@ func (t *Tree) PrepareToReplace(staged, target string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close() // it has been synced
-	return (&File{fsys: t.fsys, target: target, file: file}).prepareToReplace()
+	defer file.Close() // nothing was written
+	return inheritAccess(file, target, old)
+}
+
+// manyFiles is the number from which one sync of the whole file system, with all that others have written to it,
+// is likely to be faster than a sync of each.
+const manyFiles = 100
+
+// Sync makes the content and the names of the tree durable, given how many files it has.
+func (t *Tree) Sync(files int64) error {
+	if done, err := t.SyncAtOnce(files); done || err != nil {
+		return err
+	}
+	return t.syncEach(t.Root())
+}
+
+// SyncAtOnce syncs the tree's whole file system, if it can and that pays for so many files, and reports whether it has.
+func (t *Tree) SyncAtOnce(files int64) (bool, error) {
+	if files < manyFiles {
+		return false, nil
+	}
+	err := syncFileSystem(t.stage.file)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (t *Tree) syncEach(dir string) error {
+	for entry, err := range vfs.Entries(t.fsys, dir) {
+		switch {
+		case err != nil:
+		case entry.IsDir():
+			err = t.syncEach(filepath.Join(dir, entry.Name()))
+		default:
+			err = t.syncFile(filepath.Join(dir, entry.Name()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return vfs.SyncDir(t.fsys, dir)
+}
+
+func (t *Tree) syncFile(path string) error {
+	file, err := t.fsys.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(file.Sync(), file.Close())
 }

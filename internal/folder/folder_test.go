@@ -142,3 +142,28 @@ func TestValuesThatDifferOnlyInCaseShareNoFolder(t *testing.T) {
 		t.Errorf("the old file holds %q", content)
 	}
 }
+
+func TestManyFilesAreUpdatedDurably(t *testing.T) {
+	const files = 300 // more than a batch of entries, and than are synced one by one
+	dir := filepath.Join(t.TempDir(), "lake")
+	for _, content := range []string{"old", "new"} {
+		w, err := Create(vfs.OS{}, dir, true)
+		must(t, err)
+		w.MakeDurable()
+		must(t, w.Begin([]string{"k"}, "part.raw"))
+		for i := range files {
+			must(t, w.Next([]Field{{Column: "k", Value: fmt.Sprint(i)}}))
+			_, err = w.Write([]byte(content))
+			must(t, err)
+		}
+		must(t, w.Commit())
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) != files {
+		t.Errorf("%d entries", len(entries))
+	}
+	for i := range files {
+		if content, err := os.ReadFile(filepath.Join(dir, fmt.Sprint("k=", i), "part.raw")); string(content) != "new" {
+			t.Fatalf("file %d holds %q: %v", i, content, err)
+		}
+	}
+}

@@ -22,7 +22,17 @@ func (w *Writer) merge() error {
 	if err := w.prepare("", 0); err != nil {
 		return err
 	}
-	return w.tree.Change(func() error { return w.move("", 0) })
+	if err := w.sync(); err != nil {
+		return err
+	}
+	if err := w.tree.Change(func() error { return w.eachDir("", 0, w.move) }); err != nil || !w.durable {
+		return err
+	}
+	// The files are in place, so to fail now would have the job run twice.
+	if done, _ := w.tree.SyncAtOnce(w.files); !done {
+		_ = w.eachDir("", 0, func(dir string, _ int) error { return vfs.SyncDir(w.fsys, w.placed(dir, "")) })
+	}
+	return nil
 }
 
 func (w *Writer) staged(dir, name string) string { return filepath.Join(w.tree.Root(), dir, name) }
@@ -85,6 +95,7 @@ func (w *Writer) prepareFile(dir string, old fs.DirEntry) error {
 	if !old.Type().IsRegular() {
 		return refusal(dir, old.Name(), "is no regular file, and so is not replaced; remove it")
 	}
+	w.replaces = true
 	if err := w.tree.PrepareToReplace(w.staged(dir, w.stagedName()), w.placed(dir, w.fileName)); err != nil {
 		return refusal(dir, old.Name(), "cannot be replaced: %v", vfs.Cause(err))
 	}
@@ -128,21 +139,25 @@ func (w *Writer) checkSpelling(dir string, level int, shared uint64) error {
 	return nil
 }
 
-func (w *Writer) move(dir string, level int) error {
-	if err := w.fsys.MkdirAll(w.placed(dir, ""), 0o777); err != nil {
+// eachDir calls do with a dir of the tree, and then with those below it.
+func (w *Writer) eachDir(dir string, level int, do func(dir string, level int) error) error {
+	if err := do(dir, level); err != nil || level == len(w.columns) {
 		return err
-	}
-	defer w.syncNames(w.placed(dir, ""))
-	if level == len(w.columns) {
-		return w.fsys.Rename(w.staged(dir, w.stagedName()), w.placed(dir, w.fileName))
 	}
 	for entry, err := range vfs.Entries(w.fsys, w.staged(dir, "")) {
 		if err == nil {
-			err = w.move(filepath.Join(dir, entry.Name()), level+1)
+			err = w.eachDir(filepath.Join(dir, entry.Name()), level+1, do)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (w *Writer) move(dir string, level int) error {
+	if err := w.fsys.MkdirAll(w.placed(dir, ""), 0o777); err != nil || level < len(w.columns) {
+		return err
+	}
+	return w.fsys.Rename(w.staged(dir, w.stagedName()), w.placed(dir, w.fileName))
 }

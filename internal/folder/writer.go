@@ -27,6 +27,8 @@ type Writer struct {
 	columns  []string
 	dirs     []string // the names of the folders above the file
 	file     vfs.File
+	files    int64
+	replaces bool // some file does
 }
 
 // Create returns a writer of the folder at path, and fails at once if that could not be written.
@@ -142,9 +144,8 @@ func (w *Writer) Next(fields []Field) error {
 	for kept < len(w.dirs) && w.dirs[kept] == fields[kept].Name() {
 		kept++
 	}
-	if err := w.leave(kept); err != nil {
-		return w.blame(err)
-	}
+	w.dirs = w.dirs[:kept]
+	w.files++
 	return w.blame(w.tree.Change(func() (err error) {
 		for _, field := range fields[kept:] {
 			w.dirs = append(w.dirs, field.Name())
@@ -162,18 +163,6 @@ func (w *Writer) Next(fields []Field) error {
 
 func (w *Writer) dir() string { return filepath.Join(w.tree.Root(), filepath.Join(w.dirs...)) }
 
-// leave goes up until so many folders are left.
-func (w *Writer) leave(kept int) error {
-	for ; len(w.dirs) > kept; w.dirs = w.dirs[:len(w.dirs)-1] {
-		if w.durable && !w.inside {
-			if err := vfs.SyncDir(w.fsys, w.dir()); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // Write adds to the file that Next has started.
 func (w *Writer) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
@@ -183,11 +172,6 @@ func (w *Writer) Write(p []byte) (int, error) {
 func (w *Writer) endFile() error {
 	if w.file == nil {
 		return nil
-	}
-	if w.durable {
-		if err := w.file.Sync(); err != nil {
-			return err
-		}
 	}
 	file := w.file
 	w.file = nil
@@ -204,25 +188,27 @@ func (w *Writer) commit() error {
 	if err := w.endFile(); err != nil {
 		return err
 	}
-	if err := w.leave(0); err != nil {
-		return err
-	}
 	if _, err := w.fsys.Stat(w.target); w.inside || w.update && err == nil { // another update may have made it meanwhile
 		return w.merge()
 	}
-	w.syncNames(w.tree.Root())
+	if err := w.sync(); err != nil {
+		return err
+	}
 	if err := w.tree.MoveTo(w.target); err != nil {
 		return err
 	}
-	w.syncNames(filepath.Dir(w.target))
+	if w.durable { // the folder is in place, so to fail now would have the job run twice
+		_ = vfs.SyncDir(w.fsys, filepath.Dir(w.target))
+	}
 	return nil
 }
 
-// syncNames is for a directory that has been changed for good, so that to fail would have the job run twice.
-func (w *Writer) syncNames(dir string) {
-	if w.durable {
-		_ = vfs.SyncDir(w.fsys, dir)
+// sync is needed only where a power cut has something to lose.
+func (w *Writer) sync() error {
+	if !w.durable && !w.replaces {
+		return nil
 	}
+	return w.tree.Sync(w.files)
 }
 
 // Abort drops what is not committed.
