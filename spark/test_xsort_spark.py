@@ -52,7 +52,7 @@ class ClusterTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         cls.bin = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        build = ["go", "build", "-o", f"{cls.bin}/", "./cmd/xsort", "./cmd/xagg"]
+        build = ["go", "build", "-o", f"{cls.bin}/", "./cmd/xsort", "./cmd/xagg", "./cmd/xdiff"]
         subprocess.run(build, cwd=HERE.parent, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
 
     def setUp(self) -> None:
@@ -152,6 +152,23 @@ class ClusterTest(unittest.TestCase):
             self.out = self.dir / job
             self.submit(job, name, "--shards=3", "--parts=1", "--", *rows, *options)
             self.assertTrue(self.parts(1) == [self.alone(program, *rows, *options, name)])
+
+    def test_diff_and_apply(self) -> None:
+        ids = range(40_000)
+        old = self.write("old.csv", b"id,v,seen\n" + b"".join(b"%d,a,NA\n" % n for n in ids))
+        shuffled = random.Random(9).sample(range(500, 40_500), len(ids))
+        rows = b"".join(b"%s;%d;\n" % (b"a" if n % 9 else b'"b\n"', n) for n in shuffled)
+        new = self.write("new.csv", b"exported today\nv;id;seen\n" + rows)
+        options = ["--on", "id", "--new-skip", "1", "--old-null", "NA", "--with-old"]
+
+        self.submit("diff", old, new, "--shards=5", "--parts=3", "--", *options)
+        whole = self.alone("xdiff", *options, old, new)
+        self.assert_same_table(self.parts(3), whole)
+
+        self.out, changes = self.dir / "applied", self.write("changes.csv", whole)
+        self.submit("diff", old, changes, "--shards=3", "--parts=2", "--", "--apply", "--on=id")
+        snapshot = self.alone("xdiff", "--apply", "--on=id", old, changes)
+        self.assert_same_table(self.parts(2), snapshot)
 
     def test_limit_counts_over_the_whole_result(self) -> None:
         numbers = random.Random(5).sample(range(10**6), 50_000)

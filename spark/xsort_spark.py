@@ -1,4 +1,4 @@
-"""Sort or aggregate files on a Spark cluster with xsort and xagg.
+"""Sort, aggregate or compare files on a Spark cluster with xsort, xagg and xdiff.
 
     spark-submit xsort_spark.py sort sales.csv -o sorted -- --by region,amount:desc
 
@@ -16,21 +16,21 @@ import shutil
 import subprocess
 import sys
 import uuid
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext, SparkFiles
 
 SHARD_BYTES = 4 << 30
-PROGRAMS = {"sort": "xsort", "aggregate": "xagg"}
+PROGRAMS = {"sort": "xsort", "aggregate": "xagg", "diff": "xdiff"}
 RAW_MAGIC = b"\x89xsraw\r\n"
 
 # Options that the driver sets itself, or that ask for something other than the job.
 REFUSED = {
     "shard", "byte-range", "cuts", "part", "partial", "explain", "check", "check-quiet",
-    "help", "version", "man", "completion", "echo-options",
+    "help", "version", "man", "completion", "echo-options", "exit-code",
 }  # fmt: skip
 # The options with a path that all tasks can share. Over any other they would fight.
 SHARED_PATHS = {"temp-dir", "random-source"}
@@ -43,6 +43,13 @@ DESCRIBE_INPUT = {"types", "null", "lines", "zero-terminated"}
 THINNING = {"distinct", "head", "tail"}
 WRITES_ROWS = THINNING | {"repeated", "unique", "window"}
 EVERY_ROW = f"--head={2**63 - 1}"
+# xdiff's options that are not about reading: those for stage two, and those for both stages.
+COMPARING = {"on", "ignore", "union", "with-old", "apply", "to", "select", "drop"}
+RESOURCES = {
+    "memory", "temp-dir", "temp-limit", "compress", "parallel", "batch-size", "stats", "progress",
+}  # fmt: skip
+SIDES = ("old", "new")
+REPEATABLE = {"where", "let", "types", "null"}
 
 
 class CommandError(Exception):
@@ -184,48 +191,109 @@ def first_stage(program: str, options: Sequence[Option]) -> list[str]:
     return [option.for_tasks() for option in options if option.name not in later] + more
 
 
+def side_options(options: Sequence[Option], side: str) -> list[Option]:
+    """Turn xdiff's options into those with which xsort sorts one of its inputs."""
+    first, last = [], []
+    for option in options:
+        prefix, _, name = option.name.partition("-")
+        if option.name == "on":
+            first.append(replace(option, name="by"))
+        elif prefix == side and name in REPEATABLE:
+            first.append(replace(option, name=name))
+        elif prefix == side:  # it wins over the plain option
+            last.append(replace(option, name=name))
+        elif prefix not in SIDES and option.name not in COMPARING | {"sorted"}:
+            first.append(option)
+    return first + last
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Runs the stages of a job. Its methods are for the driver."""
+
+    spark: SparkContext
+    args: argparse.Namespace
+    work: Path
+
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.args.inputs)
+
+    def shards(self) -> int:
+        by_size = math.ceil(self.size() / SHARD_BYTES)
+        return self.args.shards or max(self.spark.defaultParallelism, by_size)
+
+    def defaults(self) -> list[str]:
+        """A command's own defaults assume that it has the machine to itself. Later options win."""
+        return ["-S", "256M", "--parallel", self.spark.getConf().get("spark.task.cpus", "1")]
+
+    def spell(self, options: Iterable[Option]) -> list[str]:
+        return self.defaults() + [option.for_tasks() for option in options]
+
+    def run_whole(self, job: Job, options: Sequence[Option]) -> None:
+        """Make the result in one task."""
+        own, inputs = self.spell(options), self.args.inputs
+        self.work.mkdir(parents=True)
+        only = self.spark.parallelize([part_path(self.args, 1)], 1)
+        sys.stderr.writelines(only.map(lambda target: job.whole(own, inputs, target)).collect())
+
+    def stage(self, job: Job, inputs: Sequence[Path], folder: str = ".") -> list[str]:
+        """Turn the inputs into runs in a folder of the work directory, and return their names."""
+        (self.work / folder).mkdir(parents=True)
+        per_byte = self.shards() / max(1, self.size())
+        cuts = [(path, math.ceil(per_byte * path.stat().st_size)) for path in inputs]
+        files = self.spark.parallelize(cuts, len(cuts))
+        shards = files.flatMap(lambda file: job.cut(*file)).collect()
+
+        runs = [str(Path(folder, f"{n:06}.raw")) for n in range(len(shards))]
+        tasks = self.spark.parallelize(list(zip(shards, runs, strict=True)), len(shards))
+        sys.stderr.writelines(tasks.map(lambda task: job.stage(*task)).collect())
+        return runs
+
+    def merge(self, job: Job, runs: Sequence[str], parts: int | None = None) -> None:
+        count = parts or self.args.parts or self.shards()
+        targets = [(j, part_path(self.args, j)) for j in range(1, count + 1)]
+        tasks = self.spark.parallelize(targets, count)
+        sys.stderr.writelines(tasks.map(lambda t: job.merge(runs, t[0], count, t[1])).collect())
+
+
+def diff(cluster: Cluster, options: Sequence[Option]) -> None:
+    """Sort each side into a folder of runs, and compare one key range of both in each part."""
+    comparing = cluster.spell(o for o in options if o.name in COMPARING | RESOURCES)
+    sorting = [cluster.spell(side_options(options, side)) for side in SIDES]
+    for side, path, own in zip(SIDES, cluster.args.inputs, sorting, strict=True):
+        job = Job("xsort", own, [], cluster.work, is_raw(path), makes_states=False)
+        cluster.stage(job, [path], side)
+    job = Job("xdiff", [], comparing, cluster.work, reads_raw=True, makes_states=False)
+    cluster.merge(job, SIDES)
+
+
 def execute(spark: SparkContext, args: argparse.Namespace, work: Path) -> None:
-    spark.addFile(str(args.program))
-    program = args.program.name
+    for path in args.programs:
+        spark.addFile(str(path))
+    program = PROGRAMS[args.job]
     # The command is built for the executors, so the driver may be unable to run it.
     words = spark.parallelize([args.options], 1)
     options = words.flatMap(lambda given: read_options(program, given)).collect()
+    cluster = Cluster(spark, args, work)
+    if args.job == "diff":
+        diff(cluster, options)
+        return
+
     names = names_of(options)
     first_only = FIRST_STAGE | (DESCRIBE_INPUT if "let" in names else set())
-    # A command's own defaults assume that it has the machine to itself. Later options win.
-    defaults = ["-S", "256M", "--parallel", spark.getConf().get("spark.task.cpus", "1")]
     job = Job(
         program,
-        defaults + first_stage(program, options),
-        defaults + [option.for_tasks() for option in options if option.name not in first_only],
+        cluster.defaults() + first_stage(program, options),
+        cluster.spell(option for option in options if option.name not in first_only),
         work,
         any(is_raw(path) for path in args.inputs),
         program == "xagg" and not writes_rows(program, names),
     )
-    work.mkdir(parents=True)
-
     if not has_key_ranges(program, names):
-        own = defaults + [option.for_tasks() for option in options]
-        only = spark.parallelize([part_path(args, 1)], 1)
-        inputs = args.inputs
-        sys.stderr.writelines(only.map(lambda target: job.whole(own, inputs, target)).collect())
+        cluster.run_whole(job, options)
         return
-
-    sizes = [path.stat().st_size for path in args.inputs]
-    wanted = args.shards or max(spark.defaultParallelism, math.ceil(sum(sizes) / SHARD_BYTES))
-    pieces = [math.ceil(wanted * size / max(1, sum(sizes))) for size in sizes]
-    files = spark.parallelize(list(zip(args.inputs, pieces, strict=True)), len(sizes))
-    shards = files.flatMap(lambda file: job.cut(*file)).collect()
-
-    runs = [f"{n:06}.raw" for n in range(len(shards))]
-    first = spark.parallelize(list(zip(shards, runs, strict=True)), len(shards))
-    sys.stderr.writelines(first.map(lambda task: job.stage(*task)).collect())
-
     # --limit counts over the whole result, which a part cannot see.
-    parts = 1 if "limit" in names else args.parts or wanted
-    targets = {j: part_path(args, j) for j in range(1, parts + 1)}
-    second = spark.parallelize(list(targets.items()), parts)
-    sys.stderr.writelines(second.map(lambda t: job.merge(runs, t[0], parts, t[1])).collect())
+    cluster.merge(job, cluster.stage(job, args.inputs), 1 if "limit" in names else None)
 
 
 def positive(text: str) -> int:
@@ -236,8 +304,8 @@ def positive(text: str) -> int:
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        usage="spark-submit xsort_spark.py {sort,aggregate} INPUT... -o DIR [options] "
-        "-- [options of xsort or xagg]",
+        usage="spark-submit xsort_spark.py {sort,aggregate,diff} INPUT... -o DIR [options] "
+        "-- [options of xsort, xagg or xdiff]",
         description="Writes DIR/part-000001 and so on, in key order, and then DIR/_SUCCESS.",
     )
     add = parser.add_argument
@@ -260,10 +328,14 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             parser.error(f"{str(path)!r} is not a file")
     if args.output.exists() and (not args.output.is_dir() or any(args.output.iterdir())):
         parser.error(f"{str(args.output)!r} is not an empty directory")
-    program = shutil.which(PROGRAMS[args.job], path=args.bin)
-    if program is None:
-        parser.error(f"{PROGRAMS[args.job]} was not found; name its directory with --bin")
-    args.program = Path(program).absolute()
+    if args.job == "diff" and len(args.inputs) != len(SIDES):
+        parser.error("diff takes two inputs, OLD and NEW")
+    args.programs = []
+    for name in [PROGRAMS[args.job], *(["xsort"] if args.job == "diff" else [])]:
+        program = shutil.which(name, path=args.bin)
+        if program is None:
+            parser.error(f"{name} was not found; name its directory with --bin")
+        args.programs.append(Path(program).absolute())
     return args
 
 
@@ -271,7 +343,7 @@ def main(argv: Sequence[str]) -> int:
     args = parse(argv)
     work = args.output / "_work"
     try:
-        conf = SparkConf().setIfMissing("spark.app.name", args.program.name)
+        conf = SparkConf().setIfMissing("spark.app.name", PROGRAMS[args.job])
         with SparkContext(conf=conf) as spark:
             execute(spark, args, work)
     except UsageError as error:
