@@ -75,6 +75,11 @@ func (m *keyMaker) add(b *source.Batch, i int, suffix uint64) (err error) {
 	} else if err != nil {
 		return err
 	}
+	if m.isPart() {
+		if err := m.checkPartKey(text[start:], b.Keys[0][i]); err != nil {
+			return err
+		}
+	}
 	if m.ordersRepeats() {
 		text = binary.BigEndian.AppendUint64(text, suffix)
 	}

@@ -1,7 +1,9 @@
 package diff
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/xsort/xsort/internal/format/text"
@@ -18,8 +20,8 @@ func (t *table) isPart() bool { return t.New.Options.Part.N > 0 }
 func (s *side) requestPart(r *source.Request) error {
 	untyped := slices.ContainsFunc(s.keys, func(spec key.Spec) bool { return spec.Type == key.Untyped })
 	switch {
-	case s.dropsEmptyStrings() || s.is(text.Lines) != s.peer().is(text.Lines):
-		return errors.New("--part needs both inputs in one format; convert one with rawcat --to before it is sorted")
+	case s.is(text.Lines) != s.peer().is(text.Lines):
+		return errors.New("--part needs two tables, or lines on both sides; convert the lines with rawcat --to before they are sorted")
 	case s.is(text.JSONLines) && (untyped || len(s.On) == 0):
 		return errors.New("--part needs a type for each key of JSON Lines, as in --on id:num or --on id:text, and files that were sorted so")
 	case s.is(text.Lines):
@@ -46,17 +48,19 @@ func (s *side) requestWholeRows(r *source.Request) error {
 	return nil
 }
 
-// sharePart gives both sides the range of the base. It follows Select, which settles the decimal marks.
+// sharePart gives both sides the range of the base. It follows Select.
 func (t *table) sharePart() error {
-	if !t.isPart() {
-		return nil
-	}
-	t.other.in.SharePart(t.base.in)
-	others := t.other.in.Specs(0)
-	for part, a := range t.base.in.Specs(0) {
-		if a.Modifiers() != others[part].Modifiers() || a.Type == key.Untyped && !t.base.writesNumbersAs(t.other) {
-			return errors.New("the inputs were sorted by keys that are read in different ways, so --part needs a type for each; add :num or :text")
-		}
+	if t.isPart() {
+		t.other.in.SharePart(t.base.in)
 	}
 	return nil
+}
+
+// checkPartKey refuses a row whose key, as the diff makes it, is not the one that its file was sorted by.
+func (s *side) checkPartKey(made, own []byte) error {
+	if s.is(text.Lines) || bytes.HasPrefix(made, own) {
+		return nil
+	}
+	return rowFault{fmt.Errorf("%s would sort this key in another place, so --part cannot pair its rows; "+
+		"sort both inputs with the same --types and number options, and with --null '' if a key is an empty string", s.peer().name)}
 }
