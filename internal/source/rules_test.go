@@ -108,7 +108,7 @@ func TestInputsMustAgree(t *testing.T) {
 		reading{names: strings.Fields(names)}.fails(t, want)
 	}
 	reading{names: append([]string{"a.csv"}, files(t, "b.csv", "v,k\n1\n1,2,3\n")...), options: Options{Ragged: true}}.fails(t, "b.csv:3", "more fields")
-	for name, want := range map[string]string{"absent": "absent: cannot read", ".": "directory"} {
+	for name, want := range map[string]string{"absent": "absent: cannot read", t.TempDir(): "no data files"} {
 		_, err := Open(newEnv(1), []string{"a.csv", name}, Options{})
 		wantError(t, err, want)
 	}

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 BIN = Path(sys.argv.pop(1)).absolute()
@@ -201,6 +202,23 @@ class Peers(unittest.TestCase):
                 duckdb.sql(f"copy ({query}) to '{self.theirs}' (parquet_version {version})")
                 run("xsort", "--by", "n:desc", self.theirs, "-o", self.ours)
                 self.check_duckdb()
+
+    def test_split_folders(self):
+        values = ["a", "", "a b+c", "é", "../x", "NULL", None, "007", "x.", "%41", "a=b:"]
+        given = pa.table({"k": values, "v": range(len(values))})
+        pq.write_table(given, self.theirs)
+        run("rawcat", "--split-by", "k", self.theirs, "-o", self.ours)
+        by_duckdb = duckdb.sql(f"select k from '{self.ours}/*/*.parquet' order by v").fetchall()
+        self.assertEqual([k for (k,) in by_duckdb], values)
+        by_arrow = pq.read_table(self.ours, partitioning=ds.partitioning(given.select(["k"]).schema, flavor="hive"))
+        self.assertEqual(by_arrow.sort_by("v")["k"].to_pylist(), values)
+
+        folders = self.raw.with_name("duckdb"), self.raw.with_name("arrow")
+        duckdb.sql(f"copy (from '{self.theirs}') to '{folders[0]}' (format parquet, partition_by k)")
+        pq.write_to_dataset(given, folders[1], partition_cols=["k"])
+        for folder in folders:
+            printed = run("xsort", "--by", "v", "--to", "jsonl", folder).splitlines()
+            self.assertEqual([json.loads(r) for r in printed], given.to_pylist())
 
     def test_text_gets_its_types(self):
         text = self.theirs.with_suffix(".csv")
