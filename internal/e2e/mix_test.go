@@ -118,7 +118,7 @@ type mix struct {
 }
 
 func (d drawer) job() measuredJob {
-	m := oneOf(d, d.sortTable, d.sortTable, d.sortLines, d.merge, d.results, d.results, d.chooseRows, d.join, d.join, d.join, d.diff, d.diff, d.copy, d.split)()
+	m := oneOf(d, d.sortTable, d.sortTable, d.sortLines, d.merge, d.results, d.results, d.chooseRows, d.window, d.window, d.join, d.join, d.join, d.diff, d.diff, d.copy, d.split)()
 	m.command += d.sometimes(4, d.expressions(m.command))
 	if m.output == "" {
 		m.output = "out" + oneOf(d, "", "", ".csv", ".tsv", ".jsonl", ".raw", ".csv.gz", ".csv.zst", ".jsonl.gz")
@@ -266,6 +266,21 @@ func (d drawer) results() mix {
 	if d.IntN(6) == 0 {
 		m.show, m.output = m.command+" out.raw", "out.raw"
 		m.command += " --partial"
+	}
+	if strings.HasPrefix(m.inputs, "--sorted") {
+		return m
+	}
+	return d.spilling(m)
+}
+
+func (d drawer) window() mix {
+	ops := []string{"row_number", "rank", "dense_rank", "lag:note", "lag:id:50000", "lead:v", "lead:day:3000", "fill:note", "cumsum:v", "cummin:v",
+		"cummax:day:date", "moving_sum:v:10000", "moving_mean:v:3", "session:day:2d", "count", "sum:v", "stddev:v", "first:day", "median:v", "distinct:note"}
+	d.Shuffle(len(ops), func(i, j int) { ops[i], ops[j] = ops[j], ops[i] })
+	options := " -w " + strings.Join(ops[:1+d.IntN(4)], ",") + d.sometimes(2, " --order-by "+oneOf(d, "v:num", "day,id")) + d.sometimes(4, " --keep-order")
+	m := d.grouping(options)
+	if d.IntN(6) == 0 {
+		m = d.reading("xagg" + options)
 	}
 	if strings.HasPrefix(m.inputs, "--sorted") {
 		return m

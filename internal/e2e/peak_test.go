@@ -17,6 +17,8 @@ func TestEveryCommandKeepsTheCap(t *testing.T) {
 		"xagg groups":     "xagg --by k -a count,sum:v,median:v @many.csv",
 		"xagg one group":  "xagg -a distinct:note,p90:v @few.jsonl",
 		"xagg rows":       "xagg --by k --order-by v:num --tail 2 --keep-order @many.raw",
+		"xagg windows":    "xagg --by k --order-by day -w rank,cumsum:v,lag:note,sum:v --keep-order @many.csv",
+		"xagg one window": "xagg -w lead:note:50000,moving_sum:v:50000,median:v @few.jsonl",
 		"xjoin in memory": "xjoin --on k --left @many.csv @small.csv",
 		"xjoin spilling":  "xjoin --on k --full --between day=from..to @many.csv @large.csv",
 		"xdiff":           "xdiff --on id @many.csv @many.later.csv",

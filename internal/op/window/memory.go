@@ -15,12 +15,12 @@ import (
 // TestHeapStaysWithinTheDeclaredNeed checks the figures for the heap.
 
 const (
-	// recordSlack is what a record may take beyond the row limit.
-	recordSlack = mem.PageSize
+	// recordSlack is what a record may take beyond the row limit: the frames of some hundred fields.
+	recordSlack = 4 << 10
 	// heldBatch is what a batch takes on a tape or in a sorter, unless it is long.
 	heldBatch = pipeline.MergedBatchBytes + mem.PageSize
-	// leastTape holds a batch beside the group that is open before it, and leastSorter holds their keys as well.
-	leastTape   = 2 * heldBatch
+	// leastTape holds a batch beside some rows of the group that is open before it, and leastSorter holds their keys as well.
+	leastTape   = heldBatch + text.BatchBytes
 	leastSorter = 3 * heldBatch
 	// largestHold is the most that a worker has a use for: a range of a merge, or a chunk of input.
 	largestHold = 1536 << 10
@@ -130,7 +130,8 @@ func (w *operator) windowNeed() mem.Need {
 	each := pipeline.GroupWorkerHeap + cutterHeap + first + inner
 
 	// The group's key needs no long row of its own, since it counts towards the limit of each record.
-	need := mem.Need{Stage: windowStage, Least: w.longRowSlack() + carry + each, PerWorker: each, LongRows: float64(w.longBuffers()) + longNumberRows}
+	need := mem.Need{Stage: windowStage, Least: w.longRowSlack() + carry + each, PerWorker: each, LongRows: longNumberRows}
+	need.LongRows += float64(w.longBuffers() - w.count(cumMin, cumMax)) // a value and its key come from one record
 	need.More, need.Share = w.surplusWanted(), mem.DataShare/4
 	if w.reorders {
 		need.LongRows += float64(w.rowLimits())
@@ -172,7 +173,7 @@ func (w *operator) holds() int64 {
 }
 
 // stepReserve is what one batch may add to a slab of the totals.
-func (q *query) stepReserve() int { return max(q.layout.StepMemory(), text.BatchBytes) * 2 }
+func (q *query) stepReserve() int { return q.layout.StepMemory() }
 
 func (q *query) stateSize() int {
 	return wholePages(slab.MinSize(q.layout.Width()) + q.stepReserve() + text.BatchBytes)

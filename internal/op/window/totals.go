@@ -87,11 +87,11 @@ func (w *operator) totalsStyle() state.Style {
 func (t *totaler) compute(cursor *spool.Cursor, rows int64) ([][]byte, []key.Kind, error) {
 	t.slab.Extend(1)
 	for done := int64(0); done < rows; {
-		n, err := t.readBatch(cursor, done)
+		n, size, err := t.readBatch(cursor, done)
 		if err != nil {
 			return nil, nil, err
 		}
-		if err := t.addBatch(n); err != nil {
+		if err := t.addBatch(n, size); err != nil {
 			return nil, nil, err
 		}
 		done += int64(n)
@@ -99,10 +99,10 @@ func (t *totaler) compute(cursor *spool.Cursor, rows int64) ([][]byte, []key.Kin
 	return t.finisher.Values(t.store, 0)
 }
 
-// readBatch fills t.rows, and returns their number.
-func (t *totaler) readBatch(cursor *spool.Cursor, pos int64) (n int, err error) {
+// readBatch fills t.rows, and returns their number and their bytes.
+func (t *totaler) readBatch(cursor *spool.Cursor, pos int64) (n, size int, err error) {
 	data, err := cursor.Next()
-	for size, ok := 0, err == nil; ok; data, ok = cursor.Nearby() {
+	for ok := err == nil; ok; data, ok = cursor.Nearby() {
 		t.record.decode(data)
 		t.setRow(n, uint64(pos)+uint64(n))
 		n++
@@ -110,7 +110,7 @@ func (t *totaler) readBatch(cursor *spool.Cursor, pos int64) (n int, err error) 
 			break
 		}
 	}
-	return n, err
+	return n, size, err
 }
 
 func (t *totaler) setRow(i int, pos uint64) {
@@ -127,11 +127,11 @@ func (t *totaler) setRow(i int, pos uint64) {
 	}
 }
 
-func (t *totaler) addBatch(n int) error {
+func (t *totaler) addBatch(n, size int) error {
 	if _, err := t.layout.Check(&t.rows, n, t.permit); err != nil {
 		return err
 	}
-	if t.rows.Huge() || t.slab.Full() { // only the holder of the turn may overflow
+	if t.rows.Huge() || size > text.BatchBytes || t.slab.Full() { // only the holder of the turn may overflow
 		if err := t.permit(); err != nil {
 			return err
 		}
