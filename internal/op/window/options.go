@@ -60,6 +60,10 @@ func (o *Options) inputOptions() source.Options {
 	for _, spec := range o.specs() {
 		in.Columns = append(in.Columns, spec.Column)
 	}
+	isResult := func(name string) bool {
+		return slices.ContainsFunc(o.Ops, func(op Op) bool { return op.ResultName() == name })
+	}
+	in.Columns = append(in.Columns, slices.DeleteFunc(o.Output.Columns.Named(), isResult)...)
 	in.LinesCheck = source.NoLines
 	// The results' names are to differ from those of the rows' fields, but a stream should not wait to learn those.
 	in.ListFields = in.ListFields || !o.Sorted
