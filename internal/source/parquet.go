@@ -172,7 +172,7 @@ func (in *Input) planParquet(r Request) error {
 	if !in.ledger.ledger.NeedsRows() {
 		p.conditions = s.conditions()
 	}
-	p.options = parquet.DecoderOptions{Survey: new(parquet.Survey)}
+	p.options = parquet.DecoderOptions{Env: in.env, Survey: new(parquet.Survey)}
 	p.options.NoRows = r.NoRows && !wholeRows && r.Check == Unchecked && !in.table.recasts && (s.view.plan == nil || !s.view.plan.Rewrites())
 	p.options.Wants = s.wants(in.table)
 	if slot, ok := s.codedSlot(in.table); ok && p.options.NoRows {

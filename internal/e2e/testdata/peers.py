@@ -185,6 +185,13 @@ class Peers(unittest.TestCase):
         run("xsort", "--by", "c7", "-S", "64M", self.theirs, "-o", self.ours)
         self.check_arrow(given.sort_by("c7"))
 
+    def test_pages_that_do_not_fit_together(self):
+        columns = ", ".join(f"n * {c} c{c}" for c in range(1, 70))
+        query = f"select [n] l, repeat('x', if(n = 7, 90000, 1)) s, {columns} from range(130000) t(n)"
+        duckdb.sql(f"copy ({query}) to '{self.theirs}'")
+        run("rawcat", "-S", "64M", self.theirs, "-o", self.ours)
+        self.check_arrow(pq.read_table(self.theirs))
+
     def test_int96(self):
         given = pa.table({"at": [dt.datetime(2024, 1, 31, 9, 30, 0, 5), dt.datetime(1900, 1, 1)]})
         pq.write_table(given, self.theirs, use_deprecated_int96_timestamps=True)

@@ -6,8 +6,10 @@ import (
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/typed"
+	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/row"
+	"github.com/xsort/xsort/internal/spool"
 )
 
 const (
@@ -32,6 +34,7 @@ type Want struct {
 
 // DecoderOptions say what decoders make of the pieces that a survey has seen.
 type DecoderOptions struct {
+	Env    *job.Env
 	Survey *Survey
 	Wants  []Want
 	// NoRows says that only the wanted values are of use. The rows of a batch may then be empty.
@@ -50,13 +53,24 @@ func (o *DecoderOptions) Memory() int64 {
 
 // BufferSize returns the part of Memory that is given to NewDecoder. The rest is on the heap.
 func (o *DecoderOptions) BufferSize() int {
-	return o.Survey.pageMemory() + rowBufferSize(len(o.Survey.buffers)) + typed.PickerMemory
+	bands, pages := o.bands()
+	return aligned(o.Survey.packed) + pages + (len(bands)-1)*spool.MaxBlock + rowBufferSize(len(o.Survey.buffers)) + typed.PickerMemory
+}
+
+// bands leaves most of the cap to the other stages and threads.
+func (o *DecoderOptions) bands() ([]band, int) {
+	const capShare = 5
+	return o.Survey.bands(int(o.Env.Cap / capShare))
 }
 
 func (o *DecoderOptions) heap() int64 {
 	const perColumn = 96
 	vectors := o.Survey.leaves() + len(o.Wants) + 2
-	return o.Survey.heap() + int64(vectors*(leafMemory+cellMemory*o.BatchRows())+perColumn*len(o.Survey.buffers)+typed.PickerMemory)
+	heap := o.Survey.heap()
+	if bands, _ := o.bands(); len(bands) > 1 {
+		heap += spool.CodecMemory(o.Env) + int64(len(bands))*spool.Overhead
+	}
+	return heap + int64(vectors*(leafMemory+cellMemory*o.BatchRows())+perColumn*len(o.Survey.buffers)+typed.PickerMemory)
 }
 
 // A Decoder turns pieces into batches, on one goroutine.
@@ -64,8 +78,15 @@ type Decoder struct {
 	options DecoderOptions
 	pages   pageReader
 	columns []columnReader
-	flat    []*columnReader // those that are read, and not nested
-	nested  bool            // there are others, which only making the rows reads
+	// Only the last band of the columns is read while rows are made, and usually there is no other.
+	staged   []stagedBand
+	last     band
+	codec    *spool.Codec
+	longPart spool.Room
+
+	active []columnReader  // of the band at hand
+	flat   []*columnReader // those that are read, and not nested
+	nested bool            // there are others, which only making the rows reads
 
 	group  *rowGroup
 	at, to int64 // the next row that no vector has had, and the end of the piece
@@ -114,21 +135,19 @@ func NewDecoder(options DecoderOptions, buffer []byte) *Decoder {
 		return part
 	}
 	d.pages.packed = cut(aligned(options.Survey.packed))
-	indexes, lengths := make([]int32, d.step), make([]int64, d.step)
-	for c, leaves := range options.Survey.buffers {
-		for _, sizes := range leaves {
-			d.columns[c].leaves = append(d.columns[c].leaves, leafReader{
-				pages: &d.pages, pageBuffer: cut(aligned(sizes.page)), dictionaryBuffer: cut(aligned(sizes.dictionary)),
-				valueReader: valueReader{scratch: cut(aligned(sizes.scratch)), indexes: indexes, lengths: lengths},
-				words:       make([]int64, d.step), values: make([][]byte, d.step), reps: make([]int32, d.step), defs: make([]int32, d.step),
-			})
-		}
+	bands, pages := options.bands()
+	d.addLeaves(bands, cut(pages))
+	for _, b := range bands[:len(bands)-1] {
+		d.staged = append(d.staged, stagedBand{band: b, block: cut(spool.MaxBlock)})
+	}
+	if d.last, d.longPart = bands[len(bands)-1], d.roomInRow; len(d.staged) > 0 {
+		d.codec = spool.NewCodec(options.Env)
 	}
 	d.rowMaker = rowMaker{short: cut(rowBufferSize(len(d.columns))), rows: make([][]byte, 0, d.step)}
 	d.text = cut(typed.PickerMemory)
 	for _, want := range options.Wants {
 		d.refs, d.cols = append(d.refs, want.Ref), append(d.cols, make([][]byte, d.step))
-		if leaves := d.columns[want.Column].leaves; want.MayBeCoded && len(leaves) == 1 {
+		if leaves := d.columns[want.Column].leaves; want.MayBeCoded && len(leaves) == 1 && len(d.staged) == 0 {
 			d.coded, d.codedValue = &leaves[0], leaves[0].dictionary.value
 			d.coded.codes = make([]int32, d.step)
 		}
@@ -141,13 +160,43 @@ func NewDecoder(options DecoderOptions, buffer []byte) *Decoder {
 	return d
 }
 
+// addLeaves gives the leaves of each band their buffers in the same memory.
+func (d *Decoder) addLeaves(bands []band, memory []byte) {
+	indexes, lengths := make([]int32, d.step), make([]int64, d.step)
+	for _, b := range bands {
+		rest := memory
+		cut := func(size int) (part []byte) {
+			part, rest = rest[:aligned(size):aligned(size)], rest[aligned(size):]
+			return part
+		}
+		for c := b.from; c < b.to; c++ {
+			for _, sizes := range d.options.Survey.buffers[c] {
+				d.columns[c].leaves = append(d.columns[c].leaves, leafReader{
+					pages: &d.pages, pageBuffer: cut(sizes.page), dictionaryBuffer: cut(sizes.dictionary),
+					valueReader: valueReader{scratch: cut(sizes.scratch), indexes: indexes, lengths: lengths},
+					words:       make([]int64, d.step), values: make([][]byte, d.step), reps: make([]int32, d.step), defs: make([]int32, d.step),
+				})
+			}
+		}
+	}
+}
+
 // Reset starts on a piece.
 func (d *Decoder) Reset(piece Piece, long LongMemory) {
 	d.long = long
-	d.first, d.handed, d.made, d.carried = piece.From, 0, nil, nil
-	if d.group != piece.group || d.at > piece.From || d.err != nil || d.next < d.count {
-		d.enter(piece.group)
+	if err := d.stage(piece); err != nil {
+		d.err, d.made, d.carried = err, nil, nil
+		return
 	}
+	if d.group != piece.group || d.at > piece.From || d.err != nil || d.next < d.count || len(d.staged) > 0 {
+		d.enter(piece.group, d.last)
+	}
+	d.begin(piece)
+}
+
+// begin goes forward to the first row of a piece.
+func (d *Decoder) begin(piece Piece) {
+	d.first, d.handed, d.made, d.carried = piece.From, 0, nil, nil
 	d.next, d.count, d.to = 0, 0, piece.To
 	if d.err == nil {
 		d.err = d.skip(piece.From - d.at)
@@ -155,11 +204,11 @@ func (d *Decoder) Reset(piece Piece, long LongMemory) {
 	d.at = piece.From
 }
 
-func (d *Decoder) enter(g *rowGroup) {
-	d.group, d.at, d.err, d.flat, d.nested = g, g.first, nil, d.flat[:0], false
-	for c := range d.columns {
-		column := &d.columns[c]
-		column.source, column.vector = g.file.binding[c], nil
+func (d *Decoder) enter(g *rowGroup, b band) {
+	d.group, d.at, d.err, d.active, d.flat, d.nested = g, g.first, nil, d.columns[b.from:b.to], d.flat[:0], false
+	for c := range d.active {
+		column := &d.active[c]
+		column.source, column.vector = g.file.binding[b.from+c], nil
 		if column.field == nil {
 			continue
 		}
@@ -178,7 +227,7 @@ func (d *Decoder) enter(g *rowGroup) {
 		}
 	}
 	for i, ref := range d.refs {
-		if f := d.columns[ref.Column].field; f != nil {
+		if f := g.file.binding[ref.Column].field; f != nil {
 			d.refs[i].Type = f.typ
 		}
 	}
@@ -186,8 +235,8 @@ func (d *Decoder) enter(g *rowGroup) {
 }
 
 func (d *Decoder) skip(rows int64) error {
-	for c := 0; c < len(d.columns) && rows > 0; c++ {
-		column := &d.columns[c]
+	for c := 0; c < len(d.active) && rows > 0; c++ {
+		column := &d.active[c]
 		for i := 0; column.field != nil && i < len(column.leaves); i++ {
 			var err error
 			if r := &column.leaves[i]; column.field.typ.IsNested() {
@@ -209,23 +258,11 @@ func (d *Decoder) Row() int64 { return d.first }
 // Next fills b with at least one row, or returns io.EOF after the last.
 func (d *Decoder) Next(b *row.Batch) error {
 	d.first, d.handed = d.first+int64(d.handed), 0
-	for len(d.made) == 0 {
-		switch {
-		case d.carried != nil || d.next < d.count && d.err == nil:
-			d.made = d.makeRows()
-		case d.err != nil:
-			return d.err
-		case d.at == d.to:
-			return d.finish()
-		default:
-			if d.err = d.readVectors(); d.err == nil && d.options.NoRows && !d.nested && d.pickFromVectors() {
-				d.next = d.count
-				return d.publish(b, d.empty[:d.count])
-			}
-			if d.coded != nil && d.err == nil {
-				d.coded.decode(d.count)
-			}
-		}
+	if err := d.advance(d.options.NoRows && !d.nested && len(d.staged) == 0); err != nil {
+		return err
+	}
+	if len(d.made) == 0 {
+		return d.publish(b, d.empty[:d.count])
 	}
 	n, err := d.picker.Pick(d.made, d.cols)
 	if err != nil {
@@ -240,6 +277,29 @@ func (d *Decoder) Next(b *row.Batch) error {
 	return d.publish(b, rows)
 }
 
+// advance makes rows if there are none. With mayPick it makes none where it can pick the values from the vectors.
+func (d *Decoder) advance(mayPick bool) error {
+	for len(d.made) == 0 {
+		switch {
+		case d.carried != nil || d.next < d.count && d.err == nil:
+			d.made = d.makeRows()
+		case d.err != nil:
+			return d.err
+		case d.at == d.to:
+			return d.finish()
+		default:
+			if d.err = d.readVectors(); d.err == nil && mayPick && d.pickFromVectors() {
+				d.next = d.count
+				return nil
+			}
+			if d.coded != nil && d.err == nil {
+				d.coded.decode(d.count)
+			}
+		}
+	}
+	return nil
+}
+
 func (d *Decoder) publish(b *row.Batch, rows [][]byte) error {
 	*b = d.batch
 	b.Rows, d.handed = rows, len(rows)
@@ -248,8 +308,8 @@ func (d *Decoder) publish(b *row.Batch, rows [][]byte) error {
 
 // finish checks, at the end of a row group, that its nested columns end too.
 func (d *Decoder) finish() error {
-	for c := 0; c < len(d.columns) && d.at == d.group.first+d.group.rows; c++ {
-		column := &d.columns[c]
+	for c := 0; c < len(d.active) && d.at == d.group.first+d.group.rows; c++ {
+		column := &d.active[c]
 		for i := 0; column.field != nil && i < len(column.leaves); i++ {
 			if r := &column.leaves[i]; r.next < r.count || r.left > 0 || r.chunk.entries > 0 {
 				d.err = column.field.blame(damaged("it has more values than its row group has rows"))
@@ -275,79 +335,4 @@ func (d *Decoder) readVectors() (err error) {
 	}
 	d.at, d.next, d.count = d.at+int64(n), 0, n
 	return nil
-}
-
-// pickFromVectors makes a batch without making its rows, and reports whether it could.
-func (d *Decoder) pickFromVectors() bool {
-	text, size := d.text[:0], 0
-	d.batch.Coded = row.Coded{}
-	for w := range d.options.Wants {
-		want := &d.options.Wants[w]
-		column := &d.columns[want.Column]
-		if column.vector == nil {
-			return false
-		}
-		r, values := column.vector, d.cols[w][:d.count]
-		switch d.batch.Cols[w], d.batch.Numbers[w] = values, nil; {
-		case r.isCoded:
-			d.batch.Coded = row.Coded{Codes: r.codes[:d.count], Dictionary: r.dictionary.number, Value: d.codedValue}
-			size += r.dictionary.longest * d.count
-		case want.NumberOnly && r.readNumbers(d.numbers[w][:d.count]):
-			d.batch.Numbers[w] = d.numbers[w][:d.count]
-		case r.typ.IsText():
-			for i, value := range r.values[:len(values)] {
-				values[i], size = value, size+len(value)
-			}
-		default:
-			text = r.printAll(values, text)
-		}
-		if text == nil || size+len(text) > row.BatchBytes {
-			return false
-		}
-	}
-	return true
-}
-
-// readNumbers gives the vector as numbers, if they are all short and exact.
-func (r *leafReader) readNumbers(numbers []decimal.Number) bool {
-	if !r.isWord || r.typ.Kind != typed.Int && r.typ.Kind != typed.Decimal {
-		return false
-	}
-	const short = 1 << 59 // below 10^18
-	var all uint64
-	scale := int32(r.typ.Scale)
-	for i, word := range r.words[:len(numbers)] {
-		numbers[i] = decimal.Number{Coef: word, Scale: scale, State: decimal.Small}
-		all |= uint64(word + short)
-	}
-	for i := 0; r.hasNulls && i < len(numbers); i++ {
-		if r.defs[i] != r.maxDef {
-			numbers[i] = decimal.Number{}
-		}
-	}
-	return all < 2*short
-}
-
-// printAll sets values to the text forms of the vector. It returns nil if the text has no room for them.
-func (r *leafReader) printAll(values [][]byte, text []byte) []byte {
-	var field [typed.MaxDigits]byte
-	for i := range values {
-		start := len(text)
-		switch room := cap(text) - start - pageSlack; {
-		case r.isNull(i):
-			values[i] = nil
-			continue
-		case r.isWord && room >= r.typ.WordTextBound():
-			text = r.typ.AppendWordText(text, r.words[i])
-		case r.isWord || room < r.typ.TextBound(r.values[i]):
-			return nil
-		case r.typ.Kind == typed.Decimal:
-			value, _ := typed.At(r.appendField(field[:0], i), 0)
-			text = r.typ.AppendText(text, value)
-		default:
-			text = r.typ.AppendText(text, r.values[i])
-		}
-		values[i] = text[start:]
-	}
-	return text
 }

@@ -107,7 +107,7 @@ func readRows(data []byte, conditions []Condition, visit func(fields []byte)) er
 		return err
 	}
 	defer f.Close()
-	options := DecoderOptions{Survey: new(Survey)}
+	options := DecoderOptions{Env: &job.Env{Cap: 1 << 30}, Survey: new(Survey)}
 	for i, column := range f.fields {
 		options.Wants = append(options.Wants, Want{Ref: typed.Ref{Column: i, Type: column.typ}})
 	}

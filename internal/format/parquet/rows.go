@@ -53,9 +53,12 @@ func (d *Decoder) makeRows() [][]byte {
 
 // makeRow appends row i of the vectors to d.buf.
 func (d *Decoder) makeRow(i int) error {
+	if err := d.appendStaged(); err != nil {
+		return err
+	}
 	buf, at := d.buf[:cap(d.buf)], len(d.buf)
-	for c := range d.columns {
-		column := &d.columns[c]
+	for c := range d.active {
+		column := &d.active[c]
 		if r := column.vector; r != nil && !r.isNull(i) {
 			if r.isWord {
 				at = typed.PutWord(buf, at, r.words[i])

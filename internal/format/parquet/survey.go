@@ -121,17 +121,6 @@ func encodingsOf(physical format.Type) []format.Encoding {
 	return numberEncodings
 }
 
-// pageMemory returns what the buffers of one decoder take.
-func (s *Survey) pageMemory() int {
-	total := aligned(s.packed)
-	for _, leaves := range s.buffers {
-		for _, buffers := range leaves {
-			total += buffers.total()
-		}
-	}
-	return total
-}
-
 // heap returns what one decoder's codecs and headers take.
 func (s *Survey) heap() int64 {
 	total := int64(cap(s.pages.header))
