@@ -24,6 +24,7 @@ const (
 //	Nulls        []string          // tokens that mean null in every column, besides the empty field
 //	DecimalMark  string            // "." or ","; empty means "."
 //	Thousands    string            // the thousands separator, if any
+//	Accounting   bool              // numbers may have a currency, parentheses or a trailing minus
 //	Order        []SortKey         // what the keys were made from; if set, they ascend as bytes
 //	Unique       bool              // no two keys are equal; it needs Order
 //	Operations   []string          // the aggregates, for PayloadStates
@@ -47,6 +48,8 @@ type Column = rawfile.Column
 //
 //	Format    string // "lines", "delimited" or "jsonl"
 //	Separator string // of delimited text
+//	Blanks    bool   // runs of blanks separate the fields, and there is no Separator
+//	Escape    string // protects the next character; Format is then "escaped"
 //	Quoted    bool   // fields may be quoted as in RFC 4180
 //	Padded    bool   // a space after a separator is no part of the value
 //	Ragged    bool   // rows may have more or fewer fields than there are columns

@@ -48,7 +48,6 @@ func (s *settings) define(flags *pflag.FlagSet) {
 		return err
 	})
 	flags.Func("ignore", "leave `COLUMNS` out of the comparison; they may be in one input only", s.addIgnored)
-	flags.BoolVar(&s.Union, "union", false, "take a column that one input lacks as null there")
 	flags.BoolVar(&s.Sorted, "sorted", false, "both inputs are in key order: check that, and compare them as they come")
 	cli.Group(flags, "Comparing")
 
@@ -79,6 +78,7 @@ func (s *settings) run(inv *cli.Invocation) error {
 	if s.exitCode && s.Apply {
 		return errors.New("--exit-code reports on a comparison, and --apply makes none; choose one")
 	}
+	s.Union = inv.Sides[0].Union || inv.Sides[1].Union
 	s.Old, s.New = diff.Input{Name: inv.Args[0], Options: inv.Sides[0]}, diff.Input{Name: inv.Args[1], Options: inv.Sides[1]}
 	s.Output = inv.Output
 	operator := diff.New(s.Options)

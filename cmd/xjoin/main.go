@@ -21,7 +21,8 @@ func main() {
 		About: "Writes each row of ROWS with the columns of the rows of LOOKUP that match it, in the order of ROWS. " +
 			"Neither input needs to be sorted or to fit in memory, their formats may differ, and either may be - for stdin.\n\n" +
 			"A key or a range's column takes the modifiers of xsort --by, as in id:num, name:nocase or day:date=%d/%m/%Y. " +
-			"Without one, keys match if their text does, and ranges are of numbers or ISO 8601 dates. A null matches nothing.",
+			"Without one, keys match if their text does, and ranges are of numbers or ISO 8601 dates. A null matches nothing, " +
+			"except under --nulls-equal. With --lines and no key, whole lines are matched.",
 		Examples: []cli.Example{
 			{Does: "The price that was valid on the day of each sale",
 				Line: "xjoin --on product --between day=valid_from..valid_until --take price sales.csv prices.csv"},
@@ -47,6 +48,7 @@ func (s *settings) define(flags *pflag.FlagSet) {
 		"both ends count, and an empty one is open")
 	flags.BoolVar(&s.HalfOpen, "half-open", false, "leave TO out of each range")
 	flags.StringVar(&s.AsOf, "asof", "", "match the row of LOOKUP with the greatest FROM that is not after C, as `C=FROM`")
+	flags.BoolVar(&s.NullsEqual, "nulls-equal", false, "let a null in a key of --on match a null")
 	flags.BoolVar(&s.First, "first", false, "of several matches take the earliest in LOOKUP")
 	flags.BoolVar(&s.Strict, "strict", false, "make a second match an error")
 	flags.BoolVar(&s.Sorted, "sorted", false, "both inputs are in the order of --on: check that, and merge them as they come")

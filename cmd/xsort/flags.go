@@ -36,7 +36,7 @@ func orderings() []ordering {
 		{key.Human, "h", "human-numeric-sort", "human-numeric", "", "by size, as in 2K and 1G"},
 		{key.Month, "M", "month-sort", "month", "date=%b", "by month name, JAN to DEC"},
 		{key.Version, "V", "version-sort", "version", "natural", "by version number"},
-		{key.Random, "R", "random-sort", "random", "", "at random, with equal keys together"},
+		{key.Random, "R", "random-sort", "random", "random", "at random, with equal keys together"},
 		{key.Fold, "f", "ignore-case", "", "nocase", "take lower case for upper case"},
 		{key.Blanks, "b", "ignore-leading-blanks", "", "trim", "ignore the blanks that a key starts with"},
 		{key.Dictionary, "d", "dictionary-order", "", "", "look only at blanks, letters and digits"},
@@ -54,6 +54,9 @@ func (f *flags) define(fs *pflag.FlagSet) {
 	fs.BoolVarP(&f.Order.Reverse, "reverse", "r", false, "turn the direction of each key")
 	fs.BoolVarP(&f.Order.Unique, "unique", "u", false, "keep only the first row of each key; with -c, take a repeated key for disorder")
 	fs.Func("limit", "write only the first `N` rows", cli.Count(0, func(n int64) { f.Limit = n }))
+	fs.Func("seed", "repeat the order of -R or :random that the number `N` stands for", cli.Count(0, func(n int64) {
+		f.Order.Salt, f.Salted = uint64(n), true
+	}))
 	fs.Func("locale", "order text as the language `TAG` does, such as de or sv", func(tag string) (err error) {
 		f.Order.Locale, err = key.ParseLocale(tag)
 		return err
@@ -111,7 +114,7 @@ func (f *flags) defineLineOrder(fs *pflag.FlagSet) {
 	})
 	cli.Choices(fs, "sort", words...)
 	fs.BoolVarP(&f.Order.Stable, "stable", "s", false, "leave lines with equal keys in input order, as tables always do")
-	fs.StringVar(&f.randomSource, "random-source", "", "take the order of -R from the bytes of `FILE`")
+	fs.StringVar(&f.randomSource, "random-source", "", "take the order of -R or :random from the bytes of `FILE`")
 	fs.String("compress-program", "", "accepted, but `PROGRAM` is not started: see --compress")
 }
 

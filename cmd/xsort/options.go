@@ -61,7 +61,13 @@ func (f *flags) readFiles(inv *cli.Invocation) (err error) {
 	if f.randomSource != "" && !slices.Contains(inv.Args, f.randomSource) {
 		inv.Files.AddRead("--random-source", f.randomSource)
 	}
-	if f.Salted = f.randomSource != "" && f.Order.IsRandom(); f.Salted {
+	switch isRandom := f.Order.IsRandom() || slices.ContainsFunc(f.By, key.Spec.NeedsSeed); {
+	case f.Salted && f.randomSource != "":
+		return errors.New("--seed and --random-source each choose the order; give one of them")
+	case f.Salted && !isRandom:
+		return errors.New("--seed is for a random order; add -R for lines, or :random to a key of --by")
+	case f.randomSource != "" && isRandom:
+		f.Salted = true
 		f.Order.Salt, err = readSalt(inv.Env, f.randomSource)
 	}
 	return err

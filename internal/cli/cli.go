@@ -156,6 +156,10 @@ func guard(run func() error) (err error) {
 }
 
 func (c Command) run(args []string, console *console, fsys vfs.FS, inv *Invocation) error {
+	if len(args) > 0 && args[0] == completeRequest {
+		_, err := os.Stdout.WriteString(c.completeValue(args[1:], fsys))
+		return err
+	}
 	var s settings
 	files := inv.Files
 	flags := c.defineFlags(&s)

@@ -7,11 +7,15 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func (c Command) completion(flags *pflag.FlagSet, shell string) string {
-	var options []option
+func allOptions(flags *pflag.FlagSet) (options []option) {
 	for _, s := range sections(flags) {
 		options = append(options, s.options...)
 	}
+	return options
+}
+
+func (c Command) completion(flags *pflag.FlagSet, shell string) string {
+	options := allOptions(flags)
 	switch shell {
 	case "bash":
 		return bashCompletion(c.Name, options)
@@ -38,15 +42,34 @@ func (o option) gist() string {
 	return text
 }
 
-// Bash splits --to=csv into three words, and "=" is the current word until something follows it.
-const bashScript = `_%[1]s() {
+// Bash splits --to=csv into three words, and "=" is the current word until something follows it. It splits
+// at colons too, so a value with columns is put together again, and only its last word is replaced.
+const bashScript = `_%[1]s_columns() {
+    local line head=${2%%"${2##*[:=]}"}
+    compopt +o default -o nospace 2>/dev/null
+    while IFS= read -r line; do
+        line=${line#"$head"}
+        [[ $line == *[!A-Za-z0-9_,.=-]* ]] && printf -v line %%q "$line"
+        COMPREPLY+=("$line")
+    done < <(%[1]s ` + completeRequest + ` "$1" "$2" "${COMP_WORDS[@]:1}" 2>/dev/null)
+}
+_%[1]s() {
+    local i=$COMP_CWORD value=${COMP_WORDS[COMP_CWORD]}
+    while ((i > 1)) && [[ ${COMP_WORDS[i]} == [:=] || ${COMP_WORDS[i-1]} == [:=] ]]; do
+        ((i--))
+        value=${COMP_WORDS[i]}$value
+    done
+    local owner=${COMP_WORDS[i-1]}
+    [[ $value == --*=* ]] && owner=${value%%%%=*} value=${value#*=}
+    COMPREPLY=()
+    case $owner in
+%[4]s    esac
     local cur=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD-1]} joined=
     if [[ $cur == = ]]; then
         cur= joined==
     elif [[ $option == = ]]; then
         option=${COMP_WORDS[COMP_CWORD-2]} joined==
     fi
-    COMPREPLY=()
     case $option$joined in
 %[2]s    esac
     if [[ $cur == -* ]]; then
@@ -58,10 +81,14 @@ complete -o default -F _%[1]s %[1]s
 
 func bashCompletion(command string, options []option) string {
 	const noFiles = "compopt +o default 2>/dev/null"
-	var cases strings.Builder
+	var cases, columnCases strings.Builder
 	var names []string
 	for _, o := range options {
 		if names = append(names, o.spellings()...); o.value == "" {
+			continue
+		}
+		if o.namesColumns() {
+			fmt.Fprintf(&columnCases, "        %s) _%s_columns %s \"$value\"; return ;;\n", strings.Join(o.spellings(), "|"), command, o.long)
 			continue
 		}
 		patterns := []string{"--" + o.long + "="}
@@ -79,11 +106,15 @@ func bashCompletion(command string, options []option) string {
 		}
 		fmt.Fprintf(&cases, "        %s) %s; return ;;\n", strings.Join(patterns, "|"), action)
 	}
-	return fmt.Sprintf(bashScript, command, cases.String(), strings.Join(names, " "))
+	return fmt.Sprintf(bashScript, command, cases.String(), strings.Join(names, " "), columnCases.String())
 }
 
 // The script works both as a file on $fpath and when it is sourced.
 const zshScript = `#compdef %[1]s
+
+_%[1]s_columns() {
+    compadd -S '' -- ${(f)"$(%[1]s ` + completeRequest + ` $1 "$PREFIX" "${(@Q)words[2,-1]}" 2>/dev/null)"}
+}
 
 _%[1]s() {
     _arguments -s -S \
@@ -103,6 +134,8 @@ func zshCompletion(command string, options []option) string {
 	for _, o := range options {
 		action := " "
 		switch {
+		case o.namesColumns():
+			action = fmt.Sprintf("{_%s_columns %s}", command, o.long)
 		case len(o.choices) > 0:
 			action = "(" + strings.Join(o.choices, " ") + ")"
 		case o.value == "DIR":
@@ -140,6 +173,9 @@ func fishCompletion(command string, options []option) string {
 			b.WriteString(" -r")
 		}
 		switch {
+		case o.namesColumns():
+			fmt.Fprintf(&b, ` -f -a '(%s %s %s (commandline -ct | string replace -r -- "^--[^=]*=" "" | string collect -a) (commandline -op) 2>/dev/null)'`,
+				command, completeRequest, o.long)
 		case len(o.choices) > 0:
 			fmt.Fprintf(&b, " -f -a '%s'", strings.Join(o.choices, " "))
 		case o.value == "DIR":

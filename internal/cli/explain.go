@@ -25,14 +25,15 @@ func explain(j *pipeline.Job) error {
 	row := func(cells ...string) { _, _ = io.WriteString(t, strings.Join(cells, "\t")+"\n") }
 	env, plan, inputSize, stages := j.Env, j.Plan(), j.InputSize(), j.Describe()
 
-	row("stage", "kind", "phase", "threads", "memory", "work")
+	row("stage", "kind", "phase", "threads", "budget", "expected use", "work")
 	for _, phase := range expectedPhases(plan, stages) {
 		for _, grant := range phase.Grants {
 			stage := job.Stage{Kind: job.Streaming}
 			if i := slices.IndexFunc(stages, func(s job.Stage) bool { return s.Name == grant.Stage && cmp.Or(s.Phase, phase.Name) == phase.Name }); i >= 0 {
 				stage = stages[i]
 			}
-			row(grant.Stage, string(stage.Kind), phase.Name, strconv.Itoa(phase.Workers), mem.FormatSize(grant.Memory), escape.String(stage.Detail))
+			row(grant.Stage, string(stage.Kind), phase.Name, strconv.Itoa(phase.Workers), mem.FormatSize(grant.Memory),
+				describeUse(j.ExpectedUse(phase, grant)), escape.String(stage.Detail))
 		}
 	}
 	row()
@@ -44,6 +45,9 @@ func explain(j *pipeline.Job) error {
 		row("input:", mem.FormatSize(inputSize))
 	} else {
 		row("input:", "size unknown")
+	}
+	for _, r := range j.Readings() {
+		row(strings.TrimSpace("format"+strings.TrimPrefix(r.Stage, pipeline.Read))+":", escape.String(r.Format))
 	}
 	temp, saved, unknown := int64(0), int64(0), false
 	for _, stage := range stages {
@@ -70,6 +74,14 @@ func expectedPhases(plan mem.Plan, stages []job.Stage) []mem.PlannedPhase {
 		return plan.Phases
 	}
 	return named
+}
+
+func describeUse(least, most int64) string {
+	from, to := mem.FormatSize(least), mem.FormatSize(most)
+	if from == to {
+		return from
+	}
+	return from + " to " + to
 }
 
 func describeCap(env *job.Env, threads int) string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -26,6 +27,9 @@ func parse(command string, flags *pflag.FlagSet, args []string, s *settings) err
 		}
 		return pflag.NormalizedName(name)
 	})
+	if !defined["head"] && asksForHead(args) {
+		return errHead(flags)
+	}
 	err := flags.ParseAll(args, func(f *pflag.Flag, value string) error {
 		s.given = append(s.given, givenOption{f, value})
 		return flags.Set(f.Name, value)
@@ -39,6 +43,31 @@ func parse(command string, flags *pflag.FlagSet, args []string, s *settings) err
 		return usageError(command, flags, err)
 	}
 	return nil
+}
+
+// asksForHead reports whether --head is given a number, and so is no abbreviation of --header.
+func asksForHead(args []string) bool {
+	for i, arg := range args {
+		if arg == "--" {
+			break
+		}
+		value, joined := strings.CutPrefix(arg, "--head=")
+		if arg == "--head" && i+1 < len(args) {
+			value, joined = args[i+1], true
+		}
+		if _, err := strconv.Atoi(value); joined && err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func errHead(flags *pflag.FlagSet) error {
+	remedy := "pipe the output through head"
+	if flags.Lookup("limit") != nil {
+		remedy = "--limit N writes only the first N rows"
+	}
+	return fmt.Errorf("there is no --head N; %s, and --header in full says that the first row names the columns", remedy)
 }
 
 // completions returns the flags that an abbreviation may stand for, with aliases resolved.

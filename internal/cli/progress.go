@@ -59,6 +59,7 @@ type progress struct {
 	phase       string
 	done, total int64 // bytes; total is 0 if unknown
 	elapsed     time.Duration
+	later       float64 // bytes that the phases after it are expected to get through
 }
 
 func measureProgress(meter *job.Meter, now time.Time) (p progress, started bool) {
@@ -67,9 +68,11 @@ func measureProgress(meter *job.Meter, now time.Time) (p progress, started bool)
 		return p, false
 	}
 	current := phases[len(phases)-1]
-	p = progress{current.Name, meter.Done.Load(), meter.Total.Load(), now.Sub(current.Start)}
+	p = progress{current.Name, meter.Done.Load(), meter.Total.Load(), now.Sub(current.Start), float64(meter.Unread.Load())}
 	if p.total > 0 {
 		p.done = min(p.done, p.total)
+		// The rest of the phase will spill as the part so far has, and all of that is then merged.
+		p.later += float64(meter.Unmerged.Load()) * float64(p.total) / float64(max(p.done, 1))
 	}
 	return p, true
 }
@@ -82,7 +85,7 @@ func (p progress) figures() string {
 	}
 	text += ", " + mem.FormatSize(int64(rate)) + "/s"
 	const longestGuess = 1000 * 3600
-	if left := float64(p.total-p.done) / rate; p.total > 0 && left < longestGuess {
+	if left := (float64(p.total-p.done) + p.later) / rate; p.total > 0 && left < longestGuess {
 		text += fmt.Sprintf(", %s left", time.Duration(left+0.999)*time.Second)
 	}
 	return text

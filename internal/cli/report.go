@@ -71,6 +71,7 @@ func gatherCounts(env *job.Env) []count {
 		{"rows_rejected", m.RowsRejected.Load()},
 		{"rows_unmatched", m.RowsUnmatched.Load()},
 		{"files_out", m.FilesOut.Load()},
+		{"lookup_rows_in", m.LookupRows.Load()},
 		{"runs", m.Runs.Load()},
 		{"resumed_runs", m.ResumedRuns.Load()},
 		{"merge_passes", m.MergePasses.Load()},

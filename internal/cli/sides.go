@@ -47,10 +47,12 @@ func sideInherits(flags *pflag.FlagSet, side int, name string) bool {
 		if side == 0 {
 			return false
 		}
+	case "whitespace":
+		rivals = append(formats, "whitespace", "field-separator", "separator")
 	case "lines", "csv", "tsv", "jsonl":
 		rivals = formats
 	case "field-separator", "separator":
-		rivals = append(formats, "field-separator", "separator")
+		rivals = append(formats, "field-separator", "separator", "whitespace")
 	case "header", "no-header":
 		rivals = []string{"header", "no-header"}
 	case "quotes", "no-quotes":

@@ -3,7 +3,7 @@
 // A number is an optional sign, digits with at most one decimal mark, and an
 // optional exponent, with any spaces or tabs around it: 7, -0.50, .5, 5., +1e3.
 // It may have any length. NaN, infinities, hexadecimal and currency signs are
-// not numbers, and leading zeros do not make one octal.
+// not numbers (but see Format.Accounting), and leading zeros do not make one octal.
 //
 // Functions may read the capacity of a text beyond its length, and write that of a destination.
 // Nothing keeps a reference to its input, and all is safe for concurrent use.
@@ -14,6 +14,8 @@ package decimal
 type Format struct {
 	Mark      byte // '.' or ','; zero means '.'
 	Thousands rune // zero means none
+	// Accounting allows one currency, and parentheses or a trailing minus for the sign.
+	Accounting bool
 }
 
 // DecimalMark returns the byte between the integer part and the fraction.

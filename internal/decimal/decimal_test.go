@@ -110,7 +110,7 @@ func TestThousandsMustBeInGroups(t *testing.T) {
 			t.Errorf("%q is a number", text)
 		}
 	}
-	if got, _ := (Format{',', ' '}).Parse([]byte("1\u202f234 567,5")); got.Coef != 12345675 {
+	if got, _ := (Format{Mark: ',', Thousands: ' '}).Parse([]byte("1\u202f234 567,5")); got.Coef != 12345675 {
 		t.Errorf("with spaces, got %v", got)
 	}
 }
@@ -141,7 +141,7 @@ func TestFormatOptions(t *testing.T) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
-	if (Format{0, '.'}).Check() == nil || (Format{',', ','}).Check() == nil || (Format{',', '.'}).Check() != nil {
+	if (Format{Mark: 0, Thousands: '.'}).Check() == nil || (Format{Mark: ',', Thousands: ','}).Check() == nil || (Format{Mark: ',', Thousands: '.'}).Check() != nil {
 		t.Error("Check is wrong")
 	}
 }

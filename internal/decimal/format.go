@@ -39,10 +39,12 @@ func (f Format) OtherMark() Format {
 // Spelled returns a format in which text is a number, if a usual one exists.
 // It prefers the mark of f, and no thousands separator.
 func (f Format) Spelled(text []byte) (Format, bool) {
-	for _, thousands := range [...]rune{0, ',', '.', ' ', '\'', '_'} {
-		for _, mark := range [...]byte{f.DecimalMark(), f.OtherMark().Mark} {
-			if g := (Format{mark, thousands}); rune(mark) != thousands && g.IsNumber(text) {
-				return g, true
+	for _, accounting := range [...]bool{f.Accounting, true} {
+		for _, thousands := range [...]rune{0, ',', '.', ' ', '\'', '_'} {
+			for _, mark := range [...]byte{f.DecimalMark(), f.OtherMark().Mark} {
+				if g := (Format{mark, thousands, accounting}); rune(mark) != thousands && g.IsNumber(text) {
+					return g, true
+				}
 			}
 		}
 	}
@@ -57,8 +59,8 @@ func (f Format) Advice(text []byte) string {
 	}
 	options := f.OptionsFor(g)
 	// 1,234 has two readings.
-	if grouped := (Format{f.Mark, rune(g.Mark)}); options != "" && g.Thousands == 0 && grouped.IsNumber(text) {
-		options += " or " + thousandsOption(grouped.Thousands)
+	if grouped := (Format{f.DecimalMark(), rune(g.Mark), g.Accounting}); g.Mark != grouped.Mark && g.Thousands == 0 && grouped.IsNumber(text) {
+		options += " or " + f.OptionsFor(grouped)
 	}
 	return options
 }
@@ -66,6 +68,9 @@ func (f Format) Advice(text []byte) string {
 // OptionsFor names the options that turn f into g.
 func (f Format) OptionsFor(g Format) string {
 	var options []string
+	if g.Accounting && !f.Accounting {
+		options = append(options, "--accounting")
+	}
 	if g.Mark != f.DecimalMark() && g.Mark == ',' {
 		options = append(options, "--decimal-comma")
 	} else if g.Mark != f.DecimalMark() {
@@ -88,6 +93,8 @@ func thousandsOption(r rune) string {
 func (f Format) Explain(text []byte) error {
 	advice := f.Advice(text)
 	switch {
+	case InfinitySign(text) != 0:
+		return fmt.Errorf("%.40q is not a number that can be computed with or converted; use --null to name a missing value, or --reject", text)
 	case advice == "":
 		return fmt.Errorf("%.40q is not a number; use --null to name a missing value, or --reject", text)
 	case f.Mark == 0:
@@ -106,7 +113,7 @@ func (f Format) Settle(samples [][]byte) (settled Format, index int, err error) 
 	if f.Mark != 0 {
 		return f, 0, nil
 	}
-	point, comma := Format{'.', f.Thousands}, Format{',', f.Thousands}
+	point, comma := Format{'.', f.Thousands, f.Accounting}, Format{',', f.Thousands, f.Accounting}
 	switch f.Thousands {
 	case ',':
 		return point, 0, nil
@@ -118,8 +125,8 @@ func (f Format) Settle(samples [][]byte) (settled Format, index int, err error) 
 		if !bytes.ContainsAny(text, ".,") {
 			continue
 		}
-		asPoint := point.IsNumber(text) || Format{'.', ','}.IsNumber(text)
-		asComma := comma.IsNumber(text) || Format{',', '.'}.IsNumber(text)
+		asPoint := point.IsNumber(text) || Format{'.', ',', f.Accounting}.IsNumber(text)
+		asComma := comma.IsNumber(text) || Format{',', '.', f.Accounting}.IsNumber(text)
 		switch {
 		case asPoint && asComma:
 			if unclear < 0 && point.IsNumber(text) {

@@ -148,7 +148,15 @@ func (f Format) IsNumber(text []byte) bool {
 // Scan cuts text into p, and reports whether it is a number.
 func (f Format) Scan(text []byte, p *Parts) bool {
 	*p = Parts{}
-	text, p.Negative = CutSign(TrimSpace(text))
+	if f.Accounting {
+		a, ok := cutAmount(text)
+		if !ok {
+			return false
+		}
+		text, p.Negative = a.number, a.negative
+	} else {
+		text, p.Negative = CutSign(TrimSpace(text))
+	}
 	text = p.cut(text, f.wholeLen(text), f.DecimalMark())
 	if len(p.Whole)+len(p.Fraction) == 0 {
 		return false

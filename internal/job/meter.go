@@ -14,6 +14,8 @@ import (
 type Meter struct {
 	RowsIn, RowsOut, RowsSkipped, RowsFiltered, RowsRejected, RowsUnmatched atomic.Int64
 
+	LookupRows atomic.Int64 // which RowsIn leaves out
+
 	Threads         atomic.Int64 // the most of any phase
 	FilesOut        atomic.Int64 // of a split output
 	Runs            atomic.Int64 // first-pass runs written to disk
@@ -24,6 +26,8 @@ type Meter struct {
 
 	// Done and Total are the bytes of the current phase. Total is 0 if unknown.
 	Done, Total atomic.Int64
+	// Unread is the bytes of input that later phases will read, and Unmerged those of the runs that no merge has begun on.
+	Unread, Unmerged atomic.Int64
 
 	// OnPhase, if set before the job begins, is called as each phase does.
 	OnPhase func()
@@ -64,10 +68,12 @@ func (m *Meter) observe(event mergesort.Event) {
 	case mergesort.RunSpilled:
 		if event.Pass == 0 {
 			m.Runs.Add(1)
+			m.Unmerged.Add(event.RawBytes)
 		}
 		m.SpilledBytes.Add(event.Bytes)
 		m.SpilledRawBytes.Add(event.RawBytes)
 	case mergesort.MergeStarted:
+		m.Unmerged.Store(0)
 		m.Begin("merge", event.RawBytes)
 	case mergesort.MergeAdvanced:
 		m.Done.Add(event.RawBytes)

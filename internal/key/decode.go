@@ -242,6 +242,9 @@ func (e *Encoder) Describe(part int, key []byte) []byte {
 		return describeInstant(key)
 	case p.Type == TypeIP:
 		return describeAddress(key)
+	case p.Type == TypeRandom:
+		text, _ := e.decodeText(key[min(randomPrefix, len(key)-1):])
+		return bytes.Clone(text)
 	case p.Type == TypeNum && key[0] < headLowText:
 		if body, _ := cutNumber(key, 0); !hasPlainSpelling(key[:body]) {
 			return describeNumber(key[:body])

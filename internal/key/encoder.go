@@ -75,7 +75,7 @@ func NewEncoder(specs []Spec, format decimal.Format, maxKey int) *Encoder {
 			p.dates, _ = newDateFormat(spec.DateFormat) // ParseModifiers has checked it
 		}
 		e.parts[i] = p
-		e.short = e.short && !spec.Trim && !spec.foldsText() && p.dates == nil && spec.Type != TypeIP
+		e.short = e.short && !spec.Trim && !spec.foldsText() && p.dates == nil && spec.Type != TypeIP && spec.Type != TypeRandom
 	}
 	return e
 }
@@ -203,7 +203,7 @@ func (e *Encoder) put(p *part, value []byte, kind Kind) error {
 	head := s.size()
 	switch {
 	case p.Type == TypeNum:
-		if !e.putNumber(value, kind, false) && (!p.Floats || !e.putNumber(beyondNumbers(value), Number, false)) {
+		if !e.putNumber(value, kind, false) && !e.putNumber(beyondNumbers(value, p.Floats), Number, false) {
 			return e.format.Explain(value)
 		}
 	case p.Type == TypeDate:
@@ -218,7 +218,9 @@ func (e *Encoder) put(p *part, value []byte, kind Kind) error {
 			return notAnAddress(value)
 		}
 		s.buf = appendAddress(s.buf, a)
-	case p.Typed() || len(value) == 0 || value[0] > '9':
+	case p.Type == TypeRandom:
+		s.putRandom(value, p.Seed)
+	case p.Typed() || len(value) == 0 || value[0] > '9' && !e.format.Accounting:
 		p.putText(s, value, kind)
 	case !e.putNumber(value, kind, true):
 		if e.refuseOtherMark && e.format.OtherMark().IsNumber(value) {
@@ -260,7 +262,7 @@ func (e *Encoder) putNumber(value []byte, kind Kind, spelled bool) bool {
 	if used < len(value) || used == 0 {
 		s.buf = s.buf[:s.start+head]
 		var parts decimal.Parts
-		if used > 0 && value[used] == '-' || !format.Scan(value, &parts) {
+		if used > 0 && value[used] == '-' && !format.Accounting || !format.Scan(value, &parts) {
 			return false
 		}
 		s.putParts(&parts)

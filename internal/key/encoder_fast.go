@@ -64,7 +64,7 @@ func (e *Encoder) encodeShort(cols [][][]byte, kinds [][]Kind, from int, keys []
 	// After an error the caller goes on from the next row, and doing the rest of a
 	// group again for each bad row would be quadratic.
 	var g group
-	if !e.short || e.failed || !g.begin(&e.out, len(keys), len(e.parts)) {
+	if !e.short || e.format.Accounting || e.failed || !g.begin(&e.out, len(keys), len(e.parts)) {
 		return allRows(len(keys))
 	}
 	for i := range e.parts {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -22,17 +23,18 @@ const (
 type Type uint8
 
 const (
-	Untyped  Type = iota // numbers by value, then everything else by bytes
-	TypeText             // bytes
-	TypeNum              // exact decimals
-	TypeDate             // instants
-	TypeIP               // IPv4 and IPv6 addresses
+	Untyped    Type = iota // numbers by value, then everything else by bytes
+	TypeText               // bytes
+	TypeNum                // exact decimals
+	TypeDate               // instants
+	TypeIP                 // IPv4 and IPv6 addresses
+	TypeRandom             // by a hash of the bytes
 )
 
-var typeNames = [...]string{Untyped: "", TypeText: "text", TypeNum: "num", TypeDate: "date", TypeIP: "ip"}
+var typeNames = [...]string{Untyped: "", TypeText: "text", TypeNum: "num", TypeDate: "date", TypeIP: "ip", TypeRandom: "random"}
 
 // Parses reports whether the type refuses the values that it cannot read.
-func (t Type) Parses() bool { return t != Untyped && t != TypeText }
+func (t Type) Parses() bool { return t != Untyped && t != TypeText && t != TypeRandom }
 
 // Spec is one part of a table's key: a column with its modifiers.
 type Spec struct {
@@ -47,6 +49,8 @@ type Spec struct {
 	Locale     string // canonical BCP 47 tag
 	Desc       bool
 	NullsFirst bool
+	Seeded     bool   `json:",omitempty"`
+	Seed       uint64 `json:",omitempty"` // of a TypeRandom
 }
 
 // ErrUnsupported is wrapped by the error about a locale or a date's format that is well-formed but would
@@ -62,7 +66,7 @@ func unsupported(format string, args ...any) error {
 	return unsupportedError{fmt.Errorf(format, args...)}
 }
 
-const modifierList = "text, num, float, base64, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, desc, nulls-first"
+const modifierList = "text, num, float, base64, date, date=FORMAT, ip, random, nocase, trim, natural, locale=TAG, desc, nulls-first"
 
 // Split cuts s at each sep that no backslash protects. The pieces keep their
 // backslashes, so that they can be split again; Unescape removes them.
@@ -168,7 +172,7 @@ func ParseModifiers(text string) (s Spec, err error) {
 			return Spec{}, failed
 		}
 	}
-	if s.foldsText() && s.Type.Parses() {
+	if s.foldsText() && s.Type.Parses() || s.Type == TypeRandom && (s.Natural || s.Locale != "") {
 		return Spec{}, fmt.Errorf("nocase, natural and locale order text, and cannot go with %s", typeNames[s.Type])
 	}
 	if s.Base64 && (s.NoCase || s.Natural || s.Locale != "") {
@@ -193,6 +197,8 @@ func (s *Spec) apply(modifier string) (err error) {
 		return s.setType(TypeDate)
 	case "ip":
 		return s.setType(TypeIP)
+	case "random":
+		return s.setType(TypeRandom)
 	case "nocase":
 		s.NoCase = true
 	case "trim":
@@ -211,6 +217,13 @@ func (s *Spec) apply(modifier string) (err error) {
 		if format, ok := strings.CutPrefix(modifier, "date="); ok {
 			s.DateFormat = Unescape(format)
 			return cmp.Or(s.setType(TypeDate), checkDateFormat(s.DateFormat))
+		}
+		if seed, ok := strings.CutPrefix(modifier, "random="); ok {
+			if s.Seed, err = strconv.ParseUint(seed, 10, 64); err != nil {
+				return errors.New("random= takes a whole number, 0 or more")
+			}
+			s.Seeded = true
+			return s.setType(TypeRandom)
 		}
 		tag, ok := strings.CutPrefix(modifier, "locale=")
 		if !ok {
@@ -263,7 +276,8 @@ func (s Spec) Modifiers() string {
 			words = append(words, word)
 		}
 	}
-	add(s.Type != Untyped && s.DateFormat == "" && !s.Floats && !s.Base64, typeNames[s.Type])
+	add(s.Type != Untyped && s.DateFormat == "" && !s.Floats && !s.Base64 && !s.Seeded, typeNames[s.Type])
+	add(s.Seeded, "random="+strconv.FormatUint(s.Seed, 10))
 	add(s.Floats, "float")
 	add(s.Base64, "base64")
 	add(s.NoCase, "nocase")

@@ -4,18 +4,21 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+
+	"github.com/xsort/xsort/internal/decimal"
 )
 
 // Floats and binary values of Parquet reach a key as text, and these give them the order of their types.
 
-// beyondNumbers returns a number that stands for an infinity or NaN, beyond any that arithmetic takes, or else nil.
-func beyondNumbers(value []byte) []byte {
-	for _, pair := range [...][2]string{
-		{"-inf", "-1e99999"}, {"-infinity", "-1e99999"}, {"inf", "1e99999"}, {"infinity", "1e99999"}, {"nan", "2e99999"},
-	} {
-		if bytes.EqualFold(bytes.TrimPrefix(value, []byte("+")), []byte(pair[0])) {
-			return []byte(pair[1])
-		}
+// beyondNumbers returns a number that stands for an infinity or, among floats, NaN, beyond any that arithmetic takes, or else nil.
+func beyondNumbers(value []byte, floats bool) []byte {
+	switch sign := decimal.InfinitySign(value); {
+	case sign < 0:
+		return []byte("-1e99999")
+	case sign > 0:
+		return []byte("1e99999")
+	case floats && bytes.EqualFold(bytes.TrimPrefix(value, []byte("+")), []byte("nan")):
+		return []byte("2e99999")
 	}
 	return nil
 }

@@ -239,7 +239,9 @@ func (j *Job) Enter(phase string, total int64) error {
 	if err := j.startSplit(); err != nil {
 		return err
 	}
-	return j.startStages()
+	err := j.startStages()
+	j.Env.Meter.Unread.Store(j.unread())
+	return err
 }
 
 func (j *Job) startStages() error {

@@ -74,7 +74,7 @@ func checkText(h *rawfile.Header) error {
 // checkHeaderLine holds the header line, after any `sep=` line, against the columns.
 func checkHeaderLine(schema text.Schema) error {
 	d, line := schema.Dialect, schema.Header
-	if head, err := text.ReadHead(line, true, d.Sep, text.Unquoted); err == nil {
+	if head, err := text.ReadHead(line, true, d, text.Unquoted); err == nil {
 		line = line[head.Start:]
 	}
 	if d.FirstRow(line, true) != len(line) || len(d.Body(line)) == len(line) {

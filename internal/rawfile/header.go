@@ -31,6 +31,8 @@ type Header struct {
 	Nulls       []string `msgpack:"nulls,omitempty"`
 	DecimalMark string   `msgpack:"decimal_mark,omitempty"`
 	Thousands   string   `msgpack:"thousands,omitempty"`
+	// Accounting says that numbers may have a currency, parentheses or a trailing minus.
+	Accounting bool `msgpack:"accounting,omitempty"`
 	// Order lists what the keys were made from. If it is not empty, the keys ascend as bytes, and
 	// rows with equal keys are in their input order.
 	Order []SortKey `msgpack:"order,omitempty"`
@@ -77,9 +79,14 @@ type Pair struct {
 
 // Text is the dialect of text rows.
 type Text struct {
-	// Format is "lines", "delimited", "jsonl" or "typed". Delimited text and JSON Lines are stored with their line ends.
+	// Format is "lines", "delimited", "escaped" (delimited, with an Escape), "jsonl" or "typed".
+	// Delimited text and JSON Lines are stored with their line ends.
 	Format    string `msgpack:"format"`
 	Separator string `msgpack:"separator,omitempty"`
+	// Blanks says that runs of spaces and tabs separate the fields. There is then no Separator.
+	Blanks bool `msgpack:"blanks,omitempty"`
+	// Escape is the character that takes its special meaning from the next.
+	Escape string `msgpack:"escape,omitempty"`
 	// Quoted says that fields may be quoted as in RFC 4180.
 	Quoted bool `msgpack:"quoted,omitempty"`
 	// Padded says that a space after a separator is no part of the value.

@@ -76,8 +76,8 @@ func ColumnNumber(name string) (n int, ok bool) {
 	return int(number), err == nil
 }
 
-// Find returns the index of a column. A name matches exactly or, failing that, once folded, and it wins over a number
-// from 1. The field of an object matches only exactly, and may be Unlisted.
+// Find returns the index of a column. A name matches exactly or, failing that, once folded, and if only one column has
+// it, it wins over a number from 1. The field of an object matches only exactly, and may be Unlisted.
 func (r *Resolver) Find(name string) (int, error) {
 	if r.naming == NoColumns {
 		return 0, fmt.Errorf("no column %s: the input is lines, which have none", Quote(name))
@@ -90,14 +90,16 @@ func (r *Resolver) Find(name string) (int, error) {
 		folded := FoldName(name)
 		first, second = r.matches(name, func(other string) bool { return FoldName(other) == folded })
 	}
-	if second != Unlisted {
-		return 0, fmt.Errorf("columns %d and %d are both called %s; give its number", first+1, second+1, Quote(name))
-	}
-	if first != Unlisted {
+	n, isNumber := ColumnNumber(name)
+	switch {
+	case first != Unlisted && second == Unlisted:
 		return first, nil
-	}
-	if n, isNumber := ColumnNumber(name); isNumber && n >= 1 && n <= len(r.columns) {
+	case isNumber && n >= 1 && n <= len(r.columns):
 		return n - 1, nil
+	case second != Unlisted && !isNumber:
+		return 0, fmt.Errorf("columns %d and %d are both called %s; give its number", first+1, second+1, Quote(name))
+	case second != Unlisted:
+		return 0, fmt.Errorf("columns %d and %d are both called %s; give its position, %[1]d or %[2]d", first+1, second+1, Quote(name))
 	}
 	return 0, r.unknown(name)
 }

@@ -81,7 +81,7 @@ func (o Options) Dialect(in text.Dialect) text.Dialect {
 	if in.Format == text.Typed {
 		return in
 	}
-	return o.writtenDialect(in)
+	return o.writtenDialect(in.ForResults())
 }
 
 func (o Options) writtenDialect(in text.Dialect) text.Dialect {
@@ -124,16 +124,19 @@ func fitsExtension(in, named text.Dialect) bool {
 	case named.Quoted:
 		return in.Quoted
 	}
-	return in.Sep == named.Sep
+	return in.Separator() == named.Separator() && !in.Blanks
 }
 
 // projection returns what must be made of rows of the given dialect, but for the choice of columns, and whether
 // they need more than to be copied.
 func (o Options) projection(from text.Dialect) (p text.Projection, needed bool) {
-	p = text.Projection{To: o.writtenDialect(from), Msgpack: o.format() == format.Msgpack, Strict: o.To == format.CSV, SureOfMark: o.SureOfMark}
+	p = text.Projection{To: o.writtenDialect(from.ForResults()), Msgpack: o.format() == format.Msgpack, Strict: o.To == format.CSV, SureOfMark: o.SureOfMark}
 	if o.Parquet() {
 		p.To = text.TypedRows()
 		return p, from != p.To || !o.Columns.All()
+	}
+	if o.Columns.All() && o.writtenDialect(from) == from {
+		p.To = from
 	}
 	if o.format() == format.Table { // which only takes cells, in a dialect that can hold any
 		p.To = text.CSV()
@@ -145,5 +148,5 @@ func (o Options) projection(from text.Dialect) (p text.Projection, needed bool) 
 }
 
 func writtenAlike(a, b text.Dialect) bool {
-	return a.Format == b.Format && a.Sep == b.Sep && a.Quoted == b.Quoted && a.Padded == b.Padded && a.End() == b.End()
+	return a.Format == b.Format && a.FieldsAlike(b) && a.Padded == b.Padded && a.End() == b.End()
 }

@@ -53,8 +53,8 @@ func (c *rowConverter) checkWidth(line []byte) error {
 		return nil
 	}
 	c.fields = c.from.schema.Dialect.RawFields(c.fields[:0], line)
-	if len(c.fields) > len(c.from.columns) {
-		return errors.New("it has more fields than its header, whose columns are in another order; put them in the same order")
+	if len(c.fields) > len(c.from.schema.Columns) {
+		return errors.New("it has more fields than its header, whose columns differ from those of the result; cut the extra fields off with rawcat --select")
 	}
 	return nil
 }

@@ -220,6 +220,11 @@ func (d *batchDecoder) derive(from int) (to int) {
 			to, d.fault = from+good, s.columnError(slot, err)
 		}
 	}
+	for _, column := range s.currencies {
+		if good, err := column.check(d.rows.Cols[column.slot][from:to], d.keys.format, d.wait); err != nil {
+			to, d.fault = from+good, s.columnError(column.slot, err)
+		}
+	}
 	if d.convertsLast() {
 		if good, err := d.converter.convert(d.rows.Rows, from, to); err != nil {
 			to, d.fault = good, err

@@ -20,6 +20,7 @@ import (
 // A tally is what all chunks have found.
 type tally struct {
 	meter  *job.Meter
+	lookup bool
 	fields fieldTally
 	// Why some rows were not read.
 	stopped, partial bool
@@ -29,7 +30,11 @@ type tally struct {
 }
 
 func (t *tally) add(c Counts) {
-	t.meter.RowsIn.Add(c.Rows)
+	if t.lookup {
+		t.meter.LookupRows.Add(c.Rows)
+	} else {
+		t.meter.RowsIn.Add(c.Rows)
+	}
 	t.meter.RowsSkipped.Add(c.Skipped + c.Comments + c.Headers)
 	t.meter.RowsFiltered.Add(c.Filtered)
 	t.meter.RowsRejected.Add(c.Rejected)
@@ -92,9 +97,17 @@ type fieldTally struct {
 	names []string // of the first row, for a message
 }
 
-func (t *fieldTally) expect(slots int) {
-	t.seen = make([]bool, slots)
-	t.lacking.Store(slots > 0)
+// expect takes a field that is declared for seen, since the user has vouched for its name.
+func (t *fieldTally) expect(slots []slot, declared []row.Column) {
+	typed := map[string]bool{}
+	for _, column := range declared {
+		typed[column.Name] = typed[column.Name] || column.Type != ""
+	}
+	t.seen = make([]bool, len(slots))
+	for i, slot := range slots {
+		t.seen[i] = typed[slot.name]
+	}
+	t.lacking.Store(slices.Contains(t.seen, false))
 }
 
 // see notes the fields that a decoder has met. Rows that it had no need to look into were checked when their keys were made.
@@ -135,15 +148,16 @@ func (in *Input) checkFields() error {
 		}
 	}
 	slot := slices.Index(fields.seen, false)
-	return in.selection.adviseQuotes(slot, fields.missing(in.selection.slots[slot].name, in.table.lead.where()))
+	return in.selection.adviseQuotes(slot, fields.missing(in.selection.slots[slot].name, in.table.lead.where(), in.settings.flag("types")))
 }
 
 // missing returns the error for a field that no row has.
-func (t *fieldTally) missing(name string, where Where) error {
+func (t *fieldTally) missing(name string, where Where, typesFlag string) error {
 	if len(t.names) == 0 {
-		return where.Errorf("no row has the field %s; check its name", row.Quote(name))
+		return where.Errorf("no row has the field %s; check its name, or declare it in %s if it may be absent", row.Quote(name), typesFlag)
 	}
-	return where.Errorf("no row has the field %s; %sone row has %s", row.Quote(name), row.DidYouMean(name, t.names), row.ListNames(t.names))
+	return where.Errorf("no row has the field %s; %sone row has %s; if it may be absent, declare it in %s",
+		row.Quote(name), row.DidYouMean(name, t.names), row.ListNames(t.names), typesFlag)
 }
 
 // searchFields reads all of an input, in buffers that are idle by now, until every field has been seen. It passes over

@@ -73,8 +73,6 @@ func (o *opener) openText(r *inputReader, bytes format.Bytes, unpacked bool) err
 	}
 	if head.Replaced != nil {
 		l.matcher = lazyMatcher(l.schema.Dialect, func() []string { return head.Replaced })
-	} else if l.converted {
-		l.matcher = lazyMatcher(l.schema.Dialect, l.schema.Names)
 	}
 	return nil
 }
@@ -186,6 +184,9 @@ func (o *opener) newScanner(l *layout, slots []slot, grow func(int) ([]byte, err
 	options.Width, options.Ragged, options.Grow = len(t.schema.Columns), t.schema.Ragged, grow
 	if l.schema.Dialect.Format == text.Typed {
 		options.Types, _ = typed.OfAll(l.schema.Columns) // they were checked with their header
+	}
+	if l.columns != nil {
+		options.Width = len(l.schema.Columns)
 	}
 	for _, s := range slots {
 		if l.schema.Dialect.Format == text.JSONLines {

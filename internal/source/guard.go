@@ -243,6 +243,9 @@ func (g *orderGuard) judgeColumn(i int, census *guard.Census) error {
 	if g.wholeRow {
 		return where.Errorf("%w (with no --by, a modifier goes in --types COLUMN:MODIFIER)", g.selection.columnError(column.slot, refusal))
 	}
+	if column.use == guard.TakesLeast {
+		return where.Errorf("%w (a modifier goes last, as in max:day:date or argmax:day:price:date)", g.selection.columnError(column.slot, refusal))
+	}
 	return where.Wrap(g.selection.columnError(column.slot, refusal))
 }
 

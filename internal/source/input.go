@@ -74,7 +74,7 @@ func Open(env *job.Env, names []string, options Options) (*Input, error) {
 		return nil, err
 	}
 	settings.setPathColumns(pathColumns(files))
-	in := &Input{env: env, settings: settings, memory: newReadMemory(env, options.Workers), tally: &tally{meter: env.Meter}}
+	in := &Input{env: env, settings: settings, memory: newReadMemory(env, options.Workers), tally: &tally{meter: env.Meter, lookup: options.Lookup}}
 	if in.inputs, err = newInputList(files, in.memory); err != nil {
 		return nil, err
 	}

@@ -216,7 +216,8 @@ func (o *opener) probe(i *input, opensPipes, several bool) error {
 	}
 	switch {
 	case i.packing.Compressed():
-		return stream.CheckWindow(o.env, i.packing, i.window)
+		i.window, err = stream.FitWindow(o.env, i.packing, i.window)
+		return err
 	case i.packing == stream.Parquet:
 		return o.probeParquet(i, s)
 	case s.IsPipe():

@@ -68,7 +68,8 @@ func (t *table) meansTheSame(h *rawfile.Header) bool {
 	}
 	then, err := text.SchemaOf(*h)
 	now := t.schema
-	if err != nil || then.Numbers.Thousands != now.Numbers.Thousands || !slices.Equal(then.Nulls, now.Nulls) {
+	if err != nil || then.Numbers.Thousands != now.Numbers.Thousands || then.Numbers.Accounting != now.Numbers.Accounting ||
+		!slices.Equal(then.Nulls, now.Nulls) {
 		return false
 	}
 	// A file of semicolons that records no mark had no number in its keys.

@@ -40,7 +40,7 @@ func (in *Input) measure() (f footprint) {
 	reader += s.batchMemory(f.batchRows)
 	f.longRows = s.longCopies()
 	if in.table.mayConvert(in.inputs) {
-		reader += text.BatchBytes
+		reader += text.BatchBytes + in.table.mostPadding(f.batchRows)
 		f.longRows++
 	}
 	if in.rejects.diverts() {
@@ -91,11 +91,23 @@ func (t *table) mayConvert(inputs inputList) bool {
 	if t.schema.Dialect.Format != text.Delimited || len(inputs) == 1 {
 		return false
 	}
+	if t.settings.Union {
+		return true
+	}
 	header, leadFormat := unique.Make(string(t.schema.Header)), t.settings.formatOf(t.lead.name)
 	return slices.ContainsFunc(inputs, func(i *input) bool {
 		sameText := len(t.schema.Header) > 0 && i.firstLine == header && t.settings.Skip == 0 && t.settings.formatOf(i.name) == leadFormat
 		return i != t.lead && !i.opaque() && !sameText && (i.header == nil || i.header != t.lead.header)
 	})
+}
+
+// mostPadding returns how much a batch may grow by the separators of the columns that its input lacks.
+func (t *table) mostPadding(batchRows int) int {
+	if !t.settings.Union {
+		return 0
+	}
+	const regrowth = 3 // the text so far stays alive when its buffer grows
+	return regrowth * batchRows * len(t.schema.Columns) * (len(", ") + len(t.schema.Dialect.SepTail))
 }
 
 // IdleNeed declares what the input holds in a phase before the one that reads it.

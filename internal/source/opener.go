@@ -164,6 +164,11 @@ func (o *opener) describeTable(inputs inputList) (*readBuffers, error) {
 	if t.fromPath, err = o.lackedColumns(schema, inputs); err != nil {
 		return nil, err
 	}
+	if o.settings.Union {
+		if schema, err = o.unite(schema, inputs); err != nil {
+			return nil, err
+		}
+	}
 	if err := t.describe(schema, inputs); err != nil {
 		return nil, t.lead.where().Wrap(err)
 	}

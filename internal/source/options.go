@@ -36,7 +36,9 @@ type Options struct {
 	// These hold flags as the user typed them. Open checks them.
 
 	Format         format.Format
-	Sep            string // -t: one byte, `\t` or `\0`
+	Sep            string // -t, in which `\t` and `\0` stand for a tab and a NUL
+	Whitespace     bool   `json:",omitempty"` // -W
+	Escape         string `json:",omitempty"`
 	Zero           bool   // -z
 	Header         HeaderRule
 	Names          string       // --names: A,B,C
@@ -47,6 +49,7 @@ type Options struct {
 	RepeatedHeader text.RepeatRule
 	Encoding       string
 	Ragged         bool
+	Union          bool `json:",omitempty"`
 	KeepEmpty      bool
 	Reject         string
 	MaxRejects     *int64   // nil: no limit
@@ -54,6 +57,7 @@ type Options struct {
 	Types          []string // each COLUMN:TYPE[,COLUMN:TYPE]...
 	DecimalMark    byte     // ',' or '.'; 0 leaves it to the input
 	Thousands      string
+	Accounting     bool `json:",omitempty"`
 	Shard          Fraction
 	ByteRange      ByteRange
 	Part           Fraction
@@ -84,6 +88,8 @@ type Options struct {
 	Ledger *coverage.Ledger `json:"-"`
 	// SideBySide says that the inputs will be read at the same time, as in a merge, so that every pipe may be opened at once.
 	SideBySide bool
+	// Lookup has the rows counted apart from those of the job's main input.
+	Lookup bool `json:"-"`
 	// FlagPrefix goes before the flags that messages name, as in --lookup-skip.
 	FlagPrefix string
 }

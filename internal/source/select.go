@@ -62,6 +62,7 @@ func resolveRequest(in *Input, r Request) (_ *selection, markSlots []int, err er
 			s.nullSlots = append(s.nullSlots, i)
 		}
 	}
+	s.watchCurrencies(slots[len(r.Values):], ordered)
 	return s.selection, s.markSlots(slots[len(r.Values):], ordered), nil
 }
 
@@ -236,13 +237,8 @@ func (s *selector) resolveChecks() {
 	}
 }
 
-// markSlots returns the slots that the decimal mark is settled from: those that may hold numbers, between semicolons.
-func (s *selector) markSlots(numeric []int, ordered keyList) []int {
-	d, mark, lead := s.view.schema.Dialect, s.view.schema.Numbers.Mark, s.in.table.lead
-	s.strictMark = d.Format == text.Delimited && d.Sep == ';' && s.in.settings.numbers.Mark == 0
-	if !s.strictMark || mark != 0 && (mark != ',' || lead.opaque()) {
-		return nil
-	}
+// numericSlots returns the decoded slots that may be read as numbers: the given ones, and those of keys, checks and steps.
+func (s *selector) numericSlots(numeric []int, ordered keyList) []int {
 	numeric = slices.Clone(numeric)
 	for i, check := range s.typeChecks {
 		if check.typ.JSONKind() == key.Number {
@@ -256,9 +252,17 @@ func (s *selector) markSlots(numeric []int, ordered keyList) []int {
 			}
 		}
 	}
-	numeric = s.decodedNumerics(numeric)
-	slices.Sort(numeric)
-	numeric = slices.Compact(numeric)
+	return slices.Compact(slices.Sorted(slices.Values(s.decodedNumerics(numeric))))
+}
+
+// markSlots returns the slots that the decimal mark is settled from: those that may hold numbers, between semicolons.
+func (s *selector) markSlots(numeric []int, ordered keyList) []int {
+	d, mark, lead := s.view.schema.Dialect, s.view.schema.Numbers.Mark, s.in.table.lead
+	s.strictMark = d.Format == text.Delimited && d.Sep == ';' && s.in.settings.numbers.Mark == 0
+	if !s.strictMark || mark != 0 && (mark != ',' || lead.opaque()) {
+		return nil
+	}
+	numeric = s.numericSlots(numeric, ordered)
 	if mark == 0 {
 		return numeric
 	}

@@ -33,6 +33,7 @@ type selection struct {
 	typeSlots  []int // of each
 	check      Order
 	guard      *orderGuard
+	currencies []*currencyColumn
 	strictMark bool // a number with the other mark is an error even where text is allowed
 
 	ownBuffers bool
@@ -102,7 +103,8 @@ func (s *selection) needsColumns(firstKeyIsStored bool) bool {
 	if plan := s.view.plan; plan != nil && (len(plan.Inputs) > 0 || s.view.schema.Dialect.Format == text.JSONLines) {
 		return true
 	}
-	return len(s.values)+len(s.numbers)+len(s.checks.slots)+len(s.typeSlots) > 0 || slices.ContainsFunc(made, func(list keyList) bool { return len(list.slots) > 0 })
+	return len(s.values)+len(s.numbers)+len(s.checks.slots)+len(s.typeSlots)+len(s.currencies) > 0 ||
+		slices.ContainsFunc(made, func(list keyList) bool { return len(list.slots) > 0 })
 }
 
 // takesStoredKeys reports whether the keys in a raw segment are Batch.Keys[0].

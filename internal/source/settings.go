@@ -21,7 +21,7 @@ import (
 // settings are the options, checked and parsed.
 type settings struct {
 	Options
-	sep      byte
+	syntax   text.Dialect      // its separator, escape and Blanks
 	encoding encoding.Encoding // nil: bytes pass unchanged
 	numbers  decimal.Format
 	nulls    []string     // for every column
@@ -40,7 +40,7 @@ type settings struct {
 
 func parseOptions(o Options) (*settings, error) {
 	s := &settings{Options: o}
-	for _, step := range []func() error{s.parseValues, s.parseDeclarations, s.parseSteps, s.checkCombination, s.checkFormatFlags} {
+	for _, step := range []func() error{s.parseValues, s.parseSyntax, s.parseDeclarations, s.parseSteps, s.checkCombination, s.checkFormatFlags} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -55,7 +55,7 @@ func (s *settings) parseValues() (err error) {
 	if s.encoding, err = textreader.ParseEncoding(s.Encoding); err != nil {
 		return err
 	}
-	s.numbers.Mark = s.DecimalMark
+	s.numbers.Mark, s.numbers.Accounting = s.DecimalMark, s.Accounting
 	if s.Thousands != "" {
 		if s.numbers.Thousands, err = decimal.ParseThousands(s.Thousands); err != nil {
 			return err
@@ -131,14 +131,28 @@ func (s *settings) checkFormatFlags() error {
 	case s.LineOrder && tabular:
 		return errLineOrder
 	}
-	sep := strings.NewReplacer(`\t`, "\t", `\0`, "\x00").Replace(s.Sep)
-	if len(sep) > 1 {
-		return fmt.Errorf(`the separator %s is not one byte; give -t one, or \t for a tab`, row.Quote(s.Sep))
-	}
-	if sep != "" {
-		s.sep = sep[0]
-	}
 	return nil
+}
+
+func (s *settings) parseSyntax() error {
+	const longestSep = 32 // bounds what a rewritten row can grow by
+	sep := strings.NewReplacer(`\t`, "\t", `\0`, "\x00").Replace(s.Sep)
+	switch {
+	case s.Whitespace && sep != "":
+		return fmt.Errorf("%s and %s each say what separates the fields; give one of them", s.flag("whitespace"), s.flag("separator"))
+	case len(sep) > longestSep:
+		return fmt.Errorf("the separator %s is longer than %d bytes; give a shorter one", row.Quote(s.Sep), longestSep)
+	case len(s.Escape) > 1 && s.Escape != `\\`:
+		return fmt.Errorf(`%s takes one character, as in '\'`, s.flag("escape"))
+	case s.Whitespace:
+		s.syntax.Sep, s.syntax.Blanks = '\t', true
+	case sep != "":
+		s.syntax.SetSeparator(sep)
+	}
+	if s.Escape != "" {
+		s.syntax.Escape = s.Escape[0]
+	}
+	return s.syntax.CheckSyntax()
 }
 
 var errLineOrder = errors.New("the ordering options of GNU sort are for lines; order a table with --by and a modifier, as in --by COLUMN:num")
@@ -162,7 +176,9 @@ func (s *settings) formatOf(name string) format.Format {
 func isTabular(f format.Format) bool { return f == format.CSV || f == format.TSV || f == format.JSONL }
 
 func (s *settings) hasTableOptions() bool {
-	return len(s.named) > 0 && !s.mayBeLines || s.namesPathColumn || s.auto || len(s.names) > 0 || s.Header == WithHeader || s.Quoting != text.QuotedUnlessTab || s.RepeatedHeader != text.RefuseRepeats
+	return len(s.named) > 0 && !s.mayBeLines || s.namesPathColumn || s.auto || len(s.names) > 0 || s.Header == WithHeader ||
+		s.Quoting != text.QuotedUnlessTab || s.RepeatedHeader != text.RefuseRepeats ||
+		s.syntax.Rare() || s.Union
 }
 
 // isTable reports whether an input is a table by its raw header or its name.
@@ -191,11 +207,12 @@ func (s *settings) sniffsUnderLines(name string) bool {
 func (s *settings) textOptions(env *job.Env, severalInputs, anyTable bool) *textreader.Options {
 	const namesShare = 3 // of the budget, which the names of the columns may take
 	return &textreader.Options{
-		Sep: s.sep, HasSep: s.Sep != "", Zero: s.Zero, Header: s.Header, Names: s.names, Quoting: s.Quoting,
+		Syntax: s.syntax, HasSep: s.Sep != "", Zero: s.Zero, Header: s.Header, Names: s.names, Quoting: s.Quoting,
 		Skip: s.Skip, SkipFooter: s.SkipFooter, Comment: s.Comment, Repeats: s.RepeatedHeader, Encoding: s.encoding,
 		Ragged: s.Ragged, KeepEmpty: s.KeepEmpty, Rejects: s.Reject != "", DecimalComma: s.DecimalMark == ',',
 		Columns: s.named, HasExpressions: len(s.steps) > 0, LinesCheck: s.LinesCheck, AllValues: s.AllValues, ListFields: s.ListFields,
 		ExpectsTable: (anyTable || len(s.steps) > 0) && !s.mayBeLines || s.hasTableOptions() || s.Header != HeaderIfNamed, SeveralInputs: severalInputs,
+		Union:       s.Union && severalInputs,
 		MostColumns: int(env.Memory.Budget() / namesShare / columnMemory), FlagPrefix: s.FlagPrefix, Notice: env.Notice,
 	}
 }

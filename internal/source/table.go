@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -76,6 +77,7 @@ func (t *table) describe(schema text.Schema, inputs inputList) error {
 	}
 	schema.Numbers.Mark = cmp.Or(s.numbers.Mark, schema.Numbers.Mark)
 	schema.Numbers.Thousands = cmp.Or(s.numbers.Thousands, schema.Numbers.Thousands)
+	schema.Numbers.Accounting = schema.Numbers.Accounting || s.numbers.Accounting
 	schema.Order, schema.Unique, schema.Dialect.Comment = nil, false, ""
 	schema.Columns = t.withMembers(schema)
 	if len(s.declared) > 0 {
@@ -164,11 +166,17 @@ func (t *table) fit(l *layout) (err error) {
 		if err := t.fitTyped(l); err != nil {
 			return err
 		}
+		if !l.parquet && slices.Contains(l.columns, row.Unlisted) {
+			return errors.New("it is a raw file of typed rows that lacks some columns; save it as Parquet with rawcat -o FILE.parquet, and give that")
+		}
 	case from.Format == text.Delimited:
 		if l.columns, err = t.matchColumns(l.schema); err != nil {
 			return err
 		}
-		l.converted = l.columns != nil || from.Sep != to.Sep || from.Quoted != to.Quoted || from.Padded != to.Padded
+		l.converted = l.columns != nil || !from.FieldsAlike(to) || from.Padded != to.Padded
+		if l.converted && l.matcher == nil && l.schema.Header != nil {
+			l.matcher = lazyMatcher(from, l.schema.Names)
+		}
 		if !l.converted && l.header == nil && l.schema.Header != nil { // readers keep the layouts of several inputs at once
 			l.schema.Columns, l.schema.Header = t.schema.Columns, t.schema.Header
 		}
@@ -196,21 +204,18 @@ func (t *table) matchColumns(other text.Schema) ([]int, error) {
 		return nil, nil
 	}
 	ours, theirs := t.schema.Names(), other.Names()
-	places, taken := slices.Repeat([]int{-1}, len(ours)), make([]bool, len(theirs))
-	for _, spell := range []func(string) string{func(name string) string { return name }, row.FoldName} {
-		free := map[string][]int{}
-		for i, name := range theirs {
-			if !taken[i] {
-				free[spell(name)] = append(free[spell(name)], i)
+	places, taken := pairNames(ours, theirs, true)
+	remedy := t.settings.flag("union") + " takes the columns of all inputs, with nulls where one lacks them"
+	if t.settings.Union && !slices.Contains(taken, false) && slices.Contains(places, -1) {
+		for i := range places {
+			if places[i] == row.Unlisted && other.Dialect.Format == text.Delimited {
+				places[i] = len(theirs) // a field past the end of a row is null
 			}
 		}
-		for i, name := range ours {
-			if left := free[spell(name)]; places[i] < 0 && len(left) > 0 {
-				places[i], taken[left[0]], free[spell(name)] = left[0], true, left[1:]
-			}
-		}
+		return places, nil
+	} else if t.settings.Union {
+		remedy = "the input has other columns further on than at its start; give its parts as separate inputs"
 	}
-	const remedy = "give inputs with the same columns, which rawcat --select can pick"
 	if i := slices.Index(places, -1); i >= 0 {
 		return nil, fmt.Errorf("it lacks the column %s of %s, and has %s; %s", row.Quote(ours[i]), t.lead.where(), row.ListNames(theirs), remedy)
 	}

@@ -50,7 +50,7 @@ func (s *settings) parseDeclaration(given string) (row.Column, error) {
 		return t.Column(key.Unescape(column)), nil
 	}
 	spec, err := key.ParseSpec(given)
-	if err == nil && (!spec.Typed() || spec.Desc || spec.NullsFirst) {
+	if err == nil && (!spec.Typed() || spec.Desc || spec.NullsFirst || spec.Type == key.TypeRandom) {
 		err = fmt.Errorf("%s needs a type and no direction, as in qty:num, day:date or zip:text", row.Quote(spec.String()))
 	}
 	return row.Column{Name: spec.Column, Type: spec.Modifiers()}, err

@@ -6,6 +6,7 @@ package data
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -39,12 +40,14 @@ type Column struct {
 
 // Input defines a generated file. The extension of Name gives its format and compression.
 type Input struct {
-	Name    string
-	Rows    int      // at scale 1
-	Fixed   bool     // Rows does not follow the scale
-	Columns []Column // a file of lines has one
-	Window  int      // of zstd, where it matters
-	Row     func(g *Gen)
+	Name      string
+	Rows      int      // at scale 1
+	Fixed     bool     // Rows does not follow the scale
+	Columns   []Column // a file of lines has one
+	Window    int      // of zstd, where it matters
+	Row       func(g *Gen)
+	Separator string // where it is not that of the format
+	Escaped   bool   // backslashes protect its quotes
 }
 
 // Format is the extension that lies under any compression: "csv", "tsv", "jsonl" or "txt".
@@ -140,7 +143,7 @@ func (s Store) write(w io.Writer, in *Input) error {
 		for i, c := range in.Columns {
 			names[i] = c.Name
 		}
-		fmt.Fprintln(out, strings.Join(names, sep))
+		fmt.Fprintln(out, strings.Join(names, cmp.Or(in.Separator, sep)))
 	}
 	g := newGen(s.Seed, in.Name, in.Rows, s.Scale)
 	if !in.Fixed {

@@ -55,6 +55,12 @@ func duckPipeline(j Job, s Settings, sql string, keepOrder bool) proc.Pipeline {
 	for i, in := range j.Inputs() {
 		read := "read_json('%s', format='newline_delimited', auto_detect=false, columns={%s})"
 		if dialect, ok := dialects[data.Format(in.Name)]; ok {
+			if in.Separator != "" {
+				dialect = strings.NewReplacer("','", sqlString(in.Separator), `'\t'`, sqlString(in.Separator)).Replace(dialect)
+			}
+			if in.Escaped {
+				dialect = strings.Replace(dialect, `escape='"'`, `escape='\'`, 1)
+			}
 			read = "read_csv('%s', " + dialect + ", auto_detect=false, buffer_size=4000000, columns={%s})"
 		}
 		script += fmt.Sprintf("CREATE VIEW %s AS FROM "+read+";\n", tableNames[i], in.Name, types.columns(in, "'%s': '%s'"))

@@ -90,7 +90,7 @@ func (l *Layout) Accepts(own, file *rawfile.Header) (*Reading, error) {
 	case !containsAll(layout.Operations(), own.Operations) || len(layout.Operations()) != len(file.Operations):
 		return nil, fmt.Errorf("it holds the states of %.400q, not of %.400q; give some or all of those operations, and the same --types",
 			strings.Join(file.Operations, ","), strings.Join(own.Operations, ","))
-	case ours.Numbers.Thousands != numbers.Thousands,
+	case ours.Numbers.Thousands != numbers.Thousands, ours.Numbers.Accounting != numbers.Accounting,
 		ours.Numbers.DecimalMark() != numbers.DecimalMark() && (numbers.Mark != 0 || theirs.schema.Dialect.Sep != ';'):
 		return nil, fmt.Errorf("its numbers have the decimal mark %q or another thousands separator; give the --decimal-comma, "+
 			"--decimal-point and --thousands that hold for it", numbers.DecimalMark())

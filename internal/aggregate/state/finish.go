@@ -201,6 +201,12 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 		return f.appendValue(row, column, r.text, key.Text)
 	case picked:
 		value, kind := s.picker(r.parts[0]).result(group)
+		if r.extreme && f.format.Accounting && kind != key.Number && f.format.IsNumber(value) {
+			if n, err := f.format.Parse(value); err == nil && n.State == decimal.Small && n.Scale <= decimal.SmallDigits {
+				start := f.writer.Open(row, column)
+				return f.endNumber(f.format.Append(start, n.Coef, int(n.Scale)), column, len(start))
+			}
+		}
 		return f.appendValue(row, column, value, kind)
 	case answered:
 		return f.appendAnswer(row, column, r)

@@ -108,6 +108,7 @@ type result struct {
 	text      []byte    // of a constant
 	answer    int       // its place among the answers of its value set
 	statistic statistic // of a computed one
+	extreme   bool      // it is the least or greatest of what may be numbers
 }
 
 // A form says how a Finisher gets a result.
@@ -147,7 +148,12 @@ func planRange(l *Layout, op Op) result {
 }
 
 func planPick(l *Layout, op Op) result {
-	return result{form: picked, parts: []*part{l.pick(op.Func, op.Columns...)}}
+	return result{form: picked, parts: []*part{l.pick(op.Func, op.Columns...)}, extreme: op.isNumericExtreme()}
+}
+
+func (op Op) isNumericExtreme() bool {
+	spec := op.Columns[0]
+	return (op.Func == "min" || op.Func == "max") && (!spec.Typed() || spec.Type == key.TypeNum)
 }
 
 func planPercentile(name string) plan {

@@ -128,6 +128,9 @@ func (f function) parseColumns(text string) ([]key.Spec, error) {
 		if a == "" || b == "" {
 			return nil, fmt.Errorf("write it as %s", f.usage())
 		}
+		if misplaced, err := key.ParseModifiers(b); hasModifiers && err == nil && misplaced.Modifiers() != "" && !isModifierList(modifiers) {
+			return nil, fmt.Errorf("the modifiers of %s go last; write %s:%s:%s:%s", a, f.name, a, modifiers, b)
+		}
 		second, text = []key.Spec{{Column: key.Unescape(b)}}, a
 		if hasModifiers {
 			text += ":" + modifiers
@@ -144,6 +147,11 @@ func (f function) parseColumns(text string) ([]key.Spec, error) {
 		return nil, fmt.Errorf("%s takes no modifier", f.name)
 	}
 	return append([]key.Spec{spec}, second...), err
+}
+
+func isModifierList(text string) bool {
+	_, err := key.ParseModifiers(text)
+	return err == nil || errors.Is(err, key.ErrUnsupported)
 }
 
 // String returns the canonical spelling, without the name.

@@ -80,7 +80,7 @@ type parser struct {
 
 // rank returns value as a number, which is Null if it is text.
 func (p *parser) rank(value []byte, kind key.Kind) decimal.Number {
-	if len(value) == 0 || value[0] > '9' {
+	if len(value) == 0 || value[0] > '9' && !p.format.Accounting {
 		return decimal.Number{}
 	}
 	format := p.format
@@ -104,7 +104,7 @@ func (p *parser) rank(value []byte, kind key.Kind) decimal.Number {
 
 // looksLikeDateOrTime reports whether a value starts like 2024- or 12:30, and so is no number.
 func looksLikeDateOrTime(value []byte, format decimal.Format) bool {
-	if len(value) <= 4 {
+	if len(value) <= 4 || format.Accounting {
 		return false
 	}
 	signOfExponent := value[3]|0x20 == 'e' || value[3] <= ' '

@@ -40,7 +40,7 @@ func (d Dialect) AppendValues(dst [][]byte, scratch, row []byte) [][]byte {
 	first := len(dst)
 	dst = d.RawFields(dst, row)
 	for i, raw := range dst[first:] {
-		if len(raw) == 0 || raw[0] == '"' {
+		if len(raw) == 0 || raw[0] == '"' || d.Escape != 0 {
 			dst[first+i], scratch = d.value(raw, scratch)
 		}
 	}

@@ -17,6 +17,7 @@ type Cutter struct {
 
 	seen, lines int
 	state       quoteState
+	rare        rareCut
 }
 
 type quoteState uint8
@@ -40,6 +41,8 @@ func (c *Cutter) Cut(buf []byte, atEOF bool) (n, lines int) {
 		if !d.Terminated(buf) {
 			lines++
 		}
+	case d.hidesLineEnds():
+		n = c.lastRareRowEnd(buf)
 	case d.Comment != "" && d.Quoted:
 		n = c.lastRowEndAmongComments(buf)
 	case quotes || c.state != outside:
@@ -191,8 +194,9 @@ func (d Dialect) FirstRow(buf []byte, atEOF bool) int {
 		}
 		end = len(buf)
 	case d.Format == Delimited && !d.IsComment(buf):
-		for end, _ = d.field(buf, 0); end < len(buf) && buf[end] == d.Sep; {
-			end, _ = d.field(buf, d.afterSep(buf, end))
+		for more, at := true, d.firstField(buf); more; end = at {
+			end, _ = d.field(buf, at)
+			at, more = d.nextField(buf, end)
 		}
 	default:
 		end = fieldEnd(buf, 0, '\n')
@@ -252,6 +256,9 @@ func trimLast(b []byte, c byte) []byte {
 
 // Blank reports whether a row has nothing but spaces and separators before its line end.
 func (d Dialect) Blank(row []byte) bool {
+	if d.SepTail != "" {
+		return d.rareBlank(row)
+	}
 	sep := d.Sep
 	if d.Format != Delimited {
 		sep = '\t'

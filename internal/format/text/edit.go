@@ -16,6 +16,7 @@ func (s Schema) WithColumns(columns []Column) (_ Schema, err error) {
 	if s.Dialect.Format == Lines {
 		to.Dialect, to.Preamble = CSV(), nil
 	}
+	to.Dialect = to.Dialect.ForResults()
 	writer := NewRowWriter(to)
 	if to.Header, err = writer.Header(); err != nil || s.Dialect.Format != Delimited {
 		return to, err
@@ -24,12 +25,15 @@ func (s Schema) WithColumns(columns []Column) (_ Schema, err error) {
 		to.Header = nil
 		return to, nil
 	}
+	if s.Dialect.Blanks {
+		return to, nil
+	}
 	body := s.Dialect.Body(s.Header)
 	to.Header = slices.Clone(body)
 	for column := len(s.Columns); column < len(columns); column++ {
 		name := []byte(columns[column].Name)
 		if s.Dialect.Quoted && bytes.ContainsAny(name, separators) { // it could be taken for the separator
-			to.Header = appendQuoted(writer.Open(to.Header, column), name)
+			to.Header = s.Dialect.appendInQuotes(writer.Open(to.Header, column), name)
 		} else {
 			to.Header, _ = writer.Field(to.Header, column, name, key.Text) // Header has checked it
 		}
@@ -93,6 +97,9 @@ func (e *Editor) TightBound(row []byte, values [][]byte) int {
 	}
 	for _, value := range values {
 		bound += len(value) + bytes.Count(value, []byte{'"'})
+		if e.from.Escape != 0 {
+			bound += len(value)
+		}
 		for i := 0; e.members != nil && i < len(value); i++ {
 			if value[i] < ' ' || value[i] == '\\' {
 				bound += mostGrowth - 1
@@ -104,12 +111,12 @@ func (e *Editor) TightBound(row []byte, values [][]byte) int {
 
 // frame returns the most that punctuation and names add to a row.
 func (e *Editor) frame() int {
-	frame := fieldOverhead * (len(e.columns) + 1)
+	frame := (fieldOverhead + len(e.from.SepTail)) * (len(e.columns) + 1)
 	if e.from.Format == Typed {
 		frame += typed.FieldGrowth * len(e.columns)
 	}
 	if e.ragged {
-		frame += len(", ") * e.width
+		frame += (len(", ") + len(e.from.SepTail)) * e.width
 	}
 	if e.members != nil {
 		frame += e.members.namesSize
@@ -128,6 +135,8 @@ func (e *Editor) Append(dst, row []byte, values [][]byte, kinds []key.Kind) ([]b
 		edited, err = e.appendTypedFields(dst, row, values)
 	case e.from.Format == Lines:
 		edited, err = e.appendLine(dst, row, values)
+	case e.from.Blanks:
+		edited, err = e.appendWithTabs(dst, row, values)
 	default:
 		edited, err = e.appendFields(dst, row, values)
 	}
@@ -144,6 +153,28 @@ func (e *Editor) appendLine(dst, line []byte, values [][]byte) (_ []byte, err er
 	}
 	for i := 0; i < len(values) && err == nil; i++ {
 		dst, err = e.writer.Field(dst, e.columns[i], values[i], key.Text)
+	}
+	return e.writer.End(dst, start), err
+}
+
+// appendWithTabs is appendFields for a row between runs of blanks.
+func (e *Editor) appendWithTabs(dst, row []byte, values [][]byte) (_ []byte, err error) {
+	d, start := &e.from, len(dst)
+	at, more := d.firstField(row), true
+	width := max(e.width, e.columns[len(e.columns)-1]+1)
+	for column, i := 0, 0; err == nil && (column < width || more); column++ {
+		var raw []byte
+		if more && (column < e.width || column >= width) {
+			end, _ := d.field(row, at)
+			raw = row[at:end]
+			at, more = d.nextField(row, end)
+		}
+		if i < len(e.columns) && e.columns[i] == column {
+			dst, err = e.writer.Field(dst, column, values[i], key.Text)
+			i++
+		} else {
+			dst = append(e.writer.Open(dst, column), raw...)
+		}
 	}
 	return e.writer.End(dst, start), err
 }
@@ -188,7 +219,7 @@ func (e *Editor) passField(body []byte, column, done int) int {
 		return done
 	}
 	if column > 0 {
-		done = e.from.afterSep(body, done)
+		done, _ = e.from.nextField(body, done)
 	}
 	end, _ := e.from.field(body, done)
 	return end

@@ -47,6 +47,7 @@ const (
 	textAfterQuote
 	runawayQuote // text after the closing quote of a field that spans lines
 	unclosedQuote
+	danglingEscape // of the last line end
 )
 
 func (f quoteFault) inColumn(column int) *RowError {
@@ -57,12 +58,25 @@ func (f quoteFault) inColumn(column int) *RowError {
 		cause = "the quote that opens field %d is unclosed, and runs into a quote on a later line; close it, or " + advice
 	case unclosedQuote:
 		cause = "the quote that opens field %d is unclosed; close it, or " + advice
+	case danglingEscape:
+		cause = "field %d ends the input with an escape; get a whole copy, or write the escape twice"
 	}
 	return &RowError{Column: column, Fatal: f != textAfterQuote, cause: fmt.Sprintf(cause, column)}
 }
 
+// graver returns the error for the fault, unless an earlier one of the row is as grave.
+func (f quoteFault) graver(earlier *RowError, column int) *RowError {
+	if earlier == nil || !earlier.Fatal && f != textAfterQuote {
+		return f.inColumn(column)
+	}
+	return earlier
+}
+
 // field returns the index of the separator or line end after the field that starts at b[at], or len(b).
-func (d Dialect) field(b []byte, at int) (end int, fault quoteFault) {
+func (d *Dialect) field(b []byte, at int) (end int, fault quoteFault) {
+	if d.Rare() {
+		return d.rareField(b, at)
+	}
 	if !d.Quoted || at == len(b) || b[at] != '"' {
 		return fieldEnd(b, at, d.Sep), wellQuoted
 	}
@@ -81,27 +95,19 @@ func (d Dialect) field(b []byte, at int) (end int, fault quoteFault) {
 	return end, textAfterQuote
 }
 
-// afterSep returns the start of the field that follows the separator at b[i].
-func (d Dialect) afterSep(b []byte, i int) int {
-	if d.Padded && i+1 < len(b) && b[i+1] == ' ' {
-		return i + 2
-	}
-	return i + 1
-}
-
 // split calls visit with each raw field of the first row of b. It returns the number of fields, the index of
 // the row's line end or len(b), and the gravest fault in its quoting.
 func (d Dialect) split(b []byte, visit func(column int, raw []byte)) (fields, end int, err *RowError) {
-	for at := 0; ; at = d.afterSep(b, end) {
+	for at, more := d.firstField(b), true; ; {
 		var fault quoteFault
 		end, fault = d.field(b, at)
 		visit(fields, b[at:end])
 		fields++
-		if fault != wellQuoted && (err == nil || !err.Fatal && fault != textAfterQuote) {
-			err = fault.inColumn(fields)
+		if fault != wellQuoted {
+			err = fault.graver(err, fields)
 		}
-		if end == len(b) || b[end] != d.Sep {
-			return fields, end, err
+		if at, more = d.nextField(b, end); !more {
+			return fields, at, err
 		}
 	}
 }
@@ -111,6 +117,10 @@ func (d Dialect) split(b []byte, visit func(column int, raw []byte)) (fields, en
 func (d Dialect) RawFields(dst [][]byte, row []byte) [][]byte {
 	if d.Format == Typed {
 		return typed.Fields(dst, row)
+	}
+	if d.Rare() {
+		_, _, _ = d.split(row, func(_ int, raw []byte) { dst = append(dst, raw) })
+		return dst
 	}
 	if fields, ok := d.markedFields(dst, row); ok {
 		return fields
@@ -172,11 +182,15 @@ func (d Dialect) Values(row []byte) ([]string, error) {
 
 // escaped reports whether the value of a raw field needs scratch.
 func (d Dialect) escaped(raw []byte) bool {
-	return d.Quoted && len(raw) > 2 && raw[0] == '"' && bytes.IndexByte(raw[1:len(raw)-1], '"') >= 0
+	return d.Quoted && len(raw) > 2 && raw[0] == '"' && bytes.IndexByte(raw[1:len(raw)-1], '"') >= 0 ||
+		d.Escape != 0 && bytes.IndexByte(raw, d.Escape) >= 0
 }
 
 // value returns the value of a raw field, nil if it is empty. One with doubled quotes is appended to scratch.
-func (d Dialect) value(raw, scratch []byte) (value, _ []byte) {
+func (d *Dialect) value(raw, scratch []byte) (value, _ []byte) {
+	if d.Escape != 0 {
+		return d.rareValue(raw, scratch)
+	}
 	if d.Quoted && len(raw) >= 2 && raw[0] == '"' {
 		raw, scratch = undouble(raw[1:len(raw)-1], scratch)
 	}

@@ -39,14 +39,14 @@ var (
 
 const separators = ",;\t|"
 
-// ReadHead reads the first row of delimited text, which buf starts with (after any byte order mark). If sep is 0,
-// Excel's `sep=` line or else the row itself shows the separator. It returns ErrShort if it needs more of the
-// input, and ErrNoRows if the input has only blank lines.
-func ReadHead(buf []byte, atEOF bool, sep byte, quoting Quoting) (Head, error) {
+// ReadHead reads the first row of delimited text, which buf starts with (after any byte order mark). given has the
+// separator, the escape and Blanks. If its Sep is 0, Excel's `sep=` line or else the row itself shows the separator.
+// It returns ErrShort if it needs more of the input, and ErrNoRows if the input has only blank lines.
+func ReadHead(buf []byte, atEOF bool, given Dialect, quoting Quoting) (Head, error) {
 	var h Head
 	if n := JSONL().FirstRow(buf, atEOF); n > 0 {
-		if declared, ok := sepLine(JSONL().Body(buf[:n])); ok && (sep == 0 || sep == declared) {
-			h.Start, sep = n, declared
+		if declared, ok := sepLine(JSONL().Body(buf[:n])); ok && (given.Sep == 0 || given.Sep == declared) {
+			h.Start, given.Sep = n, declared
 		}
 	}
 	for at := h.Start; ; at = h.End {
@@ -54,7 +54,7 @@ func ReadHead(buf []byte, atEOF bool, sep byte, quoting Quoting) (Head, error) {
 		if atEOF && len(rest) == 0 {
 			return h, ErrNoRows
 		}
-		d, n, err := firstRowDialect(rest, atEOF, sep, quoting)
+		d, n, err := firstRowDialect(rest, atEOF, given, quoting)
 		if err != nil {
 			return h, err
 		}
@@ -84,13 +84,15 @@ func sepLine(line []byte) (sep byte, ok bool) {
 }
 
 // firstRowDialect returns the dialect and the length of the first row of buf.
-func firstRowDialect(buf []byte, atEOF bool, sep byte, quoting Quoting) (d Dialect, n int, err error) {
+func firstRowDialect(buf []byte, atEOF bool, given Dialect, quoting Quoting) (d Dialect, n int, err error) {
+	sep := given.Sep
 	if sep == 0 {
 		if sep, err = sniff(buf, atEOF, quoting); err != nil {
 			return d, 0, err
 		}
 	}
-	d = Dialect{Format: Delimited, Sep: sep, Quoted: quoting.with(sep), Padded: sep != ' '}
+	d = Dialect{Format: Delimited, Sep: sep, Quoted: quoting.with(sep), SepTail: given.SepTail, Escape: given.Escape, Blanks: given.Blanks}
+	d.Padded = sep != ' ' && d.SepTail == "" && !d.Blanks
 	if quoting == QuotedUnlessTab && !d.Quoted {
 		d.Quoted = d.quotesAName(buf)
 	}
@@ -115,7 +117,7 @@ func (d Dialect) padsEveryField(row []byte) bool {
 		if end == len(row) || row[end] != d.Sep {
 			return at > 0
 		}
-		if at = d.afterSep(row, end); at == end+1 {
+		if at, _ = d.nextField(row, end); at == end+1 {
 			return false
 		}
 	}

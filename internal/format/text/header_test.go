@@ -41,7 +41,7 @@ func TestReadHead(t *testing.T) {
 		{text: "\n  \n;;\na;b\n", want: ";a/b"},
 	} {
 		text := c.text + "1\n"
-		h, err := ReadHead([]byte(text), true, c.sep, c.quoting)
+		h, err := ReadHead([]byte(text), true, Dialect{Sep: c.sep}, c.quoting)
 		if got := string(h.Dialect.Sep) + strings.Join(h.Names, "/"); err != nil || got != c.want || h.End != len(c.text) {
 			t.Errorf("%q: got %q to %d, error %v; want %q", c.text, got, h.End, err, c.want)
 		}
@@ -55,9 +55,9 @@ func TestReadHead(t *testing.T) {
 // checkHeadPrefixes checks that the result does not depend on how much of a pipe has arrived.
 func checkHeadPrefixes(t *testing.T, text []byte, sep byte, quoting Quoting) {
 	t.Helper()
-	want, wantErr := ReadHead(text, true, sep, quoting)
+	want, wantErr := ReadHead(text, true, Dialect{Sep: sep}, quoting)
 	for size := range len(text) {
-		got, err := ReadHead(text[:size], false, sep, quoting)
+		got, err := ReadHead(text[:size], false, Dialect{Sep: sep}, quoting)
 		if !errors.Is(err, ErrShort) && ((err == nil) != (wantErr == nil) || err == nil && !reflect.DeepEqual(got, want)) {
 			t.Fatalf("%q: got %+v, %v; from all of %q: %+v, %v", text[:size], got, err, text, want, wantErr)
 		}
@@ -77,7 +77,7 @@ func TestReadHeadErrors(t *testing.T) {
 	for text, says := range map[string]string{
 		"": "no header", "\n \n": "no header", "sep=;\n": "no header", "a,b;c\n": "-t", "a,\"b\n1,2\n": "unclosed",
 	} {
-		if _, err := ReadHead([]byte(text), true, 0, Quoted); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := ReadHead([]byte(text), true, Dialect{}, Quoted); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%q: got %v, want %q", text, err, says)
 		}
 	}

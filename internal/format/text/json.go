@@ -11,7 +11,8 @@ import (
 
 // The grammar of JSON (RFC 8259), within one line. Each skip function takes the index at which something starts and
 // returns the index after it or, if it is malformed, the complement (^i) of the index of the fault.
-// As in encoding/json, bytes that are not UTF-8 are accepted in strings.
+// As in encoding/json, bytes that are not UTF-8 are accepted in strings. So are the words that Python writes
+// for floats that are not finite.
 
 // maxDepth is how deep arrays and objects may nest in a value.
 const maxDepth = 1024
@@ -182,6 +183,10 @@ func skipNumber(b []byte, i int) int {
 	return end
 }
 
+func isNonFinite(value []byte) bool {
+	return string(value) == "NaN" || string(value) == "Infinity" || string(value) == "-Infinity"
+}
+
 func skipWord(b []byte, i int, want string) int {
 	if len(b)-i < len(want) || string(b[i:i+len(want)]) != want {
 		return ^i
@@ -202,6 +207,14 @@ func skipValue(b []byte, i int) (end int, escaped bool) {
 		return skipWord(b, i, "false"), false
 	case 'n':
 		return skipWord(b, i, "null"), false
+	case 'N':
+		return skipWord(b, i, "NaN"), false
+	case 'I':
+		return skipWord(b, i, "Infinity"), false
+	case '-':
+		if byteAt(b, i+1) == 'I' {
+			return skipWord(b, i, "-Infinity"), false
+		}
 	}
 	return skipNumber(b, i), false
 }

@@ -246,7 +246,7 @@ func (p *packer) number(text []byte) {
 	f, err := strconv.ParseFloat(borrow(text), 64)
 	const safeDigits = 15 // every decimal of so many digits survives a float64
 	safe := len(text) <= safeDigits+1 && text[whole] == '.' && skipDigits(text, whole+1) == len(text)
-	if safe || err == nil &&
+	if safe || isNonFinite(text) || err == nil &&
 		bytes.Equal(significant(a[:0], text), significant(b[:0], strconv.AppendFloat(shortest[:0], f, 'e', -1, 64))) {
 		_ = p.encoder.EncodeFloat64(f)
 	} else {

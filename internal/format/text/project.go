@@ -110,10 +110,10 @@ func NewProjector(from Schema, projection Projection) (*Projector, error) {
 		p.omit = newMemberEditor(projection.Omit)
 	}
 	p.to.Dialect = out
-	if in.Format != out.Format || in.Sep != out.Sep || projection.Strict {
+	if in.Format != out.Format || in.Separator() != out.Separator() || projection.Strict {
 		p.to.Preamble = nil
 	}
-	p.verbatim = in.Format == Delimited && out.Format == Delimited && in.Sep == out.Sep && in.Quoted == out.Quoted
+	p.verbatim = in.Format == Delimited && out.Format == Delimited && in.FieldsAlike(out) && !out.Blanks
 	if err := p.chooseColumns(projection); err != nil {
 		return nil, err
 	}
@@ -133,6 +133,7 @@ func NewProjector(from Schema, projection Projection) (*Projector, error) {
 	}
 	if out.Format == JSONLines || p.strict {
 		p.to.Numbers.Mark, p.to.Numbers.Thousands = 0, 0
+		p.to.Numbers.Accounting = p.to.Numbers.Accounting && !p.strict // strings of JSON keep their spelling
 	}
 	if projection.Msgpack {
 		p.packer, p.to.Header = newPacker(p.writer), nil
@@ -211,7 +212,7 @@ func (p *Projector) nameColumns(projection Projection) (renamed bool) {
 func (p *Projector) makeRules(sureOfMark bool) {
 	numbers := p.from.Numbers
 	hasNumbers := slices.ContainsFunc(p.to.Columns, func(c Column) bool { return key.Spec{}.WithDefault(c.Type).Type == key.TypeNum })
-	respells := p.strict && (numbers.Thousands != 0 || numbers.Mark == ',' && (sureOfMark || hasNumbers))
+	respells := p.strict && (numbers.Thousands != 0 || numbers.Accounting || numbers.Mark == ',' && (sureOfMark || hasNumbers))
 	p.rules = make([]columnRule, len(p.to.Columns))
 	for i, column := range p.to.Columns {
 		declared, rule := key.Spec{}.WithDefault(column.Type).Type, &p.rules[i]
@@ -378,8 +379,9 @@ func (p *Projector) Cells(row []byte) (values [][]byte, kinds []key.Kind, err er
 		if values, err = p.squaredFields(row); err != nil {
 			return nil, nil, err
 		}
+		escapes := p.from.Dialect.Escape != 0
 		for i, raw := range values {
-			if len(raw) == 0 || raw[0] == '"' {
+			if len(raw) == 0 || raw[0] == '"' || escapes {
 				values[i], p.scratch = p.from.Dialect.value(raw, p.scratch)
 			}
 		}

@@ -44,6 +44,7 @@ type Projectors struct {
 	projection Projection
 	longRows   int // how many times the row limit a row may take
 	overhead   int // the most that names and punctuation add to a row
+	perExtra   int // and to each extra field of a ragged row
 	copies     int // the most times that a value is written
 
 	types []*typed.Type // of typed rows whose nested values become text
@@ -60,6 +61,7 @@ func NewProjectors(from Schema, projection Projection, longRows int) (*Projector
 		return nil, err
 	}
 	ps := &Projectors{from: from, projection: projection, longRows: longRows, shared: shared, overhead: fieldOverhead}
+	ps.perExtra = fieldOverhead + len(projection.To.SepTail)
 	for _, open := range shared.writer.opens {
 		ps.overhead += len(open.text) + len("null")
 	}
@@ -154,10 +156,13 @@ func (ps *Projectors) Bound(row []byte) int {
 		return bound
 	}
 	extra := bytes.Count(row, []byte{ps.from.Dialect.Sep}) + 1 - len(ps.from.Columns)
+	if ps.from.Dialect.Blanks {
+		extra += bytes.Count(row, []byte{' '})
+	}
 	if extra > fewExtraFields {
 		return overAnyBuffer
 	}
-	return bound + max(extra, 0)*fieldOverhead
+	return bound + max(extra, 0)*ps.perExtra
 }
 
 // Blame returns a projector's error as one about the row.
@@ -290,7 +295,7 @@ func (p *Projector) isPlainText(value []byte, kind key.Kind) bool {
 	if d.Format == JSONLines {
 		return value != nil && kind <= key.String && utf8.Valid(value)
 	}
-	return d.Quoted || fieldEnd(value, 0, d.Sep) == len(value)
+	return !d.Rare() && (d.Quoted || fieldEnd(value, 0, d.Sep) == len(value))
 }
 
 // fieldInScratch returns any other value as it is to be written.

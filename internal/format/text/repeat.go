@@ -80,11 +80,18 @@ func NewHeaderMatcher(d Dialect, names []string) *HeaderMatcher {
 func (m *HeaderMatcher) addStarts(d Dialect, name string) {
 	name = name[:min(len(name), 3)]
 	spellings := []string{name, `"` + strings.ReplaceAll(name, `"`, `""`) + `"`}
+	if d.Escape != 0 {
+		spellings = append(spellings, string(d.appendEscaped(nil, []byte(name), true)), string(d.appendEscaped(nil, []byte(name), false)))
+	}
+	ends := []string{d.Separator(), "\n", "\r"}
+	if d.Blanks {
+		ends = append(ends, " ")
+	}
 	if d.Padded {
 		spellings = append(spellings, " "+spellings[0], " "+spellings[1])
 	}
 	for _, start := range spellings {
-		for _, end := range []string{string([]byte{d.Sep}), "\n", "\r"} {
+		for _, end := range ends {
 			if start != "" {
 				m.addStart(start + end)
 				continue
@@ -119,7 +126,7 @@ const (
 )
 
 func (m *HeaderMatcher) match(d Dialect, line []byte) headerMatch {
-	if len(line) < m.least || m.firstBytes[line[0]] == 0 || !m.mayStart(line) {
+	if line = line[d.firstField(line):]; len(line) < m.least || m.firstBytes[line[0]] == 0 || !m.mayStart(line) {
 		return noHeader
 	}
 	if !m.mayStart(lastField(d, line)) { // as in the vector path, so that the verdict is the same on either
@@ -151,11 +158,17 @@ func (m *HeaderMatcher) match(d Dialect, line []byte) headerMatch {
 
 // lastField returns a row from the start of its last field, with any padding.
 func lastField(d Dialect, line []byte) []byte {
-	start := 0
-	for end, _ := d.field(line, 0); end < len(line) && line[end] == d.Sep; end, _ = d.field(line, d.afterSep(line, end)) {
-		start = end + 1
+	for at := 0; ; {
+		end, _ := d.field(line, at)
+		next, more := d.nextField(line, end)
+		if !more && d.Padded && at > 0 && line[at-1] == ' ' {
+			return line[at-1:]
+		}
+		if !more {
+			return line[at:]
+		}
+		at = next
 	}
-	return line[start:]
 }
 
 // isFirstName rules out most rows by their first field, without allocating.

@@ -207,6 +207,8 @@ func (s *Scanner) Next(b *Batch) error {
 			s.passComments()
 		case s.dialect.Format == Lines:
 			n = s.scanLines()
+		case s.dialect.Rare():
+			n, err = s.scanRare()
 		case s.dialect.Format == Delimited:
 			n, err = s.scanDelimited()
 		case s.dialect.Format == Typed:

@@ -151,7 +151,7 @@ func (s *Scanner) quotedColumn(row []byte, fields int) (found int) {
 
 // isQuoted reports whether a field is one quoted value, as RFC 4180 has it.
 func isQuoted(raw []byte) bool {
-	_, fault := Dialect{Quoted: true}.field(raw, 0)
+	_, fault := (&Dialect{Quoted: true}).field(raw, 0)
 	return len(raw) >= 2 && raw[0] == '"' && raw[len(raw)-1] == '"' && fault == wellQuoted
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
 )
 
@@ -91,6 +92,9 @@ func hasStrayQuote(raw []byte) bool { return bytes.IndexByte(raw, '"') > 0 }
 func (p *Projector) needsRespelling(value []byte) bool {
 	numbers := p.from.Numbers
 	hasMark := numbers.Mark == ',' && bytes.IndexByte(value, ',') >= 0 || numbers.Thousands != 0 && bytes.ContainsRune(value, numbers.Thousands)
+	if plain := (decimal.Format{Mark: numbers.Mark, Thousands: numbers.Thousands}); numbers.Accounting && !plain.IsNumber(value) {
+		return numbers.IsNumber(value)
+	}
 	isCode := value[0] == '+' || value[0] == '0' && byteAt(value, 1) != numbers.DecimalMark()
 	return hasMark && !isCode && numbers.IsNumber(value)
 }

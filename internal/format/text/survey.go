@@ -9,7 +9,7 @@ type Survey struct {
 
 // Survey looks for the last row that ends in a stretch.
 func (d Dialect) Survey(stretch []byte) (s Survey) {
-	if d.Comment != "" && d.Quoted { // only the start of a line shows whether its quotes count
+	if d.Comment != "" && d.Quoted || d.hidesLineEnds() { // only the start of a line shows whether its quotes count
 		return s
 	}
 	if d.Format != Lines {

@@ -41,6 +41,10 @@ type Dialect struct {
 	Sep    byte // between the fields of delimited text; not a line end, nor a quote if Quoted
 	Quoted bool // fields may be quoted as in RFC 4180
 	Padded bool // one space after a separator is no part of the value
+	// These make a dialect rare: see rare.go.
+	Escape  byte   // if not 0, it takes its special meaning from the byte after it
+	Blanks  bool   // any run of spaces and tabs separates, and Sep is a tab
+	SepTail string // the bytes of the separator after Sep
 	// LineEnd ends the rows that are written; empty means "\n". Lines are also read by it, and there it is one
 	// byte ("\x00" under -z). The other formats are read with LF, CRLF and CR alike.
 	LineEnd string
@@ -94,6 +98,9 @@ func (s Schema) Naming() row.Naming {
 	return row.NameOrNumber
 }
 
+// escapedFormat is what raw files call delimited text with an escape, so that a reader that knows none refuses it.
+const escapedFormat = "escaped"
+
 // mostStoredPreamble leaves half of a raw file's header to the columns.
 const mostStoredPreamble = 512 << 10
 
@@ -102,9 +109,10 @@ func (s Schema) RawHeader() rawfile.Header {
 	d := s.Dialect
 	h := rawfile.Header{
 		Payload: rawfile.PayloadText, Columns: s.Columns, Nulls: s.Nulls, Order: s.Order, Unique: s.Unique, Origin: s.Origin,
+		Accounting: s.Numbers.Accounting,
 		Text: &rawfile.Text{
 			Format: d.Format.String(), Quoted: d.Quoted, Padded: d.Padded, Ragged: s.Ragged,
-			LineEnd: d.End(), BOM: d.BOM, Header: s.Header,
+			LineEnd: d.End(), BOM: d.BOM, Header: s.Header, Blanks: d.Blanks,
 		},
 	}
 	if d.Format == Typed {
@@ -113,8 +121,11 @@ func (s Schema) RawHeader() rawfile.Header {
 	if len(s.Preamble) <= mostStoredPreamble {
 		h.Text.Preamble = s.Preamble
 	}
-	if d.Format == Delimited {
-		h.Text.Separator = string([]byte{d.Sep})
+	if d.Format == Delimited && !d.Blanks {
+		h.Text.Separator = d.Separator()
+	}
+	if d.Escape != 0 {
+		h.Text.Format, h.Text.Escape = escapedFormat, string([]byte{d.Escape})
 	}
 	if s.Numbers.Mark != 0 {
 		h.DecimalMark = string([]byte{s.Numbers.Mark})
@@ -145,6 +156,7 @@ func SchemaOf(h rawfile.Header) (Schema, error) {
 		Schema:  row.Schema{Columns: h.Columns, Nulls: h.Nulls, Order: h.Order, Unique: h.Unique},
 		Dialect: d, Header: h.Text.Header, Preamble: h.Text.Preamble, Ragged: h.Text.Ragged,
 	}
+	s.Numbers.Accounting = h.Accounting
 	switch h.DecimalMark {
 	case "":
 	case ".", ",":
@@ -171,11 +183,20 @@ func dialectOf(t *rawfile.Text) (Dialect, error) {
 		return TypedRows(), nil
 	case JSONLines.String():
 		d.Format = JSONLines
-	case Delimited.String():
-		if len(t.Separator) != 1 || isLineEnd(t.Separator[0]) || t.Separator == `"` && t.Quoted {
+	case Delimited.String(), escapedFormat:
+		d.Format, d.Blanks, d.Sep = Delimited, t.Blanks, '\t'
+		if t.Separator != "" {
+			d.SetSeparator(t.Separator)
+		}
+		if len(t.Escape) == 1 {
+			d.Escape = t.Escape[0]
+		}
+		if (t.Separator == "") != t.Blanks || isLineEnd(d.Sep) || d.Sep == '"' && t.Quoted || t.Padded && d.SepTail != "" {
 			return d, unreadable("separator", t.Separator)
 		}
-		d.Format, d.Sep = Delimited, t.Separator[0]
+		if (d.Escape != 0) != (t.Format == escapedFormat) || d.CheckSyntax() != nil {
+			return d, unreadable("separator and escape", t.Separator+t.Escape)
+		}
 	default:
 		return d, unreadable("text format", t.Format)
 	}

@@ -19,6 +19,9 @@ func (d Dialect) AppendField(dst, value []byte, kind key.Kind) ([]byte, error) {
 	case JSONLines:
 		return appendJSON(dst, value, kind, decimal.Format{})
 	case Delimited:
+		if d.Rare() {
+			return d.appendRare(dst, value)
+		}
 		return appendDelimited(dst, value, d.Sep, d.Quoted)
 	}
 	if bytes.IndexByte(value, d.End()[0]) >= 0 {
@@ -57,6 +60,14 @@ func appendQuoted(dst, value []byte) []byte {
 	return append(append(dst, value...), '"')
 }
 
+// appendInQuotes appends a value in quotes, whether or not it needs them.
+func (d *Dialect) appendInQuotes(dst, value []byte) []byte {
+	if d.Escape != 0 {
+		return d.appendEscaped(dst, value, true)
+	}
+	return appendQuoted(dst, value)
+}
+
 // show quotes the start of a value for a message.
 func show(value []byte) string {
 	const most = 40
@@ -74,6 +85,7 @@ type RowWriter struct {
 	names   []string
 	opens   []opening
 	sieve   sieve
+	sieved  bool   // it is delimited text, and what the sieve lets pass is written as it is
 	sep     string // before a value of delimited text or a line
 	end     string
 	parsers []typed.Parser // for typed rows
@@ -91,7 +103,8 @@ func NewRowWriter(s Schema) *RowWriter {
 	d := s.Dialect
 	w := &RowWriter{dialect: d, numbers: s.Numbers, names: s.Names(), sep: "\t", end: d.End(), sieve: delimitedSieve(d.Sep)}
 	if d.Format == Delimited {
-		if w.sep = string([]byte{d.Sep}); d.Padded {
+		w.sieved = d.Escape == 0 && !d.Blanks
+		if w.sep = d.Separator(); d.Padded {
 			w.sep += " "
 		}
 	}
@@ -167,9 +180,9 @@ func (w *RowWriter) Header() ([]byte, error) {
 		line = nil
 		for c, name := range w.names {
 			if line = w.Open(line, c); bytes.ContainsAny([]byte(name), separators+" \"\r\n\ufeff="+w.sep) {
-				line = appendQuoted(line, []byte(name))
+				line = w.dialect.appendInQuotes(line, []byte(name))
 			} else {
-				line = append(line, name...)
+				line, _ = w.dialect.AppendField(line, []byte(name), key.Text) // checked above
 			}
 		}
 		line = w.End(line, 0)
@@ -178,11 +191,11 @@ func (w *RowWriter) Header() ([]byte, error) {
 }
 
 func (w *RowWriter) readsBack(header []byte) bool {
-	sep := w.dialect.Sep
-	if bytes.IndexByte([]byte(separators), sep) >= 0 {
-		sep = 0
+	given := w.dialect
+	if !given.Rare() && bytes.IndexByte([]byte(separators), given.Sep) >= 0 {
+		given.Sep = 0
 	}
-	head, err := ReadHead(bytes.TrimPrefix(header, []byte("\ufeff")), true, sep, Quoted)
+	head, err := ReadHead(bytes.TrimPrefix(header, []byte("\ufeff")), true, given, Quoted)
 	return err == nil && slices.Equal(head.Names, w.names)
 }
 
@@ -225,7 +238,7 @@ func (w *RowWriter) plainField(dst []byte, column int, value []byte, kind key.Ki
 	}
 	at += len(open.text)
 	switch {
-	case w.dialect.Format == Delimited:
+	case w.sieved:
 		return dst[:at+len(value)], w.sieve.copy(dst, at, value)
 	case w.dialect.Format != JSONLines || value == nil || kind > key.Number:
 		return nil, false
@@ -239,12 +252,12 @@ func (w *RowWriter) plainField(dst []byte, column int, value []byte, kind key.Ki
 
 func (w *RowWriter) anyField(dst []byte, column int, value []byte, kind key.Kind) ([]byte, error) {
 	var err error
-	switch d := &w.dialect; d.Format {
-	case Delimited:
+	switch d := &w.dialect; {
+	case d.Format == Delimited && !d.Rare():
 		dst, err = appendDelimited(w.Open(dst, column), value, d.Sep, d.Quoted)
-	case JSONLines:
+	case d.Format == JSONLines:
 		dst, err = appendJSON(w.Open(dst, column), value, kind, w.numbers)
-	case Typed:
+	case d.Format == Typed:
 		dst, err = w.typedField(dst, column, value, kind)
 	default:
 		dst, err = d.AppendField(w.Open(dst, column), value, kind)
@@ -270,7 +283,8 @@ func (w *RowWriter) End(dst []byte, start int) []byte {
 		if d.Format == JSONLines {
 			dst = append(dst, '{')
 		} else if d.Format == Delimited && d.Quoted && (d.Blank(row) || string(row) == endOfData) {
-			dst = slices.Insert(dst, start+fieldEnd(row, 0, d.Sep), '"')
+			end, _ := d.field(row, 0)
+			dst = slices.Insert(dst, start+end, '"')
 			dst = slices.Insert(dst, start, '"')
 		}
 	}
@@ -282,7 +296,7 @@ func (w *RowWriter) End(dst []byte, start int) []byte {
 
 // Start opens a row with as many of its first values as it can append at once, and returns their number.
 func (w *RowWriter) Start(dst []byte, values [][]byte) (row []byte, done int) {
-	if len(w.sep) != 1 || w.dialect.Format != Delimited {
+	if len(w.sep) != 1 || !w.sieved {
 		return dst, 0
 	}
 	return w.sieve.join(dst, values)

@@ -79,7 +79,7 @@ func isJSONNumber(text []byte, format decimal.Format) bool {
 
 // appendJSONNumber respells a number by the grammar of JSON, and keeps its value and its decimals.
 func appendJSONNumber(dst, text []byte, format decimal.Format) ([]byte, error) {
-	if isJSONNumber(text, format) {
+	if isJSONNumber(text, format) || isNonFinite(text) {
 		return append(dst, text...), nil
 	}
 	var parts decimal.Parts

@@ -19,9 +19,14 @@ var groupings = [...]decimal.Format{
 }
 
 // failedGroupings returns a bit for each grouping in which text is no number, and whether there is another.
-func failedGroupings(text []byte) (failed uint16, isNumber bool) {
+func failedGroupings(text []byte) (failed uint16, isNumber bool) { return failedIn(false, text) }
+
+// withoutAccounting is the bit after those of the groupings. It rules out all of them, unless --accounting is given.
+const withoutAccounting = 1 << len(groupings)
+
+func failedIn(accounting bool, text []byte) (failed uint16, isNumber bool) {
 	for i, format := range groupings {
-		if format.IsNumber(text) {
+		if format.Accounting = accounting; format.IsNumber(text) {
 			isNumber = true
 		} else {
 			failed |= 1 << i
@@ -46,6 +51,9 @@ func classifyAmount(text []byte, format decimal.Format) (_ spelling, ok bool) {
 	}
 	if failed, isNumber := failedGroupings(text); isNumber {
 		return spelling{class: amount, ruledOut: failed}, true
+	}
+	if failed, isNumber := failedIn(true, text); isNumber {
+		return spelling{class: amount, ruledOut: failed | withoutAccounting}, true
 	}
 	if !isASCII(digits) {
 		digits = bytes.Map(asciiDigit, digits)

@@ -202,6 +202,13 @@ func (c *Census) numberOptions(e *Example, format decimal.Format) string {
 	if c.RuledOut != allRuledOut && format.IsNumber(bytes.TrimSpace(e.Text)) {
 		return "add :trim"
 	}
+	if decimal.InfinitySign(e.Text) != 0 {
+		return "add :num"
+	}
+	const plainGroupings = 0b11
+	if c.RuledOut&plainGroupings == 0 && c.RuledOut&withoutAccounting != 0 { // no value has a mark
+		return "add --accounting"
+	}
 	var choices []string
 	var marks []byte
 	for i, grouping := range groupings {
@@ -213,6 +220,7 @@ func (c *Census) numberOptions(e *Example, format decimal.Format) string {
 			continue
 		}
 		marks = append(marks, grouping.Mark)
+		grouping.Accounting = c.RuledOut&withoutAccounting != 0
 		choices = append(choices, format.OptionsFor(grouping))
 	}
 	return addOneOf(choices)

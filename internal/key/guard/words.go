@@ -3,6 +3,8 @@ package guard
 import (
 	"strings"
 	"sync"
+
+	"github.com/xsort/xsort/internal/decimal"
 )
 
 // A vocabulary is a set of words. It is built at its first use, so a job that guards nothing pays nothing.
@@ -49,15 +51,8 @@ var (
 		"tbd tba tbc pending error err nd nr ns nm nv ka nc sd div0 value ref name num – — − … ∅")
 	infinities = newVocabulary("inf infinity")
 
-	// currencyNames may touch their number.
-	currencyNames = newVocabulary("USD EUR GBP JPY CHF usd eur gbp Euro euro euros kr Kr zł Kč Ft lei лв руб грн Rs Rp Fr 円 元 원")
-	// currencyCodes, of ISO 4217 and of credit and debit, need a space: TOP10 and PHP7 are no amounts.
-	currencyCodes = newVocabulary("CR DR Cr Dr BTC ETH RMB RM AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTN BWP " +
-		"BYN BZD CAD CDF CLP CNY COP CRC CUP CVE CZK DJF DKK DOP DZD EGP ERN ETB FJD FKP GEL GHS GIP GMD GNF GTQ GYD HKD HNL HRK " +
-		"HTG HUF IDR ILS INR IQD IRR ISK JMD JOD KES KGS KHR KMF KPW KRW KWD KYD KZT LAK LBP LKR LRD LSL LYD MAD MDL MGA MKD MMK " +
-		"MNT MOP MRU MUR MVR MWK MXN MYR MZN NAD NGN NIO NOK NPR NZD OMR PAB PEN PGK PHP PKR PLN PYG QAR RON RSD RUB RWF SAR SBD " +
-		"SCR SDG SEK SGD SHP SLE SOS SRD SSP STN SYP SZL THB TJS TMT TND TOP TRY TTD TWD TZS UAH UGX UYU UZS VES VND VUV WST XAF " +
-		"XCD XOF XPF YER ZAR ZMW ZWG")
+	currencyNames = newVocabulary(decimal.CurrencyNames)
+	currencyCodes = newVocabulary("CR DR Cr Dr " + decimal.CurrencyCodes) // with those of credit and debit
 
 	shortUnits = newVocabulary("ns us µs ms sec min kb mb gb tb kib mib gib tib mg kg lb lbs oz mm cm km ml px °c °f")
 

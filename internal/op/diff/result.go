@@ -70,7 +70,7 @@ func (r *result) writerRespells() bool { return r.schema.Dialect.Format != text.
 
 // dialect returns that of the base, unless the output can hold more.
 func (r *result) dialect(output sink.Options) text.Dialect {
-	own := r.base.schema.Dialect
+	own := r.base.schema.Dialect.ForResults()
 	wanted := output.Dialect(own)
 	switch {
 	case own.Format == text.Lines && !r.Apply:

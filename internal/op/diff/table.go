@@ -206,7 +206,7 @@ func (s *side) settleKeys() {
 
 func (s *side) writesNumbersAs(other *side) bool {
 	a, b := s.schema.Numbers, other.schema.Numbers
-	return a.DecimalMark() == b.DecimalMark() && a.Thousands == b.Thousands
+	return a.DecimalMark() == b.DecimalMark() && a.Thousands == b.Thousands && a.Accounting == b.Accounting
 }
 
 func (t *table) hasSameLayout() bool {

@@ -13,10 +13,11 @@ import (
 // A recordEncoder turns rows of the lookup into records, on one goroutine.
 type recordEncoder struct {
 	index.Rule
-	maxRow   int
-	bounds   *boundEncoder
-	keyParts *key.Encoder  // finds the null parts of a key, unless that is bare
-	render   *textRenderer // nil if no column is taken
+	maxRow     int
+	nullsEqual bool
+	bounds     *boundEncoder
+	keyParts   *key.Encoder  // finds the null parts of a key, unless that is bare
+	render     *textRenderer // nil if no column is taken
 
 	turn  turn.Waiter
 	batch *source.Batch
@@ -27,11 +28,11 @@ type recordEncoder struct {
 func (op *operator) newRecordEncoders(workers, maxRow int) ([]recordEncoder, error) {
 	encoders := make([]recordEncoder, workers)
 	var keyParts *key.Encoder // only read, so it can be shared
-	if op.Keyed && !op.lookup.bareKey {
+	if op.Keyed && !op.lookup.bareKey && !op.nullsEqual {
 		keyParts = key.NewEncoder(op.lookup.keys, op.lookup.schema.Numbers, maxRow)
 	}
 	for i := range encoders {
-		encoders[i] = recordEncoder{Rule: op.Rule, maxRow: maxRow, bounds: newBoundEncoder(op.lookup, maxRow), keyParts: keyParts}
+		encoders[i] = recordEncoder{Rule: op.Rule, maxRow: maxRow, bounds: newBoundEncoder(op.lookup, maxRow), keyParts: keyParts, nullsEqual: op.nullsEqual}
 	}
 	s := op.outputs.shape
 	if s == nil {
@@ -50,7 +51,7 @@ func (r *recordEncoder) prepare(i int) (e record.Entry, err error) {
 	if r.keyParts != nil {
 		e.Inert = r.keyParts.HasNull(e.Key)
 	} else {
-		e.Inert = len(e.Key) == 0 && r.Keyed
+		e.Inert = len(e.Key) == 0 && r.Keyed && !r.nullsEqual
 	}
 	if r.Ranges != index.NoRanges {
 		if err := r.encodeRange(&e, i); err != nil {

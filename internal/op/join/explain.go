@@ -85,6 +85,8 @@ func (op *operator) describeCondition() string {
 		parts = append(parts, spec.String()+" = "+key.Escape(op.lookupKeys[i].Column))
 	}
 	switch {
+	case op.lines:
+		return "equal lines"
 	case op.Ranges == index.AsOf:
 		parts = append(parts, fmt.Sprintf("the greatest %s <= %s", op.bounds[0], op.point))
 	case op.Ranges == index.Between && op.HalfOpen:

@@ -35,7 +35,12 @@ type operator struct {
 }
 
 // New returns the operator for the options.
-func New(options Options) pipeline.Operator { return &operator{options: options} }
+func New(options Options) pipeline.Operator {
+	if options.matchesLines() && options.Mode == Inner { // a line has no columns to add
+		options.Mode = Semi
+	}
+	return &operator{options: options}
+}
 
 func (op *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
 	op.job = j
@@ -70,7 +75,7 @@ func (op *operator) Input() (files []string, options source.Options, err error) 
 func (op *operator) openInputs() (err error) {
 	o := op.options
 	o.Rows.Options.ListFields = o.Mode.joins() || o.Output.NeedsColumns() || o.Unmatched.NeedsColumns()
-	o.Lookup.Options.ListFields = o.Mode.joins()
+	o.Lookup.Options.ListFields, o.Lookup.Options.Lookup = o.Mode.joins(), true
 	rowColumns, lookupColumns := op.columns()
 	if op.rows, err = openSide(op.job, readRowsStage, o.Rows, rowColumns); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/sink"
@@ -49,6 +50,7 @@ type Options struct {
 	First, Strict bool
 	Unmatched     sink.Options // for the rows that have no match, unless its Path is empty
 	Sorted        bool
+	NullsEqual    bool
 
 	indexLimit int64 // lets tests overflow the index under --sorted
 }
@@ -60,12 +62,21 @@ type condition struct {
 	point               key.Spec // C, with the modifiers for it and its bounds
 	bounds              []string // FROM, and TO if there is one
 	take                []string
+	lines               bool // each whole line is a key
+	nullsEqual          bool
 	sorted              bool // the inputs are merged; without keys they have no order to go by
 }
 
+// matchesLines reports whether whole lines are the keys.
+func (o *Options) matchesLines() bool {
+	isLines := func(in Input) bool { return in.Options.Format == format.Lines || in.Options.Zero }
+	return len(o.On) == 0 && o.Between == "" && o.AsOf == "" && isLines(o.Rows) && isLines(o.Lookup)
+}
+
 func (o *Options) parse() (condition, error) {
-	c := condition{Rule: index.Rule{Keyed: len(o.On) > 0, HalfOpen: o.HalfOpen, Full: o.Mode == Full}}
-	c.sorted = o.Sorted && c.Keyed
+	c := condition{Rule: index.Rule{Keyed: len(o.On) > 0 || o.matchesLines(), HalfOpen: o.HalfOpen, Full: o.Mode == Full}}
+	c.sorted, c.lines = o.Sorted && c.Keyed, o.matchesLines()
+	c.nullsEqual = o.NullsEqual || c.lines // an empty line is a line
 	if err := o.check(); err != nil {
 		return c, err
 	}
@@ -103,7 +114,10 @@ func (o *Options) check() error {
 		present bool
 		message string
 	}{
-		{len(o.On) == 0 && o.Between == "" && o.AsOf == "", "nothing says which rows match; give --on, --between or --asof"},
+		{len(o.On) == 0 && o.Between == "" && o.AsOf == "" && !o.matchesLines(),
+			"nothing says which rows match; give --on, --between or --asof, or --lines to match whole lines"},
+		{o.matchesLines() && (o.Mode.joins() || len(o.Take) > 0), "lines have no columns to add; use --semi or --anti, or match tables with --on"},
+		{o.NullsEqual && len(o.On) == 0 && !o.matchesLines(), "--nulls-equal is about the keys of --on, and there are none"},
 		{o.Between != "" && o.AsOf != "", "--between and --asof cannot go together; choose one"},
 		{o.HalfOpen && o.Between == "", "--half-open is about the ranges of --between, and there is none"},
 		{o.First && o.Strict, "--first takes one of several matches, and --strict refuses them; choose one"},

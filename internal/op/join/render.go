@@ -160,10 +160,10 @@ func (r *rowRenderer) square(dst []byte, start int) (_ []byte, end int) {
 	r.fields = d.RawFields(r.fields[:0], dst[start:])
 	if len(r.fields) > width {
 		extra := cap(dst) - cap(r.fields[width])
-		return dst, bytes.LastIndexByte(dst[:extra], d.Sep)
+		return dst, bytes.LastIndex(dst[:extra], []byte(d.Separator()))
 	}
 	for range width - len(r.fields) {
-		dst = append(dst, d.Sep)
+		dst = append(append(dst, d.Sep), d.SepTail...)
 		if d.Padded {
 			dst = append(dst, ' ')
 		}

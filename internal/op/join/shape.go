@@ -122,7 +122,7 @@ func (s *shape) chooseColumns(named []string) (names []string, err error) {
 		places = slices.Concat(places, s.lookup.places)
 	}
 	from := lookup.Dialect
-	s.verbatim = from.Format == text.Delimited && to.Format == text.Delimited && from.Sep == to.Sep && from.Quoted == to.Quoted &&
+	s.verbatim = from.Format == text.Delimited && to.Format == text.Delimited && from.FieldsAlike(to) &&
 		!s.taking.Strict && !hasRepeats(places)
 	return names, nil
 }
@@ -150,7 +150,7 @@ func (s *shape) describe(taken text.Schema) {
 	ofRows, ofLookup := columns[:len(s.left.Columns)], columns[len(s.left.Columns):]
 	for i, column := range ofRows {
 		ofRows[i].Nulls = s.left.NullsOf(i)
-		s.frame += len(", ")
+		s.frame += len(", ") + len(d.SepTail)
 		if !delimited {
 			s.frame += len(column.Name) + len(`"":null`)
 		}

@@ -26,6 +26,7 @@ type side struct {
 	places []int      // of the keys in schema.Columns, or -1
 
 	bareKey   bool // the one key's value serves as it is, which is shorter and faster than its encoding
+	lines     bool // the key is the whole line
 	rangeType *rangeType
 }
 
@@ -48,7 +49,7 @@ func (s *side) keysOf(b *source.Batch) [][]byte {
 	switch {
 	case s.bareKey:
 		return b.Values[0]
-	case len(s.keys) > 0:
+	case len(s.keys) > 0 || s.lines:
 		return b.Keys[0]
 	}
 	return emptyKeys[:b.Len()]
@@ -96,6 +97,10 @@ func pairKeys(c condition, rows, lookup *side) (err error) {
 	}
 	if lookup.keys, lookup.places, err = lookup.resolve(c.lookupKeys); err != nil {
 		return err
+	}
+	rows.lines, lookup.lines = c.lines, c.lines
+	if c.lines && (rows.schema.Dialect.Format != text.Lines || lookup.schema.Dialect.Format != text.Lines) {
+		return errors.New("an input is a table, which has no whole lines to match; name its keys with --on")
 	}
 	kinds := kindsDiffer(rows, lookup)
 	for i := range rows.keys {
@@ -163,7 +168,7 @@ func shareType(given key.Spec, specs ...*key.Spec) error {
 // selectColumns tells the input what to read, which settles its decimal mark.
 func (s *side) selectColumns(taken []string, sorted bool) error {
 	var request source.Request
-	if len(s.keys) > 0 && !s.bareKey {
+	if len(s.keys) > 0 && !s.bareKey || s.lines {
 		request.Keys = [][]key.Spec{s.keys}
 	}
 	if sorted {
@@ -203,5 +208,5 @@ func shareKeyFormat(rows, lookup *side) error {
 }
 
 func sameNumbers(a, b decimal.Format) bool {
-	return a.DecimalMark() == b.DecimalMark() && a.Thousands == b.Thousands
+	return a.DecimalMark() == b.DecimalMark() && a.Thousands == b.Thousands && a.Accounting == b.Accounting
 }

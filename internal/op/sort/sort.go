@@ -89,6 +89,7 @@ func (s *operator) Open(j *pipeline.Job) ([]mem.Phase, error) {
 	if !o.Salted {
 		o.Order.Salt = runs.Salt(rand.Uint64())
 	}
+	o.By = key.WithSeed(o.By, o.Order.Salt)
 	if _, o.Input, err = s.Input(); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"compress/bzip2"
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
@@ -172,46 +173,77 @@ func (t *recentBytes) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// xzDictionary reads the size of the dictionary from the header of the first block: see section 3.1 of the .xz format.
-func xzDictionary(r *format.Lookahead) int64 {
+// xzBlockHeader returns the header of the first block with its checksum, and the byte in it that gives the size of the
+// dictionary, or nil: see section 3.1 of the .xz format.
+func xzBlockHeader(r *format.Lookahead) (header []byte, dictionary *byte) {
 	const streamHeader, lzma2, largestCode = 12, 0x21, 40
-	head := r.Peek(streamHeader + 2)
-	if len(head) < streamHeader+2 || head[streamHeader] == 0 { // an index, and no block
-		return 0
+	head := r.Peek(streamHeader + 1)
+	if len(head) <= streamHeader || head[streamHeader] == 0 { // an index, and no block
+		return nil, nil
 	}
-	flags := head[streamHeader+1]
-	fields := bytes.NewReader(r.Peek(streamHeader + 4*int(head[streamHeader]))[streamHeader+2:])
+	size := 4 * (int(head[streamHeader]) + 1)
+	if header = r.Peek(streamHeader + size)[streamHeader:]; len(header) < size ||
+		crc32.ChecksumIEEE(header[:size-crc32.Size]) != binary.LittleEndian.Uint32(header[size-crc32.Size:]) {
+		return nil, nil // the decoder reports it
+	}
+	flags, fields := header[1], bytes.NewReader(header[2:size-crc32.Size])
 	for range flags>>7 + flags>>6&1 {
-		_, _ = binary.ReadUvarint(fields) // the sizes. The decoder reports a header that is cut short.
+		_, _ = binary.ReadUvarint(fields) // the sizes
 	}
 	for range 1 + flags&3 {
 		filter, _ := binary.ReadUvarint(fields)
-		size, _ := fields.ReadByte()
-		if filter != lzma2 {
-			_, _ = fields.Seek(int64(size), io.SeekCurrent)
-		} else if code, err := fields.ReadByte(); err == nil && code <= largestCode {
-			return int64(2|code&1) << (code/2 + 11)
+		length, _ := fields.ReadByte()
+		if at := size - crc32.Size - fields.Len(); filter == lzma2 && fields.Len() > 0 && header[at] <= largestCode {
+			return header, &header[at]
 		}
+		_, _ = fields.Seek(int64(length), io.SeekCurrent)
+	}
+	return nil, nil
+}
+
+func dictionarySize(code byte) int64 { return int64(2|code&1) << (code/2 + 11) }
+
+func xzDictionary(r *format.Lookahead) int64 {
+	if _, code := xzBlockHeader(r); code != nil {
+		return dictionarySize(*code)
 	}
 	return 0
 }
 
-// An xzStreams reads xz. The library does not say which dictionary it has refused, so that counts as the largest of xz's presets.
-type xzStreams struct{ *xz.Reader }
+// shrinkDictionary rewrites the first block's header to ask for at most so much. The block then gives the same bytes
+// or, if it does refer further back, an error.
+func shrinkDictionary(r *format.Lookahead, most int64) {
+	header, code := xzBlockHeader(r)
+	for *code > 0 && dictionarySize(*code) > most {
+		*code--
+	}
+	end := len(header) - crc32.Size
+	binary.LittleEndian.PutUint32(header[end:], crc32.ChecksumIEEE(header[:end]))
+}
 
-func newXzStreams(window int64) xzStreams {
+// An xzStreams reads xz with a limited dictionary.
+type xzStreams struct {
+	*xz.Reader
+	allowed, declared int64 // dictionaries
+	read              int64
+}
+
+func newXzStreams(window int64) *xzStreams {
 	reader, _ := xz.NewReader(nil, uint32(min(max(window, 1), 1<<32-1))) // it has nothing to read yet
-	return xzStreams{reader}
+	return &xzStreams{Reader: reader, allowed: window}
 }
 
-func (x xzStreams) Read(p []byte) (int, error) {
+func (x *xzStreams) Read(p []byte) (int, error) {
 	n, err := x.Reader.Read(p)
-	return n, xzError(err)
+	x.read += int64(n)
+	return n, x.explain(err)
 }
 
-func xzError(err error) error {
-	switch {
-	case errors.Is(err, xz.ErrMemlimit):
+func (x *xzStreams) explain(err error) error {
+	switch shrunk := x.declared > x.allowed; {
+	case shrunk && (errors.Is(err, xz.ErrMemlimit) || errors.Is(err, xz.ErrData) && x.read > x.allowed/2):
+		return windowRefused(x.declared)
+	case errors.Is(err, xz.ErrMemlimit): // the library does not say how large it is, so it counts as that of xz -9
 		return windowRefused(xz.DefaultDictMax)
 	case errors.Is(err, xz.ErrBuf):
 		return io.ErrUnexpectedEOF
@@ -255,7 +287,7 @@ func (l lz4Limit) Read(p []byte) (int, error) {
 }
 
 // open returns a decoder of the unpacker's stream. It reuses the last one, if that is of the same kind and allows it.
-func (u *Unpacker) open(window int64) (io.Reader, error) {
+func (u *Unpacker) open(window, declared int64) (io.Reader, error) {
 	switch u.packing {
 	case Gzip:
 		if u.gzip == nil {
@@ -267,8 +299,9 @@ func (u *Unpacker) open(window int64) (io.Reader, error) {
 		z := reuse(u, func() *zstdFrames { return newZstdFrames(window) })
 		return z, z.reset(u.packed)
 	case Xz:
-		x := reuse(u, func() xzStreams { return newXzStreams(window) })
-		return x, xzError(x.Reset(u.packed))
+		x := reuse(u, func() *xzStreams { return newXzStreams(window) })
+		x.declared, x.read = declared, 0
+		return x, x.explain(x.Reset(u.packed))
 	case Lz4:
 		u.dropLarge() // its buffers wait in pools, one for each size
 		u.large = lz4.NewReader(lz4Limit{u.packed, window})

@@ -117,18 +117,23 @@ func (u *Unpacker) Unpack(s *Stream, p Packing) (_ *format.Lookahead, isRaw bool
 	return unpacked, inner == Raw, nil
 }
 
-// CheckWindow refuses a window that would take more than half of the budget.
-func CheckWindow(env *job.Env, p Packing, window int64) error {
+// FitWindow returns the window to allow for, and refuses one that would take more than half of the budget.
+// xz declares its dictionary whatever the size of the data, so it is tried with a smaller one.
+func FitWindow(env *job.Env, p Packing, window int64) (int64, error) {
 	fits := func(budget int64) bool { return packedBuffer+codecs[p].memory+window <= budget/2 }
 	if window == 0 || fits(env.Memory.Budget()) {
-		return nil
+		return window, nil
+	}
+	if p == Xz {
+		const capShare = 8 // a power of two, as dictionaries are, that leaves most of the budget
+		return min(window, env.Cap/capShare), nil
 	}
 	const step = 16 << 20
 	size := 2 * window / step * step
 	for size <= env.Cap || !fits(mem.Budget(size, max(env.Workers, int(size/step)))) {
 		size += max(step, size/8/step*step)
 	}
-	return windowError(p, env.Cap, window, size)
+	return 0, windowError(p, env.Cap, window, size)
 }
 
 func windowError(p Packing, limit, window, enough int64) error {
@@ -146,13 +151,16 @@ func (u *Unpacker) reset(s *Stream, p Packing) {
 		u.packed = bufio.NewReaderSize(nil, packedBuffer)
 	}
 	u.packing, u.member = p, ""
-	if window := windowOf(p, s.Lookahead); p != Zstd && window > u.allowedWindow() {
+	window := windowOf(p, s.Lookahead)
+	if p == Xz && window > u.allowedWindow() {
+		shrinkDictionary(s.Lookahead, u.allowedWindow())
+	} else if p != Zstd && window > u.allowedWindow() {
 		u.err = u.explain(windowRefused(window))
 		return
 	}
 	u.packed.Reset(s)
 	var err error
-	u.current, err = u.open(u.allowedWindow())
+	u.current, err = u.open(u.allowedWindow(), window)
 	u.err = u.explain(err)
 }
 

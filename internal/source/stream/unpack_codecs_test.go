@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -109,6 +110,23 @@ func TestLaterStreamsNeedNoMoreMemory(t *testing.T) {
 		_, _, err := unpackAll(append(packWith(t, small, data), packWith(t, large, data)...))
 		if err == nil || !strings.Contains(err.Error(), "use -S") {
 			t.Errorf("%s after %s: %v", large, small, err)
+		}
+	}
+}
+
+func TestXzWithASmallerDictionary(t *testing.T) {
+	noise := make([]byte, 200_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	for _, c := range []struct {
+		data []byte
+		want string
+	}{{noise, "<nil>"}, {bytes.Repeat(noise, 2), "dictionary of 8 MiB does not fit"}} {
+		s, _ := newStream(bytes.NewReader(packWith(t, "xz", c.data)), nil)
+		u := NewUnpacker(16<<20, 1<<10)
+		u.Expect(Xz, 128<<10)
+		r, _, _ := u.Unpack(s, Xz)
+		if got, err := io.ReadAll(r); !strings.Contains(fmt.Sprint(err), c.want) || err == nil && !bytes.Equal(got, c.data) {
+			t.Errorf("%d bytes gave %d and %v", len(c.data), len(got), err)
 		}
 	}
 }

@@ -59,6 +59,8 @@ func (o *Options) remedy(schema text.Schema, bad *text.RowError) string {
 		return fmt.Sprintf("give the files as separate inputs, whose columns are matched by name, or %s keep if it is data", o.flag("repeated-header"))
 	case bad.Kind == text.HeaderAfterMargin:
 		return fmt.Sprintf("give the files as separate inputs, since only the ends of each are dropped, or %s 0 if that line is a row", o.flag("skip-footer"))
+	case bad.Kind == text.QuotedField && o.mayBeEscaped(schema.Dialect, bad.Row):
+		return fmt.Sprintf("%s takes them for quoting, and %s", o.flag("quotes"), o.escapeAdvice())
 	case bad.Kind == text.QuotedField:
 		return fmt.Sprintf("%s takes them for quoting, and %s for part of the value", o.flag("quotes"), o.flag("no-quotes"))
 	case o.Comment == nil && bytes.HasPrefix(bad.Row, []byte("#")):
@@ -71,6 +73,10 @@ func (o *Options) remedy(schema text.Schema, bad *text.RowError) string {
 		return "jq -c . puts each object on one line"
 	case isJSON:
 		return "repair it, or divert such lines with " + o.flag("reject")
+	case bad.Kind == text.WrongWidth && o.mayBeEscaped(schema.Dialect, bad.Row):
+		return o.escapeAdvice() + "; otherwise " + o.widthRemedy(schema, bad)
+	case o.mayBeEscaped(schema.Dialect, bad.Row):
+		return o.escapeAdvice()
 	case bad.Kind == text.WrongWidth:
 		return o.widthRemedy(schema, bad)
 	}
@@ -80,7 +86,9 @@ func (o *Options) remedy(schema text.Schema, bad *text.RowError) string {
 func (o *Options) widthRemedy(schema text.Schema, bad *text.RowError) string {
 	d, width := schema.Dialect, len(schema.Columns)
 	hasHeader := schema.Header != nil && len(o.Names) == 0
-	switch {
+	switch doubled := doubledSeparator(schema); {
+	case doubled != "":
+		return fmt.Sprintf("if the separator is %s, use %s '%[1]s'", doubled, o.shortFlag("t", "separator"))
 	case hasHeader && width == 1 && len(o.Columns) == 0:
 		return fmt.Sprintf("%s N drops a title above the header, and %s names the columns of rows with one more", o.flag("skip"), o.flag("names"))
 	case hasHeader && width == 1 && d.Sep == ',':

@@ -89,12 +89,12 @@ func (h *head) splitHashLines(from int) (hashed, rest [][]byte) {
 
 // fitsRows reports whether a line that starts with # is better read as the header, or the first, of the rows after it.
 func (h *head) fitsRows(line []byte, rows [][]byte, hasHeader bool) bool {
-	own, err := text.ReadHead(line, true, h.shape.sep, h.shape.quoting)
+	own, err := text.ReadHead(line, true, h.shape.syntax, h.shape.quoting)
 	if err != nil {
 		return false
 	}
 	table := parseRows(own.Dialect, rows)
-	if next, err := text.ReadHead(rows[0], true, h.shape.sep, h.shape.quoting); len(table[0]) != len(own.Names) ||
+	if next, err := text.ReadHead(rows[0], true, h.shape.syntax, h.shape.quoting); len(table[0]) != len(own.Names) ||
 		err == nil && len(next.Names) > len(own.Names) {
 		return false
 	}
@@ -116,7 +116,7 @@ func startsLikeProse(line []byte) bool {
 
 // areAlike reports whether lines that all start with # make a table, as of colours or hashtags.
 func (h *head) areAlike(lines [][]byte) bool {
-	first, err := text.ReadHead(lines[0], true, h.shape.sep, h.shape.quoting)
+	first, err := text.ReadHead(lines[0], true, h.shape.syntax, h.shape.quoting)
 	return err == nil && !startsLikeProse(lines[0]) &&
 		!slices.ContainsFunc(parseRows(first.Dialect, lines), func(row []string) bool { return len(row) != len(first.Names) })
 }
@@ -130,7 +130,7 @@ func (h *head) commentRemedy(hashed, rest [][]byte) string {
 	if last == 0 || len(rest) == 0 || h.options.Header == NoHeader || !h.fitsRows(hashed[last], rest, true) {
 		return flag + " '#'"
 	}
-	if header, _ := text.ReadHead(hashed[last], true, h.shape.sep, h.shape.quoting); len(header.Names) > 1 {
+	if header, _ := text.ReadHead(hashed[last], true, h.shape.syntax, h.shape.quoting); len(header.Names) > 1 {
 		for _, prefix := range []string{"##", "# "} {
 			lacks := func(line []byte) bool { return !bytes.HasPrefix(line, []byte(prefix)) }
 			if slices.IndexFunc(hashed, lacks) == last {

@@ -14,7 +14,11 @@ import (
 )
 
 // mostColumns bounds the fields of the first line before memory is spent on their names.
-func mostColumns(start []byte, sep byte) (n int) {
+func mostColumns(start []byte, syntax text.Dialect) (n int) {
+	sep := syntax.Sep
+	if syntax.Blanks {
+		sep = ' '
+	}
 	line := bytes.TrimLeft(start, "\r\n")
 	line = line[:text.JSONL().FirstRow(line, true)]
 	for _, c := range []byte{',', ';', '\t', '|', sep} {
@@ -27,12 +31,12 @@ func mostColumns(start []byte, sep byte) (n int) {
 const mostBlanks = 100_000
 
 // readFirstRow reads the first row of delimited text.
-func (h *head) readFirstRow(sep byte, quoting text.Quoting) (text.Head, error) {
+func (h *head) readFirstRow(syntax text.Dialect, quoting text.Quoting) (text.Head, error) {
 	for {
-		if n := mostColumns(h.pending, sep); n > h.options.MostColumns {
+		if n := mostColumns(h.pending, syntax); n > h.options.MostColumns {
 			return text.Head{}, format.TooWide(n)
 		}
-		top, err := text.ReadHead(h.pending, h.eof, sep, quoting)
+		top, err := text.ReadHead(h.pending, h.eof, syntax, quoting)
 		if top.Skipped > mostBlanks || errors.Is(err, text.ErrShort) && top.Skipped > 0 && top.End > lookBytes/2 {
 			return top, text.ErrNoRows
 		}
@@ -49,14 +53,14 @@ func (h *head) readFirstRow(sep byte, quoting text.Quoting) (text.Head, error) {
 
 // findFirstRow reads the first row of delimited text, under the separator that suits it best.
 func (h *head) findFirstRow() (text.Head, error) {
-	top, err := h.readFirstRow(h.shape.sep, h.shape.quoting)
-	if h.First != nil && h.shape.sep == 0 && !errors.Is(err, text.ErrShort) && (err != nil || len(top.Names) != len(h.First.Columns)) {
+	top, err := h.readFirstRow(h.shape.syntax, h.shape.quoting)
+	if h.First != nil && h.shape.syntax.Sep == 0 && !errors.Is(err, text.ErrShort) && (err != nil || len(top.Names) != len(h.First.Columns)) {
 		// Where this input's own first row is unclear, the first input's separator may explain it.
-		if other, otherErr := h.readFirstRow(h.First.Dialect.Sep, h.shape.quoting); otherErr == nil && len(other.Names) > 1 {
+		if other, otherErr := h.readFirstRow(h.First.Dialect, h.shape.quoting); otherErr == nil && len(other.Names) > 1 {
 			top, err = other, nil
 		}
 	}
-	if err == nil && h.shape.sep == 0 && len(top.Names) == 1 && top.Dialect.Sep == ',' && top.Start == 0 && h.options.DecimalComma {
+	if err == nil && h.shape.syntax.Sep == 0 && len(top.Names) == 1 && top.Dialect.Sep == ',' && top.Start == 0 && h.options.DecimalComma {
 		top.Dialect.Sep = ';' // nothing showed a separator, and the commas are the numbers'
 	}
 	top.Dialect.BOM, top.Dialect.Comment = h.dialect.BOM, h.dialect.Comment
@@ -64,7 +68,7 @@ func (h *head) findFirstRow() (text.Head, error) {
 }
 
 func (h *head) beginDelimited() error {
-	if sep := h.options.Sep; h.options.HasSep && strings.IndexByte("\x00\n\r\"", sep) >= 0 {
+	if sep := h.options.Syntax.Sep; h.options.HasSep && strings.IndexByte("\x00\n\r\"", sep) >= 0 {
 		return fmt.Errorf("%q cannot separate the fields of a table; give -t another byte", sep)
 	}
 	top, err := h.findFirstRow()
@@ -171,9 +175,10 @@ func (h *head) beginEmpty() error {
 		width = max(width, min(n, widest))
 	}
 	schema.Dialect, schema.Columns = text.CSV(), numbered(width)
-	if h.shape.sep != 0 {
-		schema.Dialect.Sep = h.shape.sep
+	if syntax := h.shape.syntax; syntax.Sep != 0 {
+		schema.Dialect.Sep, schema.Dialect.SepTail, schema.Dialect.Blanks = syntax.Sep, syntax.SepTail, syntax.Blanks
 	}
+	schema.Dialect.Escape = h.shape.syntax.Escape
 	h.dialect = schema.Dialect
 	if len(h.options.Names) > 0 {
 		return h.applyNames(schema)

@@ -3,6 +3,7 @@ package textreader
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ func (h *head) checkHeader(schema text.Schema, top text.Head) error {
 		return h.Match(schema)
 	}
 	resolver := schema.Resolver()
+	if h.options.Union {
+		return h.checkUnionHeader(resolver, top)
+	}
 	for _, name := range h.options.Columns {
 		_, err := resolver.Find(name)
 		_, isNumber := row.ColumnNumber(name)
@@ -28,6 +32,19 @@ func (h *head) checkHeader(schema text.Schema, top text.Head) error {
 		}
 	}
 	if len(h.options.Columns) == 0 && h.options.Header == HeaderIfNamed {
+		return h.checkTitle(top)
+	}
+	return nil
+}
+
+// checkUnionHeader refuses a header that lacks a column only if the input is misread. Its title would become a column.
+func (h *head) checkUnionHeader(resolver *row.Resolver, top text.Head) error {
+	for _, name := range h.options.Columns {
+		if _, err := resolver.Find(name); err != nil && h.diagnose(top, err) != nil {
+			return err
+		}
+	}
+	if h.options.Header == HeaderIfNamed {
 		return h.checkTitle(top)
 	}
 	return nil
@@ -89,6 +106,10 @@ func (h *head) diagnose(top text.Head, err error) error {
 		cause, _, _ := strings.Cut(err.Error(), "; ")
 		return where.Errorf("%s; line %d looks like the header: use %s %d", cause, line, h.options.flag("skip"), line-1)
 	}
+	if option := h.separatorAdvice(top.Header, wanted); option != "" && !hasAll(slices.Clone(top.Names), wanted) {
+		cause, _, _ := strings.Cut(err.Error(), "; ")
+		return where.Errorf("%s; it is among the columns under %s", cause, option)
+	}
 	if rest, found := bytes.CutPrefix(h.pending, []byte("[")); found && bytes.HasPrefix(bytes.TrimSpace(rest), []byte("{")) {
 		return h.where().Errorf("it looks like a JSON array; make it JSON Lines, as jq -c '.[]' does")
 	}
@@ -98,6 +119,9 @@ func (h *head) diagnose(top text.Head, err error) error {
 	beyondASCII := func(name string) bool { return utf8.RuneCountInString(name) < len(name) }
 	if !utf8.Valid(top.Header) && slices.ContainsFunc(wanted, beyondASCII) {
 		return where.Errorf("%w; the header is not UTF-8: name its encoding, as in %s latin1", err, h.options.flag("encoding"))
+	}
+	if _, malformed := errors.AsType[*text.RowError](err); malformed && h.options.mayBeEscaped(top.Dialect, top.Header) {
+		return where.Errorf("%w; %s", err, h.options.escapeAdvice())
 	}
 	return nil
 }
@@ -111,7 +135,7 @@ func (h *head) findHeader(names []string) int64 {
 	lines := h.peekRows(headerRows)
 	for line := h.line + 1; len(lines) > 0 && len(names) > 0; line++ {
 		n := h.dialect.FirstRow(lines, true)
-		top, err := text.ReadHead(lines[:n], true, h.shape.sep, h.shape.quoting)
+		top, err := text.ReadHead(lines[:n], true, h.shape.syntax, h.shape.quoting)
 		if err == nil && hasAll(top.Names, names) {
 			return line
 		}

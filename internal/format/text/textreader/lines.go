@@ -69,8 +69,8 @@ func (h *head) beginLinesOrTable(column string) error {
 		h.becomeTable()
 		return h.beginJSON()
 	}
-	if mostColumns(line, h.options.Sep) <= h.options.MostColumns {
-		if top, err := text.ReadHead(line, true, h.options.Sep, text.QuotedUnlessTab); err == nil && slices.ContainsFunc(top.Names, sameName(column)) {
+	if mostColumns(line, h.options.Syntax) <= h.options.MostColumns {
+		if top, err := text.ReadHead(line, true, h.options.Syntax, text.QuotedUnlessTab); err == nil && slices.ContainsFunc(top.Names, sameName(column)) {
 			h.becomeTable()
 			return h.beginDelimited()
 		}
@@ -130,11 +130,11 @@ func (h *head) judgeLines(check LinesCheck) verdict {
 
 func (h *head) judgeLinesAt(at int, check LinesCheck) verdict {
 	first := h.peekAt(at)
-	if mostColumns(first, h.options.Sep) > h.options.MostColumns {
+	if mostColumns(first, h.options.Syntax) > h.options.MostColumns {
 		return justLines
 	}
 	line := bytes.TrimPrefix(first, []byte(text.BOM))
-	top, err := text.ReadHead(line, true, h.options.Sep, text.QuotedUnlessTab)
+	top, err := text.ReadHead(line, true, h.options.Syntax, text.QuotedUnlessTab)
 	names := top.Names
 	switch {
 	case top.Start > 0: // Excel's sep= line

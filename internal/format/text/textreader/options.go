@@ -32,8 +32,8 @@ const (
 
 // Options say how to read all the text inputs of a job. Most hold the flag of their name.
 type Options struct {
-	Sep        byte
-	HasSep     bool // otherwise the first row shows it
+	Syntax     text.Dialect // its separator, escape and Blanks
+	HasSep     bool         // otherwise the first row shows it
 	Zero       bool
 	Header     HeaderRule
 	Names      []string
@@ -57,6 +57,7 @@ type Options struct {
 	// ExpectsTable says that an input whose format nothing names is a table.
 	ExpectsTable  bool
 	SeveralInputs bool
+	Union         bool // an input may lack any of the Columns
 	MostColumns   int
 	FlagPrefix    string
 	Notice        func(format string, args ...any)
@@ -79,15 +80,15 @@ type Expectation struct {
 // A shape is what is known of an input's format before any of its text is read.
 type shape struct {
 	format  text.Format
-	unsure  bool // nothing names the format: a table's first byte says which it is, and lines may be a table
-	known   bool // said to be CSV or TSV
-	sep     byte
+	unsure  bool         // nothing names the format: a table's first byte says which it is, and lines may be a table
+	known   bool         // said to be CSV or TSV
+	syntax  text.Dialect // as in the options, with the separator that the format implies
 	quoting text.Quoting
 }
 
 // shapeOf applies the rules of docs/input.md. An input that says nothing of itself is like the first.
 func (o *Options) shapeOf(e Expectation) shape {
-	s := shape{format: text.Delimited, sep: o.Sep, quoting: o.Quoting}
+	s := shape{format: text.Delimited, syntax: o.Syntax, quoting: o.Quoting}
 	switch e.Format {
 	case format.Lines:
 		return shape{format: text.Lines}
@@ -96,8 +97,8 @@ func (o *Options) shapeOf(e Expectation) shape {
 	case format.CSV:
 		s.known, s.quoting = true, cmp.Or(s.quoting, text.Quoted)
 	case format.TSV:
-		s.known, s.sep = true, cmp.Or(s.sep, '\t')
-		if s.sep != '\t' {
+		s.known, s.syntax.Sep = true, cmp.Or(s.syntax.Sep, '\t')
+		if s.syntax.Sep != '\t' {
 			s.quoting = cmp.Or(s.quoting, text.Unquoted)
 		}
 	default:

@@ -156,7 +156,7 @@ func (r *reader) advance(offset int64, exact bool) error {
 		return nil
 	}
 	defer r.totals.restart() // the rows so far are another shard's
-	quoted := r.dialect.Quoted
+	quoted := r.dialect.SpansLines()
 	if quoted && !exact {
 		return r.skipTo(offset)
 	}
@@ -166,7 +166,7 @@ func (r *reader) advance(offset int64, exact bool) error {
 		return err
 	}
 	if quoted && r.offset != offset && offset < min(r.end, r.input.File.Size()) {
-		return r.where().Errorf("no row starts at byte %d, and quoted text cannot be cut by a guess; use --shard, or the ranges from rawcat --cuts", offset)
+		return r.where().Errorf("no row starts at byte %d, and quoted or escaped text cannot be cut by a guess; use --shard, or the ranges from rawcat --cuts", offset)
 	}
 	r.line, r.origin = 0, r.offset
 	return nil

@@ -69,7 +69,7 @@ func startsWithLabel(d text.Dialect, line []byte) bool {
 		if c >= utf8.RuneSelf {
 			return true
 		}
-		if c != d.Sep && c != '"' {
+		if c != d.Sep && c != '"' && (c != ' ' || n > 0) {
 			folded[n] = c | 0x20
 			n++
 		}
