@@ -20,7 +20,7 @@ const eraseLine = "\x1b[K"
 
 // Write writes one message, as one line whatever the user's text in it holds.
 func (c *console) Write(message []byte) (int, error) {
-	const longest = 4000
+	const longest = 4000 // bytes: about a screenful
 	text := bytes.TrimSuffix(message, []byte("\n"))
 	line := escape.Append(nil, escape.Cut(text, longest))
 	if len(text) > longest {

@@ -84,7 +84,7 @@ func afterEachCollection(do func()) {
 
 // nowOrSoon puts off set-up that can wait until a job has proved not to be tiny, and so spares the tiny ones its cost.
 func nowOrSoon(now bool, setUp func()) {
-	const tinyJob = 4 * time.Millisecond
+	const tinyJob = 4 * time.Millisecond // a few times what a command takes to start
 	if now {
 		setUp()
 	} else {

@@ -1,4 +1,4 @@
-// Package mapped counts the live allocations of all the process's arenas, for tests that look for leaks.
+// Package mapped counts the live allocations of all the process's scopes, for tests that look for leaks.
 package mapped
 
 import "sync/atomic"

@@ -2,7 +2,7 @@
 
 package mem
 
-// The race detector cannot see mapped memory, so its builds take the arena from the heap.
+// The race detector cannot see mapped memory, so its builds take it from the heap.
 
 func mapMemory(n int) ([]byte, error) { return make([]byte, n), nil }
 

@@ -39,7 +39,7 @@ func FuzzParseSize(f *testing.F) {
 	})
 }
 
-func TestArenaKeepsToItsBudget(t *testing.T) {
+func TestScopeKeepsToItsBudget(t *testing.T) {
 	const unit = 64 << 10
 	a := NewRoot(4 * unit)
 	defer a.Close()

@@ -51,7 +51,8 @@ type Need struct {
 	Least int64
 	// PerWorker is what each further worker adds.
 	PerWorker int64
-	// LongRows is how many times the stage holds a row at the row limit.
+	// LongRows is how many times the stage holds a row at the row limit. A plan lowers that limit only until one
+	// worker fits, so under a small cap each of these rows competes with a second worker.
 	LongRows float64
 	// SpareRows is how many more such rows it could use. Unlike More, what it gets of them does not depend on the
 	// cores, so a limit of the stage's own may follow from it.

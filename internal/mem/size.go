@@ -23,7 +23,7 @@ import (
 const MinCap = 16 << 20
 
 const (
-	maxDefaultCap = 1 << 30
+	maxDefaultCap = 1 << 30 // a job without -S leaves the machine to others
 	unitLetters   = "KMGTPE"
 )
 
@@ -48,6 +48,7 @@ func Budget(limit int64, threads int) int64 {
 
 // Garbage returns how much of what [Budget] sets aside is for heap that is no longer in use.
 func Garbage(limit int64) int64 {
+	// Less would have the collector run all the time, and more is what Go allows anyway.
 	const least, most, capShare = 600 << 10, 4 << 20, 96
 	return min(max(limit/capShare, least), most)
 }

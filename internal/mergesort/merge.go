@@ -119,7 +119,7 @@ func planMerge(runs []*run, limits mergeLimits) mergePlan {
 
 // pageCache returns the most that the machine or the container has left for caching files.
 func (s *Sorter) pageCache() int64 {
-	const restOfProcess = 10 << 20
+	const restOfProcess = 10 << 20 // code, runtime and heap
 	return available() - s.scope.Used() - restOfProcess
 }
 

@@ -143,7 +143,7 @@ func prefetchKeys(samples []bound) {
 // nearKeyChange returns i, or rather a sample near it after which the key changes. Whoever groups the
 // result can then finish a range's groups without the ranges beside it.
 func nearKeyChange(samples []bound, i int) (sample int, changes bool) {
-	const reach = samplesPerPart / 4
+	const reach = samplesPerPart / 4 // so that parts stay about even
 	for distance := range reach + 1 {
 		for _, j := range [...]int{i - distance, i + distance} {
 			if j >= 0 && j+1 < len(samples) && !bytes.Equal(samples[j].key, samples[j+1].key) {

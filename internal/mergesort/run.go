@@ -120,7 +120,7 @@ func (s *Sorter) adopt(number int) (*run, error) {
 
 // cutoffAt returns a copy of the last key that Config.Limit needs, unless it is too long to be worth holding.
 func cutoffAt(key []byte) []byte {
-	const longest = 4 << 10
+	const longest = 4 << 10 // such a copy needs no charge
 	if len(key) > longest {
 		return nil
 	}

@@ -3,7 +3,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// The layout of rawfmt.Place.
+// The layout of rawfile.Place.
 #define PLACE_KEY 0
 #define PLACE_SHARED 8
 #define PLACE_SIZE 12
@@ -17,7 +17,7 @@ DATA columnBits<>+32(SB)/8, $0x00ffffffff000000
 DATA columnBits<>+40(SB)/8, $0x00ffffffffff0000
 GLOBL columnBits<>(SB), RODATA|NOPTR, $48
 
-// func encodeRows(codes []code, buf []byte, places []rawfmt.Place, base, leaf int)
+// func encodeRows(codes []code, buf []byte, places []rawfile.Place, base, leaf int)
 TEXT ·encodeRows(SB), NOSPLIT, $0-88
 	MOVQ  codes_base+0(FP), DI
 	MOVQ  codes_len+8(FP), R8

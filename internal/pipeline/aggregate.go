@@ -33,17 +33,12 @@ func (j *Job) AggregateNeed() mem.Need {
 }
 
 // SortAggregates is SortInput for rows that are reduced on their way, so that a run covers no stretch of the input
-// and equal keys come out in any order. Under a checkpoint it drains the aggregators now and then, and marks that.
+// and equal keys come out in any order. It cannot share that loop, which reads a chunk into a builder and marks a
+// checkpoint for each run. Here a mark needs all aggregators drained, which is done now and then.
 func (j *Job) SortAggregates(in *source.Input, config mergesort.Config, scope *mem.Scope,
 	newAggregator func(*mergesort.Builder) (Aggregator, error),
 ) (*mergesort.Sorter, error) {
-	if j.runs != nil {
-		config.Keep = j.runs.Kept()
-		if err := j.runs.Resume(in); err != nil {
-			return nil, err
-		}
-	}
-	sorter, err := j.NewSorter(config)
+	sorter, err := j.resumeSort(in, config)
 	if err != nil {
 		return nil, err
 	}

@@ -58,7 +58,7 @@ func (j *Job) WriteInInputOrder(r Reorder, produce Producer) error {
 	if err != nil {
 		return err
 	}
-	if err := new(turn.Queue).Run(len(builders), func(i int) error { return builders[i].Close() }); err != nil {
+	if err := closeBuilders(builders); err != nil {
 		return err
 	}
 	if err := j.Enter(r.Phase, 0); err != nil {

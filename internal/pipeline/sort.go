@@ -28,6 +28,22 @@ func (j *Job) NewSorter(config mergesort.Config) (*mergesort.Sorter, error) {
 	return sorter, err
 }
 
+// resumeSort is NewSorter for a sort whose runs the job may keep. It skips the input that a checkpoint covers.
+func (j *Job) resumeSort(in *source.Input, config mergesort.Config) (*mergesort.Sorter, error) {
+	if j.runs != nil {
+		config.Keep = j.runs.Kept()
+		if err := j.runs.Resume(in); err != nil {
+			return nil, err
+		}
+	}
+	return j.NewSorter(config)
+}
+
+// closeBuilders sorts what they still hold, side by side.
+func closeBuilders(builders []*mergesort.Builder) error {
+	return new(turn.Queue).Run(len(builders), func(i int) error { return builders[i].Close() })
+}
+
 // An AddFunc gives some form of a batch's rows to a builder. The batch belongs to the chunk.
 type AddFunc func(*mergesort.Builder, *source.Chunk, *source.Batch) error
 
@@ -37,12 +53,9 @@ type AddFunc func(*mergesort.Builder, *source.Chunk, *source.Batch) error
 func (j *Job) SortInput(in *source.Input, config mergesort.Config, newAdder func(worker int) AddFunc) (*mergesort.Sorter, error) {
 	stage := sortStage{job: j, in: in, limited: config.Limit > 0}
 	if j.runs != nil {
-		config.Keep, config.OnEvent = j.runs.Kept(), j.runs.Watch(config.OnEvent)
-		if err := j.runs.Resume(in); err != nil {
-			return nil, err
-		}
+		config.OnEvent = j.runs.Watch(config.OnEvent)
 	}
-	sorter, err := j.NewSorter(config)
+	sorter, err := j.resumeSort(in, config)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 // hasManyTinyFiles reports whether a run for each file, with its bookkeeping and perhaps a sync, would cost more than its rows.
 func hasManyTinyFiles(in *source.Input) bool {
+	// Fewer files make too few runs to matter, and larger ones are worth a run each.
 	const many, tiny = 64, 32 << 10
 	return in.Inputs() > many && in.Size() > 0 && in.Size() < int64(in.Inputs())*tiny
 }

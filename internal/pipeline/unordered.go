@@ -3,7 +3,6 @@ package pipeline
 import (
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/source"
-	"github.com/xsort/xsort/internal/turn"
 )
 
 // An UnorderedSort is the sort stage for an operator that builds its own payloads, or reads several inputs.
@@ -43,5 +42,5 @@ func (s *UnorderedSort) Read(in *source.Input, newAdder func() AddFunc) error {
 
 // End follows the last input, and returns the sorter to merge.
 func (s *UnorderedSort) End() (*mergesort.Sorter, error) {
-	return s.sorter, new(turn.Queue).Run(len(s.builders), func(worker int) error { return s.builders[worker].Close() })
+	return s.sorter, closeBuilders(s.builders)
 }

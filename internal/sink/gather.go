@@ -29,8 +29,8 @@ const (
 	seenBits = 1 << 20
 )
 
-// A gatherer is the format.Writer that gives rows to the sort of a Split.
-type gatherer struct {
+// A splitWriter is the format.Writer that gives rows to the sort of a Split.
+type splitWriter struct {
 	*Split
 	projectors *text.Projectors // to the values of the split columns
 
@@ -40,7 +40,7 @@ type gatherer struct {
 	files int64  // the bits that are set, which are never more than the files
 }
 
-func (g *gatherer) Need() mem.Need {
+func (g *splitWriter) Need() mem.Need {
 	own := mem.Need{Least: seenBits/8 + bundleSlack + 2*mem.PageSize, PerWorker: 2 * longestKey, LongRows: float64(g.longRows())}
 	if g.survey != nil {
 		own = own.Plus(g.survey.Need())
@@ -48,7 +48,7 @@ func (g *gatherer) Need() mem.Need {
 	return g.projectors.Need().Plus(own)
 }
 
-func (g *gatherer) Start(grant mem.Grant) error {
+func (g *splitWriter) Start(grant mem.Grant) error {
 	memory, err := grant.Scope.Alloc("splitting rows", seenBits/8+g.longRows()*grant.MaxRow+bundleSlack)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (g *gatherer) Start(grant mem.Grant) error {
 	return cmp.Or(err, g.projectors.Start(grant))
 }
 
-func (g *gatherer) Close() error { return nil }
+func (g *splitWriter) Close() error { return nil }
 
 // appendKey appends the key of the file for some values.
 func (s *Split) appendKey(key []byte, values [][]byte) ([]byte, error) {
@@ -96,7 +96,7 @@ func (s *Split) fieldsOf(key []byte) []folder.Field {
 }
 
 // add takes a bundle, in turn.
-func (g *gatherer) add(key, bundle []byte) error {
+func (g *splitWriter) add(key, bundle []byte) error {
 	hash := xxh3.Hash(key) % seenBits
 	if cell, bit := &g.seen[hash/8], byte(1)<<(hash%8); *cell&bit == 0 {
 		*cell |= bit
@@ -110,7 +110,7 @@ func (g *gatherer) add(key, bundle []byte) error {
 // bundleHead is the sizes of a bundle's key and rows, which come before them in a buffer.
 const bundleHead = 8
 
-func (g *gatherer) addAll(bundles []byte) error {
+func (g *splitWriter) addAll(bundles []byte) error {
 	for len(bundles) > 0 {
 		keyEnd := bundleHead + int(binary.LittleEndian.Uint32(bundles))
 		end := keyEnd + int(binary.LittleEndian.Uint32(bundles[4:]))
@@ -122,7 +122,7 @@ func (g *gatherer) addAll(bundles []byte) error {
 	return nil
 }
 
-func (g *gatherer) appendRow(dst, key, line []byte) []byte {
+func (g *splitWriter) appendRow(dst, key, line []byte) []byte {
 	if g.out.hasKeys {
 		dst = append(binary.AppendUvarint(dst, uint64(len(key))), key...)
 	}
@@ -132,7 +132,7 @@ func (g *gatherer) appendRow(dst, key, line []byte) []byte {
 // A bundler is one worker's format.Encoder. It holds some rows back in a hash table, so that those of one file
 // become one bundle.
 type bundler struct {
-	*gatherer
+	*splitWriter
 	outlet    format.Outlet
 	projector *text.Projector
 	surveyor  format.Encoder // may be nil
@@ -154,13 +154,13 @@ type heldGroup struct {
 	first, last uint16
 }
 
-func (g *gatherer) NewEncoder(outlet format.Outlet) format.Encoder {
+func (g *splitWriter) NewEncoder(outlet format.Outlet) format.Encoder {
 	buf := outlet.Buffer()
 	// An eighth of the buffer's size goes to bytes, and another to 32 for each row: itself, a group and up to four slots.
 	size := cap(buf) / 8
 	rows := size / 32
 	b := &bundler{
-		gatherer: g, outlet: outlet, projector: g.projectors.ForWorker(), buf: buf, key: make([]byte, 0, longestKey),
+		splitWriter: g, outlet: outlet, projector: g.projectors.ForWorker(), buf: buf, key: make([]byte, 0, longestKey),
 		held: make([]byte, 0, size), rows: make([]heldRow, 0, rows), groups: make([]heldGroup, 0, rows),
 		slots: make([]uint16, 1<<bits.Len(uint(2*rows-1))),
 	}

@@ -53,10 +53,10 @@ func (o Options) orderLeft(from text.Schema) []rawfile.SortKey {
 	return from.Order
 }
 
-// tidiesTyped reports whether typed rows have more than the output takes: hidden columns, or null tokens.
-func (o Options) tidiesTyped(from text.Schema) bool {
-	untidy := func(c row.Column) bool { return c.Hidden || len(c.Nulls) > 0 }
-	return o.Parquet() && (len(from.Nulls) > 0 || slices.ContainsFunc(from.Columns, untidy))
+// mustProjectTyped reports whether typed rows have more than the output takes: hidden columns, or null tokens.
+func (o Options) mustProjectTyped(from text.Schema) bool {
+	hasMore := func(c row.Column) bool { return c.Hidden || len(c.Nulls) > 0 }
+	return o.Parquet() && (len(from.Nulls) > 0 || slices.ContainsFunc(from.Columns, hasMore))
 }
 
 // dropHidden leaves out the hidden columns, unless they are chosen by name or may be keys of a raw file.

@@ -98,7 +98,7 @@ func (o *Output) SetSchema(from text.Schema) (err error) {
 	}
 	schema := from
 	var projectors *text.Projectors
-	if projection, needed := o.options.projection(from.Dialect); needed || o.options.tidiesTyped(from) {
+	if projection, needed := o.options.projection(from.Dialect); needed || o.options.mustProjectTyped(from) {
 		if err := o.options.chooseColumns(from, &projection); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ const mostSplitColumns = 15
 
 // A Split is the part of an output that writes a file for each value of some columns.
 //
-// While the job runs, the output's format is a gatherer, which gives its rows to a stable sort by those values. Then
+// While the job runs, the output's format is a splitWriter, which gives its rows to a stable sort by those values. Then
 // a second output writes the files one after another. So any number of files takes one descriptor and the memory of one.
 type Split struct {
 	out      *Output
@@ -64,7 +64,7 @@ func (o *Output) gather(from text.Schema) error {
 		return err
 	}
 	projectors, err := text.NewProjectors(from, values, s.longRows())
-	o.format, o.hasKeys = &gatherer{Split: s, projectors: projectors}, s.files.hasKeys
+	o.format, o.hasKeys = &splitWriter{Split: s, projectors: projectors}, s.files.hasKeys
 	return err
 }
 

@@ -125,10 +125,8 @@ type Cursor struct {
 	nextBlock int64  // in the file
 }
 
-// CursorHeap is the most heap that a cursor takes. It takes none of that unless the tape goes to disk.
-const CursorHeap = MaxBlock + mem.SmallBuffer
-
 // NewCursor returns a cursor for a tape that is still empty. joined is for an item that lies in several blocks.
+// Once the tape goes to disk, the cursor takes MaxBlock of the heap.
 func (t *Tape) NewCursor(joined mem.Buffer) *Cursor {
 	c := &Cursor{tape: t, joined: joined}
 	t.cursors = append(t.cursors, c)

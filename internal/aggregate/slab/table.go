@@ -31,7 +31,7 @@ type Table struct {
 }
 
 const (
-	idBits     = 24
+	idBits     = 24 // of an entry; the other 8 are a tag from the hash
 	idMask     = 1<<idBits - 1
 	maxRecords = idMask - MaxStep
 	entrySize  = 4

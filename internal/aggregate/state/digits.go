@@ -62,7 +62,7 @@ func (l *Layout) digitLimit(column int) int {
 // withinLimit reports whether a stored term of so many digits in all could come from numbers within the limit.
 // A sum spans the longest whole part and the longest fraction, and carries add some.
 func (l *Layout) withinLimit(p *part, column, digits int) bool {
-	const carries = 64
+	const carries = 64 // digits; a sum of 2^64 terms adds only 20
 	limit := l.digitLimit(column)
 	return limit == 0 || digits <= max(p.factors(), 1)*(2*limit+carries)
 }

@@ -36,7 +36,7 @@ var logs = sync.OnceValue(func() *logTable {
 
 // slowLog returns ln(a/b), for a ratio from 1 to 2, as twice the inverse hyperbolic tangent of (a-b)/(a+b).
 func slowLog(a, b int64) int128 {
-	const guardBits = 16
+	const guardBits = 16 // take the rounding errors of the terms
 	sum, term := new(big.Int), new(big.Int)
 	power := new(big.Int).Lsh(big.NewInt(a-b), logBits+guardBits+1)
 	power.Quo(power, big.NewInt(a+b))

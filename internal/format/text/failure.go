@@ -25,7 +25,7 @@ var failureGrams = sync.OnceValue(func() *gramSet {
 // IndexFailure returns where FailureMark starts in data, or -1. It looks at only one word in each stretch as long as
 // the mark, so that all of a pipe can be searched at almost no cost.
 func IndexFailure(data []byte) int {
-	const stride = len(FailureMark) - 7
+	const stride = len(FailureMark) - 7 // so that some word that is looked at lies wholly in any mark
 	grams := failureGrams()
 	for at := 0; at+8 <= len(data); at += stride {
 		if h := gramHash(word(data, at)); grams[h/64]&(1<<(h%64)) == 0 {

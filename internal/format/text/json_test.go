@@ -197,15 +197,9 @@ func TestJSONWithMoreFieldsThanALayoutHolds(t *testing.T) {
 	}
 }
 
-func TestJSONNamesAndMembers(t *testing.T) {
+func TestJSONNames(t *testing.T) {
 	row := []byte(` { "b":{"x":1}, "\u0061":"}","b":2 } ` + "\r\n")
 	if names := JSONNames(row); !slices.Equal(names, []string{"b", "a"}) {
 		t.Errorf("names: %q", names)
-	}
-	if members := JSONMembers(row); string(members) != `"b":{"x":1}, "\u0061":"}","b":2` {
-		t.Errorf("members: %q", members)
-	}
-	if members := JSONMembers([]byte("{ }\n")); len(members) > 0 {
-		t.Errorf("members of an empty object: %q", members)
 	}
 }

@@ -29,6 +29,7 @@ const (
 	unwanted = -1
 	noValue  = -2 // the last hole, which has only the text that ends the row
 
+	// A usual name with its punctuation fits the words. A row with more values or names than this has no layout.
 	literalWords = 4
 	maxHoles     = 256
 	maxLiterals  = 8 << 10

@@ -44,7 +44,7 @@ func (s sieve) copy(dst []byte, at int, value []byte) bool {
 // join appends the first values with the sieve's other byte between them, for as long as they are short and it
 // catches nothing, and returns how many. It makes no calls, so that a row of such values stays in registers.
 func (s sieve) join(dst []byte, values [][]byte) (_ []byte, done int) {
-	const short = 16
+	const short = 16 // two words
 	to, at := unsafe.Pointer(unsafe.SliceData(dst)), len(dst)
 	if cap(dst)-at < (short+1)*len(values) {
 		return dst, 0

@@ -158,6 +158,8 @@ func (o *opaqueRows) add(worker int, w *sink.Writer, chunk *source.Chunk, batch 
 	return nil
 }
 
+// checkOrder is apart from source's check, whose error is about input that the user has called sorted, and is exit 1.
+// Here each input may be in order, and only their rows end to end are not.
 func (o *opaqueRows) checkOrder(chunk *source.Chunk, batch *source.Batch, keys [][]byte) error {
 	if len(o.header.Order) == 0 {
 		return nil

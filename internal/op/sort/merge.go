@@ -174,8 +174,8 @@ func (m *mergeInput) Next(previous []byte) (keys, payloads [][]byte, err error) 
 // displace returns a copy of a batch in which no key is below greatest, or below the one before it.
 // Displaced lines that follow each other share a row if its key is long, since each row repeats it.
 func displace(keys, payloads [][]byte, greatest []byte, lineEnd byte) (newKeys, newPayloads [][]byte) {
-	const longKey = 256
-	shared := false // the last row takes further lines
+	const longKey = 256 // repeating a shorter one adds at most 64 KiB to a batch
+	shared := false     // the last row takes further lines
 	for i, k := range keys {
 		var payload []byte
 		if payloads != nil {

@@ -61,7 +61,7 @@ func FromEnvironment() *FS {
 }
 
 // Audit reports what a job that has ended still holds, and whether the fault missed it.
-func (f *FS) Audit(w io.Writer, arena *mem.Scope) {
+func (f *FS) Audit(w io.Writer, scope *mem.Scope) {
 	var report strings.Builder
 	if stack := strayGoroutine(); stack != "" {
 		fmt.Fprintf(&report, "%s%s\n", Leak, stack)
@@ -70,7 +70,7 @@ func (f *FS) Audit(w io.Writer, arena *mem.Scope) {
 		fmt.Fprintf(&report, "%s%d open files\n", Leak, n)
 	}
 	if n := mapped.Count.Load(); n != 0 {
-		fmt.Fprintf(&report, "%s%d allocations; the job's arena holds %v\n", Leak, n, arena.Uses())
+		fmt.Fprintf(&report, "%s%d allocations; the job's scope holds %v\n", Leak, n, scope.Uses())
 	}
 	if !f.Struck() {
 		report.WriteString(Missed)

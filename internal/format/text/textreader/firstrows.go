@@ -107,7 +107,7 @@ func (h *head) checkFirstRows() error {
 
 // namesExample spells the header's names, after some others, as the value of --names.
 func (h *head) namesExample(before ...string) string {
-	const longest = 200
+	const longest = 200 // bytes that still suit a message
 	list := strings.Join(append(before, h.layout.Schema.Names()...), ",")
 	isPlain := func(r rune) bool {
 		return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-., ()%", r)

@@ -24,7 +24,7 @@ import (
 // sorts, which do their own work on all workers.
 type sortMergeFallback struct {
 	grace    *Join
-	oversize []int
+	unfitted []int
 	scope    *mem.Scope
 	codec    *spool.Codec
 	blobs    blobStore
@@ -82,7 +82,7 @@ func fallbackNeed(env *job.Env, boundRows float64) mem.Need {
 }
 
 func (j *Join) sortAndMerge(p probed, memory int64, leftovers *spool.Writer) (err error) {
-	f := &sortMergeFallback{grace: j, oversize: p.oversize, codec: j.workers[0].codec, block: make([]byte, spool.MaxBlock)}
+	f := &sortMergeFallback{grace: j, unfitted: p.unfitted, codec: j.workers[0].codec, block: make([]byte, spool.MaxBlock)}
 	f.scope, f.blobs.codec = j.scope.Child("sorts", memory), f.codec
 	defer f.scope.Close()
 	defer f.blobs.Close()
@@ -99,7 +99,7 @@ func (j *Join) sortAndMerge(p probed, memory int64, leftovers *spool.Writer) (er
 	results := j.env.SortConfig(0).RunNeed("").Least + spare*3/8
 	cache := leastSweepCache + spare/16
 	memory -= f.scope.Used() + spool.MaxBlock
-	if len(p.oversize) == 0 {
+	if len(p.unfitted) == 0 {
 		results = memory
 	}
 	if f.results.Sorter, err = f.newSorter(results, memory); err != nil {
@@ -111,7 +111,7 @@ func (j *Join) sortAndMerge(p probed, memory int64, leftovers *spool.Writer) (er
 			return err
 		}
 	}
-	if len(p.oversize) > 0 {
+	if len(p.unfitted) > 0 {
 		if err := f.findMatches(memory-results-cache, cache, leftovers != nil); err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func (f *sortMergeFallback) newSorter(adding, merging int64) (*mergesort.Sorter,
 	env := f.grace.env
 	config := env.SortConfig(adding)
 	config.Scope, config.MergeMemory = f.scope, merging
-	for _, partition := range f.oversize {
+	for _, partition := range f.unfitted {
 		size := f.grace.measure(partition)
 		config.InputSize += size.recordBytes + size.probeBytes + size.probes*numberSize
 	}
@@ -193,7 +193,7 @@ func (f *sortMergeFallback) fillKeySort(keepLeftovers bool) error {
 		probes++
 		return f.keys.Add(sortKey, pair[len(sortKey):])
 	}
-	for _, partition := range f.oversize {
+	for _, partition := range f.unfitted {
 		for _, w := range f.grace.workers {
 			if err := f.drain(&w.records[partition], addRecord); err != nil {
 				return err

@@ -221,7 +221,7 @@ func (j *Join) Match(leftovers *spool.Writer) error {
 	memory := j.plan.Probing - j.cells()*cellOverhead
 	probed, err := j.probePartitions(memory, leftovers != nil)
 	defer probed.close()
-	if err != nil || len(probed.oversize) == 0 && leftovers == nil {
+	if err != nil || len(probed.unfitted) == 0 && leftovers == nil {
 		return err
 	}
 	return j.sortAndMerge(probed, memory, leftovers)

@@ -23,7 +23,7 @@ func addMatch(w *spool.Writer, matches index.Count, text []byte) { w.Add(countBy
 
 // probed is what the indexes of the partitions leave to the sorts.
 type probed struct {
-	oversize  []int         // the partitions that did not fit
+	unfitted  []int         // the partitions that did not fit
 	leftovers []spool.Spool // the records that no row took, in any order
 }
 
@@ -44,7 +44,7 @@ type partitionProber struct {
 
 	long     *sharedBuffer
 	hasLong  bool
-	oversize []int
+	unfitted []int
 
 	items, keys, points [index.ProbeWidth][]byte
 }
@@ -104,7 +104,7 @@ func (j *Join) probePartitions(memory int64, keepLeftovers bool) (result probed,
 		return probers[worker].probe(partition, size)
 	})
 	for i := range probers {
-		result.oversize = append(result.oversize, probers[i].oversize...)
+		result.unfitted = append(result.unfitted, probers[i].unfitted...)
 		if keepLeftovers {
 			err = cmp.Or(err, probers[i].leftovers.Flush())
 		}
@@ -130,7 +130,7 @@ var errNoRoom = errors.New("the index has no room")
 func (p *partitionProber) probe(partition int, size partitionSize) error {
 	err := p.load(partition, size)
 	if errors.Is(err, errNoRoom) {
-		p.oversize = append(p.oversize, partition)
+		p.unfitted = append(p.unfitted, partition)
 		return nil
 	} else if err != nil {
 		return err

@@ -34,7 +34,7 @@ func (f *sortMergeFallback) spoolResults(leftovers *spool.Writer) error {
 	defer r.Close()
 	r.advance()
 	var probe uint64
-	for _, partition := range f.oversize {
+	for _, partition := range f.unfitted {
 		for _, w := range f.grace.workers {
 			matches := w.matches[partition].NewWriter(f.codec, f.block[:f.grace.blockSize])
 			for range w.probes[partition].Len() {
