@@ -260,7 +260,8 @@ func (f *File) Abort() {
 
 func (f *File) close() error {
 	file := f.file
-	if f.file = nil; file == nil || f.borrowed {
+	f.file = nil
+	if file == nil || f.borrowed {
 		return nil
 	}
 	return file.Close()

@@ -177,7 +177,8 @@ func (r *Runs) Close() {
 	_ = r.saver.stop() // the job has failed, or Commit has reported it
 	// Unix removes the file while it is locked, and Windows only once it is closed. One that stays does no harm.
 	err := r.env.FS.Remove(r.path(lockName))
-	if _ = r.lock.Close(); err != nil {
+	_ = r.lock.Close()
+	if err != nil {
 		_ = r.env.FS.Remove(r.path(lockName))
 	}
 	r.lock = nil

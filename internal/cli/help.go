@@ -52,7 +52,8 @@ func sections(flags *pflag.FlagSet) []section {
 		}
 		o := option{short: f.Shorthand, long: f.Name, aliases: aliases[f.Name], choices: f.Annotations[choicesNote]}
 		value, usage := pflag.UnquoteUsage(f)
-		if o.usage = usage; takesValue(f) {
+		o.usage = usage
+		if takesValue(f) {
 			o.value, o.optional = strings.ToUpper(value), f.NoOptDefVal != ""
 		}
 		title := note(f, groupNote)
@@ -95,7 +96,8 @@ func (c Command) help(flags *pflag.FlagSet) string {
 		fmt.Fprintf(&b, "  %s %s\n", c.Name, form)
 	}
 	for _, paragraph := range paragraphs(c.About) {
-		if b.WriteByte('\n'); isLiteral(paragraph) {
+		b.WriteByte('\n')
+		if isLiteral(paragraph) {
 			b.WriteString(paragraph + "\n")
 		} else {
 			wrap(&b, "", 0, paragraph)

@@ -12,7 +12,8 @@ import (
 func resident() (now, peak int64) {
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // it fails only for bad arguments
-	if peak = usage.Maxrss; runtime.GOOS != "darwin" {
+	peak = usage.Maxrss
+	if runtime.GOOS != "darwin" {
 		peak <<= 10
 	}
 	return peak, peak

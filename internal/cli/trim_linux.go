@@ -34,7 +34,8 @@ func trimCode() (drop func()) {
 		switch {
 		case bytes.IndexByte(line[:min(len(line), 17)], '-') > 0: // "start-end perms offset device inode path"
 			fields := bytes.Fields(line)
-			if start, end = 0, 0; len(fields) > 5 && fields[5][0] == '/' {
+			start, end = 0, 0
+			if len(fields) > 5 && fields[5][0] == '/' {
 				from, to, _ := bytes.Cut(fields[0], []byte("-"))
 				start, end, writable = address(from), address(to), fields[1][1] == 'w'
 			}

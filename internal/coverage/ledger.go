@@ -185,7 +185,8 @@ func (l *Ledger) Record(states bool) ([]byte, error) {
 		r.Digests = asSet(append(r.Digests, digests...))
 	} else {
 		piece := *l.piece
-		if piece.Digests = digests; !r.empty() {
+		piece.Digests = digests
+		if !r.empty() {
 			piece.Inner = r
 		}
 		r = &record{Cuts: []cut{piece}}

@@ -115,7 +115,8 @@ func (u unit) add(t key.Time, n int64) (key.Time, error) {
 		return key.Time{}, errYearRange
 	}
 	if u.months == 0 {
-		if t.Seconds += n * u.seconds; u.seconds < daySeconds {
+		t.Seconds += n * u.seconds
+		if u.seconds < daySeconds {
 			t = withClock(t)
 		}
 		return inRange(t)

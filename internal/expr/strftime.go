@@ -195,7 +195,8 @@ func appendFormatted(dst []byte, t key.Time, directives []directive) []byte {
 		case 'd':
 			n, width = day, 2
 		case 'e':
-			if n = day; day < 10 && !d.unpadded {
+			n = day
+			if day < 10 && !d.unpadded {
 				dst = append(dst, ' ')
 			}
 		case 'a', 'A', 'b', 'B', 'h', 'p', 'z', 'Z':

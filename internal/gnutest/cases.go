@@ -71,7 +71,8 @@ func (s *Sort) Case(seed uint64) Case {
 	letters := c.Options + strings.Join(c.Keys, "")
 	c.Lines = g.lines(strings.ReplaceAll(c.Sep, `\0`, "\x00"), letters)
 	for i, line := range c.Lines {
-		if c.Lines[i] = strings.ReplaceAll(line, c.LineEnd(), ""); !s.current {
+		c.Lines[i] = strings.ReplaceAll(line, c.LineEnd(), "")
+		if !s.current {
 			c.Lines[i] = avoidChanges(c.Lines[i], letters)
 		}
 	}

@@ -37,7 +37,8 @@ type TimeReader struct{ part part }
 // NewTimeReader returns a reader for a strftime format, or for ISO 8601 if that is empty.
 func NewTimeReader(format string) (r *TimeReader, err error) {
 	r = &TimeReader{}
-	if r.part.DateFormat = format; format != "" {
+	r.part.DateFormat = format
+	if format != "" {
 		r.part.dates, err = newDateFormat(format)
 	}
 	return r, err

@@ -134,7 +134,8 @@ func (o *Output) Start(grant mem.Grant) (err error) {
 			return err
 		}
 	}
-	if grant.Surplus = l.background; o.format != nil {
+	grant.Surplus = l.background
+	if o.format != nil {
 		if err := o.format.Start(grant); err != nil {
 			return err
 		}

@@ -25,7 +25,8 @@ func (o *Output) writeParquet(from, schema text.Schema, projectors *text.Project
 	if err != nil {
 		return err
 	}
-	if o.format, o.background = w, w; projectors != nil {
+	o.format, o.background = w, w
+	if projectors != nil {
 		o.format = text.NewProjectingWriter(w, projectors)
 	}
 	if o.partOf != nil {

@@ -72,7 +72,8 @@ func (p *pipe) write(to io.Writer, data []byte) (written int, err error) {
 		p.begun = true
 		n, err := to.Write(piece)
 		p.mu.Unlock()
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

@@ -51,7 +51,8 @@ func newTypeSurvey(file *parquet.Writer, projectors *text.Projectors, columns in
 		return nil
 	}
 	s := &typeSurvey{file: file, census: file.NewCensus()}
-	if s.Writer = (censusWriter{s, columns}); projectors != nil {
+	s.Writer = censusWriter{s, columns}
+	if projectors != nil {
 		s.Writer = text.NewProjectingWriter(s.Writer, projectors)
 	}
 	return s

@@ -25,7 +25,8 @@ func newStream(dest *destination, path string) stream {
 
 // setHeader sets what is written before the first row, or else at the end.
 func (s *stream) setHeader(header []byte) {
-	if s.header = header; len(header) > 0 {
+	s.header = header
+	if len(header) > 0 {
 		s.last = header[len(header)-1]
 	}
 }

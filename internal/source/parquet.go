@@ -97,7 +97,8 @@ func (t *table) parquetLayout(p *parquetInput) (l *layout, places []parquet.Plac
 	columns := make([]row.Column, len(t.schema.Columns))
 	for c := range columns {
 		place := parquet.Place{Column: l.place(c), Member: l.members[c]}
-		if columns[c] = t.schema.Columns[c]; place.Column != row.Unlisted && place.Member == nil {
+		columns[c] = t.schema.Columns[c]
+		if place.Column != row.Unlisted && place.Member == nil {
 			columns[c] = l.schema.Columns[place.Column]
 		}
 		places = append(places, place)
@@ -112,7 +113,8 @@ func (t *table) fitParquet(i *input) error {
 	if err != nil {
 		return err
 	}
-	if t.recasts = t.recasts || l.recast; i.reader != nil {
+	t.recasts = t.recasts || l.recast
+	if i.reader != nil {
 		i.reader.layout = l
 	}
 	return nil

@@ -99,7 +99,8 @@ func (s *settings) declaration(name string) row.Column {
 		if row.FoldName(declared.Name) != row.FoldName(name) {
 			continue
 		}
-		if column.Nulls = row.Nulls(column.Nulls).With(declared.Nulls); declared.Type != "" {
+		column.Nulls = row.Nulls(column.Nulls).With(declared.Nulls)
+		if declared.Type != "" {
 			column.Type = declared.Type
 		}
 	}

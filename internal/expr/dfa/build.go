@@ -105,7 +105,8 @@ func appendBounds(bounds, ranges []rune) []rune {
 		return bounds
 	}
 	for r := unicode.SimpleFold(ranges[0]); ; r = unicode.SimpleFold(r) {
-		if bounds = append(bounds, r, r+1); r == ranges[0] {
+		bounds = append(bounds, r, r+1)
+		if r == ranges[0] {
 			return bounds
 		}
 	}

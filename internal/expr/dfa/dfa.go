@@ -138,7 +138,8 @@ func (d *DFA) retrace(trail []uint16, end int, at []int) {
 		for passed := l.positions &^ known; passed != 0; passed &= passed - 1 {
 			at[bits.TrailingZeros32(passed)] = i
 		}
-		if known |= l.positions; l.parent < 0 {
+		known |= l.positions
+		if l.parent < 0 {
 			at[0], at[1] = i, end
 			return
 		}

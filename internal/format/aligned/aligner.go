@@ -132,7 +132,8 @@ func (a *aligner) escapedPieces(cell []byte) iter.Seq[[]byte] {
 		for len(cell) > 0 {
 			piece := escape.Cut(cell, surelyTooWide)
 			a.escaped = escape.Append(a.escaped[:0], piece)
-			if cell = cell[len(piece):]; !yield(a.escaped) {
+			cell = cell[len(piece):]
+			if !yield(a.escaped) {
 				return
 			}
 		}
@@ -229,8 +230,10 @@ func (a *aligner) printShort(line []byte) bool {
 			return false
 		}
 		c := &a.columns[i]
-		if *(*[len(blanks)]byte)(out[at:]) = blanks; n > 0 {
-			if end = at + n; c.numbers && !c.text {
+		*(*[len(blanks)]byte)(out[at:]) = blanks
+		if n > 0 {
+			end = at + n
+			if c.numbers && !c.text {
 				end = at + int(c.width)
 			}
 			copy(out[end-n:], line[:n])

@@ -97,7 +97,8 @@ func (b *bound) rulesOut(s *statistics, rows int64, ordered bool) bool {
 	}
 	least, greatest := s.Min, s.Max
 	if !ordered || least == nil {
-		if least, greatest = s.OldMin, s.OldMax; !b.leaf.holdsWords() || b.leaf.typ.Kind == typed.Uint {
+		least, greatest = s.OldMin, s.OldMax
+		if !b.leaf.holdsWords() || b.leaf.typ.Kind == typed.Uint {
 			return false
 		}
 	}

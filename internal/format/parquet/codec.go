@@ -45,7 +45,8 @@ var errWrongSize = errors.New("it has another size than it claims")
 // decompress fills exactly dst. It may write to its spare capacity.
 func (d *decompressor) decompress(codec format.CompressionCodec, dst, packed []byte) (err error) {
 	n := len(dst)
-	switch d.packed.Reset(packed); codec {
+	d.packed.Reset(packed)
+	switch codec {
 	case format.Snappy:
 		if n, err = s2.DecodedLen(packed); err == nil && n == len(dst) {
 			_, err = s2.Decode(dst, packed)

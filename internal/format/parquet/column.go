@@ -207,7 +207,8 @@ func (r *leafReader) readLevels(n int) (present int, err error) {
 // spread moves the values at the front of a vector to their entries, and sets the others to null.
 func spread[T any](vector []T, defs []int32, maxDef int32, present int, null T) {
 	for i := len(vector) - 1; i >= present; i-- {
-		if vector[i] = null; defs[i] == maxDef {
+		vector[i] = null
+		if defs[i] == maxDef {
 			present--
 			vector[i] = vector[present]
 		}
@@ -233,7 +234,8 @@ func (r *leafReader) readValues(n int) error {
 				return errDecimal
 			}
 		}
-		if r.values[i] = value; r.isWord {
+		r.values[i] = value
+		if r.isWord {
 			r.words[i] = bigEndianWord(value)
 		}
 	}
@@ -303,7 +305,8 @@ func (r *leafReader) peek() (found bool, err error) {
 
 // levels returns those of the next entry.
 func (r *leafReader) levels() (rep, def int32) {
-	if def = r.maxDef; r.hasNulls {
+	def = r.maxDef
+	if r.hasNulls {
 		def = r.defs[r.next]
 	}
 	if r.maxRep > 0 {

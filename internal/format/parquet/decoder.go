@@ -151,7 +151,8 @@ func NewDecoder(options DecoderOptions, buffer []byte) *Decoder {
 			d.coded, d.codedValue = &leaves[0], leaves[0].dictionary.value
 			d.coded.codes = make([]int32, d.step)
 		}
-		if d.numbers = append(d.numbers, nil); want.NumberOnly {
+		d.numbers = append(d.numbers, nil)
+		if want.NumberOnly {
 			d.numbers[len(d.refs)-1] = make([]decimal.Number, d.step)
 		}
 	}

@@ -129,7 +129,8 @@ func indexWords[T uint32 | uint64](d *dictionaryBuilder, indexes []int32, plain 
 		}
 		if indexes[i] = int32(d.slots[slot]) - 1; indexes[i] < 0 {
 			width := len(plain) / len(words)
-			if indexes[i] = int32(d.entries); !d.insert(plain[i*width:][:width], slot) {
+			indexes[i] = int32(d.entries)
+			if !d.insert(plain[i*width:][:width], slot) {
 				return false
 			}
 		}
@@ -145,7 +146,8 @@ func (d *dictionaryBuilder) indexBytes(indexes []int32, plain []byte, width int)
 			size = 4 + int(binary.LittleEndian.Uint32(plain))
 		}
 		value := plain[:size]
-		if plain = plain[size:]; bytes.Equal(value, last) { // as it mostly is in a key of sorted rows
+		plain = plain[size:]
+		if bytes.Equal(value, last) { // as it mostly is in a key of sorted rows
 			indexes[i] = indexes[i-1]
 			continue
 		}
@@ -155,7 +157,8 @@ func (d *dictionaryBuilder) indexBytes(indexes []int32, plain []byte, width int)
 			slot = (slot + 1) & mask
 		}
 		if indexes[i], last = int32(d.slots[slot])-1, value; indexes[i] < 0 {
-			if indexes[i] = int32(d.entries); !d.insert(value, slot) {
+			indexes[i] = int32(d.entries)
+			if !d.insert(value, slot) {
 				return false
 			}
 		}

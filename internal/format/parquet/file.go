@@ -369,7 +369,8 @@ type Place struct {
 func (f *File) Bind(places []Place) {
 	f.binding = make([]source, len(places))
 	for i, place := range places {
-		if f.binding[i].constant = place.Constant; place.Column == row.Unlisted {
+		f.binding[i].constant = place.Constant
+		if place.Column == row.Unlisted {
 			continue
 		}
 		column := &f.fields[place.Column]

@@ -57,7 +57,8 @@ func (a *assembler) addStripe(e *stripeEncoder) error {
 			c.merge(l, &p.extremes)
 		}
 	}
-	if a.stripes, a.rows = append(a.stripes, stored), a.rows+int64(len(e.stripe.cursors)); !e.stripe.endsGroup {
+	a.stripes, a.rows = append(a.stripes, stored), a.rows+int64(len(e.stripe.cursors))
+	if !e.stripe.endsGroup {
 		return nil
 	}
 	return a.writeGroup()

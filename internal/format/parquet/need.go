@@ -32,7 +32,8 @@ type writerSizes struct {
 func sizesFor(types []*typed.Type) (s writerSizes) {
 	for _, t := range types {
 		for _, l := range t.Leaves() {
-			if s.leaves++; t.IsNested() {
+			s.leaves++
+			if t.IsNested() {
 				const shortestEntry = leastEntry + 1 // that has a value
 				s.growth, s.inner = max(s.growth, 8/shortestEntry), 8*stripeRows
 				if l.Type.Kind == typed.Decimal {

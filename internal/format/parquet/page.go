@@ -72,7 +72,8 @@ func (r *pageReader) readHeader(f *File, offset int64, p *page) error {
 			return err
 		}
 		n := measure(buf, thrift.STRUCT, 0)
-		if *p = (page{body: offset + int64(n)}); n > 0 && r.thrift.decode(buf[:n], &p.PageHeader) == nil {
+		*p = page{body: offset + int64(n)}
+		if n > 0 && r.thrift.decode(buf[:n], &p.PageHeader) == nil {
 			return nil
 		}
 		if n > 0 || len(buf) < size {

@@ -29,7 +29,8 @@ type rowMaker struct {
 func (d *Decoder) makeRows() [][]byte {
 	rows, buf := d.rows[:0], d.short[:0]
 	if carried := d.carried; carried != nil {
-		if d.carried = nil; len(carried) > row.BatchBytes {
+		d.carried = nil
+		if len(carried) > row.BatchBytes {
 			return append(rows, carried)
 		}
 		buf = append(buf, carried...)
@@ -77,7 +78,8 @@ func (d *Decoder) makeRow(i int) error {
 		}
 		buf, at = d.buf[:cap(d.buf)], len(d.buf)
 	}
-	if d.buf = buf[:at]; at-d.start > d.long.MaxRow {
+	d.buf = buf[:at]
+	if at-d.start > d.long.MaxRow {
 		return ErrTooLong
 	}
 	return nil

@@ -135,7 +135,8 @@ func (d *deltaDecoder) reset(data []byte) error {
 }
 
 func (d *deltaDecoder) nextMiniblock() bool {
-	if d.inMiniblock = d.stride; len(d.widths) > 1 {
+	d.inMiniblock = d.stride
+	if len(d.widths) > 1 {
 		d.widths = d.widths[1:]
 		return d.widths[0] <= 64
 	}
@@ -155,7 +156,8 @@ func (d *deltaDecoder) unpack() bool {
 	if len(values)*width > 8*len(d.data) {
 		return false
 	}
-	if clear(values); width > 0 {
+	clear(values)
+	if width > 0 {
 		bitpack.Unpack(values, d.data[:len(d.data)+pageSlack], uint(width))
 	}
 	for i, delta := range values {

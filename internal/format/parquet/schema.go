@@ -319,7 +319,8 @@ func annotate(e *format.SchemaElement, t *typed.Type) {
 	case typed.Variant:
 		logical = &format.VariantType{SpecificationVersion: 1}
 	}
-	if e.LogicalType.Value = logical; t.IsNested() {
+	e.LogicalType.Value = logical
+	if t.IsNested() {
 		return
 	}
 	own := t.String()

@@ -39,7 +39,8 @@ func (c *Census) Observe(rows [][]byte) {
 		at := 0
 		for column, t := range c.types {
 			var value []byte
-			if value, at = typed.At(fields, at); !t.IsSettled() {
+			value, at = typed.At(fields, at)
+			if !t.IsSettled() {
 				c.columns[column].Observe(t, value)
 			}
 		}

@@ -62,7 +62,8 @@ func (e *extremes) include(l *leaf, least, greatest []byte) {
 }
 
 func (e *extremes) merge(l *leaf, other *extremes) {
-	if e.hasNaN = e.hasNaN || other.hasNaN; other.seen {
+	e.hasNaN = e.hasNaN || other.hasNaN
+	if other.seen {
 		e.include(l, other.least, other.greatest)
 	}
 }

@@ -172,7 +172,8 @@ func (e *stripeEncoder) shredFlat(column int, l *leaf, from int) (next, present 
 	parser, isWord := e.parsers[column], l.holdsWords() && l.width > 0
 	for i, cursor := range cursors {
 		value, after := typed.At(rows, int(cursor))
-		if cursors[i], defs[i] = int32(after), 0; value == nil {
+		cursors[i], defs[i] = int32(after), 0
+		if value == nil {
 			continue
 		}
 		if parser != nil {
@@ -194,7 +195,8 @@ func (e *stripeEncoder) shredFlat(column int, l *leaf, from int) (next, present 
 			break
 		}
 	}
-	if e.values, e.defs = values[:size], defs; l.maxDef == 0 && present < len(defs) {
+	e.values, e.defs = values[:size], defs
+	if l.maxDef == 0 && present < len(defs) {
 		e.failNull(&e.fields[column])
 	}
 	return from + len(defs), present
@@ -291,7 +293,8 @@ func (e *stripeEncoder) writeDataPage(l *leaf, p *part, present, width int) {
 		runs, _ := (&rle.Encoding{BitWidth: width}).EncodeInt32(content[len(content):], e.indexes[:present]) // it fails only beyond 32 bits
 		content, header.Encoding, p.indexed = append(content, runs...), format.RLEDictionary, true
 	} else {
-		if p.add(l, e.values); l.physical == format.Boolean {
+		p.add(l, e.values)
+		if l.physical == format.Boolean {
 			e.values = packBits(e.values)
 		}
 		start := len(e.memory) - cap(e.values)

@@ -87,7 +87,8 @@ func (s *Survey) addChunk(f *File, c chunk, l *leaf, buffers *leafBuffers) error
 		}
 		if p.Type == format.DictionaryPage {
 			room, err := dictionaryRoom(l, p)
-			if buffers.dictionary = max(buffers.dictionary, room); err != nil {
+			buffers.dictionary = max(buffers.dictionary, room)
+			if err != nil {
 				return err
 			}
 			continue
@@ -95,7 +96,8 @@ func (s *Survey) addChunk(f *File, c chunk, l *leaf, buffers *leafBuffers) error
 		if !slices.Contains(encodingsOf(l.physical), p.encoded) {
 			return fmt.Errorf("it has a page in the encoding %s, which is not read for %s", p.encoded, l.physical)
 		}
-		if buffers.page = max(buffers.page, size); p.encoded == format.DeltaByteArray || p.encoded == format.ByteStreamSplit && !l.holdsWords() {
+		buffers.page = max(buffers.page, size)
+		if p.encoded == format.DeltaByteArray || p.encoded == format.ByteStreamSplit && !l.holdsWords() {
 			buffers.scratch = max(buffers.scratch, 2*size) // no value is longer than its page, and the last one is kept
 		}
 	}

@@ -86,10 +86,12 @@ func walkList(data []byte, depth int, visit func(item []byte) bool) int {
 func walkStruct(data []byte, depth int, visit func(id int, typ thrift.Type, value []byte)) int {
 	for at, id := 0, 0; at < len(data) && depth <= maxThriftDepth; {
 		head := data[at]
-		if at++; head == 0 {
+		at++
+		if head == 0 {
 			return at
 		}
-		if id += int(head >> 4); head>>4 == 0 {
+		id += int(head >> 4)
+		if head>>4 == 0 {
 			given, n := binary.Varint(data[at:])
 			if n <= 0 {
 				return -1

@@ -100,7 +100,8 @@ func (v *valueReader) reset(l *leaf, encoding format.Encoding, data []byte) (err
 	}
 	switch v.encoding {
 	case format.RLEDictionary:
-		if v.runs.reset(nil, 0); len(data) > 0 {
+		v.runs.reset(nil, 0)
+		if len(data) > 0 {
 			v.runs.reset(data[1:], int(data[0]))
 		}
 	case format.RLE:
@@ -272,7 +273,8 @@ func (v *valueReader) readBytes(values [][]byte) error {
 			values[i], data = data[:v.size], data[v.size:]
 		}
 	}
-	if v.data = data; !ok {
+	v.data = data
+	if !ok {
 		return errValues
 	}
 	return nil

@@ -102,7 +102,8 @@ func (w *Writer) describe(types []*typed.Type) {
 			_, required = slices.BinarySearch(origin.Required, c)
 		}
 		w.fields = append(w.fields, newField(w.schema.Columns[c].Name, t, !required, elements, leaves))
-		if leaves += len(elements); t != w.types[c] {
+		leaves += len(elements)
+		if t != w.types[c] {
 			w.parsers[c] = new(typed.NewParser(t, row.Column{}, decimal.Format{}))
 		}
 	}

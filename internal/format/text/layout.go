@@ -38,7 +38,8 @@ const (
 
 // begin starts to learn the layout of the row about to be parsed, if learn is set.
 func (l *layout) begin(learn bool) {
-	if l.learning = learn; learn {
+	l.learning = learn
+	if learn {
 		l.holes = l.holes[:0]
 	}
 }
@@ -61,7 +62,8 @@ func (l *layout) abandon() {
 
 // finish completes the layout from the row's body and its wanted values.
 func (l *layout) finish(body []byte, values []span) {
-	if l.add(len(body), len(body), false); !l.learning {
+	l.add(len(body), len(body), false)
+	if !l.learning {
 		return
 	}
 	l.literals = l.literals[:0]
@@ -109,7 +111,8 @@ func (l *layout) match(text []byte, p *picker) int {
 		if !bytes.HasPrefix(text[i:], l.literals[h.from:h.from+h.size]) {
 			return -1
 		}
-		if i += int(h.size); h.slot == noValue {
+		i += int(h.size)
+		if h.slot == noValue {
 			return i
 		}
 		end, escaped := skipValue(text, i)

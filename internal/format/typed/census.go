@@ -167,7 +167,8 @@ func (c *Census) number(mayBeDecimal bool) *Type {
 func (c *Census) timestamp() *Type {
 	t := &Type{Kind: Timestamp, Scale: 6, UTC: c.seen&isZonedTime != 0}
 	if c.seen&hasNanos != 0 {
-		if t.Scale = 9; c.seen&beyondNanos != 0 {
+		t.Scale = 9
+		if c.seen&beyondNanos != 0 {
 			return nil
 		}
 	}

@@ -38,7 +38,8 @@ func (t *Type) String() string {
 	case Geometry, Geography:
 		return fmt.Sprintf("%s(%q,%d)", name, t.CRS, t.Scale)
 	case Time, Timestamp:
-		if name += "(" + unitNames[t.Scale]; t.UTC {
+		name += "(" + unitNames[t.Scale]
+		if t.UTC {
 			name += ",utc"
 		}
 		return name + ")"

@@ -105,7 +105,8 @@ func (w *walker) start(t *Type) {
 func (t *Type) checkNested(value []byte) bool {
 	var room [fewLeaves]int
 	w := walker{value: value, at: room[:0]}
-	if w.start(t); !w.failed {
+	w.start(t)
+	if !w.failed {
 		w.field(t.root, 0)
 	}
 	for _, at := range w.at {
@@ -131,7 +132,8 @@ func (t *Type) jsonBound(value []byte) (size int) {
 		var field []byte
 		field, at = At(value, at+EntryHead)
 		n := t.leaves[leaf]
-		if size += n.frame; field != nil && n.Type.IsText() {
+		size += n.frame
+		if field != nil && n.Type.IsText() {
 			size += jsonStringSize(field)
 		} else if field != nil {
 			size += n.Type.TextBound(field)
@@ -222,12 +224,14 @@ func (w *walker) repeat(n *node, rep byte, as role) {
 
 func (w *walker) member(n *node, rep byte) {
 	start := len(w.out)
-	if w.field(n.children[0], rep); w.prints && w.out[start] != '"' {
+	w.field(n.children[0], rep)
+	if w.prints && w.out[start] != '"' {
 		end := len(w.out)
 		w.out = appendJSONString(w.out, w.out[start:])
 		w.out = append(w.out[:start], w.out[end:]...)
 	}
-	if w.print(":"); len(n.children) == 1 {
+	w.print(":")
+	if len(n.children) == 1 {
 		w.print("null")
 	} else {
 		w.field(n.children[1], rep)
@@ -247,7 +251,8 @@ func (w *walker) present(n *node, rep byte) {
 	case Struct, Variant:
 		open := "{"
 		for _, child := range n.children {
-			if w.print(open); w.prints {
+			w.print(open)
+			if w.prints {
 				w.out = append(appendJSONString(w.out, []byte(child.Name)), ':')
 			}
 			w.field(child, rep)

@@ -311,7 +311,8 @@ func appendInstant(dst []byte, at key.Time) []byte {
 	if at.Form == key.DateOnly {
 		return appendDate(dst, at.Seconds/daySeconds)
 	}
-	if dst = appendFraction(appendDateTime(dst, at.Seconds), int64(at.Nanos), 9); at.Form == key.ZonedTime {
+	dst = appendFraction(appendDateTime(dst, at.Seconds), int64(at.Nanos), 9)
+	if at.Form == key.ZonedTime {
 		dst = append(dst, 'Z')
 	}
 	return dst

@@ -102,7 +102,8 @@ func (t *Type) AppendWordText(dst []byte, word int64) []byte {
 		return appendFraction(appendClock(dst, seconds), fraction, t.Scale)
 	case Timestamp:
 		seconds, fraction := floorDivide(word, int64(decimal.Pow10[t.Scale]))
-		if dst = appendFraction(appendDateTime(dst, seconds), fraction, t.Scale); t.UTC {
+		dst = appendFraction(appendDateTime(dst, seconds), fraction, t.Scale)
+		if t.UTC {
 			dst = append(dst, 'Z')
 		}
 		return dst

@@ -189,8 +189,8 @@ func (r *results) mergeAndCombineNeed() mem.Need {
 }
 
 // divideMerging divides the grant of that stage between the merge and the combiners. The planner cannot, since the
-// longest record is known only after the first phase. What either may use for long rows
-// follows from the longest record and from Grant.RowMemory, and so not from the cores.
+// longest record is known only after the first phase. What either may use for long rows follows from that
+// record and from Grant.RowMemory, and so not from the cores.
 func (r *results) divideMerging(longest int) (merge int64, combine combineMemory) {
 	grant, merging, combining := r.job.Grant(mergePhase, sortStage), r.mergeNeed(sortStage), r.combineNeed()
 	longest = max(longest, 2*pipeline.MergedBatchBytes) // shorter records depend on how the rows met

@@ -114,7 +114,8 @@ func (r *cellReader) tooManyExtras() error {
 func (r *cellReader) readProjected(scratch, row []byte) error {
 	values, kinds, err := r.projector.CellsIn(scratch, row)
 	for c, place := range r.places {
-		if r.values[c] = nil; place >= 0 && err == nil {
+		r.values[c] = nil
+		if place >= 0 && err == nil {
 			r.values[c], r.kinds[c] = values[place], kinds[place]
 		}
 	}

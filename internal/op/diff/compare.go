@@ -119,7 +119,8 @@ func (c *comparer) compareExtras(old, now []extra) error {
 			name, now = now[0].name, now[1:]
 		default:
 			a, b := old[0], now[0]
-			if name, old, now = b.name, old[1:], now[1:]; sameText(a.value, b.value, a.kind, b.kind) {
+			name, old, now = b.name, old[1:], now[1:]
+			if sameText(a.value, b.value, a.kind, b.kind) {
 				continue
 			}
 		}

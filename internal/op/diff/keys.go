@@ -29,7 +29,8 @@ func newKeyMaker(s *side, grant mem.Grant, permit func() error) *keyMaker {
 	buffer := mem.Buffer{Scope: grant.Scope, Permit: permit}
 	m := &keyMaker{side: s, maxRow: grant.MaxRow, buffer: buffer, compact: buffer}
 	m.typed = key.NewEncoder(s.keys, s.schema.Numbers, grant.MaxRow)
-	if m.untyped = m.typed; !s.writesNumbersAs(s.base) {
+	m.untyped = m.typed
+	if !s.writesNumbersAs(s.base) {
 		m.untyped = key.NewEncoder(s.keys, s.base.schema.Numbers, grant.MaxRow)
 	}
 	if len(s.On) == 0 {
@@ -115,7 +116,8 @@ func (m *keyMaker) appendRow(dst, row []byte, limit int) (_ []byte, err error) {
 		if err == nil {
 			dst, err = m.appendPart(dst, part, m.columns[c].name, value, limit)
 		}
-		if m.compact.Reset(); err != nil {
+		m.compact.Reset()
+		if err != nil {
 			return nil, err
 		}
 		part++

@@ -122,7 +122,8 @@ func (s *side) recordNeed() mem.Need {
 		need.PerWorker += 3*bufferHeap + s.cellsHeap() + int64(partHeap*len(s.keys)) + each
 		// The row's values, and one of them as a key. A nested one may be copied on its way there.
 		need.LongRows += float64(1 + key.LongCopies(s.keys))
-		if need.Least += shared + 4*mem.PageSize; s.hasEmptyStrings() && len(s.On) == 0 {
+		need.Least += shared + 4*mem.PageSize
+		if s.hasEmptyStrings() && len(s.On) == 0 {
 			need.LongRows += 0.5
 		}
 	}

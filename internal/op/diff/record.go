@@ -123,7 +123,8 @@ func (e *recordEncoder) findLines(b *source.Batch) {
 	first := b.Where(0).Line
 	consecutive := b.Where(len(lines)-1).Line-first == int64(len(lines)-1)
 	for i := range lines {
-		if lines[i] = first + int64(i); !consecutive {
+		lines[i] = first + int64(i)
+		if !consecutive {
 			lines[i] = b.Where(i).Line
 		}
 	}
@@ -211,7 +212,8 @@ func (e *recordEncoder) copyRows(b *source.Batch) error {
 	buf, e.records = buf[:size], e.records[:0]
 	file, isChanges := uint64(b.Input())<<lineBits, e.isChanges()
 	for _, i := range e.rows {
-		if buf[0] = flags; isChanges && change(e.change(b, i)) == deleted {
+		buf[0] = flags
+		if isChanges && change(e.change(b, i)) == deleted {
 			buf[0] |= deleteFlag
 		}
 		binary.LittleEndian.PutUint64(buf[1:], file|uint64(e.lines[i]))

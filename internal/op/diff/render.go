@@ -102,7 +102,8 @@ func (r *renderer) build(s *side, row []byte, kind change, changed []byte) ([]by
 // sizeOfCells returns the most that the values which were read take in the result, without its overhead.
 func (r *renderer) sizeOfCells(s *side) (size int) {
 	add := func(value []byte) {
-		if size += len(value); !r.base.is(text.Typed) {
+		size += len(value)
+		if !r.base.is(text.Typed) {
 			size += growth(value)
 		}
 	}

@@ -102,7 +102,8 @@ func (o *operator) listKeys() error {
 				case header.Text.Format != text.Lines.String():
 					row = text.CSV().Body(row)
 				}
-				if line = escape.Append(line, escape.Cut(row, shownRow)); len(row) > shownRow {
+				line = escape.Append(line, escape.Cut(row, shownRow))
+				if len(row) > shownRow {
 					line = append(line, "..."...)
 				}
 				w.Commit(nil, line)

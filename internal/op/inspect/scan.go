@@ -168,7 +168,8 @@ func (p *pass) next(b *block, buf []byte) (body []byte, err error) {
 	if b.frame, err = p.reader.NextFrame(); err == io.EOF {
 		return nil, err
 	}
-	if b.Turn = p.queue.Take(); err != nil {
+	b.Turn = p.queue.Take()
+	if err != nil {
 		return nil, p.file.blame(err)
 	}
 	if p.reader.Segment() != p.segment.number {
@@ -181,7 +182,8 @@ func (p *pass) next(b *block, buf []byte) (body []byte, err error) {
 		if err := b.Wait(); err != nil {
 			return nil, err
 		}
-		if decoded = p.long; b.frame.Codec == rawfile.None {
+		decoded = p.long
+		if b.frame.Codec == rawfile.None {
 			stored = decoded
 		}
 	}

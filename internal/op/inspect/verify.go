@@ -142,7 +142,8 @@ func (v *verifier) endSegment() error {
 	}
 	_, _, more := v.nextEntry()
 	v.stopIndex()
-	if v.nextEntry = nil; more || !bytes.Equal(v.ends[v.segment.number].LastKey, indexKey(v.lastKey)) {
+	v.nextEntry = nil
+	if more || !bytes.Equal(v.ends[v.segment.number].LastKey, indexKey(v.lastKey)) {
 		return errIndex
 	}
 	return nil

@@ -86,7 +86,8 @@ func (all writers) writeFrom(r *mergesort.Range, from int, waiter turn.Waiter) e
 func (w *writer) restoreAll(keys [][]byte) {
 	for len(keys) > 0 {
 		n := w.payload.restorer.Lines(keys, w.payloads[:], w.text[:])
-		if w.AddAll(keys[:n], w.payloads[:n]); n == 0 { // too long for w.text
+		w.AddAll(keys[:n], w.payloads[:n])
+		if n == 0 { // too long for w.text
 			w.restore(keys[0])
 			n = 1
 		}

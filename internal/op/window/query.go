@@ -156,7 +156,8 @@ func (q *query) describeResults(from text.Schema) (err error) {
 	for i := range from.Columns {
 		columns[i].Nulls = from.NullsOf(i)
 	}
-	if q.schema, err = from.WithColumns(columns); from.Dialect.Format == text.Delimited && !from.Ragged {
+	q.schema, err = from.WithColumns(columns)
+	if from.Dialect.Format == text.Delimited && !from.Ragged {
 		q.schema.Nulls = nil
 	}
 	return err
