@@ -193,15 +193,15 @@ func (op *Op) parseGap(text string) (err error) {
 		return nil
 	}
 	const day = 24 // hours, the longest unit of time.ParseDuration
-	factor := time.Duration(1)
+	factor := int64(1)
 	if days, ok := strings.CutSuffix(text, "d"); ok && (decimal.Format{}).IsNumber([]byte(days)) {
 		text, factor = days+"h", day
 	}
 	duration, err := time.ParseDuration(text)
-	if err != nil || duration < 0 || duration >= math.MaxInt64/factor {
+	if err != nil || duration < 0 || int64(duration) >= math.MaxInt64/factor {
 		return errGap
 	}
-	op.gap, op.duration = decimal.Number{}, duration*factor
+	op.gap, op.duration = decimal.Number{}, time.Duration(int64(duration)*factor)
 	return nil
 }
 

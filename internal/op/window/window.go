@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
@@ -76,7 +77,7 @@ func (w *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
 		return nil, err
 	}
 	w.choosePath()
-	if err := w.describeResults(w.in.Schema()); err != nil {
+	if err := w.describeResults(asTable(w.in.Schema())); err != nil {
 		return nil, err
 	}
 	if err := w.in.Select(w.request()); err != nil {
@@ -90,6 +91,14 @@ func (w *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
 		return nil, err
 	}
 	return w.phases(), nil
+}
+
+// asTable gives plain lines their one column.
+func asTable(schema text.Schema) text.Schema {
+	if schema.Dialect.Format == text.Lines {
+		schema.Columns = []text.Column{{Name: "line"}}
+	}
+	return schema
 }
 
 func (w *operator) choosePath() {
