@@ -84,7 +84,8 @@ func bashCompletion(command string, options []option) string {
 	var cases, columnCases strings.Builder
 	var names []string
 	for _, o := range options {
-		if names = append(names, o.spellings()...); o.value == "" {
+		names = append(names, o.spellings()...)
+		if o.value == "" {
 			continue
 		}
 		if o.namesColumns() {

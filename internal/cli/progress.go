@@ -36,7 +36,7 @@ func (s *settings) startProgress(env *job.Env, console *console, start time.Time
 			}
 		}
 	}
-	const frame = 200 * time.Millisecond
+	const frame = 200 * time.Millisecond // looks alive, and can still be read
 	delay := time.Second
 	if s.progress == "always" {
 		delay = frame / 4
@@ -84,7 +84,7 @@ func (p progress) figures() string {
 		text = fmt.Sprintf("%d%% of %s", int(100*float64(p.done)/float64(p.total)), mem.FormatSize(p.total))
 	}
 	text += ", " + mem.FormatSize(int64(rate)) + "/s"
-	const longestGuess = 1000 * 3600
+	const longestGuess = 1000 * 3600 // seconds; more means that the job has stalled
 	if left := (float64(p.total-p.done) + p.later) / rate; p.total > 0 && left < longestGuess {
 		text += fmt.Sprintf(", %s left", time.Duration(left+0.999)*time.Second)
 	}

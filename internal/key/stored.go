@@ -27,7 +27,8 @@ func (e *Encoder) decodeBase64(value []byte) ([]byte, error) {
 	if len(value) == 0 {
 		return value, nil
 	}
-	if e.folded.restart(); !e.folded.room(len(value)) {
+	e.folded.restart()
+	if !e.folded.room(len(value)) {
 		return nil, ErrTooLong
 	}
 	decoded, err := base64.StdEncoding.AppendDecode(e.folded.buf, value)

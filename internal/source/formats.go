@@ -17,8 +17,8 @@ import (
 	"github.com/xsort/xsort/internal/source/stream"
 )
 
-// This file is all that connects the formats to the package. A new one needs a case in openFormat, where it sets the
-// input's reader and layout, and one in newDecoder.
+// This file connects the formats to the package. A new one needs a case in openFormat, where it sets the input's
+// reader and layout, and one each in newDecoder and decoderMemory. Parquet, which is no stream, has parquet.go.
 
 // A layout says how the rows of one input, or of one segment of a raw file, are written.
 type layout struct {

@@ -13,7 +13,7 @@
 //	batchDecoder   has the format.Decoder make batches of it, filters them, and adds computed columns, keys and numbers
 //	Batch          is what the job gets, until its next call
 //
-// Only formats.go and parquet.go know which formats there are.
+// formats.go and parquet.go open and decode the formats. inputs.go probes them, and need.go declares their memory.
 package source
 
 import (
@@ -156,7 +156,8 @@ func (in *Input) Rows() int64 { return int64(in.table.lead.rowsPerByte() * float
 func (in *Input) Close() {
 	in.queue.close(errors.New("the input is closed"))
 	for _, i := range in.inputs {
-		if i.close(); i.kept != nil {
+		i.close()
+		if i.kept != nil {
 			i.kept.Close()
 			i.kept = nil
 		}

@@ -155,7 +155,8 @@ func (in *Input) Start(grant mem.Grant) error {
 	return nil
 }
 
-// LimitWorkers lowers the number of readers. None may be at work.
+// LimitWorkers lowers the number of readers. None may be at work. An input is started once, with the workers of
+// its first phase, so this is for a job whose later phases have fewer, or whose workers must be the same in several.
 func (in *Input) LimitWorkers(n int) { in.memory.workers = max(1, min(in.memory.workers, n)) }
 
 // CursorMemory returns the most that one OpenInput holds.

@@ -272,7 +272,7 @@ func (v *view) hasLargePlan() bool {
 	if v == nil || v.plan == nil {
 		return false
 	}
-	const negligible = 64 << 10
+	const negligible = 64 << 10 // within the margin for the heap
 	shared, _ := v.plan.Memory()
 	return shared > negligible
 }

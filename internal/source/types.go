@@ -149,7 +149,8 @@ func (t *table) fitTyped(l *layout) error {
 		case places != nil:
 			place = places[place]
 		}
-		if l.columns = append(l.columns, place); l.members[c] == nil && place != row.Unlisted {
+		l.columns = append(l.columns, place)
+		if l.members[c] == nil && place != row.Unlisted {
 			theirs = l.schema.Columns[place].Storage
 		}
 		if place != row.Unlisted && theirs != column.Storage {

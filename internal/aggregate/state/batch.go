@@ -17,7 +17,7 @@ type stateBatch struct {
 	records [][]byte
 	at      [slab.MaxStep]int
 
-	// The values of a picker.
+	// The values of an extremum.
 	by      [slab.MaxStep][]byte
 	kinds   [slab.MaxStep]key.Kind
 	pos     [slab.MaxStep]uint64
@@ -80,7 +80,7 @@ func (a *adder) encodeAll(buf []byte, at []int, first uint32) {
 	}
 }
 
-func (p *picker) encodeAll(buf []byte, at []int, first uint32) {
+func (p *extremum) encodeAll(buf []byte, at []int, first uint32) {
 	choices, single := p.choices, len(p.columns) == 1
 	for i := range at {
 		held := choices.At(first + uint32(i))
@@ -172,7 +172,7 @@ func (a *adder) mergeAll(s *Store, groups []uint32) {
 	}
 }
 
-func (p *picker) mergeAll(s *Store, groups []uint32) {
+func (p *extremum) mergeAll(s *Store, groups []uint32) {
 	if len(p.columns) > 1 || p.ranking == byKey {
 		s.mergeEach(p, groups)
 		return

@@ -107,7 +107,7 @@ func (d *Describer) appendPart(dst []byte, a accumulator) []byte {
 			return x.append(dst, format)
 		}
 		return calc.divide(x, calc.wide(int128{hi: 1 << (logBits - 64)}, 0)).append(dst, format)
-	case *picker:
+	case *extremum:
 		dst = append(dst, a.choices.At(0).by.get(d.slab)...)
 		if value, _ := a.result(0); len(a.columns) == 2 && value != nil {
 			dst = append(append(dst, ';'), value...)

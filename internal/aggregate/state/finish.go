@@ -149,7 +149,7 @@ func (f *Finisher) textSize(s *Store, group uint32, keys [][]byte) (size int) {
 	}
 	for i := range f.layout.results {
 		if r := &f.layout.results[i]; r.form == picked {
-			value, _ := s.picker(r.parts[0]).result(group)
+			value, _ := s.extremum(r.parts[0]).result(group)
 			size += len(value)
 		}
 	}
@@ -200,7 +200,7 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 	case constant:
 		return f.appendValue(row, column, r.text, key.Text)
 	case picked:
-		value, kind := s.picker(r.parts[0]).result(group)
+		value, kind := s.extremum(r.parts[0]).result(group)
 		if r.extreme && f.format.Accounting && kind != key.Number && f.format.IsNumber(value) {
 			if n, err := f.format.Parse(value); err == nil && n.State == decimal.Small && n.Scale <= decimal.SmallDigits {
 				start := f.writer.Open(row, column)

@@ -116,7 +116,7 @@ type form uint8
 
 const (
 	constant   form = iota
-	picked          // the value that a picker holds
+	picked          // the value that an extremum holds
 	answered        // by a value set
 	counted         // a counter, less a second one if there is one
 	summed          // a sum

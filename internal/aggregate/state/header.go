@@ -105,7 +105,7 @@ func (r *KeyReader) Read(k []byte, s *Store, group uint32) ([][]byte, []key.Kind
 		err = r.decoder.Decode(k, r.values, nil)
 	}
 	for i, part := range r.spelled {
-		r.values[part], r.kinds[part] = s.picker(s.layout.spelled[i]).result(group)
+		r.values[part], r.kinds[part] = s.extremum(s.layout.spelled[i]).result(group)
 	}
 	if err != nil {
 		err = ErrDamaged

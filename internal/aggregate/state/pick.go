@@ -16,8 +16,8 @@ type choice struct {
 	by  heldText // null until a row wins
 }
 
-// A picker keeps a value of the row that is first or last: in the input, by value, or by key.
-type picker struct {
+// An extremum keeps a value of the row that is first or last: in the input, by value, or by key.
+type extremum struct {
 	*part
 	store   *Store
 	choices slab.Field[choice]
@@ -29,7 +29,7 @@ type picker struct {
 	encoder       *key.Encoder
 }
 
-// How a picker orders rows.
+// How an extremum orders rows.
 type ranking uint8
 
 const (
@@ -60,8 +60,8 @@ func (p *part) pickWidth() int {
 	return width
 }
 
-func newPicker(s *Store, p *part, offset int) *picker {
-	k := &picker{part: p, store: s, choices: slab.FieldOf[choice](s.slab, offset)}
+func newExtremum(s *Store, p *part, offset int) *extremum {
+	k := &extremum{part: p, store: s, choices: slab.FieldOf[choice](s.slab, offset)}
 	k.values = slab.FieldOf[heldText](s.slab, offset+p.width-slab.SizeOf[heldText]())
 	if rank := offset + slab.SizeOf[choice](); p.ranking == byValue || p.ranking == byKey {
 		k.numbers, k.keys = slab.FieldOf[decimal.Number](s.slab, rank), slab.FieldOf[heldText](s.slab, rank)
@@ -78,7 +78,7 @@ type candidates struct {
 	numbers           []decimal.Number
 }
 
-func (p *picker) add(rows *Rows, from int, groups []uint32) {
+func (p *extremum) add(rows *Rows, from int, groups []uint32) {
 	c := candidates{by: rows.Values[p.columns[0]][from:], kinds: rows.kinds(p.columns[0], from), pos: rows.Pos[from:]}
 	switch p.ranking {
 	case byValue:
@@ -98,7 +98,7 @@ type numberChoice struct {
 	number decimal.Number
 }
 
-func (p *picker) offerAll(c *candidates, groups []uint32) {
+func (p *extremum) offerAll(c *candidates, groups []uint32) {
 	if p.ranking != byValue || p.store.layout.unordered {
 		for i, g := range groups {
 			p.offerRow(c, i, g)
@@ -116,7 +116,7 @@ func (p *picker) offerAll(c *candidates, groups []uint32) {
 // offerShort is offer for the usual rows: short numbers at their group's scale. It starts at row i, and returns the
 // first row that is unusual, or that wins and has a second column. In a group's first rows winning is as likely as
 // losing, so it updates the choice through a mask and not a branch.
-func (p *picker) offerShort(c *candidates, i int, groups []uint32) int {
+func (p *extremum) offerShort(c *candidates, i int, groups []uint32) int {
 	choices, sign, paired := p.numberChoices, int64(p.sign), uint64(0)
 	if c.values != nil {
 		paired = 1
@@ -143,7 +143,7 @@ func (p *picker) offerShort(c *candidates, i int, groups []uint32) int {
 	return i
 }
 
-func (p *picker) offerRow(list *candidates, i int, group uint32) {
+func (p *extremum) offerRow(list *candidates, i int, group uint32) {
 	c := candidate{pos: list.pos[i], by: list.by[i], kind: list.kinds[i]}
 	switch {
 	case p.skips(c.by, c.kind):
@@ -160,7 +160,7 @@ func (p *picker) offerRow(list *candidates, i int, group uint32) {
 }
 
 // offer makes c the group's choice if it wins. A tie goes to the earlier row.
-func (p *picker) offer(group uint32, c *candidate) {
+func (p *extremum) offer(group uint32, c *candidate) {
 	held, heap := p.choices.At(group), p.store.slab
 	if !held.by.null() {
 		order := 0
@@ -189,7 +189,7 @@ func (p *picker) offer(group uint32, c *candidate) {
 const longNumber = 64
 
 // hold makes a candidate the choice of a group.
-func (p *picker) hold(group uint32, c *candidate) {
+func (p *extremum) hold(group uint32, c *candidate) {
 	held, heap := p.choices.At(group), p.store.slab
 	held.pos = c.pos
 	if len(p.columns) == 2 {
@@ -216,7 +216,7 @@ func (p *picker) hold(group uint32, c *candidate) {
 }
 
 // compareValues takes time in proportion to the candidate, however long the held value is.
-func (p *picker) compareValues(c *candidate, held *choice, b decimal.Number) int {
+func (p *extremum) compareValues(c *candidate, held *choice, b decimal.Number) int {
 	a := c.number
 	if a.State&b.State == decimal.Small {
 		if a.Scale == b.Scale {
@@ -243,7 +243,7 @@ func (p *picker) compareValues(c *candidate, held *choice, b decimal.Number) int
 }
 
 // numberKey builds the key of a number in buf.
-func (p *picker) numberKey(buf *[]byte, n decimal.Number, text []byte, kind key.Kind) []byte {
+func (p *extremum) numberKey(buf *[]byte, n decimal.Number, text []byte, kind key.Kind) []byte {
 	if n.State == decimal.Small {
 		*buf = key.AppendNumber((*buf)[:0], n)
 	} else {
@@ -252,7 +252,7 @@ func (p *picker) numberKey(buf *[]byte, n decimal.Number, text []byte, kind key.
 	return *buf
 }
 
-func (p *picker) keyOf(dst, value []byte, kind key.Kind) ([]byte, error) {
+func (p *extremum) keyOf(dst, value []byte, kind key.Kind) ([]byte, error) {
 	if p.encoder == nil {
 		spec := p.spec
 		if p.ranking == byValue {
@@ -265,7 +265,7 @@ func (p *picker) keyOf(dst, value []byte, kind key.Kind) ([]byte, error) {
 }
 
 // result returns the value that a group has picked, or nil.
-func (p *picker) result(group uint32) ([]byte, key.Kind) {
+func (p *extremum) result(group uint32) ([]byte, key.Kind) {
 	t := &p.choices.At(group).by
 	if len(p.columns) == 2 {
 		t = p.values.At(group)
@@ -273,7 +273,7 @@ func (p *picker) result(group uint32) ([]byte, key.Kind) {
 	return t.get(p.store.slab), t.kind()
 }
 
-func (p *picker) encode(dst []byte, group uint32) []byte {
+func (p *extremum) encode(dst []byte, group uint32) []byte {
 	held, heap := p.choices.At(group), p.store.slab
 	dst = appendValue(dst, held.by.get(heap), held.by.kind())
 	if held.by.null() {
@@ -287,7 +287,7 @@ func (p *picker) encode(dst []byte, group uint32) []byte {
 	return dst
 }
 
-func (p *picker) merge(group uint32, r *reader) {
+func (p *extremum) merge(group uint32, r *reader) {
 	var c candidate
 	c.by, c.kind = r.value()
 	if c.by == nil {
@@ -315,7 +315,7 @@ func (p *picker) merge(group uint32, r *reader) {
 }
 
 // admits checks a stored value that is ordered by value. Otherwise it fails the reader.
-func (p *picker) admits(c *candidate, r *reader) bool {
+func (p *extremum) admits(c *candidate, r *reader) bool {
 	s, isNumber := p.store, c.number.State != decimal.Null
 	switch {
 	case p.class != nil:
@@ -330,8 +330,8 @@ func (p *picker) admits(c *candidate, r *reader) bool {
 	return r.err == nil
 }
 
-func (p *picker) absorb(groups []uint32, other accumulator, from []uint32) {
-	o := other.(*picker)
+func (p *extremum) absorb(groups []uint32, other accumulator, from []uint32) {
+	o := other.(*extremum)
 	heap := o.store.slab
 	for i, g := range groups {
 		held := o.choices.At(from[i])
@@ -352,7 +352,7 @@ func (p *picker) absorb(groups []uint32, other accumulator, from []uint32) {
 	}
 }
 
-func (p *picker) size(group uint32) int {
+func (p *extremum) size(group uint32) int {
 	n := 3*maxUintSize + len(p.choices.At(group).by.get(p.store.slab))
 	if len(p.columns) == 2 {
 		n += maxUintSize + len(p.values.At(group).get(p.store.slab))

@@ -30,7 +30,7 @@ func (o operands) digits() (most int) {
 		if p.kind.isSum() {
 			most = max(most, o.store.adder(p).digits(o.group))
 		} else if p.kind == pick {
-			value, _ := o.store.picker(p).result(o.group)
+			value, _ := o.store.extremum(p).result(o.group)
 			most = max(most, len(value))
 		}
 	}
@@ -41,7 +41,7 @@ func (o operands) digits() (most int) {
 func (o operands) spread() *exact {
 	var ends [2]*exact
 	for i := range ends {
-		text, kind := o.store.picker(o.parts[i]).result(o.group)
+		text, kind := o.store.extremum(o.parts[i]).result(o.group)
 		format := o.store.parser.format
 		if kind == key.Number {
 			format = decimal.Format{}

@@ -35,7 +35,7 @@ type Store struct {
 	reader reader
 	batch  *stateBatch
 
-	key, heldKey []byte       // what a picker compares
+	key, heldKey []byte       // what an extremum compares
 	wait         func() error // for the turn, while a stored record is merged
 }
 
@@ -53,7 +53,7 @@ func (l *Layout) NewStore(s *slab.Slab, offset int, values *slab.Slab) *Store {
 		case p.kind.isValueSet():
 			store.parts[i] = &valueSet{part: p, store: store, chains: slab.FieldOf[chain](s, at)}
 		default:
-			store.parts[i] = newPicker(store, p, at)
+			store.parts[i] = newExtremum(store, p, at)
 		}
 	}
 	return store
@@ -63,7 +63,7 @@ func (l *Layout) NewStore(s *slab.Slab, offset int, values *slab.Slab) *Store {
 func (s *Store) SetFormat(format decimal.Format) {
 	s.parser.format = format
 	for _, a := range s.parts {
-		if p, ok := a.(*picker); ok {
+		if p, ok := a.(*extremum); ok {
 			p.encoder = nil
 		}
 	}
@@ -168,5 +168,5 @@ func (s *Store) count(p *part, group uint32) uint64 {
 	return *s.parts[p.index].(*counter).cells.At(group)
 }
 func (s *Store) adder(p *part) *adder       { return s.parts[p.index].(*adder) }
-func (s *Store) picker(p *part) *picker     { return s.parts[p.index].(*picker) }
+func (s *Store) extremum(p *part) *extremum { return s.parts[p.index].(*extremum) }
 func (s *Store) valueSet(p *part) *valueSet { return s.parts[p.index].(*valueSet) }

@@ -17,8 +17,8 @@ func (f *Finisher) Records(s *Store, group uint32, emit func(record []byte) erro
 	defer s.endStep()
 	p := newPacker(&f.row, emit)
 	for i, a := range s.parts[:len(s.parts)-len(f.layout.valueSets)] {
-		if picker, ok := a.(*picker); ok {
-			picker.choices.At(group).pos = 0
+		if e, ok := a.(*extremum); ok {
+			e.choices.At(group).pos = 0
 		}
 		if err := p.whole(i, a, group); err != nil {
 			return err

@@ -42,7 +42,7 @@ func (l *Layout) needsOrder() string {
 
 // breakTie is offer for a candidate that ties with the group's choice when their order is not known.
 // The lesser text wins, so that what is stored does not depend on which came first.
-func (p *picker) breakTie(group uint32, c *candidate) {
+func (p *extremum) breakTie(group uint32, c *candidate) {
 	held := p.choices.At(group)
 	result, kind := p.result(group)
 	text, textKind := c.by, c.kind
@@ -79,7 +79,7 @@ func (s *Store) CheckOrder(group uint32) error {
 		return nil
 	}
 	disputed := func(p *part) bool {
-		held := s.picker(p).choices.At(group)
+		held := s.extremum(p).choices.At(group)
 		return held.pos == disputedPos && !held.by.null()
 	}
 	var what string
@@ -93,7 +93,7 @@ func (s *Store) CheckOrder(group uint32) error {
 	} else {
 		return nil
 	}
-	text, _ := s.picker(at).result(group)
+	text, _ := s.extremum(at).result(group)
 	return fmt.Errorf("%.200s is %.40q or another value, depending on an order of rows that stored states do not record across their groups; "+
 		"give all the keys that they were stored by, or read the rows again", what, text)
 }

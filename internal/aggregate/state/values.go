@@ -54,7 +54,7 @@ func (f *Finisher) textOf(r *result, s *Store, group uint32) (value []byte, kind
 	case constant:
 		return r.text, key.Text, true
 	case picked:
-		value, kind = s.picker(r.parts[0]).result(group)
+		value, kind = s.extremum(r.parts[0]).result(group)
 		return value, kind, true
 	case answered:
 		if a := &f.evaluator.answers[f.layout.setIndex(r.parts[0])][r.answer]; a.isText {

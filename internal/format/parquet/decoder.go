@@ -140,7 +140,8 @@ func NewDecoder(options DecoderOptions, buffer []byte) *Decoder {
 	for _, b := range bands[:len(bands)-1] {
 		d.staged = append(d.staged, stagedBand{band: b, block: cut(spool.MaxBlock)})
 	}
-	if d.last, d.longPart = bands[len(bands)-1], d.roomInRow; len(d.staged) > 0 {
+	d.last, d.longPart = bands[len(bands)-1], d.roomInRow
+	if len(d.staged) > 0 {
 		d.codec = spool.NewCodec(options.Env)
 	}
 	d.rowMaker = rowMaker{short: cut(rowBufferSize(len(d.columns))), rows: make([][]byte, 0, d.step)}

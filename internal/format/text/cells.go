@@ -25,7 +25,8 @@ func (p *Projector) ScratchFor(row []byte) (size int) {
 
 // CellsIn is Cells for a caller that accounts for the memory of long rows. scratch has ScratchFor(row) bytes.
 func (p *Projector) CellsIn(scratch, row []byte) (values [][]byte, kinds []key.Kind, err error) {
-	if p.scratch = scratch[:0]; p.typed != nil {
+	p.scratch = scratch[:0]
+	if p.typed != nil {
 		values, kinds = p.typedCells(row)
 		p.scratch = nil
 		return values, kinds, nil

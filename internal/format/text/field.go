@@ -132,7 +132,8 @@ func (d Dialect) RawFields(dst [][]byte, row []byte) [][]byte {
 		} else if end = bytes.IndexByte(row, d.Sep); end < 0 {
 			end = len(row)
 		}
-		if dst = append(dst, row[:end]); end == len(row) {
+		dst = append(dst, row[:end])
+		if end == len(row) {
 			return dst
 		}
 		if row = row[end+1:]; d.Padded && len(row) > 0 && row[0] == ' ' {
@@ -143,7 +144,7 @@ func (d Dialect) RawFields(dst [][]byte, row []byte) [][]byte {
 
 // markedFields is RawFields by marks, for a row that has its line end and the capacity for a last step.
 func (d Dialect) markedFields(dst [][]byte, row []byte) (_ [][]byte, ok bool) {
-	const most = 256
+	const most = 256 // fields, whose marks fit on the stack
 	size := (len(row)+step-1)&^(step-1) + 1
 	if d.Padded || size > min(cap(row), BatchBytes) {
 		return nil, false

@@ -307,7 +307,8 @@ func jsonValue(text []byte, escaped bool, scratch []byte) (value []byte, _ key.K
 	}
 	switch text[0] {
 	case '"':
-		if text = text[1 : len(text)-1]; escaped {
+		text = text[1 : len(text)-1]
+		if escaped {
 			start := len(scratch)
 			scratch = appendUnescaped(scratch, text)
 			text = scratch[start:]
@@ -352,20 +353,6 @@ func JSONNames(row []byte) []string {
 		}
 	})
 	return names
-}
-
-// JSONMembers returns the text between the braces of a good row of JSON Lines, without outer spaces: it is empty
-// for an empty object.
-func JSONMembers(row []byte) []byte {
-	from, to := skipSpace(row, 0)+1, afterLast(row, '}', '}')-1
-	if to < from {
-		return nil
-	}
-	from = skipSpace(row, from)
-	for to > from && (row[to-1] == ' ' || row[to-1] == '\t') {
-		to--
-	}
-	return row[from:to]
 }
 
 // IsJSON reports whether the first line of b is one JSON value.

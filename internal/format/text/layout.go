@@ -92,9 +92,9 @@ func (l *layout) finish(body []byte, values []span) {
 	l.holes[len(l.holes)-1].slot, l.learning = noValue, false
 }
 
-// match sets the picker's values from the first row of text and returns the end of its body, if it has this layout.
+// match sets the pathScanner's values from the first row of text and returns the end of its body, if it has this layout.
 // Otherwise the result is negative.
-func (l *layout) match(text []byte, p *picker) int {
+func (l *layout) match(text []byte, p *pathScanner) int {
 	if p.misses > 0 {
 		clear(p.values) // the parser may have set some that this layout lacks
 	}

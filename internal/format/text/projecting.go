@@ -100,7 +100,7 @@ func (e *projectingEncoder) encodeLong(row []byte) error {
 		return err
 	}
 	ps := e.projectors
-	err := ps.lendScratch(row)
+	err := ps.growScratch(row)
 	if size := ps.copies * len(row); err == nil && size+ps.overhead > len(e.long) {
 		err = fmt.Errorf("%w: its chosen columns may take %s", mem.ErrBudget, mem.FormatSize(int64(size)))
 	}

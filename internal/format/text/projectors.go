@@ -171,8 +171,8 @@ func (ps *Projectors) Blame(row []byte, err error) error {
 	return fmt.Errorf("cannot convert the row %q: %w", escape.Cut(ps.from.Shown(row), shown), err)
 }
 
-// lendScratch prepares the shared projector for a row of any length.
-func (ps *Projectors) lendScratch(row []byte) error {
+// growScratch prepares the shared projector for a row of any length.
+func (ps *Projectors) growScratch(row []byte) error {
 	if ps.from.Ragged {
 		fields, _, _ := ps.from.Dialect.split(row, func(int, []byte) {})
 		if most := len(ps.scratch) / extraFieldShare / extraFieldMemory; fields-len(ps.from.Columns) > most {
@@ -185,7 +185,7 @@ func (ps *Projectors) lendScratch(row []byte) error {
 
 // LongCells is Projector.Cells for a row of any length. Only the holder of the turn may call it.
 func (ps *Projectors) LongCells(row []byte) ([][]byte, error) {
-	err := ps.lendScratch(row)
+	err := ps.growScratch(row)
 	var values [][]byte
 	if err == nil {
 		values, _, err = ps.shared.Cells(row)
@@ -202,7 +202,7 @@ func (ps *Projectors) WriteLong(w io.Writer, row []byte) error {
 		ps.pieces = bufio.NewWriterSize(nil, pieceBuffer)
 	}
 	ps.pieces.Reset(w)
-	err := ps.lendScratch(row)
+	err := ps.growScratch(row)
 	if err == nil {
 		err = ps.shared.writePieces(ps.pieces, row)
 	}

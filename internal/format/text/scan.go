@@ -71,7 +71,7 @@ type Scanner struct {
 
 	marks     []uint16 // marks[0] is 0, the start of the first row
 	delimited delimitedState
-	json      *picker
+	json      *pathScanner
 	typed     *typed.Picker
 
 	// Set if more rows of a raw block follow data.
@@ -109,7 +109,7 @@ func NewScanner(d Dialect, options ScanOptions) *Scanner {
 		}
 		width = len(s.delimited.columns)
 	case JSONLines:
-		s.json, s.slots = newPicker(options.Paths)
+		s.json, s.slots = newPathScanner(options.Paths)
 		width = len(s.json.values)
 	case Typed:
 		width = s.wantTyped()

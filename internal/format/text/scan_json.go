@@ -87,16 +87,16 @@ type span struct {
 
 // A pathNode is a wanted path, or the start of one.
 type pathNode struct {
-	slot   int  // in picker.values, or -1
+	slot   int  // in pathScanner.values, or -1
 	parent bool // of a wanted path
 	// The value that this path had before in the row being parsed, if row is that row's number.
 	earlier span
 	row     uint64
 }
 
-// A picker checks a row of JSON Lines and finds the values of some paths in it. Rows mostly differ in their values
+// A pathScanner checks a row of JSON Lines and finds the values of some paths in it. Rows mostly differ in their values
 // alone, so it first tries the layout of an earlier row.
-type picker struct {
+type pathScanner struct {
 	values  []span // of each different path
 	escaped bool   // some value may have escapes
 	seen    []bool
@@ -115,9 +115,9 @@ type picker struct {
 	misses int // rows in a row that the layout did not fit
 }
 
-// newPicker also returns the slot of each path.
-func newPicker(paths []string) (p *picker, slots []int) {
-	p = &picker{nodes: map[string]*pathNode{}, misses: 1}
+// newPathScanner also returns the slot of each path.
+func newPathScanner(paths []string) (p *pathScanner, slots []int) {
+	p = &pathScanner{nodes: map[string]*pathNode{}, misses: 1}
 	node := func(path string) *pathNode {
 		if p.nodes[path] == nil {
 			p.nodes[path] = &pathNode{slot: -1}
@@ -140,9 +140,9 @@ func newPicker(paths []string) (p *picker, slots []int) {
 	return p, slots
 }
 
-func (p *picker) memory() int { return layoutMemory + 160*len(p.nodes) + 8*p.longest }
+func (p *pathScanner) memory() int { return layoutMemory + 160*len(p.nodes) + 8*p.longest }
 
-func (p *picker) escapedBytes() (n int) {
+func (p *pathScanner) escapedBytes() (n int) {
 	for _, v := range p.values {
 		if v.escaped {
 			n += v.to - v.from
@@ -153,7 +153,7 @@ func (p *picker) escapedBytes() (n int) {
 
 // checkSurrogates refuses a picked string with half of a surrogate pair. It stands for no character, so different
 // strings would get one value.
-func (p *picker) checkSurrogates(text []byte) *RowError {
+func (p *pathScanner) checkSurrogates(text []byte) *RowError {
 	if !p.escaped {
 		return nil
 	}
@@ -170,7 +170,7 @@ func (p *picker) checkSurrogates(text []byte) *RowError {
 
 // pick parses the first row of text, and returns the index of its line end, or len(text), or the complement of
 // the index of a fault.
-func (p *picker) pick(text []byte) int {
+func (p *pathScanner) pick(text []byte) int {
 	if end := p.layout.match(text, p); end >= 0 && isLineEnd(byteAt(text, end)) {
 		p.misses = 0
 		return end
@@ -201,7 +201,7 @@ func (p *picker) pick(text []byte) int {
 }
 
 // object parses an object whose members' paths start with p.path. It recurses only along wanted paths.
-func (p *picker) object(text []byte, at int) int {
+func (p *pathScanner) object(text []byte, at int) int {
 	prefix := len(p.path)
 	return eachElement(text, at, func(name []byte, escaped bool, at int) int {
 		node := p.find(prefix, name, escaped)
@@ -218,7 +218,7 @@ func (p *picker) object(text []byte, at int) int {
 	})
 }
 
-func (p *picker) find(prefix int, name []byte, escaped bool) *pathNode {
+func (p *pathScanner) find(prefix int, name []byte, escaped bool) *pathNode {
 	const longestEscape = 6
 	switch {
 	case len(name) > longestEscape*p.longest:
@@ -234,7 +234,7 @@ func (p *picker) find(prefix int, name []byte, escaped bool) *pathNode {
 }
 
 // member parses the value of a member whose path is p.path.
-func (p *picker) member(text []byte, at int, node *pathNode) int {
+func (p *pathScanner) member(text []byte, at int, node *pathNode) int {
 	if node.parent && node.row == p.row {
 		// The last of duplicate keys wins, also over what the earlier one held.
 		for slot, v := range p.values {

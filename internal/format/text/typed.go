@@ -192,7 +192,8 @@ func (p *Projector) giveTyped() {
 	p.to.Columns, p.to.Nulls, p.to.Numbers, p.to.Ragged = slices.Clone(p.to.Columns), nil, decimal.Format{}, false
 	for i, t := range typesOf(p.to.Columns) {
 		column := &p.to.Columns[i]
-		if column.Nulls = nil; p.typed == nil {
+		column.Nulls = nil
+		if p.typed == nil {
 			column.Type, column.Storage = t.Ordering(), t.String()
 		}
 	}
@@ -212,7 +213,8 @@ func (p *Projector) typedCells(fields []byte) ([][]byte, []key.Kind) {
 		}
 		kind := c.kind
 		if kind == key.Number && len(value) > 0 && value[len(value)-1] > '9' && p.to.Dialect.Format == JSONLines {
-			if kind = key.String; p.packer == nil {
+			kind = key.String
+			if p.packer == nil {
 				value, kind = []byte(typed.NonFiniteJSON(value)), key.Bool // which is written as it is
 			}
 		}
@@ -230,7 +232,8 @@ func (p *Projector) appendRetyped(dst, fields []byte) (made []byte, err error) {
 			made = append(made, typed.Null)
 			continue
 		}
-		if made = append(made, field...); !c.rewritten && len(p.rules[i].nulls) == 0 {
+		made = append(made, field...)
+		if !c.rewritten && len(p.rules[i].nulls) == 0 {
 			continue
 		}
 		value, _ := typed.At(made, start)

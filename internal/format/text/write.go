@@ -104,7 +104,8 @@ func NewRowWriter(s Schema) *RowWriter {
 	w := &RowWriter{dialect: d, numbers: s.Numbers, names: s.Names(), sep: "\t", end: d.End(), sieve: delimitedSieve(d.Sep)}
 	if d.Format == Delimited {
 		w.sieved = d.Escape == 0 && !d.Blanks
-		if w.sep = d.Separator(); d.Padded {
+		w.sep = d.Separator()
+		if d.Padded {
 			w.sep += " "
 		}
 	}
@@ -179,7 +180,8 @@ func (w *RowWriter) Header() ([]byte, error) {
 		// Some name could be taken for another separator, for padding, or for a byte order mark.
 		line = nil
 		for c, name := range w.names {
-			if line = w.Open(line, c); bytes.ContainsAny([]byte(name), separators+" \"\r\n\ufeff="+w.sep) {
+			line = w.Open(line, c)
+			if bytes.ContainsAny([]byte(name), separators+" \"\r\n\ufeff="+w.sep) {
 				line = w.dialect.appendInQuotes(line, []byte(name))
 			} else {
 				line, _ = w.dialect.AppendField(line, []byte(name), key.Text) // checked above
@@ -233,7 +235,8 @@ func (w *RowWriter) plainField(dst []byte, column int, value []byte, kind key.Ki
 		return nil, false
 	}
 	dst = dst[:cap(dst)]
-	if *(*[sieveRoom]byte)(dst[at:]) = open.short; len(open.text) > sieveRoom {
+	*(*[sieveRoom]byte)(dst[at:]) = open.short
+	if len(open.text) > sieveRoom {
 		copy(dst[at:], open.text)
 	}
 	at += len(open.text)

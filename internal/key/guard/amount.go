@@ -26,7 +26,8 @@ const withoutAccounting = 1 << len(groupings)
 
 func failedIn(accounting bool, text []byte) (failed uint16, isNumber bool) {
 	for i, format := range groupings {
-		if format.Accounting = accounting; format.IsNumber(text) {
+		format.Accounting = accounting
+		if format.IsNumber(text) {
 			isNumber = true
 		} else {
 			failed |= 1 << i

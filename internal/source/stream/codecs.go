@@ -25,7 +25,7 @@ type codec struct {
 }
 
 const (
-	deflateMemory = 96 << 10
+	deflateMemory = 96 << 10 // its history of 32 KiB, and its tables
 	// bzip2Window is four bytes for each of the largest block. A later stream of a file may have that, whatever the first has.
 	bzip2Window = 4 * 900_000
 	// lz4LegacyWindow is the fixed block of lz4 -l, packed and unpacked.

@@ -128,7 +128,7 @@ func FitWindow(env *job.Env, p Packing, window int64) (int64, error) {
 		const capShare = 8 // a power of two, as dictionaries are, that leaves most of the budget
 		return min(window, env.Cap/capShare), nil
 	}
-	const step = 16 << 20
+	const step = 16 << 20 // so that the advice is a round number
 	size := 2 * window / step * step
 	for size <= env.Cap || !fits(mem.Budget(size, max(env.Workers, int(size/step)))) {
 		size += max(step, size/8/step*step)

@@ -53,7 +53,7 @@ func (h *head) checkUnionHeader(resolver *row.Resolver, top text.Head) error {
 // checkTitle refuses a first line that a spreadsheet has filled up with separators, if a line soon
 // after it has a word in most columns. No name is asked for that would show the mistake.
 func (h *head) checkTitle(top text.Head) error {
-	const linesAhead = 10
+	const linesAhead = 10 // titles and notes above a table are seldom more
 	words := func(values []string) (n int) {
 		for _, value := range values {
 			if (decimal.Format{}).IsNumber([]byte(value)) {

@@ -26,7 +26,8 @@ func (h *head) separatorAdvice(header []byte, wanted []string) string {
 	gaps := bytes.FieldsFunc(header, isName)
 	for _, gap := range gaps[:min(len(gaps), mostTried)] {
 		var syntax text.Dialect
-		if syntax.SetSeparator(string(gap)); !bytes.ContainsFunc(gap, isUnprintable) && has(syntax) {
+		syntax.SetSeparator(string(gap))
+		if !bytes.ContainsFunc(gap, isUnprintable) && has(syntax) {
 			return fmt.Sprintf("%s '%s'", h.options.shortFlag("t", "separator"), gap)
 		}
 	}
