@@ -48,6 +48,10 @@ type Input struct {
 	Row       func(g *Gen)
 	Separator string // where it is not that of the format
 	Escaped   bool   // backslashes protect its quotes
+
+	// From is set for a file that a peer writes, with the rows of that input in the order of OrderBy.
+	From    *Input
+	OrderBy string
 }
 
 // Format is the extension that lies under any compression: "csv", "tsv", "jsonl" or "txt".
@@ -60,6 +64,13 @@ func Format(name string) string {
 func (in Input) As(name string, rows int) *Input {
 	in.Name, in.Rows = name, rows
 	return &in
+}
+
+// Exported is the same rows in a file that a peer writes.
+func (in *Input) Exported(name, orderBy string) *Input {
+	exported := in.As(name, in.Rows)
+	exported.From, exported.OrderBy = in, orderBy
+	return exported
 }
 
 // Exactly is As with a count that ignores the scale.
@@ -100,9 +111,13 @@ func (s Store) Dir() string {
 	return filepath.Join(s.Root, fmt.Sprintf("seed-%d-scale-%g", s.Seed, s.Scale))
 }
 
-// Path returns the input's file, which it generates if it is not there yet.
+// Path returns the input's file, which it generates if it is not there yet. Of an Exported one it only generates the source.
 func (s Store) Path(in *Input) (string, error) {
 	path := filepath.Join(s.Dir(), in.Name)
+	if in.From != nil {
+		_, err := s.Path(in.From)
+		return path, err
+	}
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}

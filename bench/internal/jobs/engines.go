@@ -25,7 +25,7 @@ func (names typeNames) columns(in *data.Input, layout string) string {
 // resultFormat is the format in which an engine writes the job's result: CSV where it lacks ours.
 func resultFormat(j Job) string {
 	switch format := data.Format("." + j.Extension()); format {
-	case "txt", "tsv", "jsonl":
+	case "txt", "tsv", "jsonl", parquetFormat:
 		return format
 	}
 	return "csv"
@@ -53,6 +53,10 @@ func duckPipeline(j Job, s Settings, sql string, keepOrder bool) proc.Pipeline {
 		script += fmt.Sprintf("SET memory_limit='%dKiB';\n", s.Cap>>10)
 	}
 	for i, in := range j.Inputs() {
+		if in.From != nil {
+			script += fmt.Sprintf("CREATE VIEW %s AS FROM read_parquet('%s');\n", tableNames[i], in.Name)
+			continue
+		}
 		read := "read_json('%s', format='newline_delimited', auto_detect=false, columns={%s})"
 		if dialect, ok := dialects[data.Format(in.Name)]; ok {
 			if in.Separator != "" {
@@ -65,9 +69,14 @@ func duckPipeline(j Job, s Settings, sql string, keepOrder bool) proc.Pipeline {
 		}
 		script += fmt.Sprintf("CREATE VIEW %s AS FROM "+read+";\n", tableNames[i], in.Name, types.columns(in, "'%s': '%s'"))
 	}
-	write := "FORMAT json"
-	if dialect, ok := dialects[resultFormat(j)]; ok {
+	write, format := "FORMAT json", resultFormat(j)
+	if format == parquetFormat && keepOrder && sql == j.Want { // a result is compared once it has been printed
+		format = "csv"
+	}
+	if dialect, ok := dialects[format]; ok {
 		write = "FORMAT csv, " + strings.ReplaceAll(dialect, "=", " ")
+	} else if format == parquetFormat {
+		write = "FORMAT parquet, COMPRESSION snappy"
 	}
 	if j.SplitBy != "" && sql != j.Want {
 		write += ", PARTITION_BY (" + j.SplitBy + "), WRITE_PARTITION_COLUMNS true"
@@ -90,13 +99,13 @@ func clickHousePipeline(j Job, s Settings) proc.Pipeline {
 		return proc.Pipeline{}
 	}
 	types := typeNames{data.Text: "String", data.Int: "Int64", data.Money: "Float64", data.Float: "Float64", data.Date: "Date"}
-	formats := map[string]string{"csv": "CSVWithNames", "tsv": "TSVRawWithNames", "txt": "TSVRaw", "jsonl": "JSONEachRow"}
+	formats := map[string]string{"csv": "CSVWithNames", "tsv": "TSVRawWithNames", "txt": "TSVRaw", "jsonl": "JSONEachRow", parquetFormat: "Parquet"}
 	var tables []string
 	for i, in := range j.Inputs() {
 		tables = append(tables, fmt.Sprintf("%s AS (SELECT * FROM file('%s', %s, '%s'))",
 			tableNames[i], in.Name, formats[data.Format(in.Name)], types.columns(in, "%s %s")))
 	}
-	sql = fmt.Sprintf("WITH %s %s INTO OUTFILE %s FORMAT %s SETTINGS max_threads=%d",
+	sql = fmt.Sprintf("WITH %s %s INTO OUTFILE %s FORMAT %s SETTINGS max_threads=%d, output_format_parquet_compression_method='snappy'",
 		strings.Join(tables, ", "), sql, sqlString(s.Output), formats[resultFormat(j)], s.Threads)
 	return proc.Pipeline{Stages: [][]string{{"node", "-e", clickHouseProgram, sql}}, Env: []string{"TMPDIR=" + s.Temp}}
 }
@@ -111,10 +120,16 @@ func polarsPipeline(j Job, s Settings) proc.Pipeline {
 		"tsv":   {`scan_csv(%q, separator="\t", quote_char=None`, `sink_csv(sys.argv[1], separator="\t", quote_style="never")`},
 		"txt":   {`scan_csv(%q, separator="\t", quote_char=None, has_header=False`, `sink_csv(sys.argv[1], separator="\t", quote_style="never", include_header=False)`},
 		"jsonl": {`scan_ndjson(%q`, `sink_ndjson(sys.argv[1])`},
+
+		parquetFormat: {`scan_parquet(%q`, `sink_parquet(sys.argv[1], compression="snappy")`},
 	}
 	program := "import sys, time, polars as pl\nstart = time.perf_counter()\n"
 	for i, in := range j.Inputs() {
-		program += fmt.Sprintf("%s = pl."+calls[data.Format(in.Name)].scan+", schema={%s})\n", tableNames[i], in.Name, types.columns(in, "%q: pl.%s"))
+		program += fmt.Sprintf("%s = pl."+calls[data.Format(in.Name)].scan, tableNames[i], in.Name)
+		if in.From == nil {
+			program += ", schema={" + types.columns(in, "%q: pl.%s") + "}"
+		}
+		program += ")\n"
 	}
 	program += fmt.Sprintf("%s.%s\nprint(time.perf_counter() - start)", cmp.Or(j.Polars, fmt.Sprintf("pl.sql(%q)", j.SQL)), calls[resultFormat(j)].sink)
 	return proc.Pipeline{Stages: [][]string{{"python3", "-c", program, s.Output}}, Env: []string{fmt.Sprint("POLARS_MAX_THREADS=", s.Threads)}}

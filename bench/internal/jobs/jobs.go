@@ -49,7 +49,7 @@ type Suite struct {
 }
 
 // Suites is every suite, in the order of a report.
-var Suites = []Suite{core, orders, h2o, joins, windows, diffs, expressions, functions, keys, aggregates, formats, dialects, staging, splits, shapes, library, small, caps, threads, paging, explain, slowDisk}
+var Suites = []Suite{core, orders, h2o, joins, windows, diffs, expressions, functions, parquet, keys, aggregates, formats, dialects, staging, splits, shapes, library, small, caps, threads, paging, explain, slowDisk}
 
 // Select returns the suites with only those jobs that a pattern names: by suite, by job, or as suite/job.
 func Select(patterns []string) (selected []Suite, err error) {
@@ -113,6 +113,7 @@ var inputs = append(data.SortedParts(4),
 	data.H2O, data.Products, data.Customers, data.Readings, data.Bands, data.Keys, data.LongRows, data.ManyColumns(200, 300_000),
 	data.LineItems, data.Orders, data.Buyers, data.OldSales, data.NewSales,
 	data.SalesEscaped, data.SalesLongSeparator, data.SalesBlanks,
+	salesParquet, salesByDay,
 	data.Sales.As("sales-4m.csv", mediumRows),
 	data.Sales.As("sales-4m.csv.gz", mediumRows),
 	data.Sales.As("sales-4m.csv.zst", mediumRows),

@@ -49,6 +49,15 @@ func (t *trial) judge(ctx context.Context, peer jobs.Peer, p *Program) error {
 		}
 		output += ".csv"
 	}
+	if format == "parquet" {
+		if _, err := t.start(ctx, jobs.Print(output, output+".csv")); err != nil {
+			return err
+		}
+		if info, err := os.Stat(output); err == nil {
+			t.result.Notes = append(t.result.Notes, fmt.Sprintf("%s wrote %.1f MB", peer.Title, float64(info.Size())/1e6))
+		}
+		output, format = output+".csv", "csv"
+	}
 	digest, err := check.Sum(output)
 	if err != nil {
 		return err

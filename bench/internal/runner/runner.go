@@ -40,7 +40,7 @@ type Runner struct {
 // Prepare makes the job's inputs and brings them into the page cache.
 func (r *Runner) Prepare(ctx context.Context, job jobs.Job) (size int64, err error) {
 	for _, in := range job.Inputs() {
-		if _, err := r.Store.Path(in); err != nil {
+		if err := r.makeInput(ctx, in); err != nil {
 			return 0, err
 		}
 	}
@@ -60,6 +60,18 @@ func (r *Runner) Prepare(ctx context.Context, job jobs.Job) (size int64, err err
 		}
 	}
 	return size, nil
+}
+
+func (r *Runner) makeInput(ctx context.Context, in *data.Input) error {
+	path, err := r.Store.Path(in)
+	if _, missing := os.Stat(path); err != nil || missing == nil {
+		return err
+	}
+	partial := filepath.Join(r.Store.Dir(), ".exporting-"+in.Name)
+	if _, err := r.start(ctx, jobs.Export(in, jobs.Settings{Threads: r.Threads, Temp: r.Work, Output: partial})); err != nil {
+		return fmt.Errorf("DuckDB is needed to write %s: %w", in.Name, err)
+	}
+	return os.Rename(partial, path)
 }
 
 func isOlder(path, than string) bool {
