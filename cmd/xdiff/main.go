@@ -8,9 +8,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xsort/xsort/internal/cli"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/diff"
+	"github.com/xsort/xsort/internal/source"
 )
 
 func main() {
@@ -80,6 +82,9 @@ func (s *settings) run(inv *cli.Invocation) error {
 	}
 	s.Union = inv.Sides[0].Union || inv.Sides[1].Union
 	s.Old, s.New = diff.Input{Name: inv.Args[0], Options: inv.Sides[0]}, diff.Input{Name: inv.Args[1], Options: inv.Sides[1]}
+	if s.Apply {
+		readAsChanges(&s.New.Options, inv.Flags)
+	}
 	s.Output = inv.Output
 	operator := diff.New(s.Options)
 	err := inv.Run(operator)
@@ -88,4 +93,26 @@ func (s *settings) run(inv *cli.Invocation) error {
 	}
 	inv.Differs = s.exitCode && operator.Counts().Differs()
 	return err
+}
+
+// readAsChanges takes back the plain input options that are true of a snapshot, but not of the changes that were made
+// from it. So --apply can be given the options of the comparison: --skip-footer would otherwise drop a change.
+func readAsChanges(o *source.Options, flags *pflag.FlagSet) {
+	for name, takeBack := range map[string]func(){
+		"skip":        func() { o.Skip = 0 },
+		"skip-footer": func() { o.SkipFooter = nil },
+		"encoding":    func() { o.Encoding = "" },
+		"whitespace":  func() { o.Whitespace = false },
+	} {
+		if !flags.Changed("new-" + name) {
+			takeBack()
+		}
+	}
+	if o.Names != "" && !flags.Changed("new-names") {
+		o.Names, o.Header = "", source.HeaderIfNamed
+	}
+	if o.Format == format.Lines {
+		o.Format = format.Unknown
+	}
+	o.Zero = false
 }

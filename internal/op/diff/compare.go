@@ -3,6 +3,7 @@ package diff
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/xsort/xsort/internal/format/text"
@@ -159,6 +160,7 @@ func (v *valueEncoder) encode(column int, value []byte) (_ []byte, err error) {
 		return nil, key.ErrTooLong
 	}
 	if v.key, err = v.encoder.AppendValue(v.key[:0], column, value, key.Text); err != nil {
+		err = fmt.Errorf("%w, as %s declares it; use %s to name a missing value", err, v.peer().name, v.flag("null"))
 		return nil, badValue{columnError(v.columns[column].name, err)}
 	}
 	return v.key, nil

@@ -125,7 +125,8 @@ func (m *keyMaker) appendRow(dst, row []byte, limit int) (_ []byte, err error) {
 	extras, err := cells.comparedExtras()
 	for i := 0; i < len(extras) && err == nil; i++ {
 		var value []byte
-		if value, err = m.canonical(extras[i].value, extras[i].kind); len(dst)+len(extras[i].name)+len(value) > limit {
+		value, err = m.canonical(extras[i].value, extras[i].kind)
+		if len(dst)+len(extras[i].name)+len(value) > limit {
 			err = key.ErrTooLong
 		} else {
 			dst = sortkey.AppendBytes(sortkey.AppendBytes(append(dst, 1), extras[i].name), value)

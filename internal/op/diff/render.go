@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
@@ -191,18 +192,25 @@ func (r *renderer) appendValues(dst []byte, s *side, row []byte) (_ []byte, err 
 	return dst, nil
 }
 
-// respell appends a number with the given decimal mark, and without thousands separators.
+// respell appends a number as a plain one with the given decimal mark.
 func respell(dst, number []byte, from decimal.Format, mark byte) []byte {
 	var parts decimal.Parts
 	if !from.Scan(number, &parts) {
 		return append(dst, number...)
 	}
-	for _, c := range number {
-		if c == from.DecimalMark() {
-			dst = append(dst, mark)
-		} else if bytes.IndexByte([]byte("0123456789+-eE"), c) >= 0 {
+	if parts.Negative {
+		dst = append(dst, '-')
+	}
+	for _, c := range parts.Whole {
+		if '0' <= c && c <= '9' {
 			dst = append(dst, c)
 		}
+	}
+	if len(parts.Fraction) > 0 {
+		dst = append(append(dst, mark), parts.Fraction...)
+	}
+	if parts.Exponent != 0 {
+		dst = strconv.AppendInt(append(dst, 'e'), parts.Exponent, 10)
 	}
 	return dst
 }

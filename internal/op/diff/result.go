@@ -48,9 +48,11 @@ func newResult(t *table, output sink.Options) (_ *result, err error) {
 	writer := text.NewRowWriter(r.schema)
 	if !r.keepsRows {
 		header, err := writer.Header()
-		if r.schema.Preamble = nil; err != nil {
+		if err != nil {
 			return nil, err
-		} else if !t.base.lacksHeader() {
+		}
+		r.schema.Preamble = nil
+		if !t.base.lacksHeader() {
 			r.schema.Header = header
 		}
 	}

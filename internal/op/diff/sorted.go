@@ -56,7 +56,8 @@ func (in *sortedInput) Next(previous []byte) (keys, records [][]byte, err error)
 	for *in.failure == nil && len(keys) == 0 {
 		if in.batch == nil || in.next == in.batch.Len() {
 			in.next = 0
-			if in.batch, *in.failure = in.cursor.Next(); *in.failure != nil {
+			in.batch, *in.failure = in.cursor.Next()
+			if *in.failure != nil {
 				break
 			} else if in.batch == nil {
 				return nil, nil, io.EOF

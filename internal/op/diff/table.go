@@ -66,7 +66,8 @@ func openTable(j *pipeline.Job, options Options) (*table, error) {
 			return nil, err
 		}
 		s := &side{table: t, index: index, in: in, name: row.Where{Name: input.Name}.String(), schema: in.Schema()}
-		if s.names = s.schema.Names(); s.is(text.Lines) {
+		s.names = s.schema.Names()
+		if s.is(text.Lines) {
 			s.names = []string{"line"}
 		}
 		t.sides[index] = s
