@@ -12,6 +12,7 @@ import (
 	"github.com/xsort/xsort/internal/expr"
 	"github.com/xsort/xsort/internal/expr/syntax"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/row"
 )
@@ -126,8 +127,13 @@ func (b *binder) resolve(n *syntax.Node) (expr.Column, error) {
 	return found, b.checkOverlap(input.Name)
 }
 
+var boolean = &typed.Type{Kind: typed.Bool}
+
 // typeOf returns how an expression reads a column of a declared type.
 func typeOf(c row.Column) (t expr.Type, dateFormat string) {
+	if c.Storage == boolean.String() {
+		return expr.Bool, ""
+	}
 	switch spec := (key.Spec{}).WithDefault(c.Type); spec.Type {
 	case key.TypeNum:
 		return expr.Num, ""
@@ -225,6 +231,9 @@ func (b *binder) put(name string, computed expr.Column) (int, error) {
 	}
 	types := map[expr.Type]string{expr.Num: "num", expr.Time: "date", expr.Text: "text"}
 	b.columns[column] = row.Column{Name: b.columns[column].Name, Type: types[computed.Type]}
+	if computed.Type == expr.Bool {
+		b.columns[column] = boolean.Column(b.columns[column].Name)
+	}
 	b.computed[column], b.wanted = computed, append(b.wanted, expr.Want{})
 	return column, nil
 }
