@@ -5,6 +5,7 @@
 package textreader
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/xsort/xsort/internal/format"
@@ -46,14 +47,14 @@ func (r *reader) handOut(p *format.Piece, start format.Position, rows []byte) {
 		if r.totals.afterMargin {
 			p.Index = text.AfterMargin{}
 		}
-		r.totals.note(r.dialect, rows, r.line)
+		r.totals.note(r.dialect, rows, r.offset, r.line)
 	}
 }
 
 // finish returns io.EOF, unless the input ends in totals.
 func (r *reader) finish() error {
-	if r.totals.suspect() && r.totals.hadRow && r.onlyFillerIsLeft() {
-		return r.totals.refusal(r.here())
+	if r.totals.hasDoubt(r.dialect) && r.onlyFillerIsLeft() {
+		return cmp.Or(r.totals.check(r.dialect, r.here()), io.EOF)
 	}
 	return io.EOF
 }
@@ -96,7 +97,7 @@ func (r *reader) Peek(p *format.Piece, from, to int64) error {
 func (r *reader) Release() { r.dropLong(!r.started) }
 
 func (r *reader) Position() format.Position {
-	replay := r.totals.suspect() || r.totals != nil && r.totals.afterMargin
+	replay := r.totals.hasDoubt(r.dialect) || r.totals != nil && r.totals.afterMargin
 	return format.Position{Offset: r.offset, Line: r.line, Origin: r.origin, Extent: uint64(r.offset), Replay: replay}
 }
 
@@ -122,7 +123,7 @@ func (r *reader) skipTo(offset int64) error {
 			return err
 		}
 		if r.totals != nil {
-			r.totals.note(r.dialect, rows, r.line)
+			r.totals.note(r.dialect, rows, r.offset, r.line)
 		}
 		if err := r.input.Context.Err(); err != nil {
 			return err

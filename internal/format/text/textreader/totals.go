@@ -112,6 +112,24 @@ func isAmount(value string) bool {
 	return strings.ContainsAny(value, "0123456789") && (letters <= mostLetters || value[0] == '=' || strings.HasSuffix(value, "rows"))
 }
 
+// afterwords are the labels of the other statistics that follow a total.
+var afterwords = []string{"average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "count"}
+
+// isAfterword reports whether a row is such as reports have below their totals: a further statistic, or a note of one cell.
+func isAfterword(d text.Dialect, line []byte) bool {
+	const longest = 1000
+	if len(line) > longest {
+		return false
+	}
+	values, _ := d.Values(line) // a malformed row has none
+	cells := len(values)
+	if values = slices.DeleteFunc(values, isPlaceholder); len(values) == 0 {
+		return false
+	}
+	label := strings.ToLower(strings.Trim(values[0], " :"))
+	return slices.Contains(afterwords, label) || cells > 1 && len(values) == 1 && strings.Contains(label, " ")
+}
+
 // mostTotals bounds the look back. No report ends in more rows of totals.
 const mostTotals = 20
 
@@ -120,6 +138,7 @@ const mostTotals = 20
 type totalsWatch struct {
 	options     *Options
 	last        totalRows
+	sums        sumsWatch
 	hadRow      bool // one that is not among them
 	afterMargin bool // the last line is one: see marginTest
 }
@@ -137,11 +156,12 @@ func (w *totalsWatch) suspect() bool { return w != nil && w.last.count > 0 }
 func (w *totalsWatch) restart() {
 	if w != nil {
 		w.last, w.hadRow, w.afterMargin = totalRows{}, true, false
+		w.sums.last = nil
 	}
 }
 
-// note looks at the end of the next rows, which is at the given line.
-func (w *totalsWatch) note(d text.Dialect, rows []byte, endLine int64) {
+// note looks at the end of the next rows, which is at the given offset and line.
+func (w *totalsWatch) note(d text.Dialect, rows []byte, end, endLine int64) {
 	start, line := d.LastContent(rows)
 	if isMargin := w.options.marginTest(d); isMargin != nil && line != nil {
 		w.afterMargin = isMargin(line) && d.StartsRow(rows, start)
@@ -149,19 +169,23 @@ func (w *totalsWatch) note(d text.Dialect, rows []byte, endLine int64) {
 	if w.options.SkipFooter != nil {
 		return
 	}
+	w.sums.note(d, rows, end, endLine)
 	var found totalRows
-	for ; line != nil && found.count < mostTotals; start, line = d.LastContent(rows[:start]) {
+	passed := 0 // totals and afterwords
+	for ; line != nil && passed < mostTotals; start, line = d.LastContent(rows[:start]) {
 		label := totalLabel(d, line)
-		if label == "" || !d.StartsRow(rows, start) {
+		if label == "" && !isAfterword(d, line) || !d.StartsRow(rows, start) {
 			break
 		}
-		found = totalRows{endLine - int64(d.CountLines(rows[start:])) + 1, found.count + 1, label}
+		if passed++; label != "" {
+			found = totalRows{endLine - int64(d.CountLines(rows[start:])) + 1, passed, label}
+		}
 	}
 	switch {
 	case line != nil:
 		w.last, w.hadRow = found, true
-	case w.suspect():
-		w.last.count = min(w.last.count+found.count, mostTotals)
+	case w.suspect() && (found.count > 0 || w.last.count+passed <= mostTotals):
+		w.last.count = min(w.last.count+passed, mostTotals)
 	default:
 		w.last = found
 	}
@@ -183,16 +207,36 @@ func (o *Options) marginTest(d text.Dialect) func(line []byte) bool {
 	}
 }
 
-func (w *totalsWatch) refusal(where row.Where) error {
+// hasDoubt reports whether the rows so far end in what may be totals, by their label or by their numbers.
+func (w *totalsWatch) hasDoubt(d text.Dialect) bool {
+	if w == nil {
+		return false
+	}
+	values, _ := w.sums.doubt(d)
+	return w.suspect() || values != nil
+}
+
+// check follows the last row, and refuses totals.
+func (w *totalsWatch) check(d text.Dialect, where row.Where) error {
+	switch {
+	case w.suspect() && w.hadRow:
+		where.Line = w.last.line
+		return w.refusal(where, "labelled "+row.Quote(w.last.label)+", which looks like a total of the others", w.last.count)
+	case w.sums.endsInSums(d):
+		where.Line = w.sums.line
+		return w.refusal(where, "that holds the sum of those above it, and so looks like a total", 1)
+	}
+	return nil
+}
+
+func (w *totalsWatch) refusal(where row.Where, what string, count int) error {
 	drops := "drops it"
-	if w.last.count > 1 {
+	if count > 1 {
 		drops = "drops such rows"
 	}
 	if w.options.SeveralInputs {
 		drops = "drops that much from the end of every input, so first cut it off if only some have it"
 	}
 	flag := w.options.flag("skip-footer")
-	where.Line = w.last.line
-	return where.Errorf("the input ends in a row labelled %s, which looks like a total of the others; %s %d %s, and %s 0 keeps it as a row",
-		row.Quote(w.last.label), flag, w.last.count, drops, flag)
+	return where.Errorf("the input ends in a row %s; %s %d %s, and %s 0 keeps it as a row", what, flag, count, drops, flag)
 }
