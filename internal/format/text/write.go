@@ -95,6 +95,7 @@ type RowWriter struct {
 type opening struct {
 	text  string
 	short [sieveRoom]byte // its start, to be copied in one move
+	truth bool            // JSON is to have true or false, however the value is spelled
 }
 
 // NewRowWriter returns a writer for the schema's dialect and columns. Values of kind Number are spelled as the
@@ -116,7 +117,7 @@ func NewRowWriter(s Schema) *RowWriter {
 		w.names, w.end, w.sieve = DistinctNames(w.names), "}"+w.end, jsonSieve()
 	}
 	for c := range w.names {
-		open := opening{text: string(w.open(nil, c))}
+		open := opening{text: string(w.open(nil, c)), truth: d.Format == JSONLines && s.Columns[c].Storage == "bool"}
 		copy(open.short[:], open.text)
 		w.opens = append(w.opens, open)
 	}
@@ -243,7 +244,7 @@ func (w *RowWriter) plainField(dst []byte, column int, value []byte, kind key.Ki
 	switch {
 	case w.sieved:
 		return dst[:at+len(value)], w.sieve.copy(dst, at, value)
-	case w.dialect.Format != JSONLines || value == nil || kind > key.Number:
+	case w.dialect.Format != JSONLines || value == nil || kind > key.Number || open.truth:
 		return nil, false
 	case kind == key.Number:
 		return dst[:at+len(value)], isJSONNumber(value, w.numbers) && w.sieve.copy(dst, at, value)
@@ -259,6 +260,10 @@ func (w *RowWriter) anyField(dst []byte, column int, value []byte, kind key.Kind
 	case d.Format == Delimited && !d.Rare():
 		dst, err = appendDelimited(w.Open(dst, column), value, d.Sep, d.Quoted)
 	case d.Format == JSONLines:
+		if value != nil && column < len(w.opens) && w.opens[column].truth {
+			truth, _ := typed.ParseBool(value) // it was checked as it was read
+			value, kind = booleans[truth], key.Bool
+		}
 		dst, err = appendJSON(w.Open(dst, column), value, kind, w.numbers)
 	case d.Format == Typed:
 		dst, err = w.typedField(dst, column, value, kind)
