@@ -141,7 +141,7 @@ func (s *settings) lookupOptions(flags *pflag.FlagSet) source.Options {
 	inherit(&own.KeepEmpty, shared.KeepEmpty, given("keep-empty"))
 	inherit(&own.Nulls, slices.DeleteFunc(slices.Clone(shared.Nulls), namesColumn), given("null"))
 	own.Zero, own.FlagPrefix, own.ListFields = shared.Zero, lookupPrefix, s.output.NeedsColumns()
-	own.StoresTypes = s.output.Parquet()
+	own.StoresTypes, own.PlainNumbers = s.output.Parquet(), s.output.To == format.CSV
 	own.AllValues = true // its fields are written as the first input's are
 	return own
 }
@@ -151,6 +151,7 @@ func (s *settings) inputOptions() source.Options {
 	o, out := s.input, s.output
 	extension, _ := format.Extensions(out.Path)
 	o.ListFields, o.StoresTypes, o.Written = out.NeedsColumns(), out.Parquet(), out.Columns.Named()
+	o.PlainNumbers = out.To == format.CSV
 	o.AllValues = out.Raw() || out.NamesText() && !(out.To == format.TSV || out.To == format.Unknown && extension == ".tsv")
 	switch {
 	case out.NamesText() && out.To == format.Unknown:

@@ -60,6 +60,8 @@ type Column struct {
 	Storage string `msgpack:"storage,omitempty"`
 	// Hidden says that the column repeats a field of a struct for the sake of a key, and is written only if it is named.
 	Hidden bool `msgpack:"hidden,omitempty"`
+	// HasWords says that the first rows show a column with no type to hold more than numbers. It is not stored.
+	HasWords bool `msgpack:"-" json:"-"`
 }
 
 // An Origin is what a Parquet file says of its rows, besides the names and types of their columns.

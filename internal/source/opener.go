@@ -172,6 +172,7 @@ func (o *opener) describeTable(inputs inputList) (*readBuffers, error) {
 	if err := t.describe(schema, inputs); err != nil {
 		return nil, t.lead.where().Wrap(err)
 	}
+	o.findWords()
 	if err := o.memory.charge(t.memory()); err != nil {
 		return nil, t.lead.where().Wrap(format.TooWide(len(t.schema.Columns)))
 	}

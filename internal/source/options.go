@@ -77,6 +77,8 @@ type Options struct {
 	// Written lists the columns that the output's options name. StoresTypes says that it is Parquet.
 	Written     []string `json:"-"`
 	StoresTypes bool     `json:",omitempty"`
+	// PlainNumbers says that the output spells numbers with a point, also in columns with no type.
+	PlainNumbers bool `json:"-"`
 	// Opaque accepts raw files that hold no text rows: see Batch.Opaque.
 	Opaque bool
 	// ListFields gives JSON Lines the top-level fields of its first 100 rows as columns, even if

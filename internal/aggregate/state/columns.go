@@ -33,7 +33,7 @@ func (m ColumnMaker) input(name string) row.Column {
 	if t, err := typed.Of(c); err == nil && c.Storage != "" && t.OfText() != t {
 		return t.OfText().Column(c.Name)
 	}
-	return row.Column{Name: c.Name, Type: c.Type, Storage: c.Storage}
+	return row.Column{Name: c.Name, Type: c.Type, Storage: c.Storage, HasWords: c.HasWords}
 }
 
 // ValuesOf describes a column that holds values of the input's.

@@ -216,7 +216,7 @@ func (p *Projector) makeRules(sureOfMark bool) {
 		declared, rule := key.Spec{}.WithDefault(column.Type).Type, &p.rules[i]
 		rule.number, rule.date = declared == key.TypeNum, declared == key.TypeDate
 		rule.untyped = column.Type == "" && p.from.Dialect.Format == Delimited
-		rule.respell = respells && (rule.number || rule.untyped)
+		rule.respell = respells && (rule.number || rule.untyped && !column.HasWords)
 		rule.boolean = column.Storage == "bool" && p.to.Dialect.Format == JSONLines && p.typed == nil
 		if p.strict || p.to.Dialect.Format >= JSONLines {
 			rule.nulls = p.to.NullsOf(i)

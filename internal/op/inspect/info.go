@@ -55,11 +55,12 @@ type textInfo struct {
 }
 
 type columnInfo struct {
-	Name    string   `json:"name"`
-	Type    string   `json:"type"` // empty if none was declared
-	Nulls   []string `json:"nulls,omitempty"`
-	Storage string   `json:"storage,omitempty"`
-	Hidden  bool     `json:"hidden,omitempty"`
+	Name     string   `json:"name"`
+	Type     string   `json:"type"` // empty if none was declared
+	Nulls    []string `json:"nulls,omitempty"`
+	Storage  string   `json:"storage,omitempty"`
+	Hidden   bool     `json:"hidden,omitempty"`
+	HasWords bool     `json:"-"`
 }
 
 func (o *operator) printInfo() error {
