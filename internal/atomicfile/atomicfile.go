@@ -30,6 +30,7 @@ type File struct {
 	borrowed bool   // file is stdout or stderr, and stays open
 	stage    *stage // nil while the content has no name
 	replaces bool   // the target existed at Create
+	hadBytes bool   // and was not empty
 	durable  bool   // even a new file is synced
 
 	written, flushing int64 // bytes written, and how many of them the disk was asked to take
@@ -69,6 +70,7 @@ func (f *File) open() error {
 		return err
 	}
 	f.target, f.replaces = target, err == nil
+	f.hadBytes = f.replaces && old.Size() > 0
 	perm := fs.FileMode(0o666)
 	if f.replaces {
 		if err := mayWrite(target, old); err != nil {
@@ -108,6 +110,9 @@ func (f *File) dir() string {
 func irreplaceable(cause string) error {
 	return errors.New(cause + ", so it cannot be replaced safely; redirect with > to overwrite it in place")
 }
+
+// ReplacesData reports whether the file was there, and not empty, at Create.
+func (f *File) ReplacesData() bool { return f.hadBytes }
 
 // MakeDurable has Commit sync the content and its name even where they replace nothing.
 func (f *File) MakeDurable() { f.durable = true }

@@ -184,6 +184,7 @@ func (s *settings) defineOutput(flags *pflag.FlagSet) {
 	}
 	Choice(flags, "to", "write `FORMAT`: "+either(names)+" (default: that of the input)", "", names,
 		func(name string) { s.output.To = formats[slices.Index(names, name)] })
+	flags.BoolVar(&s.output.AllowEmpty, "allow-empty", false, "let -o replace a file although an input was an empty pipe")
 	s.defineSplit(flags)
 	Group(flags, "Output")
 }

@@ -306,6 +306,9 @@ func (j *Job) Run() error {
 	if err := j.operator.Run(j); err != nil {
 		return err
 	}
+	if err := j.checkEmptyPipes(); err != nil {
+		return err
+	}
 	if err := j.writeSplit(); err != nil {
 		return err
 	}

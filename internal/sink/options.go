@@ -24,6 +24,9 @@ type Options struct {
 	Update   bool  // the folder may hold files already
 	MaxFiles int64 // 0 is DefaultMaxFiles
 
+	// AllowEmpty lets the result of an empty pipe replace a file that has data.
+	AllowEmpty bool
+
 	// RowIsKey promises that every row is its own key, so that raw output stores it once.
 	RowIsKey bool
 	// Having keeps only the rows that pass it, and Columns only some of their columns.

@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/xsort/xsort/internal/compute"
+	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/aligned"
 	"github.com/xsort/xsort/internal/format/raw"
@@ -23,6 +24,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // An Output is one destination. Apart from NewWriter, its methods are for the goroutine that runs the job.
@@ -198,6 +200,17 @@ func (o *Output) NewWriter() *Writer {
 
 // Uncounted keeps this output's rows out of rows_out, for one that is not the job's result.
 func (o *Output) Uncounted() { o.sideline = true }
+
+// CheckEmptyPipe is told of an input that was a pipe with no bytes, as a command leaves it that fails at its start.
+// It refuses to let the result replace a file's data. Lines stay as GNU sort has them.
+func (o *Output) CheckEmptyPipe(name string, isLines bool) error {
+	file := o.options.dest.file
+	if o.options.AllowEmpty || isLines && o.options.BareLines || file == nil || !file.ReplacesData() {
+		return nil
+	}
+	return row.Where{Name: name}.Errorf("the pipe is empty, as it is after a failed command, so %s stays as it was; "+
+		"check that command, or use --allow-empty if it may have no rows", escape.String(o.options.Path))
+}
 
 // Commit ends the output and puts it in place. Every writer must have ended, and every turn must be done.
 func (o *Output) Commit() error { return o.CommitAfter(nil) }

@@ -130,6 +130,16 @@ func (in *Input) Inputs() int { return len(in.inputs) }
 // Name returns the name of an input, which is "-" for stdin.
 func (in *Input) Name(i int) string { return in.inputs[i].name }
 
+// EmptyPipe returns the name of the first input that was a pipe with no bytes, once the rows have been read.
+func (in *Input) EmptyPipe() (name string, found bool) {
+	for _, i := range in.inputs {
+		if i.silent {
+			return i.name, true
+		}
+	}
+	return "", false
+}
+
 // Opaque returns the header of each input that holds no text rows, and nil for the others. Pipes and
 // compressed files after the first input of rows are not open yet, and count among the others.
 func (in *Input) Opaque() []*rawfile.Header {

@@ -23,6 +23,7 @@ type input struct {
 	size      int64 // -1 unless it is a regular file
 	packing   stream.Packing
 	spent     bool                  // it is stdin once more
+	silent    bool                  // it was a pipe, and has ended with no bytes
 	window    int64                 // that its decompressor needs
 	firstLine unique.Handle[string] // of a plain file among several, if it is short
 

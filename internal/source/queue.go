@@ -216,6 +216,7 @@ func (q *chunkQueue) leave() error {
 	q.meter(true)
 	q.in.tally.add(r.dropped)
 	q.base += r.Position().Extent
+	r.input.silent = r.stream.IsPipe() && r.stream.Fetched() == 0 && !r.input.spent
 	r.stream.Consume()
 	q.closeCurrent()
 	return nil
