@@ -47,7 +47,7 @@ type intervalQueue struct {
 	waiting []*interval // in order
 }
 
-// add takes an interval. One of no stretch comes after all such that were added before it.
+// add takes an interval. Those of rows that came without Builder.Begin are kept in order of arrival.
 func (l *runList) add(s *interval) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -47,7 +47,8 @@ func (o *outlet) queue(buf *[]byte, write func() error) error {
 		}
 		return write()
 	}
-	// Whoever sets this second gives a buffer back. A worker whose write is done keeps the one that is in its cache.
+	// If the write ends before Defer returns, the worker keeps its own buffer, which is still in its cache, and puts
+	// the spare back. Otherwise it takes the spare, and the write frees the full one. settled tells which came first.
 	var settled atomic.Bool
 	full := *buf
 	err := deferrer.Defer(func() error {

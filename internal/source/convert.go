@@ -29,7 +29,7 @@ func newRowConverter(l *layout, t *table) (*rowConverter, error) {
 	return &rowConverter{projector: projector, from: l, table: t, rows: make([][]byte, row.BatchRows)}, err
 }
 
-// convert rewrites some rows, and returns the first that it cannot, or their end.
+// convert rewrites rows[from:to]. It returns the index of the first that it cannot rewrite, or else to.
 func (c *rowConverter) convert(rows [][]byte, from, to int) (int, error) {
 	for i := from; i < to; i++ {
 		const usualGrowth = 16 // a sixteenth, for quotes

@@ -114,8 +114,8 @@ func (m *keyMaker) reset() {
 	}
 }
 
-// make makes the keys of a batch from a row on, but for the first list if that is stored. It returns the first row
-// that is bad, with its fault, or their end.
+// make makes the keys of a batch from a row on, skipping the first list if that is stored. It returns the index of
+// the first bad row and its fault, or else the batch's length.
 func (m *keyMaker) make(b *row.Batch, d text.Dialect, firstIsStored bool, from int) (to int, fault error) {
 	to = b.Len()
 	note := func(good int, err error) {

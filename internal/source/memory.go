@@ -47,8 +47,8 @@ func (m *readMemory) charge(n int64) error {
 	return err
 }
 
-// shortRow returns the length past which a row waits for its turn, since it may take much scratch. That of
-// the shorter ones, on all workers, stays under a sixteenth of one long row.
+// shortRow returns the length past which a row waits for its turn, since it may take much scratch. The scratch
+// of shorter rows, on all workers together, stays under a sixteenth of one long row.
 func (m *readMemory) shortRow() int { return max(text.BatchBytes, m.maxRow/(16*m.workers)) }
 
 func (m *readMemory) tooLong(maybeOpenQuote bool) error {

@@ -106,7 +106,7 @@ func (t *table) parquetLayout(p *parquetInput) (l *layout, places []parquet.Plac
 	return l, places, nil
 }
 
-// fitParquet is fit for a file that has been probed, and may be open.
+// fitParquet checks a probed file against the table, and sets its layout if it is open.
 func (t *table) fitParquet(i *input) error {
 	l, _, err := t.parquetLayout(i.parquet)
 	if err != nil {

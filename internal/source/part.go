@@ -92,3 +92,6 @@ func (t *table) checkPart(h *rawfile.Header, first *input, keyOrder []rawfile.So
 	}
 	return nil
 }
+
+// SharePart makes --part read the range of keys that another input has chosen. Call it once both have selected the same keys.
+func (in *Input) SharePart(other *Input) { *in.selection.part = *other.selection.part }

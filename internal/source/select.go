@@ -155,7 +155,7 @@ func (s *selector) resolveSpecs(specs []key.Spec) (list keyList, err error) {
 	if err := s.reserve(len(specs)); err != nil {
 		return list, err
 	}
-	// The columns become their slots.
+	// ResolveAll gives the index of each column, which the loop replaces with its slot.
 	list.specs, list.slots, err = s.view.resolver.ResolveAll(specs)
 	for part, column := range list.slots {
 		list.slots[part] = s.slotFor(column, list.specs[part].Column)

@@ -27,7 +27,7 @@ func (o *Options) shardOf(total int64) coverage.Span {
 }
 
 // planShard gives each input its span, and reports whether that leaves out any bytes. The inputs count as one, so that
-// the shards in turn are the rows in turn.
+// the shards end to end have all rows in input order.
 func (l inputList) planShard(o *Options) (partial bool, err error) {
 	if o.Shard.N == 0 && !o.ByteRange.Given {
 		return false, nil

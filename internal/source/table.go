@@ -153,7 +153,7 @@ func (t *table) checkColumns(other text.Schema) error {
 	return err
 }
 
-// fit checks a layout against the table, and works out the way to it.
+// fit checks a layout against the table, and works out how its rows must be converted.
 func (t *table) fit(l *layout) (err error) {
 	from, to := l.schema.Dialect, t.schema.Dialect
 	switch {

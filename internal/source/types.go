@@ -122,7 +122,7 @@ func (t *table) withMembers(schema text.Schema) []row.Column {
 	return columns
 }
 
-// fitTyped is fit for typed rows. Only a column that --types declares may have another type than in the table.
+// fitTyped checks a layout of typed rows against the table. Only a column that --types declares may differ in type.
 func (t *table) fitTyped(l *layout) error {
 	isHidden := func(c row.Column) bool { return c.Hidden }
 	visible := *t

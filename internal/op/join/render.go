@@ -15,6 +15,7 @@ import (
 const mostGrowth = 6
 
 // A projector rewrites one side's rows for the output, on one goroutine. Its errors are rowFaults.
+// Unlike those of text.Projectors, its results are parts of records and of joined rows, which keep to the row limit.
 type projector struct {
 	own    *text.Projector
 	long   *text.Projector // if not nil, all workers use this one for long rows, in turn, so that only its scratch grows
