@@ -246,7 +246,11 @@ func run(t *testing.T, s settings, o Options) ([]byte, *job.Meter) {
 }
 
 func TestWindowsAgainstTheModel(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	count := *seeds
+	if testing.Short() {
+		count = min(count, 8)
+	}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(uint64(seed), 17))
 			q, rows := randomQuestion(r), randomRows(r)
@@ -277,6 +281,9 @@ func TestWindowsAgainstTheModel(t *testing.T) {
 }
 
 func TestOnlyRowsThatAreStillNeededGoToDisk(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads millions of rows")
+	}
 	const rows = 400_000
 	file := filepath.Join(t.TempDir(), "in.csv")
 	data := []byte("v\n")
