@@ -106,9 +106,9 @@ func (s *Survey) addChunk(f *File, c chunk, l *leaf, buffers *leafBuffers) error
 
 var (
 	bitEncodings    = []format.Encoding{format.Plain, format.RLE}
-	numberEncodings = []format.Encoding{format.Plain, format.PlainDictionary, format.RLEDictionary, format.ByteStreamSplit, format.DeltaBinaryPacked}
-	fixedEncodings  = []format.Encoding{format.Plain, format.PlainDictionary, format.RLEDictionary, format.ByteStreamSplit, format.DeltaByteArray}
-	arrayEncodings  = []format.Encoding{format.Plain, format.PlainDictionary, format.RLEDictionary, format.DeltaLengthByteArray, format.DeltaByteArray}
+	numberEncodings = []format.Encoding{format.Plain, oldDictionary, format.RLEDictionary, format.ByteStreamSplit, format.DeltaBinaryPacked}
+	fixedEncodings  = []format.Encoding{format.Plain, oldDictionary, format.RLEDictionary, format.ByteStreamSplit, format.DeltaByteArray}
+	arrayEncodings  = []format.Encoding{format.Plain, oldDictionary, format.RLEDictionary, format.DeltaLengthByteArray, format.DeltaByteArray}
 )
 
 func encodingsOf(physical format.Type) []format.Encoding {

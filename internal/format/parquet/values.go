@@ -27,7 +27,7 @@ var errDictionary = damaged("a dictionary does not fit its page")
 func dictionaryRoom(l *leaf, p *page) (int, error) {
 	size := int(p.UncompressedPageSize)
 	switch {
-	case p.encoded != format.Plain && p.encoded != format.PlainDictionary, l.physical == format.Boolean:
+	case p.encoded != format.Plain && p.encoded != oldDictionary, l.physical == format.Boolean:
 	case l.width > 0 && p.entries <= size/l.width:
 		return size, nil
 	case l.width == 0 && p.entries <= size/4:
@@ -92,7 +92,7 @@ var errValues = damaged("a page's values cannot be decoded")
 
 func (v *valueReader) reset(l *leaf, encoding format.Encoding, data []byte) (err error) {
 	v.encoding, v.size, v.data, v.at, v.previous = encoding, l.width, data, 0, nil
-	if encoding == format.PlainDictionary {
+	if encoding == oldDictionary {
 		v.encoding = format.RLEDictionary
 	}
 	if len(data) == 0 && v.encoding != format.RLEDictionary { // every entry is null
@@ -351,3 +351,6 @@ func (v *valueReader) prependPrefixes(values [][]byte) error {
 	v.previous = previous
 	return nil
 }
+
+// oldDictionary is what version 1 of the format calls both a dictionary and the pages of its codes.
+const oldDictionary = format.PlainDictionary //nolint:staticcheck // Spark still writes it
