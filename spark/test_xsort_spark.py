@@ -20,6 +20,28 @@ import pyspark
 HERE = Path(__file__).resolve().parent
 SPARK_HOME = Path(pyspark.__file__).parent
 TWO_EXECUTORS = "local-cluster[2,1,1024]"  # slower to start than threads
+LOOPBACK = ["--conf", "spark.ui.enabled=false", "--conf", "spark.driver.host=127.0.0.1"]
+PARQUET_PARTS = ["--shards=4", "--parts=3", "--suffix=.parquet"]
+
+# Has Spark write a table in many row groups, or check that "out" holds that table in order.
+PARQUET_PEER = """
+import sys
+from pathlib import Path
+from pyspark.sql import SparkSession
+
+spark = SparkSession.builder.getOrCreate()
+table = spark.range(20000).selectExpr(
+    "id * 7919 % 20011 as id", "cast(id / 8 as decimal(9,3)) as amount", "id / 7 as ratio",
+    "timestamp_micros(id * 1000003) as at", "array(id, null) as list", "map('k', id) as map",
+    "named_struct('s', if(id % 3 = 0, null, '')) as struct",
+)
+if sys.argv[1] == "write":
+    table.write.option("parquet.block.size", 65536).parquet("in")
+else:
+    parts = [spark.read.parquet(str(path)) for path in sorted(Path("out").glob("part-*"))]
+    assert all(part.dtypes == table.dtypes for part in parts)
+    assert [row for part in parts for row in part.collect()] == sorted(table.collect())
+"""
 
 # A stand-in for xsort that runs the real one, and then spoils one task of each stage: it kills
 # the task's Python worker in stage one, and itself in stage two, after damaging its output.
@@ -76,7 +98,7 @@ class ClusterTest(unittest.TestCase):
     def submit(self, *args: str | Path, status: int = 0, master: str = "local[2]") -> str:
         done = self.call(
             *(SPARK_HOME / "bin/spark-submit", "--master", master),
-            *("--conf", "spark.ui.enabled=false", "--conf", "spark.driver.host=127.0.0.1"),
+            *LOOPBACK,
             *(HERE / "xsort_spark.py", "--bin", self.bin, "-o", self.out, *args),
         )
         printed = (done.stdout + done.stderr).decode()
@@ -169,6 +191,25 @@ class ClusterTest(unittest.TestCase):
         self.submit("diff", old, changes, "--shards=3", "--parts=2", "--", "--apply", "--on=id")
         snapshot = self.alone("xdiff", "--apply", "--on=id", old, changes)
         self.assert_same_table(self.parts(2), snapshot)
+
+    def test_parquet_from_spark_and_back(self) -> None:
+        self.write("peer.py", PARQUET_PEER.encode())
+        peer = [SPARK_HOME / "bin/spark-submit", "--master", "local[1]", *LOOPBACK, "peer.py"]
+        self.assertEqual(self.call(*peer, "write").returncode, 0)
+
+        self.submit("sort", *self.dir.glob("in/*.parquet"), *PARQUET_PARTS, "--", "--by", "id")
+        self.parts(3, ".parquet")
+        done = self.call(*peer, "check")
+        self.assertEqual(done.returncode, 0, (done.stdout + done.stderr)[-4000:])
+
+    def test_parquet_parts_must_agree(self) -> None:
+        rows = b"".join(b"%d,1\n" % n for n in range(30_000))
+        name = self.write("in.csv", b"k,v\n0,0.5\n" + rows)
+
+        options = ["--by", "k", "-a", "sum:v"]
+        printed = self.submit("aggregate", name, *PARQUET_PARTS, "--", *options, status=2)
+        self.assertRegex(printed, r"(?m)^xagg: .*v_sum.*declare exact types")
+        self.assertEqual(list(self.out.iterdir()), [])
 
     def test_limit_counts_over_the_whole_result(self) -> None:
         numbers = random.Random(5).sample(range(10**6), 50_000)

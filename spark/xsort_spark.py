@@ -144,6 +144,16 @@ class Job:
         """Make all of the result from the inputs themselves."""
         return self.produce(target, *options, *map(str, inputs))
 
+    def check_types(self, parts: Sequence[Path]) -> None:
+        """Fail unless the Parquet parts can be read as one table: values can decide a type."""
+        program = "xsort" if self.program == "xdiff" else self.program
+        job = ["--count"] if program == "xagg" else []
+        try:
+            call(program, [*job, "--cuts=1", *map(str, parts)])
+        except CommandError as error:
+            advice = "declare exact types with --types, or use --parts 1"
+            raise CommandError(f"{str(error).partition('; give')[0]}; {advice}") from None
+
     def produce(self, target: Path, *args: str) -> str:
         """Write target and return the command's notices.
 
@@ -254,6 +264,8 @@ class Cluster:
         targets = [(j, part_path(self.args, j)) for j in range(1, count + 1)]
         tasks = self.spark.parallelize(targets, count)
         sys.stderr.writelines(tasks.map(lambda t: job.merge(runs, t[0], count, t[1])).collect())
+        if count > 1 and self.args.suffix.lower().endswith(".parquet"):
+            self.spark.parallelize([[path for _, path in targets]], 1).foreach(job.check_types)
 
 
 def diff(cluster: Cluster, options: Sequence[Option]) -> None:
