@@ -38,6 +38,7 @@ type Ledger struct {
 	censuses    map[int][][]byte // by input, of those of its segments that have one
 	stateInputs map[int]bool
 	census      []byte // for the output
+	currencies  map[string]string
 }
 
 type inputRecord struct {
@@ -165,7 +166,7 @@ const maxDepth = 16
 // Record returns the record for the end of a raw output, or nil if it needs none. Only states keep
 // digests. The Ledger may be nil.
 func (l *Ledger) Record(states bool) ([]byte, error) {
-	if l == nil || len(l.records) == 0 && l.digests == nil && l.piece == nil && l.census == nil {
+	if l == nil || len(l.records) == 0 && l.digests == nil && l.piece == nil && l.census == nil && len(l.currencies) == 0 {
 		return nil, nil
 	}
 	r := l.union().record()
@@ -192,6 +193,9 @@ func (l *Ledger) Record(states bool) ([]byte, error) {
 		r = &record{Cuts: []cut{piece}}
 	}
 	r.Census = l.census
+	if states {
+		r.Currencies = l.currencies
+	}
 	if r.empty() {
 		return nil, nil
 	}

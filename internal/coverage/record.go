@@ -23,6 +23,8 @@ type record struct {
 	Cuts []cut `msgpack:"cuts,omitempty"`
 	// Census describes the values of the columns with no type that its rows are ordered by. The input layer reads it.
 	Census []byte `msgpack:"census,omitempty"`
+	// Currencies has, by column, that of the amounts in stored states.
+	Currencies currencies `msgpack:"currencies,omitempty"`
 }
 
 // A cut is the input of a job that was run in pieces, and those pieces that a file holds.
@@ -79,7 +81,9 @@ func asSet(digests []uint64) []uint64 {
 	return digests
 }
 
-func (r *record) empty() bool { return r == nil || len(r.Digests)+len(r.Cuts)+len(r.Census) == 0 }
+func (r *record) empty() bool {
+	return r == nil || len(r.Digests)+len(r.Cuts)+len(r.Census)+len(r.Currencies) == 0
+}
 
 // appendDigests appends the digests of all inputs of which the record covers any rows.
 func (r *record) appendDigests(dst []uint64) []uint64 {

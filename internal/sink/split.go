@@ -133,9 +133,9 @@ func (o *Output) extension() string {
 		return "." + named.String()
 	case d.Format == text.JSONLines:
 		return ".jsonl"
-	case d.Quoted:
+	case d.Quoted && !d.Rare():
 		return ".csv"
-	case d.Sep == '\t':
+	case d.Sep == '\t' && !d.Rare():
 		return ".tsv"
 	}
 	return ".txt"

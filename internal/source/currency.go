@@ -57,3 +57,25 @@ func (c *currencyColumn) check(values [][]byte, format decimal.Format, wait func
 	}
 	return len(values), nil
 }
+
+// currencies returns, by name, the currency of each column that has shown one.
+func (in *Input) currencies() map[string]string {
+	found := map[string]string{}
+	for _, c := range in.selection.currencies {
+		if first := c.first.Load(); first != nil {
+			found[in.selection.slots[c.slot].name] = *first
+		}
+	}
+	return found
+}
+
+// CheckCurrency refuses a column whose amounts were compared with those of another input, in another currency.
+// Both have been read.
+func (in *Input) CheckCurrency(column string, other *Input, otherColumn string) error {
+	ours, theirs := in.currencies()[column], other.currencies()[otherColumn]
+	if ours == "" || theirs == "" || ours == theirs {
+		return nil
+	}
+	return in.table.lead.where().Errorf("column %s is in %s, and %s of %s in %s; convert one of them, or compare them as text",
+		row.Quote(column), ours, row.Quote(otherColumn), other.table.lead.where(), theirs)
+}

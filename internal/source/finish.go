@@ -56,6 +56,9 @@ func (in *Input) Finish() error {
 	if err := in.selection.guard.finish(t.Census, in.ledger.ledger); err != nil {
 		return err
 	}
+	if err := in.ledger.ledger.AddCurrencies(in.currencies()); err != nil {
+		return err
+	}
 	if err := in.ledger.checkRead(t.Rows, t.stopped); err != nil {
 		return err
 	}

@@ -40,12 +40,13 @@ type Position struct {
 var ErrRejected = errors.New("the rows that were rejected before the checkpoint cannot be found again")
 
 // Seek makes reading start at a position. Call it between Start and the first read. Input that is
-// not a plain file is read up to there, and so is any input with rejected rows before it, or that the ledger must see.
+// not a plain file is read up to there, and so is any input with rejected rows before it, or that the ledger must see,
+// or whose currencies are checked.
 func (in *Input) Seek(p Position) error {
 	switch {
 	case p.Input < 0 || p.Input >= len(in.inputs) || p.Offset < 0:
 		return errors.New("the position lies outside the input")
-	case p.Rejected > 0 || in.ledger.needsAll():
+	case p.Rejected > 0 || in.ledger.needsAll() || len(in.selection.currencies) > 0:
 		return in.queue.replay(p)
 	}
 	in.tally.partial = true

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
 )
 
@@ -92,9 +91,7 @@ func hasStrayQuote(raw []byte) bool { return bytes.IndexByte(raw, '"') > 0 }
 func (p *Projector) needsRespelling(value []byte) bool {
 	numbers := p.from.Numbers
 	hasMark := numbers.Mark == ',' && bytes.IndexByte(value, ',') >= 0 || numbers.Thousands != 0 && bytes.ContainsRune(value, numbers.Thousands)
-	if plain := (decimal.Format{Mark: numbers.Mark, Thousands: numbers.Thousands}); numbers.Accounting && !plain.IsNumber(value) {
-		return numbers.IsNumber(value)
-	}
+	numbers.Accounting = false // only a column that is declared is known to have one currency
 	isCode := value[0] == '+' || value[0] == '0' && byteAt(value, 1) != numbers.DecimalMark()
 	return hasMark && !isCode && numbers.IsNumber(value)
 }

@@ -7,6 +7,7 @@
 package diff
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -116,10 +117,13 @@ func (op *Operator) Run(*pipeline.Job) error {
 		return stray.locate()
 	}
 	if op.options.Sorted {
-		return op.mergeSorted()
+		return cmp.Or(op.mergeSorted(), op.table.checkCurrencies())
 	}
 	sorter, err := op.sort()
 	if err != nil {
+		return err
+	}
+	if err := op.table.checkCurrencies(); err != nil {
 		return err
 	}
 	if err := op.job.Enter(mergePhase, 0); err != nil {

@@ -13,12 +13,14 @@
 package join
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/pipeline"
@@ -95,7 +97,21 @@ func (op *operator) Run(j *pipeline.Job) error {
 		return err
 	}
 	j.Env.Meter.RowsUnmatched.Add(op.outputs.missed.Load())
-	return nil
+	return op.checkCurrencies()
+}
+
+// checkCurrencies refuses amounts that were matched by value, though their currencies differ.
+func (op *operator) checkCurrencies() (err error) {
+	rows, lookup := op.rows, op.lookup
+	for i, spec := range rows.keys {
+		if spec.Type == key.TypeNum {
+			err = cmp.Or(err, rows.in.CheckCurrency(spec.Column, lookup.in, lookup.keys[i].Column))
+		}
+	}
+	for _, bound := range lookup.bounds {
+		err = cmp.Or(err, rows.in.CheckCurrency(rows.bounds[0].Column, lookup.in, bound.Column))
+	}
+	return err
 }
 
 // notify tells of rows that an inner join dropped, and of rows that overlapping ranges multiplied.
