@@ -62,7 +62,7 @@ type binder struct {
 }
 
 // Bind fits the steps to rows of a schema, whose columns are found as the naming says.
-// The given columns are computed before all steps, and have the values of Stage.SetGiven.
+// The given columns are computed before all steps, and have the values of Stage.SetGiven unless a row has its own.
 func (steps Steps) Bind(from text.Schema, naming row.Naming, given ...row.Column) (*Plan, error) {
 	b := binder{Plan: &Plan{from: from}, columns: slices.Clone(from.Columns), computed: map[int]expr.Column{}, given: map[int]expr.Column{}}
 	format := from.Dialect.Format
@@ -204,6 +204,9 @@ func (b *binder) let(builder *expr.Builder, step Step) error {
 // give computes a column as the text that is given for it. Steps read that text as they would a column of the rows.
 func (b *binder) give(builder *expr.Builder, index int, c row.Column) error {
 	given := expr.Column{Label: "column " + row.Quote(c.Name), Given: true, Index: index}
+	if own, err := b.resolver.Find(c.Name); err == nil && !b.isJSON() && row.FoldName(b.columns[own].Name) == row.FoldName(c.Name) {
+		return b.fill(builder, own, given)
+	}
 	reference, _ := syntax.Parse("given") // a bare name
 	computed, err := builder.Let(c.Name, reference, func(*syntax.Node) (expr.Column, error) { return given, nil })
 	if err != nil {
@@ -216,6 +219,22 @@ func (b *binder) give(builder *expr.Builder, index int, c row.Column) error {
 	given.Type, given.DateFormat = typeOf(c)
 	b.columns[column], b.given[column] = c, given
 	return nil
+}
+
+// fill gives a column of the rows the given text where it is null.
+func (b *binder) fill(builder *expr.Builder, column int, given expr.Column) error {
+	c := b.columns[column]
+	own := expr.Column{Label: given.Label, Index: len(b.Inputs)}
+	b.Inputs = append(b.Inputs, Input{column, c.Name})
+	either, _ := syntax.Parse("coalesce(own, given)") // a valid call
+	computed, err := builder.Let(c.Name, either, func(n *syntax.Node) (expr.Column, error) {
+		return map[string]expr.Column{"own": own, "given": given}[n.Text], nil
+	})
+	if err == nil {
+		_, err = b.put(c.Name, computed)
+	}
+	b.columns[column] = c
+	return err
 }
 
 // put adds or replaces a column, and returns its place.

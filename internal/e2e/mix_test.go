@@ -355,6 +355,9 @@ func (d drawer) copy() mix {
 
 func (d drawer) split() mix {
 	m := d.reading(oneOf(d, "rawcat", "rawcat", "xsort --by "+d.keys(), "xagg --by k,day -a count,max:note:text", "xagg --by k --head 2"))
+	if d.IntN(4) == 0 {
+		m = d.join()
+	}
 	m.splits = true
 	return m
 }

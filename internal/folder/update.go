@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -88,7 +89,7 @@ func (w *Writer) prepare(dir string, level int) error {
 // isTable reports whether a file holds rows, as far as its name tells. Hive's have no extension.
 func isTable(name string) bool {
 	content, _ := format.Extensions(name)
-	return isData(name) && (content == "" || format.OfExtension(content) != format.Unknown)
+	return isData(name) && (content == "" || strings.HasPrefix(name, "part.") || format.OfExtension(content) != format.Unknown)
 }
 
 func (w *Writer) prepareFile(dir string, old fs.DirEntry) error {

@@ -107,6 +107,15 @@ func (s *settings) declaration(name string) row.Column {
 	return column
 }
 
+// noteLacked has the path give the columns that a later file lacks, under --union.
+func (t *table) noteLacked(own []string) {
+	for _, name := range t.settings.pathColumns {
+		if !isAmong(own, name) && !t.isFromPath(name) {
+			t.fromPath = append(t.fromPath, t.settings.declaration(name))
+		}
+	}
+}
+
 func (t *table) isFromPath(name string) bool {
 	return slices.ContainsFunc(t.fromPath, func(c row.Column) bool { return row.FoldName(c.Name) == row.FoldName(name) })
 }

@@ -98,10 +98,10 @@ func (t *table) declare(schema text.Schema) ([]row.Column, error) {
 	columns, resolver := slices.Clone(schema.Columns), schema.Resolver()
 	added := map[string]int{} // fields of objects
 	for _, declared := range t.settings.declared {
-		if t.isFromPath(declared.Name) {
+		i, err := resolver.Find(declared.Name)
+		if t.isFromPath(declared.Name) && (err != nil || schema.Dialect.Format == text.JSONLines) {
 			continue
 		}
-		i, err := resolver.Find(declared.Name)
 		if t.declaresComputed(declared.Name, err == nil && schema.Dialect.Format != text.JSONLines) {
 			t.ofComputed = append(t.ofComputed, declared)
 			continue

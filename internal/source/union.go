@@ -25,6 +25,9 @@ func (o *opener) unite(schema text.Schema, inputs inputList) (text.Schema, error
 		if other.Dialect.Format != schema.Dialect.Format || other.Header == nil && !isJSON { // fitting it says what is wrong
 			continue
 		}
+		if !isJSON {
+			o.table.noteLacked(other.Names())
+		}
 		_, taken := pairNames(row.Schema{Columns: columns}.Names(), other.Names(), !isJSON)
 		for c, column := range other.Columns {
 			if !taken[c] {

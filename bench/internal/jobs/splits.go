@@ -2,7 +2,7 @@ package jobs
 
 import "fmt"
 
-var splits = Suite{"splits", "A file for each value, on 4M sales", duckdb, []Job{
+var splits = Suite{"splits", "A file for each value, on 4M sales", []string{"duckdb", "duckdb-free"}, []Job{
 	splitBy("100-files", "region", "", "SELECT * FROM t"),
 	splitBy("10000-files", "bucket", "--let bucket=product%10000 ", "SELECT *, product % 10000 AS bucket FROM t"),
 }}
