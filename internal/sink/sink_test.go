@@ -24,6 +24,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/tempspace"
 	"github.com/xsort/xsort/internal/turn"
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -33,6 +34,10 @@ func newEnv(t testing.TB, workers int) (*job.Env, *bytes.Buffer) {
 	env := &job.Env{FS: vfs.OS{}, Stdout: stdout, Meter: new(job.Meter)}
 	env.SetLimits(16<<20, workers)
 	t.Cleanup(env.Memory.Close)
+	var err error
+	env.Temp, err = tempspace.New(tempspace.Options{Dirs: []string{t.TempDir()}})
+	must(t, err)
+	t.Cleanup(func() { env.Temp.Close() })
 	return env, stdout
 }
 

@@ -31,8 +31,8 @@ func (s *selector) watchCurrencies(numeric []int, ordered keyList) {
 	}
 }
 
-// check returns the index of the first value with another currency, or their number. It waits for its turn before it
-// takes a currency for the first, so that the result is the same on any number of workers.
+// check returns the index of the first value with another currency, or len(values). It waits for its turn before it
+// settles the column's currency, so that the result is the same on any number of workers.
 func (c *currencyColumn) check(values [][]byte, format decimal.Format, wait func() error) (int, error) {
 	var first string
 	if settled := c.first.Load(); settled != nil {

@@ -19,7 +19,7 @@ type (
 	LinesCheck = textreader.LinesCheck
 )
 
-// Their values.
+// The values of HeaderRule and LinesCheck.
 const (
 	HeaderIfNamed = textreader.HeaderIfNamed
 	WithHeader    = textreader.WithHeader

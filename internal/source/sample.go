@@ -136,7 +136,8 @@ func (s *markSample) add(b *row.Batch, rows int) {
 	}
 }
 
-// trySettle settles on evidence that no later value can overturn. Otherwise it reports whether a value so far hangs on the mark.
+// trySettle settles the decimal mark if no later value can overturn the evidence. Otherwise it reports whether
+// the meaning of a value so far depends on the mark.
 func (s *markSample) trySettle() (doubt bool) {
 	format, _, err := s.format.Settle(s.values)
 	withPoint, _, _ := s.format.Settle(append(slices.Clip(s.values), []byte("0.5")))

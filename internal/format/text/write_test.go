@@ -97,7 +97,7 @@ func TestJSONNumbers(t *testing.T) {
 		{text: ".5", want: "0.5"}, {text: "5.", want: "5"}, {text: "+1.E+03", want: "1e3"}, {text: "000", want: "0"},
 		{text: "1e99999", want: "1e99999"}, {text: "0123456789012345678901234567890", want: "123456789012345678901234567890"},
 		{decimal.Format{Mark: ','}, "7,50", "7.50"}, {german, "1.234", "1234"}, {german, "-1.234.567,8", "-1234567.8"},
-		{text: "NaN"}, {text: "1,5"}, {text: "-"}, {text: "1.2.3"},
+		{text: "NaN", want: "NaN"}, {text: "-Infinity", want: "-Infinity"}, {text: "0x1F"}, {text: "1,5"}, {text: "-"}, {text: "1.2.3"},
 	} {
 		w := NewRowWriter(Schema{Dialect: JSONL(), Schema: row.Schema{Numbers: c.format, Columns: []Column{{Name: "n"}}}})
 		row, err := w.AppendRow(nil, [][]byte{[]byte(c.text)}, []key.Kind{key.Number})
