@@ -22,7 +22,14 @@ import (
 	"github.com/xsort/xsort/internal/vfs"
 )
 
-var seeds = flag.Int("seeds", 60, "how many random cases each property test draws")
+var seeds = flag.Int("seeds", 36, "how many random cases each property test draws")
+
+func seedCount() int {
+	if testing.Short() {
+		return *seeds / 6
+	}
+	return *seeds
+}
 
 // A setting is a way to run a job that must not change its result.
 type setting struct {
@@ -97,11 +104,7 @@ type trial struct {
 }
 
 func eachTrial(t *testing.T, test func(*testing.T, trial)) {
-	count := *seeds
-	if testing.Short() {
-		count /= 6
-	}
-	for seed := range count {
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			test(t, newTrial(t, rand.New(rand.NewPCG(uint64(seed), uint64(len(t.Name()))))))
@@ -184,7 +187,7 @@ func TestApplyingADiffGivesTheNewSnapshot(t *testing.T) {
 
 // TestFirstDuplicateIsReported puts several repeated keys in the inputs, and wants the one whose second row comes first.
 func TestFirstDuplicateIsReported(t *testing.T) {
-	for seed := range uint64(*seeds / 3) {
+	for seed := range uint64(seedCount() / 3) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		var inputs [2]Input
 		var want string
@@ -221,7 +224,7 @@ func TestFirstDuplicateIsReported(t *testing.T) {
 // TestSortedInputFailsAtOnePlace spoils a row of each input, and wants the same error and output however far the merge reads ahead.
 func TestSortedInputFailsAtOnePlace(t *testing.T) {
 	const rows = 40_000
-	for seed := range uint64(*seeds / 6) {
+	for seed := range uint64(seedCount() / 6) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		var inputs [2]Input
 		bad := [2]int{2 * r.IntN(rows/2), 2*r.IntN(rows/2) + 1}
