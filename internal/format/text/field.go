@@ -98,7 +98,8 @@ func (d *Dialect) field(b []byte, at int) (end int, fault quoteFault) {
 // split calls visit with each raw field of the first row of b. It returns the number of fields, the index of
 // the row's line end or len(b), and the gravest fault in its quoting.
 func (d Dialect) split(b []byte, visit func(column int, raw []byte)) (fields, end int, err *RowError) {
-	for at, more := d.firstField(b), true; ; {
+	at := d.firstField(b)
+	for more := true; more; at, more = d.nextField(b, end) {
 		var fault quoteFault
 		end, fault = d.field(b, at)
 		visit(fields, b[at:end])
@@ -106,10 +107,8 @@ func (d Dialect) split(b []byte, visit func(column int, raw []byte)) (fields, en
 		if fault != wellQuoted {
 			err = fault.graver(err, fields)
 		}
-		if at, more = d.nextField(b, end); !more {
-			return fields, at, err
-		}
 	}
+	return fields, at, err
 }
 
 // RawFields appends to dst the fields of a good row of delimited text as they are written: with their quotes,

@@ -25,6 +25,7 @@ type info struct {
 	Nulls       []string          `json:"nulls,omitempty"`
 	Mark        string            `json:"decimal_mark,omitempty"`
 	Thousands   string            `json:"thousands,omitempty"`
+	Accounting  bool              `json:"accounting,omitempty"`
 	Expressions string            `json:"expressions,omitempty"`
 	Operations  []string          `json:"operations,omitempty"`
 	SortedBy    []string          `json:"sorted_by"`
@@ -49,6 +50,8 @@ type info struct {
 type textInfo struct {
 	Format    string `json:"format"`
 	Separator string `json:"separator,omitempty"`
+	Blanks    bool   `json:"blanks,omitempty"`
+	Escape    string `json:"escape,omitempty"`
 	Quoted    bool   `json:"quoted"`
 	LineEnd   string `json:"line_end"`
 	Header    bool   `json:"header"`
@@ -120,11 +123,12 @@ func describe(name string, segments []rawfile.Segment) *info {
 	h := first.Header
 	i := &info{
 		File: name, Version: first.Version, Payload: h.Payload, Columns: []columnInfo{}, SortedBy: []string{},
-		Nulls: h.Nulls, Mark: h.DecimalMark, Thousands: h.Thousands, Operations: h.Operations, Expressions: describeExpressions(h.Expressions),
+		Nulls: h.Nulls, Mark: h.DecimalMark, Thousands: h.Thousands, Accounting: h.Accounting,
+		Operations: h.Operations, Expressions: describeExpressions(h.Expressions),
 		Segments: len(segments), Codec: first.Codec.String(), Meta: h.Meta,
 	}
 	if t := h.Text; t != nil {
-		i.Text = &textInfo{t.Format, t.Separator, t.Quoted, t.LineEnd, t.Header != nil}
+		i.Text = &textInfo{t.Format, t.Separator, t.Blanks, t.Escape, t.Quoted, t.LineEnd, t.Header != nil}
 	}
 	for _, c := range h.Columns {
 		i.Columns = append(i.Columns, columnInfo(c))
@@ -197,6 +201,10 @@ func (i *info) content() string {
 		return "byte pairs"
 	case i.Payload != rawfile.PayloadText || t == nil:
 		return string(i.Payload)
+	case t.Blanks:
+		return "delimited text, between runs of blanks"
+	case t.Escape != "":
+		return fmt.Sprintf("delimited text, separator %q, escape %q", t.Separator, t.Escape)
 	case t.Separator != "":
 		return fmt.Sprintf("delimited text, separator %q", t.Separator)
 	case t.Format == "typed":
