@@ -97,7 +97,7 @@ func (r *reader) Peek(p *format.Piece, from, to int64) error {
 func (r *reader) Release() { r.dropLong(!r.started) }
 
 func (r *reader) Position() format.Position {
-	replay := r.totals.hasDoubt(r.dialect) || r.totals != nil && r.totals.afterMargin
+	replay := r.totals != nil && (r.totals.suspect() || r.totals.afterMargin || r.totals.sums.atEnd() && r.totals.hasDoubt(r.dialect))
 	return format.Position{Offset: r.offset, Line: r.line, Origin: r.origin, Extent: uint64(r.offset), Replay: replay}
 }
 

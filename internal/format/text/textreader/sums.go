@@ -47,6 +47,9 @@ func (w *sumsWatch) note(d text.Dialect, rows []byte, end, endLine int64) {
 	}
 }
 
+// atEnd reports whether the last row so far may be the last of a file.
+func (w *sumsWatch) atEnd() bool { return w.file != nil && w.file.Size()-w.at <= longestSummedRow }
+
 func (w *sumsWatch) reach() int64 {
 	if w.file == nil {
 		return mostSummedStream
@@ -56,7 +59,7 @@ func (w *sumsWatch) reach() int64 {
 
 // doubt returns the values of the last row if it starts with a gap, or has a label for totals anywhere.
 func (w *sumsWatch) doubt(d text.Dialect) (values []string, labelled bool) {
-	if len(w.last) == 0 {
+	if len(w.last) == 0 || bytes.Count(w.last, []byte{d.Sep}) >= mostSummedCells {
 		return nil, false
 	}
 	values, _ = d.Values(w.last) // a malformed row has none

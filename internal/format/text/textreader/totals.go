@@ -116,18 +116,22 @@ func isAmount(value string) bool {
 var afterwords = []string{"average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "count"}
 
 // isAfterword reports whether a row is such as reports have below their totals: a further statistic, or a note of one cell.
-func isAfterword(d text.Dialect, line []byte) bool {
+func (w *totalsWatch) isAfterword(d text.Dialect, line []byte) bool {
 	const longest = 1000
 	if len(line) > longest {
 		return false
 	}
-	values, _ := d.Values(line) // a malformed row has none
-	cells := len(values)
-	if values = slices.DeleteFunc(values, isPlaceholder); len(values) == 0 {
-		return false
+	w.fields = d.RawFields(w.fields[:0], line)
+	var label []byte
+	filled := 0
+	for _, field := range slices.Backward(w.fields) {
+		if value := bytes.Trim(field, `" :`); len(value) > 0 {
+			label = value
+			filled++
+		}
 	}
-	label := strings.ToLower(strings.Trim(values[0], " :"))
-	return slices.Contains(afterwords, label) || cells > 1 && len(values) == 1 && strings.Contains(label, " ")
+	isLabel := func(word string) bool { return len(word) == len(label) && strings.EqualFold(word, string(label)) }
+	return slices.ContainsFunc(afterwords, isLabel) || len(w.fields) > 1 && filled == 1 && bytes.IndexByte(label, ' ') > 0
 }
 
 // mostTotals bounds the look back. No report ends in more rows of totals.
@@ -139,8 +143,9 @@ type totalsWatch struct {
 	options     *Options
 	last        totalRows
 	sums        sumsWatch
-	hadRow      bool // one that is not among them
-	afterMargin bool // the last line is one: see marginTest
+	fields      [][]byte // of the row at hand
+	hadRow      bool     // one that is not among them
+	afterMargin bool     // the last line is one: see marginTest
 }
 
 type totalRows struct {
@@ -174,7 +179,7 @@ func (w *totalsWatch) note(d text.Dialect, rows []byte, end, endLine int64) {
 	passed := 0 // totals and afterwords
 	for ; line != nil && passed < mostTotals; start, line = d.LastContent(rows[:start]) {
 		label := totalLabel(d, line)
-		if label == "" && !isAfterword(d, line) || !d.StartsRow(rows, start) {
+		if label == "" && !w.isAfterword(d, line) || !d.StartsRow(rows, start) {
 			break
 		}
 		if passed++; label != "" {
