@@ -203,12 +203,17 @@ const maxRows = 1 << 50
 
 // countRows adds up the row groups. Some writers give the file's own count wrongly.
 func (f *File) countRows(list []byte) error {
+	var lastChunks []byte
 	for item := range items(list) {
 		rows, chunks, _ := parseGroup(item)
 		count, _, _ := listHead(chunks)
 		if f.Rows += rows; rows < 0 || rows > maxRows || f.Rows > maxRows || count != uint64(f.leaves) {
 			return damaged("a row group does not fit the schema")
 		}
+		lastChunks = chunks
+	}
+	if err := f.checkNotJoined(lastChunks); err != nil {
+		return err
 	}
 	var at int
 	f.groupsLeft, _, at = listHead(list)
