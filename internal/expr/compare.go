@@ -97,8 +97,42 @@ func (b *Builder) checkCompared(sides ...*syntax.Node) {
 func (b *Builder) compare(s *syntax.Node, operator string, left, right *syntax.Node) *node {
 	r, operands := relationOf(operator), b.operands(left, right)
 	t := commonType(operands, r.orders())
+	if t == Text && r.orders() {
+		b.checkDateOrder(operands[0], operands[1])
+		b.checkDateOrder(operands[1], operands[0])
+	}
 	args := b.coerceAll(operands, t)
 	return b.add(s, fmt.Sprint(operator, t), node{typ: Bool, run: r.kernel(t), args: args, readsNumbers: t == Untyped, bounds: boundsOf(r, args)})
+}
+
+// checkDateOrder refuses to order a column with no type against a date whose bytes are not in the order of time.
+func (b *Builder) checkDateOrder(column, value operand) {
+	if column.typ == Untyped && value.at.Kind == syntax.String && isMisorderedDate(value.at.Text) {
+		b.failf(value.at, "this date would be compared by its bytes; write it as '2024-01-31', and read a column in another format with strptime, or add ::text")
+	}
+}
+
+// isMisorderedDate reports whether text starts like 31/01/2024, 1/31/24, 31-Jan-2024 or 2024-1-5. One like 1.2.10 may be a version.
+func isMisorderedDate(text string) bool {
+	const digits = "0123456789"
+	at := strings.IndexAny(text, "/.- ")
+	if at < 0 {
+		return false
+	}
+	parts := strings.SplitN(text, text[at:at+1], 3)
+	if len(parts) < 3 {
+		return false
+	}
+	first, second := parts[0], parts[1]
+	third := len(parts[2]) - len(strings.TrimLeft(parts[2], digits))
+	isMonth := key.MonthNumber([]byte(second)) != 0
+	switch {
+	case first == "" || second == "" || strings.Trim(first, digits) != "" || !isMonth && (len(second) > 2 || strings.Trim(second, digits) != ""):
+		return false
+	case len(first) == 4:
+		return text[at] != '.' && (third == 1 || third == 2 && len(second) != 2)
+	}
+	return len(first) <= 2 && (third == 4 || third == 2 && (isMonth || text[at] == '/'))
 }
 
 func (r relation) kernel(t Type) func(call) {
