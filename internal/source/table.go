@@ -13,7 +13,7 @@ import (
 )
 
 // columnMemory is the heap that a table keeps for each column.
-const columnMemory = 96
+const columnMemory = 120
 
 // A table is the one schema that the rows of all inputs are fitted to.
 type table struct {
