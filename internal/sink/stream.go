@@ -2,6 +2,7 @@ package sink
 
 import (
 	"io"
+	"slices"
 
 	"github.com/xsort/xsort/internal/format"
 )
@@ -54,10 +55,16 @@ func (s *stream) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
+	s.last = p[len(p)-1]
+	// A short result is one write, or head -n 1 could close the pipe between its header and its rows.
+	const short = 16 << 10
+	if len(s.header) > 0 && len(s.header)+len(p) <= short {
+		s.header = slices.Concat(s.header, p)
+		return len(p), s.writeHeader()
+	}
 	if err := s.writeHeader(); err != nil {
 		return 0, err
 	}
-	s.last = p[len(p)-1]
 	return s.to.Write(p)
 }
 
