@@ -194,7 +194,7 @@ class ClusterTest(unittest.TestCase):
 
     def test_parquet_from_spark_and_back(self) -> None:
         self.write("peer.py", PARQUET_PEER.encode())
-        peer = [SPARK_HOME / "bin/spark-submit", "--master", "local[1]", *LOOPBACK, "peer.py"]
+        peer = [f"{SPARK_HOME}/bin/spark-submit", "--master", "local[1]", *LOOPBACK, "peer.py"]
         self.assertEqual(self.call(*peer, "write").returncode, 0)
 
         self.submit("sort", *self.dir.glob("in/*.parquet"), *PARQUET_PARTS, "--", "--by", "id")

@@ -57,7 +57,7 @@ func (o *opener) openText(r *inputReader, bytes format.Bytes, unpacked bool) err
 	if unpacked {
 		expected.Format = cmp.Or(expected.Format, o.settings.formatOf(r.buffers.unpacker.Member()))
 	}
-	if t.described() {
+	if t.described() && t.schema.Dialect.Format != text.Typed { // text is nothing like typed rows, as fitting it will say
 		expected.First, expected.Match = &t.schema, t.checkColumns
 	}
 	reader, head, err := textreader.Open(bytes, r.buffers, o.text, expected)
