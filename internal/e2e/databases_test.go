@@ -58,11 +58,7 @@ func TestLoadingRecipe(t *testing.T) {
 		t.Fatal(err)
 	}
 	env := startPostgres(t)
-	recipe := regexp.MustCompile("(?s)## Loading a raw file into a database.*?```sh\n(.*?)```").FindStringSubmatch(pages(t)["docs/recipes.md"])
-	if recipe == nil {
-		t.Fatal("the manual has no such recipe")
-	}
-	steps := strings.Split(recipe[1], "\n\n")
+	steps := strings.Split(blocksRunBy(t, "docs/recipes.md")[0], "\n\n")
 	for _, db := range []database{
 		{"psql", `psql -At shop -c "$SQL"`, "select coalesce(json_agg(json_build_array(%s)), '[]') from sales"},
 		{"sqlite3", `sqlite3 shop.db "$SQL"`, "select json_group_array(json_array(%s)) from sales"},

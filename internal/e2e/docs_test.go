@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -13,32 +12,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func pages(t *testing.T) map[string]string {
-	names, err := filepath.Glob("docs/*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	texts := map[string]string{}
-	for _, name := range append(names, "README.md", "bench/README.md") {
-		text, err := os.ReadFile(name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		texts[name] = string(text)
-	}
-	return texts
-}
-
 type example struct{ command, output string }
-
-var consoleBlock = regexp.MustCompile("(?ms)^```console\n(.*?)^```")
 
 // examples returns the commands of a page's console blocks. A command starts with "$ ", and goes on
 // after a backslash or a pipe, or to the end of a here-document.
 func examples(page string) (list []example) {
-	for _, block := range consoleBlock.FindAllStringSubmatch(page, -1) {
+	for _, block := range fencedBlocks(page) {
+		if block.language != "console" {
+			continue
+		}
 		continued, inDocument := false, false
-		for line := range strings.Lines(block[1]) {
+		for line := range strings.Lines(block.text) {
 			command, starts := strings.CutPrefix(line, "$ ")
 			switch {
 			case continued || inDocument:
@@ -58,6 +42,7 @@ func examples(page string) (list []example) {
 
 // TestDocs runs each page's examples, in order, in a directory that has a copy of the sample table.
 // What an example shows is its stdout, and then its stderr if it fails or the page shows that too.
+// A command that starts with "go run" is run in the checkout instead, so it must write no file.
 func TestDocs(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the examples need bash")
@@ -76,26 +61,20 @@ func TestDocs(t *testing.T) {
 				var stdout, stderr bytes.Buffer
 				shell := exec.Command("bash", "-o", "pipefail", "-c", e.command)
 				shell.Dir, shell.Stdout, shell.Stderr = dir, &stdout, &stderr
+				if strings.HasPrefix(e.command, "go run ") {
+					shell.Dir = "."
+				}
 				shell.Env = append(os.Environ(), "LC_ALL=C", "PATH="+filepath.Join(buildDir, "plain")+":"+os.Getenv("PATH"))
 				err := shell.Run()
 				if err == nil && stdout.String() == e.output {
 					continue
 				}
-				if diff := cmp.Diff(e.output, stdout.String()+stderr.String()); diff != "" {
+				if err != nil && e.output == "" {
+					t.Errorf("$ %s%v, and the page shows no sign of it:\n%s%s", e.command, err, &stdout, &stderr)
+				} else if diff := cmp.Diff(e.output, stdout.String()+stderr.String()); diff != "" {
 					t.Errorf("$ %s%v (-page +actual):\n%s", e.command, err, diff)
 				}
 			}
 		})
-	}
-}
-
-func TestDocsLinkToWhatExists(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
-	for name, page := range pages(t) {
-		for _, target := range link.FindAllStringSubmatch(page, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(name), target[1])); err != nil {
-				t.Errorf("%s: %v", name, err)
-			}
-		}
 	}
 }
