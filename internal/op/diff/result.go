@@ -3,6 +3,7 @@ package diff
 import (
 	"slices"
 
+	"github.com/xsort/xsort/internal/format/parquet"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
@@ -41,6 +42,7 @@ type result struct {
 func newResult(t *table, output sink.Options) (_ *result, err error) {
 	r := &result{table: t, schema: t.base.schema, names: make([]string, len(t.columns))}
 	r.schema.Order, r.schema.Unique = nil, false
+	r.schema.Origin = parquet.AllowingNulls(r.schema.Origin) // the other side's rows may have nulls in any column
 	r.schema.Ragged = t.base.is(text.Delimited) && (t.base.schema.Ragged || t.other.schema.Ragged)
 	r.schema.Dialect = r.dialect(output)
 	r.chooseColumns()
