@@ -49,7 +49,7 @@ type Suite struct {
 }
 
 // Suites is every suite, in the order of a report.
-var Suites = []Suite{core, orders, h2o, joins, windows, diffs, expressions, functions, parquet, keys, aggregates, formats, dialects, staging, splits, shapes, library, small, caps, threads, paging, explain, slowDisk}
+var Suites = []Suite{core, orders, h2o, joins, windows, windowOps, diffs, expressions, functions, parquet, keys, aggregates, formats, dialects, staging, splits, shapes, library, small, caps, threads, paging, explain, slowDisk}
 
 // Select returns the suites with only those jobs that a pattern names: by suite, by job, or as suite/job.
 func Select(patterns []string) (selected []Suite, err error) {
