@@ -36,7 +36,7 @@ func (r *rows) choosePhase() string {
 func (r *rows) leastFilterTable() int { return leastTable(keyReserve, r.filterWidth()) }
 
 func (r *rows) filterNeed() mem.Need {
-	const workerHeap = 64 << 10 // the lists of a batch, and the rest of two tables
+	const workerHeap = 80 << 10 // the lists of a batch, and the rest of two tables
 	each := int64(workerHeap)
 	need := mem.Need{Stage: filterStageName}
 	if r.filters() {
