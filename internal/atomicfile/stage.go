@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -110,15 +109,12 @@ func sweep(fsys vfs.FS, target string) {
 	}
 }
 
-// closesFirst says that the system neither renames nor removes an open file.
-const closesFirst = runtime.GOOS == "windows"
-
 // unlink does away with the name, and first with any Tree that it guards. One that stays is a leftover for the next run.
 func (s *stage) unlink() {
 	if info, err := s.fsys.Lstat(s.name + treeSuffix); err == nil && info.IsDir() && vfs.RemoveAll(s.fsys, s.name+treeSuffix) != nil {
 		return
 	}
-	if closesFirst {
+	if s.fsys.PinsOpenFiles() {
 		_ = s.file.Close()
 	}
 	_ = s.fsys.Remove(s.name)
@@ -126,7 +122,7 @@ func (s *stage) unlink() {
 
 // moveTo renames the content. The file stays locked meanwhile, or a sweep could take it for a leftover.
 func (s *stage) moveTo(target string) (err error) {
-	if closesFirst {
+	if s.fsys.PinsOpenFiles() {
 		err = s.file.Close()
 	} else {
 		err = flush(s.file)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -66,7 +67,7 @@ func (t *Tree) TakeAccessOf(target string, old fs.FileInfo) error {
 	if here, err := t.fsys.Stat("."); err == nil && os.SameFile(here, old) {
 		return errors.New("it is the working directory")
 	}
-	if closesFirst { // where a directory has its parent's rights
+	if runtime.GOOS == "windows" { // where a directory has its parent's rights
 		return nil
 	}
 	if err := mayWrite(target, old); err != nil {

@@ -84,7 +84,7 @@ func faultPlans() (plans []faultfs.Plan) {
 	for _, op := range faultfs.Ops() {
 		plans = append(plans, faultfs.Plan{Op: op}, faultfs.Plan{Op: op, ForGood: true, NoUnnamed: true})
 		if op == faultfs.Create || op == faultfs.Rename { // which take other paths without unnamed files
-			plans = append(plans, faultfs.Plan{Op: op, ForGood: true}, faultfs.Plan{Op: op, NoUnnamed: true})
+			plans = append(plans, faultfs.Plan{Op: op, ForGood: true}, faultfs.Plan{Op: op, NoUnnamed: true}, faultfs.Plan{Op: op, Windows: true})
 		}
 	}
 	if testing.Short() {

@@ -33,6 +33,7 @@ const oldContent = "what the file held before\n"
 // deriveInputs makes the other inputs from rows.csv and prices.csv.
 const deriveInputs = `
 rawcat rows.csv -o rows.csv.gz; rawcat rows.csv -o rows.csv.zst; rawcat rows.csv -o rows.jsonl; rawcat rows.csv -o rows.raw
+rawcat rows.csv -o rows.parquet; rawcat --head 3 rows.csv -o first.csv
 sed '20s/,/,,/; 150s/,/,,/' rows.csv > bad.csv
 xsort --by k rows.csv -o sorted.csv; xsort --by k prices.csv -o sorted-prices.csv
 for j in 1 2 3; do xsort --by k --shard $j/3 rows.csv -o part$j.csv; xsort --by k part$j.csv -o part$j.raw; done

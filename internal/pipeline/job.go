@@ -326,6 +326,7 @@ func (j *Job) commit() error {
 		if err := in.KeepRejects(); err != nil {
 			return err
 		}
+		in.Close() // an output may take its place, and Windows replaces no open file
 	}
 	if len(j.outputs) == 0 {
 		return nil

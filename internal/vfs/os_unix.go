@@ -18,7 +18,7 @@ import (
 func createDoomed(fsys FS, dir string) (File, error) {
 	naming.Lock()
 	defer naming.Unlock()
-	name := filepath.Join(dir, "xsort-temp-"+strconv.Itoa(os.Geteuid()))
+	name := filepath.Join(dir, TempPrefix+strconv.Itoa(os.Geteuid()))
 	f, err := fsys.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, private)
 	if errors.Is(err, fs.ErrExist) {
 		_ = fsys.Remove(name) // it may be gone, or another user's

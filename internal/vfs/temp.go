@@ -14,6 +14,9 @@ const (
 	plentyOfFiles = 1 << 16
 )
 
+// TempPrefix starts the name of a temporary file, on a system that has no unnamed ones.
+const TempPrefix = "xsort-temp-"
+
 // CreateTemp opens a new file in dir that only its owner can read and that does not outlive the process.
 func CreateTemp(fsys FS, dir string) (File, error) {
 	f, err := fsys.CreateUnnamed(dir, private)
@@ -24,7 +27,7 @@ func CreateTemp(fsys FS, dir string) (File, error) {
 }
 
 func randomName(dir string) string {
-	return filepath.Join(dir, "xsort-temp-"+strconv.FormatUint(rand.Uint64(), 36))
+	return filepath.Join(dir, TempPrefix+strconv.FormatUint(rand.Uint64(), 36))
 }
 
 // naming is held while a temporary file has a name.

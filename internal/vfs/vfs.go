@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 )
 
 // A File is an open file. *os.File is one.
@@ -31,6 +32,8 @@ type FS interface {
 	Link(f File, name string) error
 	Rename(from, to string) error
 	Remove(name string) error
+	// PinsOpenFiles reports whether an open file can be neither renamed, replaced nor removed, as on Windows.
+	PinsOpenFiles() bool
 	MkdirAll(dir string, perm fs.FileMode) error
 	Stat(name string) (fs.FileInfo, error)
 	Lstat(name string) (fs.FileInfo, error)
@@ -68,6 +71,9 @@ func (OS) Rename(from, to string) error { return os.Rename(from, to) }
 
 // Remove implements FS.
 func (OS) Remove(name string) error { return os.Remove(name) }
+
+// PinsOpenFiles implements FS.
+func (OS) PinsOpenFiles() bool { return runtime.GOOS == "windows" }
 
 // MkdirAll implements FS.
 func (OS) MkdirAll(dir string, perm fs.FileMode) error { return os.MkdirAll(dir, perm) }

@@ -4,6 +4,8 @@ package faultfs
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -42,17 +44,20 @@ type FS struct {
 	ForGood bool
 	// NoUnnamed plays a system that has no unnamed files.
 	NoUnnamed bool
+	// Windows plays a system that has no unnamed files, and that pins open ones.
+	Windows bool
 	// Instead, if set, is called in place of failing.
 	Instead func()
 
-	calls, open atomic.Int64
+	calls atomic.Int64
+	open  openFiles
 }
 
 // Struck reports whether there was an Nth call.
 func (f *FS) Struck() bool { return f.calls.Load() >= f.N }
 
 // OpenFiles returns the number of files that were opened and not closed.
-func (f *FS) OpenFiles() int64 { return f.open.Load() }
+func (f *FS) OpenFiles() int { return f.open.count() }
 
 func (f *FS) fault(op Op, name string) error {
 	if changes := op == Create || op == Write || op == Rename || op == remove; op != f.Op && (f.Op != Change || !changes) {
@@ -79,8 +84,9 @@ func (f *FS) create(name string, open func() (vfs.File, error)) (vfs.File, error
 	if err != nil {
 		return nil, err
 	}
-	f.open.Add(1)
-	return &file{File: inner, fs: f}, nil
+	opened := &file{File: inner, fs: f}
+	f.open.add(opened)
+	return opened, nil
 }
 
 // OpenFile implements vfs.FS.
@@ -90,7 +96,7 @@ func (f *FS) OpenFile(name string, flag int, perm fs.FileMode) (vfs.File, error)
 
 // CreateUnnamed implements vfs.FS.
 func (f *FS) CreateUnnamed(dir string, perm fs.FileMode) (vfs.File, error) {
-	if f.NoUnnamed {
+	if f.NoUnnamed || f.Windows {
 		return nil, errors.ErrUnsupported
 	}
 	return f.create(dir, func() (vfs.File, error) { return f.OS.CreateUnnamed(dir, perm) })
@@ -109,6 +115,9 @@ func (f *FS) Rename(from, to string) error {
 	if err := f.fault(Rename, to); err != nil {
 		return err
 	}
+	if f.Windows && (f.open.holds(from) || f.open.holds(to)) {
+		return &fs.PathError{Op: string(Rename), Path: to, Err: errPinned}
+	}
 	return f.OS.Rename(from, to)
 }
 
@@ -117,13 +126,21 @@ func (f *FS) Remove(name string) error {
 	if err := f.fault(remove, name); err != nil {
 		return err
 	}
+	// Windows itself removes a temporary file when it is closed. Here that is done while it is open.
+	if f.Windows && !strings.HasPrefix(filepath.Base(name), vfs.TempPrefix) && f.open.holds(name) {
+		return &fs.PathError{Op: string(remove), Path: name, Err: errPinned}
+	}
 	return f.OS.Remove(name)
 }
 
+var errPinned = errors.New("the file is open")
+
+// PinsOpenFiles implements vfs.FS.
+func (f *FS) PinsOpenFiles() bool { return f.Windows || f.OS.PinsOpenFiles() }
+
 type file struct {
 	vfs.File
-	fs     *FS
-	closed atomic.Bool
+	fs *FS
 }
 
 func (f *file) Read(p []byte) (int, error) {
@@ -164,9 +181,7 @@ func (f *file) Sync() error {
 }
 
 func (f *file) Close() error {
-	if !f.closed.Swap(true) {
-		f.fs.open.Add(-1)
-	}
+	f.fs.open.remove(f)
 	fault := f.fs.fault(Close, f.Name())
 	if err := f.File.Close(); fault == nil {
 		return err

@@ -24,9 +24,9 @@ const (
 
 // A Plan tells a command that was built with the tag "faults" what is to befall it. The fields are those of FS.
 type Plan struct {
-	Op                 Op
-	N                  int64
-	ForGood, NoUnnamed bool
+	Op                          Op
+	N                           int64
+	ForGood, NoUnnamed, Windows bool
 	// Signal, if set, is sent to the process in place of failing. The call never returns if Stall is set.
 	Signal syscall.Signal
 	Stall  bool
@@ -46,7 +46,7 @@ func FromEnvironment() *FS {
 			panic(err)
 		}
 	}
-	f := &FS{Op: p.Op, N: p.N, ForGood: p.ForGood, NoUnnamed: p.NoUnnamed}
+	f := &FS{Op: p.Op, N: p.N, ForGood: p.ForGood, NoUnnamed: p.NoUnnamed, Windows: p.Windows}
 	if p.Signal != 0 {
 		f.Instead = func() {
 			if self, err := os.FindProcess(os.Getpid()); err != nil || self.Signal(p.Signal) != nil {
