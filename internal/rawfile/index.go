@@ -23,6 +23,9 @@ type Segment struct {
 	trailer   int64 // the offset after the keys
 }
 
+// indexFrameSize is the size from which an index or tree frame is full: a page, the least that a disk reads.
+const indexFrameSize = 4 << 10
+
 // An IndexEntry locates one block.
 type IndexEntry struct {
 	Offset int64  // of the block's frame in the file
@@ -91,11 +94,15 @@ func (noFooterError) Unwrap() []error { return []error{ErrTruncated, ErrDamaged}
 
 var errNoFooter error = noFooterError{}
 
+func frameReader(file io.ReaderAt, at, end int64) *Reader {
+	return &Reader{in: io.NewSectionReader(file, at, end-at), offset: at, joined: true}
+}
+
 func readFrameAt(file io.ReaderAt, kind byte, at, end int64) ([]byte, error) {
 	if at < 0 {
 		return nil, damaged("a frame lies before the start")
 	}
-	r := Reader{in: io.NewSectionReader(file, at, end-at), offset: at, joined: true}
+	r := frameReader(file, at, end)
 	f, err := r.readHead()
 	if err != nil {
 		return nil, err
@@ -108,36 +115,7 @@ func readFrameAt(file io.ReaderAt, kind byte, at, end int64) ([]byte, error) {
 
 // Index lists the segment's blocks in order. An entry's key is the caller's to keep.
 func (s Segment) Index() iter.Seq2[IndexEntry, error] {
-	return func(yield func(IndexEntry, error) bool) {
-		frames, err := s.indexFrames()
-		for _, at := range slices.Backward(frames) {
-			var entries []byte
-			_, entries, err = s.readIndexFrame(at)
-			for err == nil && len(entries) > 0 {
-				var entry IndexEntry
-				if entry, entries, err = s.cutEntry(entries); err == nil && !yield(entry, nil) {
-					return
-				}
-			}
-			if err != nil {
-				break
-			}
-		}
-		if err != nil {
-			yield(IndexEntry{}, err)
-		}
-	}
-}
-
-// indexFrames follows the chain of index frames, from the last to the first.
-func (s Segment) indexFrames() (frames []int64, err error) {
-	for at := s.lastIndex; at > 0; {
-		frames = append(frames, at)
-		if at, _, err = s.readIndexFrame(at); err != nil {
-			return nil, err
-		}
-	}
-	return frames, nil
+	return s.SparseIndex(func(_, _ IndexEntry) bool { return true })
 }
 
 func (s Segment) readIndexFrame(at int64) (previous int64, entries []byte, err error) {

@@ -18,6 +18,7 @@ type Writer struct {
 	sequence uint32
 	footer   footer // its size is the bytes so far
 	index    []byte // entries since the last index frame
+	tree     treeBuilder
 	firstKey []byte
 	lastKey  []byte
 	coverage []byte
@@ -89,7 +90,6 @@ func (w *Writer) WriteBlocks(b *Blocks) error {
 	}
 	w.lastKey = append(w.lastKey[:0], b.lastKey...)
 	w.write(b.buf, b.long[0], b.long[1], b.long[2])
-	const indexFrameSize = 4 << 10
 	if len(w.index) >= indexFrameSize {
 		w.addIndex()
 	}
@@ -107,8 +107,12 @@ func (w *Writer) Close() error {
 	if len(w.index) > 0 {
 		w.addIndex()
 	}
+	root := w.finishTree()
 	w.footer.keys = w.footer.size
 	w.addFrame(keysFrame, append(w.firstKey, w.lastKey...))
+	if root != nil {
+		w.addFrame(treeFrame, root)
+	}
 	w.addCoverage()
 	last := w.footer
 	last.size += headSize + footerSize
@@ -123,8 +127,11 @@ func (w *Writer) Close() error {
 
 func (w *Writer) addIndex() {
 	body := append(le.AppendUint64(nil, uint64(w.footer.lastIndex)), w.index...)
-	w.footer.lastIndex, w.index = w.footer.size, w.index[:0]
+	w.footer.lastIndex = w.footer.size
 	w.addFrame(indexFrame, body)
+	w.addToTree(1, w.index, w.footer.lastIndex)
+	w.tree.leaves++
+	w.index = w.index[:0]
 }
 
 func (w *Writer) addFrame(kind byte, body []byte) {

@@ -26,6 +26,7 @@ type indexSampler struct {
 	scope    *mem.Scope
 	releases []func()
 	samples  []keySample
+	parts    int64
 
 	random      *rand.Rand
 	stratumRows int64
@@ -44,7 +45,7 @@ func sampleIndexes(env *job.Env, inputs inputList, parts int, check func(*rawfil
 	// 256 samples a part put its size within about a tenth of the mean, however the keys are spread.
 	const perPart, least, most = 256, 4096, 1 << 16
 	wanted := int64(min(max(perPart*parts, least), most))
-	s := &indexSampler{scope: env.Memory, random: rand.New(rand.NewPCG(1, 2)), stratumRows: max(1, rows/wanted)}
+	s := &indexSampler{scope: env.Memory, parts: int64(parts), random: rand.New(rand.NewPCG(1, 2)), stratumRows: max(1, rows/wanted)}
 	defer s.release()
 	s.pick()
 	for _, i := range inputs {
@@ -77,12 +78,21 @@ func (s *indexSampler) addFile(env *job.Env, name string, check func(*rawfile.He
 	return nil
 }
 
-// addSegment gives each key of an index the rows up to halfway to the next.
+// addSegment gives each key of an index the rows up to halfway to the next. It reads the index only around the picked rows.
 func (s *indexSampler) addSegment(segment rawfile.Segment) error {
+	// Keys this close together move a part's bounds by at most 1/32 of its rows, however the files line up.
+	const keysPerPart = 16
+	closeEnough := segment.Rows / (keysPerPart * s.parts)
+	holdsPick := func(entry, next rawfile.IndexEntry) bool {
+		return s.picked < s.rowsBefore+next.Row && next.Row-entry.Row > closeEnough
+	}
 	var last rawfile.IndexEntry
-	for entry, err := range segment.Index() {
+	for entry, err := range segment.SparseIndex(holdsPick) {
 		if err == nil && entry.Row > 0 {
 			err = s.add(last.Key, (last.Row+entry.Row+1)/2)
+		}
+		if err == nil {
+			err = s.add(entry.Key, entry.Row)
 		}
 		if err != nil {
 			return err

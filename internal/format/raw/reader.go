@@ -293,7 +293,8 @@ func (span *segmentSpan) narrow(s format.Span) (found bool, err error) {
 	if span.segment.Start >= s.To || span.segment.Start+span.segment.Size <= s.From {
 		return false, nil
 	}
-	for entry, err := range span.segment.Index() {
+	holdsStart := func(_, next rawfile.IndexEntry) bool { return next.Offset > s.From }
+	for entry, err := range span.segment.SparseIndex(holdsStart) {
 		if err != nil || entry.Offset >= s.From {
 			span.first = entry
 			return err == nil, err
@@ -304,7 +305,13 @@ func (span *segmentSpan) narrow(s format.Span) (found bool, err error) {
 
 func (span *segmentSpan) narrowToKeys(keys *format.KeyRange) (found bool, err error) {
 	span.stop = format.NoLimit
-	for entry, err := range span.segment.Index() {
+	holdsBound := func(entry, next rawfile.IndexEntry) bool {
+		holds := func(bound []byte) bool {
+			return bytes.Compare(entry.Key, bound) < 0 && (bytes.Compare(bound, next.Key) <= 0 || next.Block == span.segment.Blocks)
+		}
+		return holds(keys.Low) || keys.Bounded && holds(keys.High)
+	}
+	for entry, err := range span.segment.SparseIndex(holdsBound) {
 		if err != nil {
 			return false, err
 		}
