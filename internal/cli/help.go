@@ -121,6 +121,8 @@ func (c Command) help(flags *pflag.FlagSet) string {
 	}
 	b.WriteByte('\n')
 	wrap(&b, "", 0, "Exit status: "+exitAbout)
+	b.WriteByte('\n')
+	wrap(&b, "", 0, c.manualPlace())
 	return b.String()
 }
 
@@ -199,7 +201,13 @@ func (c Command) manual(flags *pflag.FlagSet) string {
 	}
 	others := slices.DeleteFunc([]string{"xsort", "xagg", "xjoin", "xdiff", "rawcat", "sort"}, func(name string) bool { return name == c.Name })
 	fmt.Fprintf(&b, ".SH EXIT STATUS\n%s\n.SH SEE ALSO\n.BR %s (1)\n", roff(exitAbout), strings.Join(others, " (1),\n.BR "))
+	fmt.Fprintf(&b, ".PP\n%s\n", roff(c.manualPlace()))
 	return b.String()
+}
+
+func (c Command) manualPlace() string {
+	return "The full manual is docs/" + c.Name + ".md and the pages beside it. It is in the source, and installed under " +
+		"/usr/share/doc/xsort by the Debian package, or under share/doc/xsort by an archive."
 }
 
 // roff protects text from being read as requests, and keeps its quotes and hyphens fit to paste into a shell.
