@@ -32,11 +32,11 @@ check_commands() (
 	cp "$sample" sales.csv
 	xsort --by region sales.csv | xagg --sorted --by region -a count |
 		diff - <(echo region,count && sed 1d sales.csv | cut -d, -f2 | sort | uniq -c | awk '{ print $2 "," $1 }')
-	rawcat --types id:int sales.csv -o sales.parquet
+	rawcat --types auto sales.csv -o sales.parquet
 	xsort --by id:desc sales.parquet -o sorted.parquet
 	rawcat --select id --to csv sorted.parquet | diff - <(echo id && sed 1d sales.csv | cut -d, -f1 | sort -nr)
 	sed 2d sales.csv >later.csv
-	xdiff --on id sales.csv later.csv 2>/dev/null | sed 1d | diff - <(echo "delete,$(sed -n 2p sales.csv)")
+	xdiff --on id sales.csv later.csv 2>/dev/null | sed 1d | diff - <(echo "delete,,$(sed -n 2p sales.csv)")
 )
 
 check_manual() {
@@ -75,7 +75,24 @@ check_go_install() {
 	check_commands "$work/go"
 }
 
+# These are the steps of docs/install.md.
+check_checkout() (
+	cd "$work/first"
+	export GOBIN=$work/installed/bin
+	CGO_ENABLED=0 go install ./cmd/...
+	HOME=$work/installed PATH=$GOBIN:$PATH
+	share=$HOME/.local/share
+	mkdir -p "$share/man/man1" "$share/bash-completion/completions"
+	for c in xsort xagg xjoin xdiff rawcat; do
+		$c --man > "$share/man/man1/$c.1"
+		$c --completion bash > "$share/bash-completion/completions/$c"
+	done
+	grep -q '^.TH XDIFF' "$share/man/man1/xdiff.1"
+	bash -c '. "$1" && complete -p xdiff' - "$share/bash-completion/completions/xdiff" >/dev/null
+)
+
 check_reproducible
+check_checkout
 check_deb
 check_archive
 check_go_install
