@@ -15,11 +15,11 @@ func main() {
 		Name:    "xsort",
 		Summary: "sort lines and tables of any size within a memory cap",
 		Usage:   "[OPTION]... [FILE]...\n--by KEYS [OPTION]... [FILE]...",
-		About: "Lines sort exactly as with GNU sort under LC_ALL=C. CSV, TSV and JSON Lines sort by columns, stably, " +
+		About: "Lines sort exactly as with GNU sort under LC_ALL=C. CSV, TSV, JSON Lines and Parquet sort by columns, stably, " +
 			"with the header on top and every row as it was written. What does not fit within -S spills to compressed " +
 			"temporary files that cannot outlive the process.\n\n" +
 			"A key is COLUMN[:MODIFIER]..., where COLUMN is a name or a number from 1. With no modifier, numbers go by value, " +
-			"then all else by bytes. The modifiers are text, num, date, date=FORMAT, ip, nocase, trim, natural, locale=TAG, " +
+			"then all else by bytes. The modifiers are text, num, date, date=FORMAT, ip, random, nocase, trim, natural, locale=TAG, " +
 			"desc and nulls-first.",
 		Examples: []cli.Example{
 			{Does: "Sort a table by two columns", Line: "xsort --by region,amount:desc sales.csv -o sorted.csv"},

@@ -207,6 +207,7 @@ func (s *settings) defineResources(flags *pflag.FlagSet, takes Shared) {
 	if takes&Spilling != 0 {
 		flags.Func("batch-size", "merge at most `N` runs at once (default: what memory allows)", Count(2, func(n int) { s.fanIn = n }))
 		flags.Func("keep-runs", "leave each first-pass run in `DIR`, as a raw file", path(func(dir string) { s.keepRuns = dir }))
+		flags.Lookup("keep-runs").Hidden = takes&Checkpoints == 0 // a join or a diff takes it only to say why it has no runs to keep
 	}
 	if takes&Checkpoints != 0 {
 		flags.Func("checkpoint", "keep finished runs in `DIR`, so that the same command can go on after a crash",
@@ -219,6 +220,9 @@ func (s *settings) defineCluster(flags *pflag.FlagSet, takes Shared) {
 	flags.Var(&s.input.Shard, "shard", "read only piece `J/N` of the input file, cut between rows")
 	flags.Var(&s.input.ByteRange, "byte-range", "read only the bytes `FROM-TO` of the input file, as --cuts lists them")
 	flags.Func("cuts", "print the byte ranges of `N` shards of the input, one a line, and stop", Count(1, func(n int) { s.cuts = n }))
+	for _, name := range []string{"shard", "byte-range", "cuts"} {
+		flags.Lookup(name).Hidden = takes&Sides != 0 // a diff takes them only to point to --part
+	}
 	if takes&(Parts|Sides) != 0 {
 		flags.Var(&s.input.Part, "part", "read only key range `J/N` of sorted raw files")
 	}

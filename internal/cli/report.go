@@ -116,10 +116,10 @@ func gatherTimes(meter *job.Meter, start, end time.Time) []span {
 func statsAsText(counts []count, times []span) string {
 	var b strings.Builder
 	for _, c := range counts {
-		fmt.Fprintf(&b, "%-20s %d\n", c.name, c.value)
+		fmt.Fprintf(&b, "%-21s %d\n", c.name, c.value)
 	}
 	for _, t := range times {
-		fmt.Fprintf(&b, "%-20s %.3f\n", "seconds_"+strings.ReplaceAll(t.name, " ", "_"), t.length.Seconds())
+		fmt.Fprintf(&b, "%-21s %.3f\n", "seconds_"+strings.ReplaceAll(t.name, " ", "_"), t.length.Seconds())
 	}
 	return b.String()
 }

@@ -68,6 +68,13 @@ func unsupported(format string, args ...any) error {
 
 const modifierList = "text, num, float, base64, date, date=FORMAT, ip, random, nocase, trim, natural, locale=TAG, desc, nulls-first"
 
+// An UnknownModifierError is the word that stands where a key needs a modifier.
+type UnknownModifierError string
+
+func (e UnknownModifierError) Error() string {
+	return fmt.Sprintf(`unknown modifier %q; use %s, or write \: for a colon in a name`, string(e), modifierList)
+}
+
 // Split cuts s at each sep that no backslash protects. The pieces keep their
 // backslashes, so that they can be split again; Unescape removes them.
 func Split(s string, sep byte) []string {
@@ -227,7 +234,7 @@ func (s *Spec) apply(modifier string) (err error) {
 		}
 		tag, ok := strings.CutPrefix(modifier, "locale=")
 		if !ok {
-			return fmt.Errorf(`unknown modifier %q; use %s, or write \: for a colon in a name`, modifier, modifierList)
+			return UnknownModifierError(modifier)
 		}
 		s.Locale, err = ParseLocale(tag)
 	}

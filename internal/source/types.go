@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +16,10 @@ import (
 
 // This file has the types in which values are stored: as --types declares them, and as typed rows come with them.
 
-const autoType = "auto"
+const (
+	autoType   = "auto"
+	usualTypes = "text, num, int, float, decimal(P,S), bool, date, date=FORMAT, timestamp, auto"
+)
 
 // splitDeclarations cuts a list of --types at the commas that are not within a type, as in decimal(9,2).
 func splitDeclarations(list string) (declarations []string) {
@@ -50,6 +54,9 @@ func (s *settings) parseDeclaration(given string) (row.Column, error) {
 		return t.Column(key.Unescape(column)), nil
 	}
 	spec, err := key.ParseSpec(given)
+	if unknown, ok := errors.AsType[key.UnknownModifierError](err); ok {
+		err = fmt.Errorf("%s: unknown type %s; use %s, or a modifier of keys such as nocase", row.Quote(given), row.Quote(string(unknown)), usualTypes)
+	}
 	if err == nil && (!spec.Typed() || spec.Desc || spec.NullsFirst || spec.Type == key.TypeRandom) {
 		err = fmt.Errorf("%s needs a type and no direction, as in qty:num, day:date or zip:text", row.Quote(spec.String()))
 	}
