@@ -60,8 +60,8 @@ func blocksRunBy(t *testing.T, page string) (texts []string) {
 
 // unchecked are the pages that still have examples which no test runs.
 var unchecked = []string{
-	"README.md", "bench/README.md", "docs/cluster.md", "docs/install.md", "docs/keys.md", "docs/library.md", "docs/limits.md",
-	"docs/memory.md", "docs/options.md", "docs/performance.md", "docs/xdiff.md", "docs/xjoin.md",
+	"bench/README.md", "docs/cluster.md", "docs/install.md", "docs/library.md", "docs/limits.md",
+	"docs/performance.md", "docs/xdiff.md", "docs/xjoin.md",
 }
 
 func TestDocsHaveNoExampleThatIsNotRun(t *testing.T) {

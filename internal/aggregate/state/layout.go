@@ -4,7 +4,7 @@
 // An operation is a formula over a few parts, which operations share: mean is a sum and a count. Every
 // part is exact or breaks ties by position in the input, so no result depends on how the rows were
 // divided among states. functions.go defines the operations. The records that a Finisher writes are a
-// stored format: see docs/xagg.md.
+// stored format: see docs/raw-format.md.
 //
 // A Layout may be shared once its format is set. Every other type serves one goroutine.
 package state

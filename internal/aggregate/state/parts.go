@@ -33,7 +33,7 @@ const (
 	listSet
 )
 
-// partNames are what docs/xagg.md and rawcat call the kinds. A pick has the name of its operation.
+// partNames are what docs/raw-format.md and rawcat call the kinds. A pick has the name of its operation.
 var partNames = [...]string{
 	rowCount: "rows", valueCount: "values", numberCount: "numbers", mostDecimals: "decimals", worstSign: "sign",
 	productSum: "sum", logSum: "logs", reciprocalSum: "reciprocals", numberSet: "ranks", tallySet: "tally", listSet: "list",
