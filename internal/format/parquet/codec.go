@@ -32,6 +32,9 @@ func decompressorMemory(codec format.CompressionCodec, page int) (int64, error) 
 	return 0, fmt.Errorf("it is compressed with %s, which is not read; save it with snappy or zstd", codec)
 }
 
+// packedSlack follows a compressed page in its buffer: snappy's decoder looks past the longest element.
+const packedSlack = 128
+
 // A decompressor serves one goroutine.
 type decompressor struct {
 	packed bytes.Reader
@@ -49,7 +52,7 @@ func (d *decompressor) decompress(codec format.CompressionCodec, dst, packed []b
 	switch codec {
 	case format.Snappy:
 		if n, err = s2.DecodedLen(packed); err == nil && n == len(dst) {
-			_, err = s2.Decode(dst, packed)
+			err = unsnappy(dst, packed)
 		}
 	case format.Zstd:
 		n, err = d.unzstd(dst, packed)

@@ -54,7 +54,7 @@ func (o *DecoderOptions) Memory() int64 {
 // BufferSize returns the part of Memory that is given to NewDecoder. The rest is on the heap.
 func (o *DecoderOptions) BufferSize() int {
 	bands, pages := o.bands()
-	return aligned(o.Survey.packed) + pages + (len(bands)-1)*spool.MaxBlock + rowBufferSize(len(o.Survey.buffers)) + typed.PickerMemory
+	return aligned(o.Survey.packed+packedSlack) + pages + (len(bands)-1)*spool.MaxBlock + rowBufferSize(len(o.Survey.buffers)) + typed.PickerMemory
 }
 
 // bands leaves most of the cap to the other stages and threads.
@@ -134,7 +134,7 @@ func NewDecoder(options DecoderOptions, buffer []byte) *Decoder {
 		part, buffer = buffer[:size:size], buffer[size:]
 		return part
 	}
-	d.pages.packed = cut(aligned(options.Survey.packed))
+	d.pages.packed = cut(aligned(options.Survey.packed + packedSlack))
 	bands, pages := options.bands()
 	d.addLeaves(bands, cut(pages))
 	for _, b := range bands[:len(bands)-1] {
