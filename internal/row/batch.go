@@ -41,6 +41,7 @@ const (
 // Coded values are numbers in a small dictionary, so that work on a value need be done only once for all its rows.
 type Coded struct {
 	Codes []int32 // for each row
+	Count int32   // all codes are below it
 	// Dictionary tells one apart from all others of the input. It is never 0.
 	Dictionary uint64
 	Value      func(code int32) []byte

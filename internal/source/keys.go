@@ -172,7 +172,7 @@ func (m *keyMaker) encode(e *listEncoder, b *row.Batch, d text.Dialect, from, to
 	return n, m.selection.columnError(e.slots[bad.Part], bad.Err)
 }
 
-// codedKeys has the key of each value of a dictionary that has come so far.
+// codedKeys has the key of each value of a dictionary.
 type codedKeys struct {
 	dictionary uint64
 	keys       [][]byte
@@ -188,17 +188,15 @@ func (c *codedKeys) fill(e *listEncoder, coded *row.Coded) {
 	}
 	if c.dictionary != coded.Dictionary {
 		c.dictionary, c.bytes = coded.Dictionary, c.bytes[:0]
-		clear(c.keys)
+		for code := range coded.Count {
+			start := len(c.bytes)
+			c.bytes, _ = e.AppendValue(c.bytes, 0, coded.Value(code), key.Text) // any short text has a key
+			c.keys[code] = c.bytes[start:]
+		}
 	}
 	known, keys := (*[row.MaxCodes][]byte)(c.keys), e.keys[:len(coded.Codes)]
 	for i, code := range coded.Codes {
-		k := &known[uint32(code)%row.MaxCodes]
-		if *k == nil {
-			start := len(c.bytes)
-			c.bytes, _ = e.AppendValue(c.bytes, 0, coded.Value(code), key.Text) // any short text has a key
-			*k = c.bytes[start:]
-		}
-		keys[i] = *k
+		keys[i] = known[uint32(code)%row.MaxCodes]
 	}
 }
 

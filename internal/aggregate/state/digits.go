@@ -96,6 +96,10 @@ func (l *Layout) measureDigits(rows *Rows, n int) (row int, err error) {
 func allOrdinary(numbers []decimal.Number) bool {
 	var scales int32
 	var states decimal.State
+	for ; len(numbers) >= 4; numbers = numbers[4:] { // the loop itself would cost as much as its work
+		scales |= numbers[0].Scale | numbers[1].Scale | numbers[2].Scale | numbers[3].Scale
+		states |= numbers[0].State | numbers[1].State | numbers[2].State | numbers[3].State
+	}
 	for i := range numbers {
 		scales |= numbers[i].Scale
 		states |= numbers[i].State

@@ -47,14 +47,55 @@ func (a *adder) add(rows *Rows, from int, groups []uint32) {
 }
 
 func (a *adder) addPlain(rows *Rows, from int, groups []uint32) {
-	cells := a.cells
-	for i, n := range rows.Numbers[a.columns[0]][from:][:len(groups)] {
-		if s := cells.At(groups[i]); n.State == decimal.Small && s.takes(n.Scale+1) {
-			s.small, s.places = s.small.add(int128Of(n.Coef)), n.Scale+1
-		} else if n.State != decimal.Null {
-			a.addProduct(s, rows, from+i)
+	numbers := rows.Numbers[a.columns[0]][from:][:len(groups)]
+	add := addAlike
+	if a.store.slab.Len() <= fewSums {
+		add = addToStarted
+	}
+	for i := 0; i < len(groups); i++ {
+		if i += add(a.cells, numbers[i:], groups[i:]); i < len(groups) {
+			a.addProduct(a.cells.At(groups[i]), rows, from+i)
 		}
 	}
+}
+
+// addAlike adds numbers up to the first that is Big or has another scale than its sum, and returns how many it took.
+// It makes no call, so that all it needs stays in registers.
+func addAlike(cells slab.Field[sum], numbers []decimal.Number, groups []uint32) int {
+	numbers = numbers[:len(groups)]
+	for i, group := range groups {
+		s, n := cells.At(group), &numbers[i]
+		if places := n.Scale + 1; n.State == decimal.Small && s.takes(places) {
+			s.small, s.places = s.small.add(int128Of(n.Coef)), places
+		} else if n.State != decimal.Null {
+			return i
+		}
+	}
+	return len(groups)
+}
+
+// fewSums is the number of groups up to which first values are rare, and rows often wait for the sum of one just before.
+const fewSums = 1 << 10
+
+// addToStarted is addAlike for sums that have a value. It mostly stores one word, so that few loads have to wait.
+func addToStarted(cells slab.Field[sum], numbers []decimal.Number, groups []uint32) int {
+	numbers = numbers[:len(groups)]
+	for i, group := range groups {
+		s, n := cells.At(group), &numbers[i]
+		if n.State != decimal.Small || s.places != n.Scale+1 {
+			if n.State == decimal.Null {
+				continue
+			}
+			return i
+		}
+		low := int64(s.small.lo)
+		if total := low + n.Coef; total^low >= 0 { // a Small number cannot carry without changing the highest bit
+			s.small.lo = uint64(total)
+		} else {
+			s.small = s.small.add(int128Of(n.Coef))
+		}
+	}
+	return len(groups)
 }
 
 // addPairs adds the products of two numbers, or one number where its partner has one too.

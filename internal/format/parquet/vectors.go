@@ -19,7 +19,7 @@ func (d *Decoder) pickFromVectors() bool {
 		r, values := column.vector, d.cols[w][:d.count]
 		switch d.batch.Cols[w], d.batch.Numbers[w] = values, nil; {
 		case r.isCoded:
-			d.batch.Coded = row.Coded{Codes: r.codes[:d.count], Dictionary: r.dictionary.number, Value: d.codedValue}
+			d.batch.Coded = row.Coded{Codes: r.codes[:d.count], Count: int32(r.dictionary.entries) + 1, Dictionary: r.dictionary.number, Value: d.codedValue}
 			size += r.dictionary.longest * d.count
 		case want.NumberOnly && r.readNumbers(d.numbers[w][:d.count]):
 			d.batch.Numbers[w] = d.numbers[w][:d.count]
