@@ -25,7 +25,10 @@ import (
 )
 
 // A Sorter is one sort: add all rows, take the result once, and close it.
-type Sorter struct{ sorter *mergesort.Sorter }
+type Sorter struct {
+	sorter *mergesort.Sorter
+	err    error // of the result
+}
 
 // New starts a sort. Cancelling ctx makes its calls fail soon; Close is still due.
 func New(ctx context.Context, config Config) (*Sorter, error) {
@@ -36,7 +39,7 @@ func New(ctx context.Context, config Config) (*Sorter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sorter{sorter}, nil
+	return &Sorter{sorter: sorter}, nil
 }
 
 // Plan returns the plan that the sort started with.

@@ -17,7 +17,7 @@ import (
 type ValueCodec[T any] struct {
 	// Append appends the encoding of value to dst.
 	Append func(dst []byte, value T) ([]byte, error)
-	// Decode returns the value that Append encoded, and may keep data. Several goroutines call it at once.
+	// Decode returns the value that Append encoded, and may keep data.
 	// The first Add tries it too, so that a codec that cannot decode fails at the start.
 	Decode func(data []byte) (T, error)
 }
@@ -25,29 +25,29 @@ type ValueCodec[T any] struct {
 // A payloadCodec turns values into the payloads of rows, and back.
 type payloadCodec[T any] interface {
 	Encode(dst []byte, value *T) ([]byte, error)
-	// NewDecoder returns a decoder for one goroutine.
-	NewDecoder() batchDecoder[T]
+	// Decode sets a zero value from a borrowed payload.
+	Decode(value *T, payload []byte) error
 }
-
-// A batchDecoder sets zero values from borrowed payloads.
-type batchDecoder[T any] func(values []T, payloads [][]byte) error
 
 func needsCodec[T any](err error) error {
 	return fmt.Errorf("extsort: a %v would not come back equal: %w; give it a codec with NewValuesWithCodec", reflect.TypeFor[T](), err)
 }
 
 // A copyCodec is the usual one.
-type copyCodec[T any] struct{ codec *valuecodec.Codec }
+type copyCodec[T any] struct {
+	codec   *valuecodec.Codec
+	decoder *valuecodec.Decoder
+}
 
 func newCopyCodec[T any]() (payloadCodec[T], error) {
 	codec, err := valuecodec.New(reflect.TypeFor[T]())
 	if err != nil {
 		return nil, needsCodec[T](err)
 	}
-	return copyCodec[T]{codec}, nil
+	return &copyCodec[T]{codec, codec.NewDecoder()}, nil
 }
 
-func (c copyCodec[T]) Encode(dst []byte, value *T) ([]byte, error) {
+func (c *copyCodec[T]) Encode(dst []byte, value *T) ([]byte, error) {
 	dst, err := c.codec.Append(dst, unsafe.Pointer(value))
 	if err != nil {
 		return dst, needsCodec[T](err)
@@ -55,20 +55,17 @@ func (c copyCodec[T]) Encode(dst []byte, value *T) ([]byte, error) {
 	return dst, nil
 }
 
-func (c copyCodec[T]) NewDecoder() batchDecoder[T] {
-	decoder := c.codec.NewDecoder()
-	return func(values []T, payloads [][]byte) error {
-		for i, payload := range payloads {
-			decoder.Decode(unsafe.Pointer(&values[i]), payload)
-		}
-		return nil
-	}
+func (c *copyCodec[T]) Decode(value *T, payload []byte) error {
+	c.decoder.Decode(unsafe.Pointer(value), payload)
+	return nil
 }
 
 // A msgpackCodec serves runs that are kept, and so are read by other programs.
 type msgpackCodec[T any] struct {
 	encoded bytes.Buffer
 	encoder *msgpack.Encoder
+	payload bytes.Reader
+	decoder *msgpack.Decoder
 }
 
 func newMsgpackCodec[T any]() (payloadCodec[T], error) {
@@ -77,6 +74,7 @@ func newMsgpackCodec[T any]() (payloadCodec[T], error) {
 	}
 	c := &msgpackCodec[T]{}
 	c.encoder = msgpack.NewEncoder(&c.encoded)
+	c.decoder = msgpack.NewDecoder(&c.payload)
 	return c, nil
 }
 
@@ -86,42 +84,27 @@ func (c *msgpackCodec[T]) Encode(dst []byte, value *T) ([]byte, error) {
 	return append(dst, c.encoded.Bytes()...), err
 }
 
-func (c *msgpackCodec[T]) NewDecoder() batchDecoder[T] {
-	var reader bytes.Reader
-	decoder := msgpack.NewDecoder(&reader)
-	return func(values []T, payloads [][]byte) error {
-		for i, payload := range payloads {
-			reader.Reset(payload)
-			if err := decoder.Decode(&values[i]); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+func (c *msgpackCodec[T]) Decode(value *T, payload []byte) error {
+	c.payload.Reset(payload)
+	return c.decoder.Decode(value)
 }
 
 type userCodec[T any] struct {
-	ValueCodec[T]
-	tried bool
+	given  ValueCodec[T]
+	tried  bool
+	copier owned.Copier
 }
 
 func (c *userCodec[T]) Encode(dst []byte, value *T) ([]byte, error) {
-	dst, err := c.Append(dst, *value)
+	dst, err := c.given.Append(dst, *value)
 	if err == nil && !c.tried {
 		c.tried = true
-		_, err = c.Decode(bytes.Clone(dst))
+		_, err = c.given.Decode(bytes.Clone(dst))
 	}
 	return dst, err
 }
 
-func (c *userCodec[T]) NewDecoder() batchDecoder[T] {
-	var copier owned.Copier
-	return func(values []T, payloads [][]byte) (err error) {
-		for i, payload := range payloads {
-			if values[i], err = c.Decode(copier.Copy(payload)); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+func (c *userCodec[T]) Decode(value *T, payload []byte) (err error) {
+	*value, err = c.given.Decode(c.copier.Copy(payload))
+	return err
 }

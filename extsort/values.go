@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 
 	"github.com/xsort/xsort/internal/mergesort"
-	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/rawfmt"
 )
 
 // Values sorts Go values. It serves one goroutine.
 //
-// Decoded values live on the heap, outside Config.Memory: one range of them for each worker.
+// Values are decoded one at a time, as the caller takes them. So the sort holds only one on the heap, outside Config.Memory.
 type Values[T any] struct {
 	sorter    *mergesort.Sorter
 	appendKey func(dst []byte, value T) []byte
@@ -23,11 +21,8 @@ type Values[T any] struct {
 	key, payload []byte
 
 	refusal error // of the codec, which fails the result too
-	ended   bool  // decoders may be reading the codec
-	err     error // of All
+	err     error // of the result
 }
-
-var errEnded = errors.New("extsort: the result was taken already")
 
 // NewValues starts a sort by the key that appendKey appends to dst, usually with package sortkey.
 //
@@ -57,7 +52,7 @@ func NewValuesWithCodec[T any](ctx context.Context, config Config, appendKey fun
 	if codec.Append == nil || codec.Decode == nil {
 		return nil, errors.New("extsort: a ValueCodec needs both Append and Decode")
 	}
-	return newValues(ctx, config, appendKey, &userCodec[T]{ValueCodec: codec})
+	return newValues(ctx, config, appendKey, &userCodec[T]{given: codec})
 }
 
 func newValues[T any](ctx context.Context, config Config, appendKey func([]byte, T) []byte, codec payloadCodec[T]) (*Values[T], error) {
@@ -73,9 +68,6 @@ func newValues[T any](ctx context.Context, config Config, appendKey func([]byte,
 
 // Add adds a copy of value. Once it has failed, so does the result.
 func (v *Values[T]) Add(value T) error {
-	if v.ended {
-		return errEnded
-	}
 	if v.refusal != nil {
 		return v.refusal
 	}
@@ -90,53 +82,40 @@ func (v *Values[T]) Add(value T) error {
 
 // All ends the input and yields the values in order, which are the caller's to keep. Check Err afterwards.
 func (v *Values[T]) All() iter.Seq[T] {
-	return func(yield func(T) bool) {
-		if v.err = v.refusal; v.err != nil {
-			return
-		}
-		v.ended = true
-		workers := make([]rangeDecoder[T], v.sorter.Plan().Workers)
-		ranges := v.sorter.Relay(func(r *mergesort.Range) error { return workers[r.Worker()].decode(v.codec, r) })
-		defer ranges.Close()
-		for {
-			var r *mergesort.Range
-			if r, v.err = ranges.Next(); r == nil {
-				return
-			}
-			for _, value := range workers[r.Worker()].values {
-				if !yield(value) {
-					return
-				}
-			}
-		}
-	}
+	return func(yield func(T) bool) { v.read(nil, func(c *cursor[T]) { c.all(yield) }) }
 }
 
-// A rangeDecoder holds the values of one worker's range.
-type rangeDecoder[T any] struct {
-	decodeBatch batchDecoder[T]
-	values      []T
+// Groups ends the input and yields each group of values in order: its first value, and a sequence of all
+// its values. Check Err afterwards, since a failure also cuts the last group short.
+//
+// If by is nil, a group is the values that have the same key. Otherwise by appends a value's group key to dst. That is
+// usually the leading part of the sort key, whose rest then orders the values within a group. Values with equal sort
+// keys are always in one group. Group keys that do not ascend are an error, so no group is ever yielded in two pieces.
+//
+// Values stream from the merge, so a group may be far larger than memory. Its sequence can be ranged over only once, and only
+// before the loop moves to the next group; any other use panics. Values that the caller does not take are skipped.
+func (v *Values[T]) Groups(by func(dst []byte, value T) []byte) iter.Seq2[T, iter.Seq[T]] {
+	return func(yield func(T, iter.Seq[T]) bool) { v.read(by, func(c *cursor[T]) { c.groups(yield) }) }
 }
 
-func (d *rangeDecoder[T]) decode(codec payloadCodec[T], r *mergesort.Range) error {
-	if d.decodeBatch == nil {
-		d.decodeBatch = codec.NewDecoder()
-	}
-	d.values = slices.Grow(d.values[:0], r.Len())[:r.Len()]
-	clear(d.values)
-	const batchRows = 64 // more would leave the cache again before their use
-	var batch [batchRows][]byte
-	for at := 0; at < r.Len(); at += batchRows {
-		payloads := batch[:r.Rows(at, nil, batch[:])]
-		swar.Prefetch(payloads)
-		if err := d.decodeBatch(d.values[at:], payloads); err != nil {
-			return err
-		}
-	}
-	return nil
+// Distinct ends the input and yields the first value of each group, as [Values.Groups] forms them. Check Err afterwards.
+// If by is nil, Config.Unique gives the same result faster, since it drops repeats before they spill.
+func (v *Values[T]) Distinct(by func(dst []byte, value T) []byte) iter.Seq[T] {
+	return func(yield func(T) bool) { v.read(by, func(c *cursor[T]) { c.distinct(yield) }) }
 }
 
-// Err returns what ended All early, if anything but the caller did.
+func (v *Values[T]) read(by func([]byte, T) []byte, consume func(*cursor[T])) {
+	if v.err = v.refusal; v.err != nil {
+		return
+	}
+	rows := v.sorter.Iter()
+	defer rows.Close()
+	c := cursor[T]{rows: rows, by: by, decode: func(value *T) error { return v.codec.Decode(value, rows.Payload()) }}
+	consume(&c)
+	v.err = c.err
+}
+
+// Err returns what ended All, Groups or Distinct early, if anything but the caller did.
 func (v *Values[T]) Err() error { return v.err }
 
 // Close stops the sort and frees its goroutines, memory and temporary space.

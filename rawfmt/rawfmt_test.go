@@ -138,8 +138,8 @@ func TestWriterTakesTheRowsThatTheCommandsWrote(t *testing.T) {
 		must(t, err)
 		r, err := rawfmt.NewReader(bytes.NewReader(data))
 		must(t, err)
-		if r.Header().Payload == rawfmt.PayloadStates {
-			continue
+		if h := r.Header(); h.Payload == rawfmt.PayloadStates || h.Text != nil && h.Text.Format == "typed" {
+			continue // only the commands may write these
 		}
 		w := rawfmt.NewWriter(io.Discard, r.Header(), rawfmt.None)
 		for r.Next() && w.Add(r.BorrowKey(), r.BorrowPayload()) == nil {

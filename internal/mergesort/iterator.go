@@ -3,6 +3,8 @@ package mergesort
 import (
 	"context"
 	"iter"
+
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // All ends the input and yields each key and payload in order, valid until the next. Check Err afterwards.
@@ -127,7 +129,21 @@ func (it *Iterator) Next() bool {
 		it.row = 0
 		it.current, it.err = it.relay.Next()
 	}
-	return it.current != nil
+	if it.current == nil {
+		return false
+	}
+	if it.row%batchRows == 0 {
+		it.prefetch()
+	}
+	return true
+}
+
+// prefetch starts the next rows on their way from the cache of the worker that merged them.
+func (it *Iterator) prefetch() {
+	var batch rowBatch
+	n := it.current.Rows(it.row, batch.keys[:], batch.payloads[:])
+	swar.Prefetch(batch.keys[:n])
+	swar.Prefetch(batch.payloads[:n])
 }
 
 // Key returns the current key, valid until the next call of Next.
@@ -145,6 +161,9 @@ func (it *Iterator) Payload() []byte {
 	}
 	return it.current.Payload(it.row)
 }
+
+// Same reports whether the current row has the key of the row before it.
+func (it *Iterator) Same() bool { return it.current != nil && it.current.Same(it.row) }
 
 // Err returns what stopped Next, or nil at the end of the result.
 func (it *Iterator) Err() error { return it.err }
