@@ -46,7 +46,7 @@ type Column = rawfile.Column
 
 // Text is the dialect of text rows. Its fields are:
 //
-//	Format    string // "lines", "delimited" or "jsonl"
+//	Format    string // "lines", "delimited" or "jsonl"; "typed" for rows of Parquet, which only the commands may write
 //	Separator string // of delimited text
 //	Blanks    bool   // runs of blanks separate the fields, and there is no Separator
 //	Escape    string // protects the next character; Format is then "escaped"

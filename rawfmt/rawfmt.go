@@ -2,6 +2,7 @@
 // checksummed blocks, under a header that says what they are. docs/raw-format.md has the layout.
 //
 // A [Writer] and a [Reader] need no seeking, so they work on pipes; each serves one goroutine.
+// [Reader.Select] and [Reader.Scan] read the rows of a table by column.
 // [ReadSegments] reads only the ends of a file, and its index lets several goroutines read a part each.
 // Slices that this package returns are the caller's to keep, unless the call is named Borrow.
 package rawfmt

@@ -16,6 +16,10 @@ type Reader struct {
 
 	reader *rawfile.Reader
 	copier owned.Copier
+
+	rows         int64 // calls of Next, and so the number of the current row
+	onRow, ended bool
+	selection    *selection // nil until Select
 }
 
 // NewReader reads the header of a raw file. It reads no further ahead than it must, and needs no buffer around in.
@@ -43,7 +47,10 @@ func (r *Reader) Offset() int64 { return r.reader.Offset() }
 // Next moves to the next row, and reports whether there is one. Check Err when there is not.
 func (r *Reader) Next() bool {
 	r.reader.MaxRow = r.MaxRow
-	return r.reader.Next()
+	r.onRow = r.reader.Next()
+	r.ended = !r.onRow
+	r.rows++
+	return r.onRow
 }
 
 // Key returns a copy of the current row's key, or nil if there is no row.
@@ -59,4 +66,9 @@ func (r *Reader) BorrowKey() []byte { return slices.Clip(r.reader.Key()) }
 func (r *Reader) BorrowPayload() []byte { return slices.Clip(r.reader.Payload()) }
 
 // Err returns what stopped Next, or nil at the end of a whole file.
-func (r *Reader) Err() error { return r.reader.Err() }
+func (r *Reader) Err() error {
+	if err := r.reader.Err(); err != nil || !r.ended {
+		return err
+	}
+	return r.selection.checkFound()
+}

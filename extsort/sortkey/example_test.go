@@ -15,17 +15,21 @@ func Example() {
 		region string
 		amount float64
 	}
-	keyOf := func(s sale) []byte {
-		key := sortkey.AppendString(nil, s.region)
-		start := len(key)
-		key = sortkey.AppendFloat(key, s.amount)
-		sortkey.Descending(key[start:])
-		return key
-	}
+	largestFirst := sortkey.Desc(sortkey.AppendFloat)
+	keyOf := func(s sale) []byte { return largestFirst(sortkey.AppendString(nil, s.region), s.amount) }
 	sales := []sale{{"south", 5}, {"north", -2.5}, {"north", 10}}
 	slices.SortFunc(sales, func(a, b sale) int { return bytes.Compare(keyOf(a), keyOf(b)) })
 	fmt.Println(sales)
 	// Output: [{north 10} {north -2.5} {south 5}]
+}
+
+// Order scores from the highest down, with the missing ones last.
+func ExampleNullsLast() {
+	appendScore := sortkey.NullsLast(sortkey.Desc(sortkey.AppendInt))
+	scores := []*int64{new(int64(3)), nil, new(int64(12))}
+	slices.SortFunc(scores, func(a, b *int64) int { return bytes.Compare(appendScore(nil, a), appendScore(nil, b)) })
+	fmt.Println(*scores[0], *scores[1], scores[2])
+	// Output: 12 3 <nil>
 }
 
 func ExampleAppendInt() {

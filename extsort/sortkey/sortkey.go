@@ -5,6 +5,9 @@
 // first, then by the second, and so on. Keys that are compared must hold the
 // same types in the same order. The encodings never change: keys may be stored.
 //
+// [Desc], [NullsFirst] and [NullsLast] turn one such function into another. Package textkey has
+// those for decimal numbers and for the alphabets of languages.
+//
 // The functions allocate only to grow dst, and write only the bytes they append.
 package sortkey
 
@@ -164,7 +167,7 @@ func AppendTime(dst []byte, t time.Time) []byte {
 }
 
 // Descending reverses the order of the values that part holds, in place.
-// Doing it again restores them.
+// Doing it again restores them. [Desc] calls it for the value just appended.
 func Descending(part []byte) {
 	for len(part) >= 8 {
 		binary.LittleEndian.PutUint64(part, ^binary.LittleEndian.Uint64(part))
