@@ -94,7 +94,7 @@ func (f Format) Explain(text []byte) error {
 	advice := f.Advice(text)
 	switch {
 	case InfinitySign(text) != 0:
-		return fmt.Errorf("%.40q is not a number that can be computed with or converted; use --null to name a missing value, or --reject", text)
+		return fmt.Errorf("%.40q is not a number that can be computed with; use --null to name a missing value, or --reject", text)
 	case advice == "":
 		return fmt.Errorf("%.40q is not a number; use --null to name a missing value, or --reject", text)
 	case f.Mark == 0:

@@ -84,6 +84,12 @@ func appendJSONNumber(dst, text []byte, format decimal.Format) ([]byte, error) {
 	}
 	var parts decimal.Parts
 	if !format.Scan(text, &parts) {
+		switch decimal.InfinitySign(text) {
+		case 1:
+			return append(dst, "Infinity"...), nil
+		case -1:
+			return append(dst, "-Infinity"...), nil
+		}
 		return dst, format.Explain(text)
 	}
 	if parts.Negative {
