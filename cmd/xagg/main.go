@@ -2,7 +2,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -71,7 +73,7 @@ func (f *flags) define(fs *pflag.FlagSet) {
 	fs.FuncP("agg", "a", "compute `OPERATIONS`, as in count,total=sum:amount; repeatable", func(text string) error {
 		ops, err := state.ParseOps(text)
 		f.Ops = append(f.Ops, ops...)
-		return err
+		return cmp.Or(refuseWindowOps(text), err)
 	})
 	cli.Prefer(fs, "agg") // --a means it, not --allow-repeat
 	cli.Choices(fs, "agg", state.Functions()...)
@@ -96,6 +98,16 @@ func (f *flags) define(fs *pflag.FlagSet) {
 	fs.Func("order-by", "order each group's rows by `KEYS` first; repeatable", keys(&f.OrderBy))
 	fs.BoolVar(&f.KeepOrder, "keep-order", false, "write the rows in input order")
 	cli.Group(fs, "Whole rows")
+}
+
+// refuseWindowOps returns an error if a list for -a has an operation that only --window knows.
+func refuseWindowOps(list string) error {
+	for _, text := range key.Split(list, ',') {
+		if op, err := state.ParseOpHead(text); err == nil && slices.Contains(window.Functions(), op.Func) {
+			return fmt.Errorf("%s has a result for each row; give it to --window (-w)", op.Func)
+		}
+	}
+	return nil
 }
 
 func (f *flags) defineChoice(fs *pflag.FlagSet, name string, choice agg.Choice, usage string) {

@@ -13,7 +13,7 @@ import (
 	"github.com/xsort/xsort/internal/suggest"
 )
 
-// parse reads the command line. As in GNU's commands, a long option may be cut to any front that only it has.
+// parse reads the command line. As in GNU's commands, long options can be abbreviated to any unique prefix.
 func parse(command string, flags *pflag.FlagSet, args []string, s *settings) error {
 	flags.SetOutput(io.Discard)
 	flags.Usage = func() {}
@@ -38,6 +38,9 @@ func parse(command string, flags *pflag.FlagSet, args []string, s *settings) err
 	if errors.Is(err, pflag.ErrHelp) { // -h, in a command that has no other use for it
 		s.help = true
 		return nil
+	}
+	if !defined["by"] && tookByForByteRange(args, err) {
+		return errBy(flags)
 	}
 	if err != nil {
 		return usageError(command, flags, err)
@@ -68,6 +71,20 @@ func errHead(flags *pflag.FlagSet) error {
 		remedy = "--limit N writes only the first N rows"
 	}
 	return fmt.Errorf("there is no --head N; %s, and --header in full says that the first row names the columns", remedy)
+}
+
+// tookByForByteRange reports whether err comes from reading --by KEYS as an abbreviation of --byte-range.
+func tookByForByteRange(args []string, err error) bool {
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	isBy := func(arg string) bool { return arg == "--by" || strings.HasPrefix(arg, "--by=") }
+	return ok && invalid.GetFlag().Name == "byte-range" && slices.ContainsFunc(args, isBy)
+}
+
+func errBy(flags *pflag.FlagSet) error {
+	if flags.Lookup("on") != nil {
+		return errors.New("there is no --by; give the keys with --on")
+	}
+	return errors.New("there is no --by; xsort sorts by keys, and xagg groups by them")
 }
 
 // completions returns the flags that an abbreviation may stand for, with aliases resolved.

@@ -20,11 +20,11 @@ func (b *Builder) coerce(s *syntax.Node, n *node, to Type) *node {
 	case n.typ == to, n.typ == nullType, to <= Text, n.typ <= Text && !n.declared:
 		return b.convert(s, n, to)
 	case n.typ == Text:
-		return b.failf(s, "%s is due, and this was declared as text; add ::%s", to, [...]string{Num: "num", Time: "timestamp", Bool: "bool"}[to])
+		return b.failf(s, "expected %s, but this was declared as text; add ::%s", to, [...]string{Num: "num", Time: "timestamp", Bool: "bool"}[to])
 	case n.typ == Num && to == Time:
-		return b.failf(s, "a date is due, and this is a number; to_timestamp reads seconds since 1970")
+		return b.failf(s, "expected a date, but this is a number; to_timestamp reads seconds since 1970")
 	}
-	return b.failf(s, "%s is due, and this is %s", to, n.typ)
+	return b.failf(s, "expected %s, but this is %s", to, n.typ)
 }
 
 // convert reads text as another type, or prints a value as text.

@@ -151,7 +151,8 @@ func TestValues(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	for source, want := range map[string]string{
-		"a +":                    "at the end: a value is due",
+		"a +":                    "at the end: expected a value",
+		"count(*) > 1":           "count is an aggregate",
 		"a = east":               `at character 5, "east": no column "east"; a string takes single quotes, as in 'east'`,
 		"a = ''":                 "is null",
 		"lenght(a)":              "did you mean length?",

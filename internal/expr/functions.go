@@ -129,7 +129,7 @@ func (b *Builder) call(s *syntax.Node) *node {
 	f, known := functions()[s.Text]
 	switch given := len(s.Args); {
 	case slices.Contains([]string{"sum", "count", "avg", "mean", "min", "max"}, s.Text):
-		return b.failf(s, "%s is of many rows, and an expression sees one; use xagg -a, whose results --having knows by name, as in amount_sum", s.Text)
+		return b.failf(s, "%s is an aggregate, and an expression sees only one row; compute it with xagg -a, and name its result in --having, as in count or amount_sum", s.Text)
 	case !known:
 		return b.failf(s, "no function %q; %ssee the manual's page on expressions", s.Text, didYouMean(s.Text, Functions()))
 	case given < f.least || given > f.most:

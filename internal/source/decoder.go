@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/xsort/xsort/internal/decimal"
@@ -217,6 +218,9 @@ func (d *batchDecoder) derive(from int) (to int) {
 			continue
 		}
 		if good, err := d.keys.format.ParseAll(d.rows.Cols[slot][from:to], d.numbers[n][from:to]); err != nil {
+			if s.explainNumber != nil {
+				err = cmp.Or(s.explainNumber(n, d.rows.Cols[slot][from+good]), err)
+			}
 			to, d.fault = from+good, s.columnError(slot, err)
 		}
 	}

@@ -27,6 +27,8 @@ type Request struct {
 
 	Values  []string // gives Batch.Values and Kinds
 	Numbers []string // gives Batch.Numbers and NumberText
+	// ExplainNumber, if set, may return a better error for a value of Numbers[i] that is not a number.
+	ExplainNumber func(i int, value []byte) error
 	// Numeric lists further columns that may hold numbers, and so have a say in the decimal mark.
 	Numeric []string
 	// Ordered lists the columns whose order decides a result, for package guard. They count as Numeric.

@@ -48,6 +48,7 @@ func resolveRequest(in *Input, r Request) (_ *selection, markSlots []int, err er
 		return nil, nil, err
 	}
 	s.values, s.numbers = slots[:len(r.Values)], slots[len(r.Values):][:len(r.Numbers)]
+	s.explainNumber = r.ExplainNumber
 	s.resolveChecks()
 	s.requirePresent(slices.Concat(r.Present, r.written.Named()))
 	if s.view.plan != nil {

@@ -21,6 +21,8 @@ type selection struct {
 	values    []int
 	numbers   []int
 
+	explainNumber func(i int, value []byte) error
+
 	keys     []keyList
 	line     *key.LineOrder
 	stored   bool              // Keys[0] is whatever a raw file has

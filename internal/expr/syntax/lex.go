@@ -148,7 +148,7 @@ func (l *lexer) name() (tokenKind, string, error) {
 		part := l.take(inWord)
 		if part == "" {
 			if !strings.HasPrefix(l.rest(), `"`) {
-				return 0, "", errors.New("a field's name is due after the dot")
+				return 0, "", errors.New("expected a field's name after the dot")
 			}
 			var err error
 			if part, err = l.quoted(`"`); err != nil {

@@ -64,7 +64,7 @@ func Parse(source string) (*Expr, error) {
 	p.advance()
 	root := p.expression(orLevel)
 	if p.token.kind != endToken {
-		p.failf("an operator is due; put a name with spaces in double quotes")
+		p.failf("expected an operator; put a name with spaces in double quotes")
 	}
 	if p.err != nil {
 		return nil, p.err
@@ -106,7 +106,7 @@ func (p *parser) accept(text string) bool {
 
 func (p *parser) expect(text string) {
 	if !p.accept(text) {
-		p.failf("%q is due", text)
+		p.failf("expected %q", text)
 	}
 }
 
@@ -178,7 +178,7 @@ func (p *parser) operation(start int, left *Node) *Node {
 
 func (p *parser) word(what string) string {
 	if p.token.kind != wordToken {
-		p.failf("%s is due", what)
+		p.failf("expected %s", what)
 	}
 	return strings.ToLower(p.advance().text)
 }
@@ -203,7 +203,7 @@ func (p *parser) test(start int, left *Node) *Node {
 		right := p.expression(isLevel + 1)
 		return p.negatedIf(negated, p.node(Call, "is distinct from", start, left, right))
 	}
-	p.failf("null, true, false or distinct from is due; compare values with =")
+	p.failf("expected null, true, false or distinct from; compare values with =")
 	return left
 }
 
@@ -224,7 +224,7 @@ func (p *parser) predicate(start int, left *Node) *Node {
 			args = append(args, p.expression(concatLevel))
 		}
 	default:
-		p.failf("in, between, like or ilike is due after not")
+		p.failf("expected in, between, like or ilike after not")
 	}
 	return p.negatedIf(negated, p.node(Call, operator, start, args...))
 }
@@ -252,9 +252,9 @@ func (p *parser) operand() *Node {
 		p.expect(")")
 		return inner
 	case slices.Contains(reserved, p.peek()):
-		p.failf("a value is due; put a column of this name in double quotes")
+		p.failf("expected a value; put a column of this name in double quotes")
 	case p.token.kind == symbolToken, p.token.kind == endToken:
-		p.failf("a value is due")
+		p.failf("expected a value")
 	}
 	t := p.advance()
 	if t.kind == wordToken {
@@ -295,6 +295,9 @@ func (p *parser) call(function string, start int) *Node {
 		part := p.word("a part of a date")
 		p.expect("from")
 		return p.node(Call, part, start, p.list()...)
+	case function == "count" && p.accept("*"): // so that the error is the one for any aggregate
+		p.expect(")")
+		return p.node(Call, function, start)
 	case p.accept(")"):
 		return p.node(Call, function, start)
 	}

@@ -90,6 +90,8 @@ func (q *query) addOp(op Op) (err error) {
 	return nil
 }
 
+const gapNeedsUnit = "the gap of a session needs a unit, as in 90s, 30m, 12h or 7d"
+
 // gapColumn returns how a session reads its column. Dates have the format that it or --order-by gives them.
 func (q *query) gapColumn(op *Op) (key.Spec, error) {
 	spec := op.Columns[0]
@@ -102,9 +104,20 @@ func (q *query) gapColumn(op *Op) (key.Spec, error) {
 	case op.measuresTime():
 		return key.Spec{Column: spec.Column, Type: key.TypeDate, DateFormat: spec.DateFormat}, nil
 	case spec.Type == key.TypeDate:
-		return spec, fmt.Errorf("column %s holds dates, so the gap of a session needs a unit, as in 90s, 30m, 12h or 7d", row.Quote(spec.Column))
+		return spec, fmt.Errorf("column %s holds dates, so %s", row.Quote(spec.Column), gapNeedsUnit)
 	}
 	return spec, nil
+}
+
+// explainNumber returns the error for a date in a column that a session reads as numbers, and otherwise nil.
+func (q *query) explainNumber(i int, value []byte) error {
+	measures := func(op Op) bool {
+		return op.function == session && !op.measuresTime() && op.Columns[0].Column == q.shape.numbers[i]
+	}
+	if _, isDate := key.ParseISOTime(value); isDate && slices.ContainsFunc(q.ops, measures) {
+		return fmt.Errorf("%.40q is a date, so %s", value, gapNeedsUnit)
+	}
+	return nil
 }
 
 // compared returns the columns with no type whose values are compared, and so may be numbers.

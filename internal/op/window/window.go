@@ -125,7 +125,7 @@ func (w *operator) sortKeys() [][]key.Spec {
 
 func (w *operator) request() source.Request {
 	r := source.Request{
-		Keys: w.sortKeys(), Values: w.shape.values, Numbers: w.shape.numbers,
+		Keys: w.sortKeys(), Values: w.shape.values, Numbers: w.shape.numbers, ExplainNumber: w.explainNumber,
 		Ordered: w.orderBy, Extremes: w.extremes, GroupParts: len(w.by), Numeric: w.compared(),
 	}
 	output := w.options.Output
