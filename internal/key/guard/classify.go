@@ -123,5 +123,5 @@ func classifyWord(value []byte) spelling {
 
 // SortsAsText reports whether a value is neither a number nor spelled like an amount, a date or an address.
 func SortsAsText(value []byte, format decimal.Format) bool {
-	return bytes.IndexAny(value, "0123456789") < 0 || classify(value, format).class == word
+	return !bytes.ContainsAny(value, "0123456789") || classify(value, format).class == word
 }
