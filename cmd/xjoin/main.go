@@ -43,7 +43,7 @@ type settings struct {
 }
 
 func (s *settings) define(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&s.On, "on", nil, "match rows whose `KEYS` are equal: COLUMN or LEFT=RIGHT, several with commas")
+	cli.List(flags, &s.On, "on", "match rows whose `KEYS` are equal: COLUMN or LEFT=RIGHT, several with commas")
 	flags.StringVar(&s.Between, "between", "", "match where a column of ROWS lies in a range of LOOKUP, as `C=FROM..TO`; "+
 		"both ends count, and an empty one is open")
 	flags.BoolVar(&s.HalfOpen, "half-open", false, "leave TO out of each range")
@@ -54,7 +54,7 @@ func (s *settings) define(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.Sorted, "sorted", false, "both inputs are in the order of --on: check that, and merge them as they come")
 	cli.Group(flags, "Matching")
 
-	flags.StringArrayVar(&s.Take, "take", nil, "add only these `COLUMNS` of LOOKUP (default: all but its keys)")
+	cli.List(flags, &s.Take, "take", "add only these `COLUMNS` of LOOKUP (default: all but its keys)")
 	flags.BoolVar(&s.modes[join.Left], "left", false, "also write the rows that have no match")
 	flags.BoolVar(&s.modes[join.Full], "full", false, "as --left, and then the rows of LOOKUP that no row took")
 	flags.BoolVar(&s.modes[join.Semi], "semi", false, "write only the rows that have a match, unchanged")

@@ -181,10 +181,10 @@ func (c Command) run(args []string, console *console, fsys vfs.FS, inv *Invocati
 	}
 	cleanUp := newCleanUp(console, files)
 	watch := sync.OnceFunc(func() { watchSignals(cleanUp) })
-	if inv.Env, err = s.newEnv(c.Name, fsys); err == nil {
+	if inv.Env, err = s.newEnv(c.Name, watchingFS{fsys, watch}); err == nil {
 		defer audit(inv.Env)
 		defer inv.Env.Temp.Close() // faster than the end of the process would be
-		inv.Env.Stdout, inv.Env.Stderr, inv.Env.ExpectNoHeader = stdout{os.Stdout, watch, cleanUp}, console, files.ExpectNoHeader
+		inv.Env.Stdout, inv.Env.Stderr, inv.Env.ExpectNoHeader = newStdout(watch, cleanUp), console, files.ExpectNoHeader
 		if c.Prepare != nil {
 			err = c.Prepare(inv)
 		}
@@ -196,8 +196,8 @@ func (c Command) run(args []string, console *console, fsys vfs.FS, inv *Invocati
 	if err := files.Check(); err != nil {
 		return err
 	}
-	// Until signals are watched they kill at once, as they do while the process starts.
-	nowOrSoon(files.WritesFiles() || s.checkpoint != "", watch)
+	// Until signals are watched they kill at once, as they do while the process starts. Watching takes three threads.
+	nowOrSoon(files.WritesExisting() || s.checkpoint != "", watch)
 	if s.cuts > 0 || s.explain {
 		return c.Run(inv)
 	}

@@ -17,5 +17,5 @@ func fileSystem() vfs.FS { return faultfs.FromEnvironment() }
 
 func audit(env *job.Env) {
 	env.Temp.Close()
-	env.FS.(*faultfs.FS).Audit(env.Stderr, env.Memory)
+	env.FS.(watchingFS).FS.(*faultfs.FS).Audit(env.Stderr, env.Memory)
 }

@@ -23,9 +23,12 @@ const (
 
 // Group files the flags defined since the last Group under a heading of the help.
 func Group(flags *pflag.FlagSet, title string) {
+	shared := map[string][]string{groupNote: {title}} // a map for each flag would be half the cost of defining them
 	flags.VisitAll(func(f *pflag.Flag) {
-		if note(f, groupNote) == "" {
-			annotate(flags, f.Name, groupNote, title)
+		if f.Annotations == nil {
+			f.Annotations = shared
+		} else if note(f, groupNote) == "" {
+			f.Annotations[groupNote] = shared[groupNote]
 		}
 	})
 }
@@ -42,9 +45,14 @@ func Prefer(flags *pflag.FlagSet, names ...string) {
 }
 
 func annotate(flags *pflag.FlagSet, name, kind string, values ...string) {
-	if err := flags.SetAnnotation(name, kind, values); err != nil {
-		panic(err)
+	f := flags.Lookup(name)
+	notes := map[string][]string{kind: values}
+	for other, kept := range f.Annotations { // which its group may share
+		if other != kind {
+			notes[other] = kept
+		}
 	}
+	f.Annotations = notes
 }
 
 func note(f *pflag.Flag, kind string) string {
@@ -68,6 +76,14 @@ func Switch(flags *pflag.FlagSet, name, usage string, set func()) {
 			return errors.New("it takes no value")
 		}
 		set()
+		return nil
+	})
+}
+
+// List defines a flag that can be repeated. pflag's own StringArray takes 4 KiB to print its empty default.
+func List(flags *pflag.FlagSet, values *[]string, name, usage string) {
+	flags.Func(name, usage, func(value string) error {
+		*values = append(*values, value)
 		return nil
 	})
 }

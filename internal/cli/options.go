@@ -101,8 +101,8 @@ func defineInput(flags *pflag.FlagSet, o *source.Options, prefix string) {
 	Choice(flags, prefix+"repeated-header", "what to do with a row that equals the header; `HOW` is skip or keep (default: stop)", "",
 		[]string{"skip", "keep"}, func(how string) { o.RepeatedHeader = repeatRules[how] })
 	flags.StringVar(&o.Encoding, prefix+"encoding", "", "decode the input from `NAME`, such as latin1 or utf-16le")
-	flags.StringArrayVar(&o.Types, prefix+"types", nil, "declare and check `TYPES`, as in qty:int,day:date or auto")
-	flags.StringArrayVar(&o.Nulls, prefix+"null", nil, "read `[COLUMN=]TOKEN` as null, like an empty field; repeatable")
+	List(flags, &o.Types, prefix+"types", "declare and check `TYPES`, as in qty:int,day:date or auto")
+	List(flags, &o.Nulls, prefix+"null", "read `[COLUMN=]TOKEN` as null, like an empty field; repeatable")
 	Switch(flags, prefix+"decimal-comma", "numbers are written 7,50", func() { o.DecimalMark = ',' })
 	Switch(flags, prefix+"decimal-point", "numbers are written 7.50", func() { o.DecimalMark = '.' })
 	flags.StringVar(&o.Thousands, prefix+"thousands", "", "numbers have `CHAR` between their thousands")

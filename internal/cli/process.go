@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/xsort/xsort/internal/cli/restart"
+	_ "github.com/xsort/xsort/internal/cli/stack" // for its init
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 )

@@ -2,12 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"strings"
 	"time"
 
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
 	"github.com/xsort/xsort/internal/job"
@@ -97,8 +96,13 @@ func (p progress) bar(command string, width int) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s: %-5s ", command, p.phase)
 	if room := min(width-b.Len()-roomForFigures, widest); p.total > 0 && room >= narrowest {
-		_ = mpb.BarStyle().Build().Fill(&b, decor.Statistics{AvailableWidth: room, Total: p.total, Current: p.done})
-		b.WriteByte(' ')
+		cells := room - len("[]")
+		filled := int(math.Round(float64(cells) * float64(p.done) / float64(p.total)))
+		done := strings.Repeat("=", filled)
+		if filled > 0 && p.done < p.total {
+			done = done[1:] + ">"
+		}
+		fmt.Fprintf(&b, "[%s%s] ", done, strings.Repeat("-", cells-filled))
 	}
 	b.WriteString(p.figures())
 	return b.String()[:min(b.Len(), width)]

@@ -22,7 +22,9 @@ func (inv *Invocation) Run(operator pipeline.Operator) error {
 	if inv.Env.Explain {
 		return explain(j)
 	}
-	useThreads(j.Plan().Workers())
+	if !j.Tiny() { // a change stops the world, and a tiny job leaves its budget to the idle threads
+		useThreads(j.Plan().Workers())
+	}
 	return j.Run()
 }
 

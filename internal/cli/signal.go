@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"os/signal"
 	"sync"
@@ -55,14 +56,36 @@ func watchSignals(cleanUp func(syscall.Signal)) {
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 }
 
+// A watchingFS has signals watched before it creates a file, which a signal would otherwise leave behind.
+type watchingFS struct {
+	vfs.FS
+	watch func()
+}
+
+func (w watchingFS) OpenFile(name string, flag int, perm fs.FileMode) (vfs.File, error) {
+	if flag&os.O_CREATE != 0 {
+		w.watch()
+	}
+	return w.FS.OpenFile(name, flag, perm)
+}
+
 // brokenPipes is never read. While it is subscribed, a write to a closed pipe fails where it would kill.
 var brokenPipes = make(chan os.Signal, 1)
 
 // stdout ends the process quietly when its reader has gone.
 type stdout struct {
 	file    *os.File
-	watch   func() // has signals watched, if they are not yet
+	watch   func() // has signals watched, if that matters and they are not yet
 	cleanUp func(syscall.Signal)
+}
+
+func newStdout(watch func(), cleanUp func(syscall.Signal)) stdout {
+	watchIfPipe := sync.OnceFunc(func() {
+		if info, err := os.Stdout.Stat(); err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 {
+			watch()
+		}
+	})
+	return stdout{os.Stdout, watchIfPipe, cleanUp}
 }
 
 func (s stdout) Fd() uintptr { return s.file.Fd() }

@@ -89,13 +89,31 @@ func Open(env *job.Env, operator Operator) (*Job, error) {
 	if j.phases, err = operator.Open(j); err == nil {
 		j.declareSplit()
 		j.declareLedger()
-		j.plan, err = mem.NewPlan(env.Cap, env.Workers, j.phases)
+		j.plan, err = mem.NewPlan(env.Cap, j.usefulWorkers(), j.phases)
 	}
 	if err != nil {
 		j.Close()
 		return nil, err
 	}
 	return j, nil
+}
+
+// Tiny reports whether the job has one input, so small that it is done before further workers would have started.
+// Two inputs as small can still have a large join, and a RunLimit asks for the ways of a large job.
+func (j *Job) Tiny() bool {
+	const tinyInput = 128 << 10 // a sort's first chunk, which one worker has to itself anyway
+	if len(j.inputs) != 1 || j.Env.RunLimit > 0 {
+		return false
+	}
+	size := j.inputs[0].TextSize()
+	return size > 0 && size <= tinyInput
+}
+
+func (j *Job) usefulWorkers() int {
+	if j.Tiny() {
+		return 1
+	}
+	return j.Env.Workers
 }
 
 // declareLedger adds to every phase the records of what the inputs cover, which outlive the inputs.

@@ -201,9 +201,9 @@ func (f *Files) checkNames() (err error) {
 	return nil
 }
 
-// WritesFiles reports whether the job writes anything but stdout.
-func (f *Files) WritesFiles() bool {
-	return slices.ContainsFunc(f.written, func(w *writtenFile) bool { return w.path != "" })
+// WritesExisting reports, after Check, whether the job writes to anything but stdout that is there already.
+func (f *Files) WritesExisting() bool {
+	return slices.ContainsFunc(f.written, func(w *writtenFile) bool { return w.path != "" && w.id.file != nil })
 }
 
 // Open opens the outputs of rows, so that one that cannot be written is found before any input is read.
