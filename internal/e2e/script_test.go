@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -26,6 +27,12 @@ var commands = []string{"xsort", "xagg", "xjoin", "xdiff", "rawcat"}
 
 // buildDir holds the commands in plain/, and in spilling/ wrappers that run them with -S 1b.
 var buildDir string
+
+// With these the tests run here, and only the commands on an emulator, which needs no binfmt_misc.
+var (
+	goarch   = flag.String("goarch", runtime.GOARCH, "build the commands for this `architecture`")
+	emulator = flag.String("emulator", "", "run the commands with this `program`, such as qemu-aarch64")
+)
 
 func TestMain(m *testing.M) {
 	err := os.Chdir("../..") // the tests name the commands, the docs and the samples from the checkout's root
@@ -176,8 +183,11 @@ func buildMentioned(text string) error {
 
 func buildCommand(name string) error {
 	dependOnSources()
-	plain, spilling := filepath.Join(buildDir, "plain"), filepath.Join(buildDir, "spilling")
-	args := []string{"build", "-buildvcs=false", "-o", plain + string(os.PathSeparator)}
+	dir := "plain"
+	if *emulator != "" {
+		dir = "emulated"
+	}
+	args := []string{"build", "-buildvcs=false", "-o", filepath.Join(buildDir, dir) + string(os.PathSeparator)}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, setting := range info.Settings {
 			if setting.Key == "-tags" || setting.Key == "-race" { // the commands are built as the test was
@@ -185,17 +195,29 @@ func buildCommand(name string) error {
 			}
 		}
 	}
-	if output, err := exec.Command("go", append(args, "./cmd/"+name)...).CombinedOutput(); err != nil {
+	build := exec.Command("go", append(args, "./cmd/"+name)...)
+	build.Env = append(os.Environ(), "GOARCH="+*goarch)
+	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", name, err, output)
 	}
-	if err := os.MkdirAll(spilling, 0o777); err != nil {
+	if *emulator != "" {
+		if err := writeWrapper("plain", name, fmt.Sprintf(`'%s' "${0%%/*}/../emulated/%s"`, *emulator, name)); err != nil {
+			return err
+		}
+	}
+	return writeWrapper("spilling", name, fmt.Sprintf(`"${0%%/*}/../plain/%s" -S 1b`, name))
+}
+
+// writeWrapper writes a script that adds its arguments to a command line.
+func writeWrapper(dir, name, line string) error {
+	dir = filepath.Join(buildDir, dir)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	// A process forked while the wrapper is open for writing would make it "text file busy".
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	wrapper := fmt.Sprintf("#!/bin/sh\nexec \"${0%%/*}/../plain/%s\" -S 1b \"$@\"\n", name)
-	return os.WriteFile(filepath.Join(spilling, name), []byte(wrapper), 0o777)
+	return os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\nexec "+line+" \"$@\"\n"), 0o777)
 }
 
 // dependOnSources looks at every source file, so that go test does not reuse a cached result once one has changed.
