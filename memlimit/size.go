@@ -2,7 +2,8 @@
 //
 // The Go runtime's own limit is soft, so data lives in an [Arena]: memory outside the heap that is
 // charged to a named purpose, is resident only once touched, and returns to the system when freed.
-// [Budget] says how much of a cap is left for it. Nothing here changes a process-wide setting.
+// [FitProcess] holds the Go heap to its share of a cap, and returns what is left for data. It is the only
+// function here that changes process-wide settings. [Budget] is for a program that manages its own heap.
 package memlimit
 
 import "github.com/xsort/xsort/internal/mem"
@@ -12,8 +13,10 @@ const MinCap = mem.MinCap
 
 // Budget returns how much of the cap is left for data once the Go runtime, the program's code and
 // the given number of busy threads have their share. It assumes that all else on the heap stays
-// near 1 MiB, garbage included: charge what is more.
-func Budget(limit int64, threads int) int64 { return mem.Budget(limit, threads) }
+// near 1 MiB, garbage included: charge what is more. It is never 0, which to extsort would mean its default.
+func Budget(limit int64, threads int) int64 {
+	return max(1, mem.Budget(limit, threads)-mem.TrimmedCode(limit))
+}
 
 // Available returns the memory of the machine or, if less, what the process's cgroup (v1 or v2) allows.
 func Available() int64 { return mem.Available() }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"os"
 	"runtime"
-	"runtime/debug"
-	"runtime/metrics"
 	"time"
 
 	"github.com/xsort/xsort/internal/cli/restart"
@@ -23,7 +21,7 @@ func fitProcess(env *job.Env) {
 	useThreads(min(env.Workers, runtime.GOMAXPROCS(0)))
 	// A larger cap has room for the 4 MiB of garbage that Go allows at first.
 	const roomForGarbage = 256 << 20
-	nowOrSoon(env.Cap < roomForGarbage, func() { limitGarbage(mem.Garbage(env.Cap)) })
+	nowOrSoon(env.Cap < roomForGarbage, func() { mem.LimitGarbage(mem.Garbage(env.Cap)) })
 	if env.Cap < mem.RoomyCap && !injectsFaults {
 		env.Meter.OnPhase = trimCode()
 	}
@@ -51,36 +49,6 @@ func useThreads(workers int) {
 	if threads := min(workers, restart.Processors); threads != runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(threads)
 	}
-}
-
-// limitGarbage has the collector run before more than so many bytes are garbage. Go takes only a share of
-// the live heap, so the share is set again after each collection. Data lives outside the heap, so these are cheap.
-func limitGarbage(allowed int64) {
-	const (
-		smallestHeap = 4 << 20 // Go takes a smaller heap to be this large
-		leastPercent = 2       // below this the collector would never rest
-		mostPercent  = 100     // Go's own. With less, many workers make each collection drop pooled tables that the next one has to collect
-	)
-	current := 0
-	set := func(live int64) {
-		if percent := int(min(max(100*allowed/max(live, smallestHeap), leastPercent), mostPercent)); percent != current {
-			current = percent
-			debug.SetGCPercent(percent)
-		}
-	}
-	set(0)
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	afterEachCollection(func() {
-		metrics.Read(live)
-		set(int64(live[0].Value.Uint64()))
-	})
-}
-
-func afterEachCollection(do func()) {
-	runtime.AddCleanup(new(*byte), func(struct{}) {
-		do()
-		afterEachCollection(do)
-	}, struct{}{})
 }
 
 // nowOrSoon puts off set-up that can wait until a job has proved not to be tiny, and so spares the tiny ones its cost.

@@ -5,7 +5,7 @@
 // Heap that grows with settings or data is charged to a scope too.
 //
 // Each stage of a job declares a [Need], and [NewPlan] turns the needs, the cap and the cores into
-// workers and a [Grant] for each stage. Nothing here changes a process-wide setting.
+// workers and a [Grant] for each stage. Only [LimitGarbage] changes a process-wide setting.
 package mem
 
 import (
@@ -42,9 +42,13 @@ func Budget(limit int64, threads int) int64 {
 		// Idle processors take this much: see capPerWorker.
 		slackShare = 128
 	)
-	moreCode := max(0, min(limit, RoomyCap)-MinCap) / 8
-	return max(0, limit-fixed-moreCode-int64(threads)*threadMemory-limit/slackShare)
+	return max(0, limit-fixed-moreCode(limit)-int64(threads)*threadMemory-limit/slackShare)
 }
+
+func moreCode(limit int64) int64 { return max(0, min(limit, RoomyCap)-MinCap) / 8 }
+
+// TrimmedCode returns how much more [Budget] would set aside if the commands did not drop unused code from a small cap.
+func TrimmedCode(limit int64) int64 { return moreCode(RoomyCap) - moreCode(limit) }
 
 // Garbage returns how much of what [Budget] sets aside is for heap that is no longer in use.
 func Garbage(limit int64) int64 {

@@ -1,0 +1,53 @@
+package mem
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
+
+// collector is what LimitGarbage has asked of Go's.
+var collector struct {
+	sync.Mutex
+	allowed int64
+	percent int // 0 until the first call
+}
+
+// LimitGarbage has the collector run before more than so many bytes are garbage. Go takes only a share of
+// the live heap, so the share is set again after each collection. Data lives outside the heap, so these are cheap.
+func LimitGarbage(allowed int64) {
+	collector.Lock()
+	defer collector.Unlock()
+	if collector.percent == 0 {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		afterEachCollection(func() {
+			metrics.Read(live)
+			collector.Lock()
+			defer collector.Unlock()
+			setGCPercent(int64(live[0].Value.Uint64()))
+		})
+	}
+	collector.allowed = allowed
+	setGCPercent(0)
+}
+
+func setGCPercent(live int64) {
+	const (
+		smallestHeap = 4 << 20 // Go takes a smaller heap to be this large
+		leastPercent = 2       // below this the collector would never rest
+		mostPercent  = 1000    // more saves no time, and would let a heap that has just grown go far past what is allowed
+	)
+	percent := int(min(max(collector.allowed/(max(live, smallestHeap)/100), leastPercent), mostPercent))
+	if percent != collector.percent {
+		collector.percent = percent
+		debug.SetGCPercent(percent)
+	}
+}
+
+func afterEachCollection(do func()) {
+	runtime.AddCleanup(new(*byte), func(struct{}) {
+		do()
+		afterEachCollection(do)
+	}, struct{}{})
+}
