@@ -1,5 +1,6 @@
 // Gosort sorts a file of lines as a Go program would, through package extsort or through lanrat/extsort.
 // With --structs it parses each line of the records input into a struct, and sorts those.
+// With --groups it counts those structs by the first letters of their key.
 package main
 
 import (
@@ -30,6 +31,7 @@ var (
 	output    = pflag.StringP("output", "o", "/dev/stdout", "where the result goes")
 	threads   = pflag.Int("parallel", 2, "threads")
 	structs   = pflag.Bool("structs", false, "sort structs")
+	groups    = pflag.Bool("groups", false, "group structs")
 	useLanrat = pflag.Bool("lanrat", false, "use lanrat/extsort")
 	version   = pflag.Bool("version", false, "print the version of lanrat/extsort")
 )
@@ -76,6 +78,9 @@ type record struct {
 	Filler string
 }
 
+// group has 830,000 different values.
+func (r record) group() string { return r.Key[:3] }
+
 func parseRecord(line string) record {
 	key, rest, _ := strings.Cut(line, "  ")
 	digits, filler, _ := strings.Cut(rest, "  ")
@@ -96,15 +101,23 @@ func (j job) writeRecord(r record) {
 	_, _ = j.out.Write(append(append(append(append(line, digits...), "  "...), r.Filler...), '\n'))
 }
 
+// writeCount writes a line as uniq -c does.
+func (j job) writeCount(group string, count int) {
+	_, _ = j.out.Write(fmt.Appendf(j.out.AvailableBuffer(), "%7d %s\n", count, group))
+}
+
 func (j job) ours(ctx context.Context) error {
 	space, err := spill.New(spill.Options{Dirs: []string{*temp}})
 	if err != nil {
 		return err
 	}
 	defer space.Close()
-	// The rest is for the Go heap, which is the program's own business.
-	config := extsort.Config{Memory: j.limit * 3 / 4, Workers: *threads, Temp: space}
-	if *structs {
+	budget, err := memlimit.FitProcess(j.limit, 0)
+	if err != nil {
+		return err
+	}
+	config := extsort.Config{Memory: budget, Workers: *threads, Temp: space}
+	if *structs || *groups {
 		return j.ourStructs(ctx, config)
 	}
 	sorter, err := extsort.New(ctx, config)
@@ -124,9 +137,13 @@ func (j job) ours(ctx context.Context) error {
 }
 
 func (j job) ourStructs(ctx context.Context, config extsort.Config) error {
-	sorter, err := extsort.NewValues(ctx, config, func(key []byte, r record) []byte {
+	appendKey := func(key []byte, r record) []byte {
 		return sortkey.AppendUint(sortkey.AppendString(key, r.Key), r.Number)
-	})
+	}
+	if *groups {
+		appendKey = func(key []byte, r record) []byte { return sortkey.AppendString(key, r.group()) }
+	}
+	sorter, err := extsort.NewValues(ctx, config, appendKey)
 	if err != nil {
 		return err
 	}
@@ -136,15 +153,25 @@ func (j job) ourStructs(ctx context.Context, config extsort.Config) error {
 			return err
 		}
 	}
-	for r := range sorter.All() {
-		j.writeRecord(r)
+	if !*groups {
+		for r := range sorter.All() {
+			j.writeRecord(r)
+		}
+		return sorter.Err()
+	}
+	for first, records := range sorter.Groups(nil) {
+		count := 0
+		for range records {
+			count++
+		}
+		j.writeCount(first.group(), count)
 	}
 	return sorter.Err()
 }
 
 // lanrat gives that library its best: a codec written for the type, and deep channels.
 func (j job) lanrat(ctx context.Context) error {
-	if !*structs {
+	if !*structs && !*groups {
 		same := func(line []byte) ([]byte, error) { return line, nil }
 		clone := func(line []byte) ([]byte, error) { return bytes.Clone(line), nil }
 		return throughLanrat(ctx, j, bytes.Clone, clone, same, bytes.Compare, j.writeLine)
@@ -157,8 +184,26 @@ func (j job) lanrat(ctx context.Context) error {
 		b := binary.LittleEndian.AppendUint64(make([]byte, 0, 9+len(r.Key)+len(r.Filler)), r.Number)
 		return append(append(append(b, byte(len(r.Key))), r.Key...), r.Filler...), nil
 	}
-	compare := func(a, b record) int { return cmp.Or(strings.Compare(a.Key, b.Key), cmp.Compare(a.Number, b.Number)) }
-	return throughLanrat(ctx, j, func(line []byte) record { return parseRecord(string(line)) }, decode, encode, compare, j.writeRecord)
+	parse := func(line []byte) record { return parseRecord(string(line)) }
+	if !*groups {
+		compare := func(a, b record) int { return cmp.Or(strings.Compare(a.Key, b.Key), cmp.Compare(a.Number, b.Number)) }
+		return throughLanrat(ctx, j, parse, decode, encode, compare, j.writeRecord)
+	}
+	group, count := "", 0
+	endGroup := func() {
+		if count > 0 {
+			j.writeCount(group, count)
+		}
+	}
+	defer endGroup()
+	compare := func(a, b record) int { return strings.Compare(a.group(), b.group()) }
+	return throughLanrat(ctx, j, parse, decode, encode, compare, func(r record) {
+		if r.group() != group {
+			endGroup()
+			group, count = r.group(), 0
+		}
+		count++
+	})
 }
 
 func throughLanrat[T any](ctx context.Context, j job, parse func([]byte) T,

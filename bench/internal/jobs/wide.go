@@ -119,6 +119,7 @@ var shapes = Suite{"shapes", "Shapes of input, about 300 MB each", duckdb, []Job
 var library = Suite{"library", "The Go API, on 4M records", []string{"lanrat"}, []Job{
 	{Name: "bytes", Ours: "gosort records-4m.txt", Lanrat: "gosort --lanrat records-4m.txt", GNU: "sort records-4m.txt"},
 	{Name: "structs", Ours: "gosort --structs records-4m.txt", Lanrat: "gosort --lanrat --structs records-4m.txt", GNU: "sort records-4m.txt"},
+	{Name: "groups", Ours: "gosort --groups records-4m.txt", Lanrat: "gosort --lanrat --groups records-4m.txt", GNU: "cut -c1-3 records-4m.txt | sort | uniq -c"},
 }}
 
 func smallJobs(size string, repeat int) []Job {
