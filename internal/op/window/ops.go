@@ -103,6 +103,8 @@ func parseOp(text string) (op Op, err error) {
 		err = op.parseArguments(key.Split(text, ':')[1:])
 	case !state.IsFunction(op.Func) && nearest(op.Func) != "":
 		err = fmt.Errorf("there is no such operation; did you mean %s?", nearest(op.Func))
+	case !state.IsFunction(op.Func) && suggest.Nearest(op.Func, state.Functions()) == "":
+		err = fmt.Errorf("there is no such operation; use one of %s, or an operation of -a", strings.Join(Functions(), ", "))
 	default:
 		ops, err := state.ParseOps(text)
 		if err != nil {
