@@ -8,6 +8,7 @@ import gzip
 import io
 import os
 import random
+import re
 import shlex
 import subprocess
 import sys
@@ -244,6 +245,32 @@ class ClusterTest(unittest.TestCase):
         printed = self.submit("sort", self.write("in", b"k\n"), "--", "--rej", "bad", status=2)
         self.assertIn("--reject cannot be used", printed)
         self.assertFalse(self.out.exists())
+
+    def test_manual(self) -> None:
+        page = (HERE.parent / "docs" / "cluster.md").read_text()
+        blocks = re.findall(r"(?s)```sh run-by=test_manual\n(.*?)```", page)
+        sales = (HERE.parent / "testdata/sales.csv").read_bytes()
+        header, *rows = sales.splitlines(keepends=True)
+        self.write("sales.csv", sales)
+        self.write("yesterday.csv", header + b"".join(rows[:-1]))
+        (self.dir / "spark").symlink_to(HERE)
+        submit = [str(SPARK_HOME / "bin/spark-submit"), "--master", "local[2]", *LOOPBACK]
+        self.write("spark-submit", f'#!/bin/sh\nexec {shlex.join(submit)} "$@"\n'.encode())
+        (self.dir / "spark-submit").chmod(0o755)
+        path = f"PATH={self.dir}:{self.bin}:{os.environ['PATH']}"
+        done = self.call("env", path, "sh", "-ec", "".join(blocks))
+        self.assertEqual(done.returncode, 0, done.stderr[-4000:])
+
+        def rows_of(folder: str) -> list[list[str]]:
+            parts = sorted((self.dir / folder).glob("part-*"))
+            return [row for p in parts for row in [*csv.reader(io.StringIO(p.read_text()))][1:]]
+
+        self.assertEqual(len(rows_of("sorted")), len(rows))
+        ours, theirs = ([(r[1], r[6]) for r in rows_of(f)] for f in ("sorted", "spark-sorted"))
+        self.assertEqual(ours, theirs)
+        self.assertEqual(rows_of("totals"), sorted(rows_of("spark-totals")))
+        changes = self.alone("xsort", "--by", "id", "changes").splitlines(keepends=True)
+        self.assertEqual(changes[1:], [b"insert,," + rows[-1]])
 
     def test_refusals(self) -> None:
         name = self.write("in.csv", b"k\n")
