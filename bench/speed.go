@@ -128,8 +128,11 @@ func runCommand(flags *pflag.FlagSet) action {
 
 func runSuites(ctx context.Context, r *runner.Runner, suites []jobs.Suite, save string, programs func(jobs.Suite) []jobs.Peer) (verdict error) {
 	for _, suite := range suites {
-		for _, job := range suite.Jobs {
+		for i, job := range suite.Jobs {
 			result, err := r.Run(ctx, suite.Name, job, programs(suite))
+			if err == nil {
+				err = r.Release(job, suite.Jobs[i+1:])
+			}
 			if err != nil {
 				return fmt.Errorf("%s/%s: %w", suite.Name, job.Name, err)
 			}

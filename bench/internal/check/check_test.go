@@ -49,6 +49,15 @@ func TestModels(t *testing.T) {
 	}
 }
 
+func TestMaximaBesideTotals(t *testing.T) {
+	model, inputs := All(Totals(1, 2), Maxima(1, 2, 3)), []string{file(t, "in.csv", "id,k,v 1,C2,5 2,C1,7 3,C2,6")}
+	for output, right := range map[string]bool{"C1,1,7,7 C2,2,11,6": true, "C1,1,7,7 C2,2,11,5": false, "C1,1,7,7 C2,2,12,6": false} {
+		if err := model(inputs, file(t, "out.csv", "header "+output)); (err == nil) != right {
+			t.Errorf("%q: %v", output, err)
+		}
+	}
+}
+
 func TestSameRows(t *testing.T) {
 	for _, c := range []struct {
 		format, ours, theirs string

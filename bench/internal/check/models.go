@@ -142,6 +142,41 @@ func Totals(key, value int) Model {
 	}
 }
 
+// Maxima wants, in a column of each key's row, the greatest value. Keys are a letter and a number, and values are below 256.
+func Maxima(key, value, column int) Model {
+	return func(inputs []string, output string) error {
+		var greatest []byte // by the key's number
+		of := func(key []byte) *byte {
+			n := int(Integer(key[min(1, len(key)):]))
+			greatest = append(greatest, make([]byte, max(0, n+1-len(greatest)))...)
+			return &greatest[n]
+		}
+		err := EachRow(inputs, func(row []byte) error {
+			most := of(Field(row, key))
+			*most = max(*most, byte(Integer(Field(row, value))))
+			return nil
+		})
+		return errors.Join(err, EachRow([]string{output}, func(row []byte) error {
+			if want := *of(Field(row, 0)); Integer(Field(row, column)) != int64(want) {
+				return fmt.Errorf("%.80q, where the greatest is %d", row, want)
+			}
+			return nil
+		}))
+	}
+}
+
+// All wants what each of the models wants, and stops at the first that objects.
+func All(models ...Model) Model {
+	return func(inputs []string, output string) error {
+		for _, model := range models {
+			if err := model(inputs, output); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 // Groups wants, for input of id,k,v, the rows k,count,median of id,distinct v,greatest v in key order.
 func Groups(inputs []string, output string) error {
 	type group struct {

@@ -43,6 +43,7 @@ type Input struct {
 	Name      string
 	Rows      int      // at scale 1
 	Fixed     bool     // Rows does not follow the scale
+	Transient bool     // too large to keep after the last job that reads it
 	Columns   []Column // a file of lines has one
 	Window    int      // of zstd, where it matters
 	Row       func(g *Gen)
@@ -77,6 +78,12 @@ func (in *Input) Exported(name, orderBy string) *Input {
 func (in Input) Exactly(name string, rows int) *Input {
 	in.Fixed = true
 	return in.As(name, rows)
+}
+
+// Transiently is the same input, deleted after its use.
+func (in Input) Transiently() *Input {
+	in.Transient = true
+	return &in
 }
 
 // RowsIn estimates how many rows make a file of the given size, before compression.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xsort/xsort/bench/internal/check"
 	"github.com/xsort/xsort/bench/internal/data"
 )
 
@@ -33,11 +34,14 @@ type Job struct {
 
 	// Want is a DuckDB query that gives our rows in our order. Without it we must write GNU's bytes.
 	Want string
+	// Model, if set, checks our output in place of either.
+	Model check.Model
 
 	Repeat   int     // runs in each round, for a job too short to time once
 	KillAt   float64 // share of the input after which an untimed first try is killed
 	DiskRate int64   // bytes a second to which the disk is slowed
 	Cold     bool    // the input is not in the page cache
+	Confined bool    // each program has a memory cgroup of twice the cap
 	Explain  bool    // compare --explain with --stats
 }
 
@@ -49,7 +53,7 @@ type Suite struct {
 }
 
 // Suites is every suite, in the order of a report.
-var Suites = []Suite{core, orders, h2o, joins, windows, windowOps, diffs, expressions, functions, parquet, keys, aggregates, formats, dialects, staging, splits, shapes, library, small, caps, threads, paging, explain, slowDisk}
+var Suites = []Suite{core, orders, h2o, joins, windows, windowOps, diffs, expressions, functions, parquet, keys, aggregates, formats, dialects, staging, splits, shapes, library, small, caps, threads, paging, explain, slowDisk, disk}
 
 // Select returns the suites with only those jobs that a pattern names: by suite, by job, or as suite/job.
 func Select(patterns []string) (selected []Suite, err error) {
@@ -113,7 +117,7 @@ var inputs = append(data.SortedParts(4),
 	data.H2O, data.Products, data.Customers, data.Readings, data.Bands, data.Keys, data.LongRows, data.ManyColumns(200, 300_000),
 	data.LineItems, data.Orders, data.Buyers, data.OldSales, data.NewSales,
 	data.SalesEscaped, data.SalesLongSeparator, data.SalesBlanks,
-	salesParquet, salesByDay,
+	salesParquet, salesByDay, largeRecords, largeSales, largeParquet,
 	data.Sales.As("sales-4m.csv", mediumRows),
 	data.Sales.As("sales-4m.csv.gz", mediumRows),
 	data.Sales.As("sales-4m.csv.zst", mediumRows),
@@ -151,7 +155,11 @@ func query(name, ours, sql, orderBy string) Job {
 
 // with returns j with each field that is set in more.
 func (j Job) with(more Job) Job {
+	if more.Model != nil {
+		j.Model = more.Model
+	}
 	return Job{
+		Model: j.Model, Confined: more.Confined || j.Confined,
 		Name: cmp.Or(more.Name, j.Name), Ours: cmp.Or(more.Ours, j.Ours), Output: cmp.Or(more.Output, j.Output),
 		SplitBy:  cmp.Or(more.SplitBy, j.SplitBy),
 		Baseline: cmp.Or(more.Baseline, j.Baseline), GNU: cmp.Or(more.GNU, j.GNU), SQL: cmp.Or(more.SQL, j.SQL),

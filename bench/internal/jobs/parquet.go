@@ -17,9 +17,11 @@ const (
 	oneWeek    = "day between date '2022-03-01' and date '2022-03-07'"
 )
 
+var parquetSort = sortTable("parquet-sort", "--by region,amount:desc sales.parquet", "region, amount DESC")
+
 var parquet = Suite{"parquet", "Parquet with snappy, from DuckDB's files of the sales", engines[1:], []Job{
 	groupBy("parquet-group", "sales.parquet", "region", "count,sum:amount,mean:qty", "count(*), sum(amount), avg(qty)").with(Job{Output: "csv"}),
-	sortTable("parquet-sort", "--by region,amount:desc sales.parquet", "region, amount DESC"),
+	parquetSort,
 	query("to-parquet", "rawcat --types "+salesTypes+" sales.csv", "SELECT * FROM t", "id").with(Job{Output: parquetFormat}),
 	query("parquet-where", `rawcat --where "`+oneWeek+`" sales-by-day.parquet`, "SELECT * FROM t WHERE "+oneWeek, "day, id").with(Job{Output: "csv"}),
 }}

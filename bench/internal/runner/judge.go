@@ -83,6 +83,12 @@ func (t *trial) judge(ctx context.Context, peer jobs.Peer, p *Program) error {
 }
 
 func (t *trial) compare(ctx context.Context, reference jobs.Peer, output, format string) error {
+	if t.job.Model != nil {
+		if err := t.job.Model(t.sources(), output); err != nil {
+			return fmt.Errorf("wrong output: %w", err)
+		}
+		return nil
+	}
 	if !t.installed(ctx, reference) {
 		return fmt.Errorf("%w: the output cannot be checked without %s", ErrNotJudged, reference.Name)
 	}
@@ -112,6 +118,7 @@ type stats struct {
 	Runs        int   `json:"runs"`
 	MergePasses int   `json:"merge_passes"`
 	Spilled     int64 `json:"spilled_bytes"`
+	PeakTemp    int64 `json:"peak_temp_bytes"`
 }
 
 func parseStats(stderr string) (s stats, ok bool) {
@@ -128,6 +135,9 @@ var (
 func (t *trial) note(ctx context.Context, usage proc.Usage) error {
 	if s, ok := parseStats(usage.Stderr); ok {
 		t.result.Notes = append(t.result.Notes, fmt.Sprintf("spilled %d MB", s.Spilled/1e6))
+		if t.job.Confined {
+			t.result.Notes = append(t.result.Notes, fmt.Sprintf("temporary space %.2fx the input", float64(s.PeakTemp)/float64(t.size)))
+		}
 	}
 	if !t.job.Explain {
 		return nil

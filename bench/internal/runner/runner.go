@@ -37,7 +37,7 @@ type Runner struct {
 	versions map[string]string // by peer; empty for one that is missing
 }
 
-// Prepare makes the job's inputs and brings them into the page cache.
+// Prepare makes the job's inputs and brings them into the page cache, unless it starts cold.
 func (r *Runner) Prepare(ctx context.Context, job jobs.Job) (size int64, err error) {
 	for _, in := range job.Inputs() {
 		if err := r.makeInput(ctx, in); err != nil {
@@ -51,7 +51,9 @@ func (r *Runner) Prepare(ctx context.Context, job jobs.Job) (size int64, err err
 				return 0, err
 			}
 		}
-		if f, err := os.Open(path); err == nil { // else the word is an option
+		if info, err := os.Stat(path); err == nil && job.Cold {
+			size += info.Size()
+		} else if f, err := os.Open(path); err == nil { // else the word is an option
 			n, err := io.Copy(io.Discard, f)
 			if err := errors.Join(err, f.Close()); err != nil {
 				return 0, err
@@ -88,7 +90,7 @@ func (r *Runner) Run(ctx context.Context, suite string, job jobs.Job, programs [
 	if err != nil {
 		return result, err
 	}
-	t := &trial{Runner: r, job: job, size: size, result: &result, lines: map[*Program]int64{}}
+	t := &trial{Runner: r, job: job, size: size, result: &result, lines: map[*Program]int64{}, doublings: map[string]int{}}
 	programs = slices.DeleteFunc(slices.Clone(programs), func(p jobs.Peer) bool {
 		return len(p.Pipeline(job, t.settings(p)).Stages) == 0 || !r.installed(ctx, p) && !p.Own
 	})
@@ -149,13 +151,15 @@ type trial struct {
 	size   int64 // of the input
 	result *Result
 	lines  map[*Program]int64 // of each program's output
+	// doublings counts how often each peer's cap was doubled.
+	doublings map[string]int
 }
 
 func (t *trial) settings(p jobs.Peer) jobs.Settings {
 	s := jobs.Settings{Cap: t.Cap, Threads: t.Threads, Temp: filepath.Join(t.Work, "temp")}
 	s.Output = filepath.Join(t.Work, "out", p.Name+"."+t.job.Extension())
 	if !p.Own {
-		s.Cap = capOf(strings.Fields(t.job.Ours), t.Cap)
+		s.Cap = capOf(strings.Fields(t.job.Ours), t.Cap) << t.doublings[p.Name]
 	}
 	return s
 }
@@ -187,10 +191,7 @@ func (t *trial) turn(ctx context.Context, peer jobs.Peer, p *Program) error {
 		repeat = min(repeat, 3) // an interpreter is slow to start
 	}
 	for range repeat {
-		if err := t.clean(); err != nil {
-			return err
-		}
-		usage, err := t.measure(ctx, peer)
+		usage, err := t.measureWithRoom(ctx, peer)
 		if err != nil {
 			return err
 		}
@@ -211,9 +212,16 @@ func (t *trial) measure(ctx context.Context, peer jobs.Peer) (usage proc.Usage, 
 		}
 	}
 	if t.job.Cold {
-		if err := t.uncache(p.Stages[0]); err != nil {
+		if err := t.uncache(strings.Fields(t.job.Ours)); err != nil {
 			return usage, err
 		}
+	}
+	if t.job.Confined {
+		remove, confineErr := confine(&p, settings.Cap)
+		if confineErr != nil {
+			return usage, confineErr
+		}
+		defer func() { err = errors.Join(err, remove()) }()
 	}
 	if t.job.DiskRate > 0 {
 		remove, slowErr := t.slowDown(&p)
