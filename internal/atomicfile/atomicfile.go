@@ -18,6 +18,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/xsort/xsort/internal/pagecache"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
@@ -33,10 +34,11 @@ type File struct {
 	hadBytes bool   // and was not empty
 	durable  bool   // even a new file is synced
 
-	written, flushing int64 // bytes written, and how many of them the disk was asked to take
-	allocated         int64 // writes up to here ask for no more blocks
-	err               error // the first failure: content with a gap is never committed
-	done              bool
+	behind    pagecache.Appender
+	written   int64
+	allocated int64 // writes up to here ask for no more blocks
+	err       error // the first failure: content with a gap is never committed
+	done      bool
 }
 
 // Create starts new content for path, and fails at once if it could not be put there.
@@ -138,12 +140,9 @@ func (f *File) Write(p []byte) (int, error) {
 	if err != nil {
 		return n, f.fail(err)
 	}
-	// Content that must be synced goes to the disk while the rest is still being made.
-	const writebackStep = 8 << 20
 	f.written += int64(n)
-	if (f.replaces || f.durable) && f.written-f.flushing >= writebackStep {
-		startWriteback(f.file, f.flushing, f.written-f.flushing)
-		f.flushing = f.written
+	if err := f.behind.Appended(f.file, n, f.replaces || f.durable); err != nil {
+		return n, f.fail(err)
 	}
 	return n, nil
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/xsort/xsort/internal/vfs"
 )
 
-func startWriteback(vfs.File, int64, int64) {}
-
 func pinned(string) string { return "" }
 
 func inheritAttributes(vfs.File, string) error { return nil }

@@ -110,14 +110,17 @@ func describeSort(plan mergesort.Plan, sizeKnown bool) string {
 
 // describeTemp is given the space expected, and what compression is known to save beyond it.
 func describeTemp(env *job.Env, expected, saved int64, unknown bool) string {
-	text := "none expected"
+	text, codec := "none expected", "the default codec"
+	if env.ExactCodec {
+		codec = env.Codec.String()
+	}
 	switch {
 	case unknown:
 		text = "up to about the input's size"
 	case saved > expected/10:
-		text = fmt.Sprintf("about %s with %s, or %s before compression", mem.FormatSize(expected), env.Codec, mem.FormatSize(expected+saved))
+		text = fmt.Sprintf("about %s with %s, or %s before compression", mem.FormatSize(expected), codec, mem.FormatSize(expected+saved))
 	case expected > 0:
-		text = fmt.Sprintf("about %s before compression (%s)", mem.FormatSize(expected), env.Codec)
+		text = fmt.Sprintf("about %s before compression (%s)", mem.FormatSize(expected), codec)
 	}
 	dirs := env.Temp.Dirs()
 	for _, kept := range []string{env.KeepRuns, env.Checkpoint} {

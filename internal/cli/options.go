@@ -28,6 +28,7 @@ type settings struct {
 	tempLimit            int64 // 0 if not given
 	tempDirs             []string
 	codec                rawfile.Codec
+	exactCodec           bool
 	threads, fanIn, cuts int
 	keepRuns, checkpoint string
 
@@ -198,7 +199,9 @@ func (s *settings) defineResources(flags *pflag.FlagSet, takes Shared) {
 		path(func(dir string) { s.tempDirs = append(s.tempDirs, dir) }))
 	alias(flags, "temp-dir", "temporary-directory")
 	flags.Func("temp-limit", "fail before temporary files hold more than `SIZE`", size(func(n int64) { s.tempLimit = max(n, 1) }))
-	flags.Func("compress", "compress runs, raw files and Parquet with `CODEC`: snappy (default), zstd or none", func(name string) (err error) {
+	flags.Func("compress", "compress runs, raw files and Parquet with `CODEC`: snappy, zstd or none "+
+		"(default: snappy for files, and for temporary runs what suits the rows and the disk)", func(name string) (err error) {
+		s.exactCodec = true
 		s.codec, err = rawfile.ParseCodec(name)
 		return err
 	})

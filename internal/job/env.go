@@ -36,7 +36,8 @@ type Env struct {
 
 	Temp       *tempspace.Space
 	Codec      rawfile.Codec
-	FanIn      int // 0: what memory allows
+	ExactCodec bool // the user chose it; see mergesort.Config
+	FanIn      int  // 0: what memory allows
 	KeepRuns   string
 	Checkpoint string
 	Explain    bool
@@ -75,13 +76,14 @@ func (e *Env) Notice(format string, args ...any) {
 // SortConfig returns the settings for a sort that may use the given memory.
 func (e *Env) SortConfig(memory int64) mergesort.Config {
 	return mergesort.Config{
-		Memory:   memory,
-		Workers:  e.Workers,
-		RunLimit: e.RunLimit,
-		FanIn:    e.FanIn,
-		Codec:    e.Codec,
-		Temp:     e.Temp,
-		OnEvent:  e.Meter.observe,
+		Memory:     memory,
+		Workers:    e.Workers,
+		RunLimit:   e.RunLimit,
+		FanIn:      e.FanIn,
+		Codec:      e.Codec,
+		ExactCodec: e.ExactCodec,
+		Temp:       e.Temp,
+		OnEvent:    e.Meter.observe,
 	}
 }
 

@@ -35,6 +35,8 @@ type Config struct {
 	InputSize, InputRows int64
 	// Codec compresses spilled runs. Snappy stands in for zstd where its encoders would take over a third of Memory.
 	Codec rawfile.Codec
+	// ExactCodec keeps to Snappy. Without it, Snappy stands for the codec that suits the rows and the disk, in runs that are not kept.
+	ExactCodec bool
 	// Temp is where runs spill; the sort does not close it. nil means a space of its own in tempspace.DefaultDir.
 	Temp *tempspace.Space
 	// FanIn is the most runs merged at once; 0 means what memory allows.

@@ -27,7 +27,7 @@ func (p Plan) mergeLimits(memory int64, workers int) mergeLimits {
 		memory: memory - 2*mem.PageSize, // allocations are charged in whole pages
 		// A second pass would double the work, and a quarter of the workers is seldom slower than the output's disk.
 		workers: workers, fewest: max(min(workers, 2), workers/4),
-		runs: maxFanIn, rangeSize: p.RangeSize, readCodec: p.Codec,
+		runs: maxFanIn, rangeSize: p.RangeSize, readCodec: p.strongest,
 		// The samples that divide windows may take a 128th of the memory. 128 ranges keep as many workers busy.
 		windowRanges: int(clamp(memory/128/int64(2*sampleMemory*splittersPerMerge(workers)), 1, 128)),
 	}
@@ -52,7 +52,7 @@ func (s *Sorter) limits(workers int) mergeLimits {
 // passLimits is limits for a merge that writes a run.
 func (s *Sorter) passLimits(workers int) mergeLimits {
 	l := s.limits(workers)
-	l.blockSize, l.writeCodec = s.plan.BlockSize, s.plan.Codec
+	l.blockSize, l.writeCodec = s.plan.BlockSize, s.plan.strongest
 	return l
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/pagecache"
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/turn"
 )
@@ -120,10 +121,8 @@ func planMerge(runs []*run, limits mergeLimits) mergePlan {
 // pageCache returns the most that the machine or the container has left for caching files.
 func (s *Sorter) pageCache() int64 {
 	const restOfProcess = 10 << 20 // code, runtime and heap
-	return available() - s.scope.Used() - restOfProcess
+	return pagecache.Memory() - s.scope.Used() - restOfProcess
 }
-
-var available = sync.OnceValue(mem.Available)
 
 // takeMemory makes the workers and the slots in scope, and leaves the rest to sorted inputs and long rows.
 func (m *merger) takeMemory(scope *mem.Scope, d demand) (workers []*mergeWorker, err error) {

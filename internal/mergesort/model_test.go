@@ -71,13 +71,14 @@ func randomRows(r *rand.Rand) []row {
 
 func randomConfig(t *testing.T, r *rand.Rand) Config {
 	c := Config{
-		Workers:   pick(r, 1, 2, 3, 5),
-		InputSize: pick[int64](r, 0, 1000, 1<<20, 1<<34),
-		Codec:     pick(r, rawfile.Snappy, rawfile.Snappy, rawfile.None, rawfile.Zstd),
-		FanIn:     pick(r, 0, 0, 2, 3, 16),
-		RunLimit:  pick[int64](r, 0, 0, 1, 5000, 100_000),
-		Unique:    r.IntN(4) == 0,
-		Limit:     pick[int64](r, 0, 0, 0, 0, 1, 10, 2000),
+		Workers:    pick(r, 1, 2, 3, 5),
+		InputSize:  pick[int64](r, 0, 1000, 1<<20, 1<<34),
+		ExactCodec: r.IntN(4) == 0,
+		Codec:      pick(r, rawfile.Snappy, rawfile.Snappy, rawfile.None, rawfile.Zstd),
+		FanIn:      pick(r, 0, 0, 2, 3, 16),
+		RunLimit:   pick[int64](r, 0, 0, 1, 5000, 100_000),
+		Unique:     r.IntN(4) == 0,
+		Limit:      pick[int64](r, 0, 0, 0, 0, 1, 10, 2000),
 	}
 	c.Memory = int64(c.Workers) * pick[int64](r, 2<<20, 3<<20, 32<<20)
 	temp, err := tempspace.New(tempspace.Options{Dirs: []string{t.TempDir()}})

@@ -142,7 +142,7 @@ func (s *Sorter) mergeRuns(from, to int, limits mergeLimits, visible bool) (*run
 	file.run.passes = passesAfter(group)
 	if memory == nil {
 		file.run.passes = max(1, file.run.passes)
-		file.codec = plan.writeCodec
+		file.strongest = plan.writeCodec
 	}
 	var last []byte
 	r, err := file.finish(s.merge(group, plan, func(w *mergeWorker, rows *Range) error {

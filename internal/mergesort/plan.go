@@ -31,6 +31,8 @@ type Plan struct {
 	TempBytes    int64
 	RawTempBytes int64 // before compression
 
+	adapts      bool          // the codec of temporary runs follows the rows and the disk
+	strongest   rawfile.Codec // that memory is set aside for
 	mergeMemory int64
 	writeBuffer int   // of encoded blocks, for each builder
 	maxRuns     int   // past this many, runs are merged while input still arrives
@@ -77,10 +79,7 @@ func NewPlan(c Config) Plan {
 	}
 	p.Workers = int(min(int64(p.Workers), p.Memory/leastPerWorker))
 	p.MergeWorkers = cmp.Or(c.MergeWorkers, p.Workers)
-	p.Codec = c.Codec
-	if c.Codec > rawfile.Zstd || c.Codec == rawfile.Zstd && p.share() < zstdPerWorker() {
-		p.Codec = rawfile.Snappy
-	}
+	p.planCodecs(c)
 	p.RangeSize = p.rangeSize(c)
 
 	shared := p
@@ -92,9 +91,6 @@ func NewPlan(c Config) Plan {
 	p.MaxRow = p.maxRow()
 	return p.Expect(c, c.guessLoad())
 }
-
-// zstdPerWorker is the memory that a builder needs so that zstd's encoder takes at most a third of it.
-func zstdPerWorker() int64 { return 3 * int64(rawfile.EncoderMemory(rawfile.Zstd, minBlockSize)) }
 
 // share is the memory of one worker if all get the same.
 func (p Plan) share() int64 { return p.Memory / int64(p.Workers) }
@@ -232,7 +228,7 @@ func (p *Plan) planBlocks(c Config, runMemory int64) {
 
 // builderHeap is what each builder takes on the heap.
 func (p Plan) builderHeap() int64 {
-	heap := int64(rawfile.CompressorHeap(p.Codec)) + builderOverhead
+	heap := int64(rawfile.CompressorHeap(p.strongest)) + builderOverhead
 	if p.SharedRun > 0 {
 		heap += maxRunBatches * spanOverhead
 	}

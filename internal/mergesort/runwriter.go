@@ -11,11 +11,11 @@ import (
 // A runFile is a run being written.
 type runFile struct {
 	*rawfile.Writer
-	sorter  *Sorter
-	run     *run
-	codec   rawfile.Codec
-	out     io.Writer
-	written int64
+	sorter    *Sorter
+	run       *run
+	strongest rawfile.Codec // that its writers have memory for
+	out       io.Writer
+	written   int64
 }
 
 // createRun starts a run in the given memory if there is any, and else in temporary space.
@@ -23,7 +23,7 @@ func (s *Sorter) createRun(memory []byte) *runFile {
 	f := s.newRunFile()
 	switch {
 	case memory != nil:
-		f.run.memory, f.codec = memory, rawfile.None
+		f.run.memory, f.strongest = memory, rawfile.None
 		f.out = bytes.NewBuffer(memory[:0]) // plainBound keeps it from growing
 	case s.weighing:
 		f.out = io.Discard
@@ -31,7 +31,7 @@ func (s *Sorter) createRun(memory []byte) *runFile {
 		f.run.file = s.config.Temp.Create()
 		f.out = f.run.file
 	}
-	f.Writer = rawfile.NewTempWriter(f, f.codec)
+	f.Writer = rawfile.NewTempWriter(f)
 	return f
 }
 
@@ -45,12 +45,12 @@ func (s *Sorter) createKeptRun() (*runFile, error) {
 	header.Unique = false // kept runs hold every row
 	f := s.newRunFile()
 	f.run.pending, f.out = pending, pending
-	f.Writer = rawfile.NewWriter(f, header, f.codec)
+	f.Writer = rawfile.NewWriter(f, header, s.plan.Codec)
 	return f, nil
 }
 
 func (s *Sorter) newRunFile() *runFile {
-	return &runFile{sorter: s, run: &run{blockSize: s.plan.BlockSize}, codec: s.plan.Codec}
+	return &runFile{sorter: s, run: &run{blockSize: s.plan.BlockSize}, strongest: s.plan.strongest}
 }
 
 func (f *runFile) Write(p []byte) (int, error) {
@@ -116,7 +116,7 @@ func newRunWriter(blockSize int, memory []byte) *runWriter {
 // start sends the rows to come to file. With a turn, the writer waits for that before it writes.
 func (w *runWriter) start(file *runFile, turn turn.Waiter) {
 	w.file, w.turn = file, turn
-	w.encoder.SetCodec(file.codec)
+	w.encoder.SetCodec(file.nextCodec(0))
 }
 
 func (w *runWriter) emit(blocks *rawfile.Blocks) error {
@@ -125,6 +125,7 @@ func (w *runWriter) emit(blocks *rawfile.Blocks) error {
 			return err
 		}
 	}
+	w.encoder.SetCodec(w.file.nextCodec(blocks.Size()))
 	return w.file.WriteBlocks(blocks)
 }
 

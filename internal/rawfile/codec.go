@@ -7,6 +7,8 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/xsort/xsort/internal/lightcodec"
 )
 
 // A Codec compresses blocks. The zero value is Snappy.
@@ -40,14 +42,25 @@ func (c Codec) String() string {
 // A compressor stops trying for a while when blocks hardly shrink, since the codec is the largest
 // cost of a spill.
 type compressor struct {
-	codec Codec
-	zstd  *zstd.Encoder
-	rest  int // blocks to store plain before the next try
-	pause int // the rest that followed the last failure
+	codec   Codec
+	zstd    *zstd.Encoder
+	chooser codecChooser
+	rest    int // blocks to store plain before the next try
+	pause   int // the rest that followed the last failure
 }
 
 // longestPause keeps the tries on incompressible data under 2% of the blocks.
 const longestPause = 64
+
+// snappySaving is the least part of a block that Snappy must save, to pay for decompressing it.
+const snappySaving = 4
+
+// SetCodec changes the codec of the blocks to come.
+func (c *compressor) SetCodec(codec Codec) {
+	if codec != c.codec {
+		c.codec, c.rest = codec, 0
+	}
+}
 
 // maxCompressed is the room that compress needs for n bytes.
 func maxCompressed(n int) int { return n + n/6 + 64 }
@@ -58,11 +71,19 @@ func (c *compressor) compress(dst, plain []byte) (Codec, int) {
 		c.rest = max(0, c.rest-1)
 		return None, copy(dst, plain)
 	}
+	codec := c.codec
+	if codec >= Light {
+		codec = c.chooser.choose(codec, dst, plain)
+	}
 	var packed []byte
-	worthwhile := len(plain) / 4 // a smaller saving does not pay for decompressing
-	if c.codec == Snappy {
+	worthwhile := len(plain) / snappySaving
+	switch codec {
+	case Snappy:
 		packed = s2.EncodeSnappy(dst, plain)
-	} else {
+	case Light:
+		packed = dst[:c.chooser.encoder.Encode(dst, plain)]
+		worthwhile /= 8 // it decodes about as fast as a block is copied
+	default:
 		if c.zstd == nil {
 			// It fails only for invalid options.
 			c.zstd, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
@@ -77,7 +98,7 @@ func (c *compressor) compress(dst, plain []byte) (Codec, int) {
 		return None, copy(dst, plain)
 	}
 	c.pause /= 2 // one block that just made it says little
-	return min(c.codec, Zstd), len(packed)
+	return codec, len(packed)
 }
 
 type decompressor struct{ zstd *zstd.Decoder }
@@ -86,6 +107,9 @@ var errWrongLength = errors.New("wrong length")
 
 // decompress fills exactly dst, and allocates nothing for what body claims.
 func (d *decompressor) decompress(codec Codec, dst, body []byte) error {
+	if codec == Light {
+		return lightcodec.Decode(dst, body)
+	}
 	if codec == Snappy {
 		if n, err := s2.DecodedLen(body); err != nil || n != len(dst) {
 			return errWrongLength
@@ -108,15 +132,15 @@ func (d *decompressor) decompress(codec Codec, dst, body []byte) error {
 
 // The heap that each codec keeps for its hash tables and histories, as measured with the options above.
 var (
-	encoderTables = [...]int{Snappy: 64 << 10, None: 0, Zstd: 768 << 10}
-	decoderTables = [...]int{Snappy: 0, None: 0, Zstd: 384 << 10}
+	encoderTables = [...]int{Snappy: 64 << 10, None: 0, Zstd: 768 << 10, Light: 64 << 10, Tight: 64 << 10}
+	decoderTables = [...]int{Snappy: 0, None: 0, Zstd: 384 << 10, Light: 0, Tight: 0}
 )
 
 // CompressorHeap returns the heap that an [Encoder] takes besides its buffer and its scratch.
-func CompressorHeap(codec Codec) int { return encoderTables[min(codec, Zstd)] }
+func CompressorHeap(codec Codec) int { return encoderTables[min(codec, Tight)] }
 
 // DecompressorHeap returns the heap that a [Decoder] takes for blocks of the codec, besides its scratch.
-func DecompressorHeap(codec Codec) int { return decoderTables[min(codec, Zstd)] }
+func DecompressorHeap(codec Codec) int { return decoderTables[min(codec, Tight)] }
 
 // EncoderMemory returns the heap that an [Encoder] takes besides its buffer, if it is given no scratch.
 func EncoderMemory(codec Codec, blockSize int) int {

@@ -59,6 +59,9 @@ type Blocks struct {
 	long [3][]byte
 }
 
+// Size returns the bytes that the blocks take, but for a long row.
+func (b *Blocks) Size() int { return len(b.buf) }
+
 // NewEncoder returns an encoder that calls emit, which must pass the blocks to Writer.WriteBlocks,
 // when its buffer is full and from Flush.
 func NewEncoder(options EncoderOptions, emit func(*Blocks) error) *Encoder {
@@ -85,9 +88,6 @@ func NewEncoder(options EncoderOptions, emit func(*Blocks) error) *Encoder {
 }
 
 func (e *Encoder) frameRoom() int { return headSize + maxCompressed(e.blockSize) }
-
-// SetCodec changes the codec of the blocks to come.
-func (e *Encoder) SetCodec(codec Codec) { e.codec = codec }
 
 // Add adds a row. It keeps neither slice.
 func (e *Encoder) Add(key, payload []byte) error {

@@ -92,7 +92,8 @@ func (f Frame) putHead(head []byte) {
 	le.PutUint32(head[32:], checksum(head[:32]))
 }
 
-func parseHead(head []byte, offset int64) (Frame, error) {
+// parseHead refuses codecs after last.
+func parseHead(head []byte, offset int64, last Codec) (Frame, error) {
 	if string(head[:4]) != syncMark || le.Uint32(head[32:]) != checksum(head[:32]) {
 		return Frame{}, damaged("no intact frame at byte %d", offset)
 	}
@@ -101,7 +102,7 @@ func parseHead(head []byte, offset int64) (Frame, error) {
 		Offset: offset, Codec: Codec(head[5]), Stored: field(1), Plain: field(2), Rows: field(3), RowBytes: field(4),
 		kind: head[4], sequence: le.Uint32(head[8:]), checksum: le.Uint32(head[28:]),
 	}
-	if !f.plausible() {
+	if f.Codec > last || !f.plausible() {
 		return Frame{}, damaged("impossible lengths in the frame at byte %d", offset)
 	}
 	return f, nil
@@ -109,7 +110,7 @@ func parseHead(head []byte, offset int64) (Frame, error) {
 
 // plausible bounds every length before memory is taken for it: a checksum does not make a file honest.
 func (f Frame) plausible() bool {
-	if f.Codec > Zstd || f.Stored > f.Plain || f.Codec == None && f.Stored != f.Plain {
+	if f.Stored > f.Plain || f.Codec == None && f.Stored != f.Plain {
 		return false
 	}
 	if f.kind != dataFrame {

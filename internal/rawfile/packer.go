@@ -23,8 +23,7 @@ func NewPacker(codec Codec) *Packer { return &Packer{compressor: compressor{code
 
 // PackerMemory returns the heap that a [Packer] takes to write and read blocks of up to size bytes.
 func PackerMemory(codec Codec, size int) int {
-	codec = min(codec, Zstd)
-	return 2*packerBuffer(min(size, MaxPacked)) + encoderTables[codec] + decoderTables[codec]
+	return 2*packerBuffer(min(size, MaxPacked)) + CompressorHeap(codec) + DecompressorHeap(codec)
 }
 
 // packerBuffer rounds up, so that blocks of slowly growing size do not each leave garbage.
@@ -77,7 +76,7 @@ func (p *Packer) Next(r io.Reader) ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	f, err := parseHead(head, 0)
+	f, err := parseHead(head, 0, Light)
 	if err != nil || f.kind != dataFrame || f.RowBytes > MaxPacked || f.Plain != f.RowBytes+trailerSize {
 		return nil, damaged("a block has no intact frame")
 	}

@@ -39,7 +39,7 @@ func TestPackerGivesBackWhatItStored(t *testing.T) {
 func TestPackedBlockIsARunsBlock(t *testing.T) {
 	data := bytes.Repeat([]byte("payload"), 50)
 	frame := NewPacker(Snappy).pack(data)
-	f, err := parseHead(frame, 0)
+	f, err := parseHead(frame, 0, Light)
 	var block Block
 	if err == nil {
 		err = new(Decoder).Decode(f, frame[headSize:], &block)

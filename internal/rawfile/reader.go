@@ -28,7 +28,7 @@ type Reader struct {
 	header  Header
 	segment int
 
-	skipHeaders bool
+	ownFile bool // see NewBlockReader
 
 	// The segment so far.
 	start    int64
@@ -53,9 +53,9 @@ func NewReader(in io.Reader) (*Reader, error) {
 }
 
 // NewBlockReader is NewReader for a program that reads many files of its own at once: the reader
-// checks each header but does not hold it, and accepts rows of any length.
+// checks each header but does not hold it, and accepts rows of any length and the codecs of temporary files.
 func NewBlockReader(in io.Reader) (*Reader, error) {
-	return (&Reader{in: in, MaxRow: MaxRowSize, skipHeaders: true}).open()
+	return (&Reader{in: in, MaxRow: MaxRowSize, ownFile: true}).open()
 }
 
 func (r *Reader) open() (*Reader, error) {
@@ -236,7 +236,11 @@ func (r *Reader) readHead() (Frame, error) {
 	if err := r.fill(r.head[:]); err != nil {
 		return Frame{}, err
 	}
-	f, err := parseHead(r.head[:], r.offset-headSize)
+	lastCodec := Zstd
+	if r.ownFile {
+		lastCodec = Light
+	}
+	f, err := parseHead(r.head[:], r.offset-headSize, lastCodec)
 	if err != nil {
 		return f, err
 	}
@@ -286,7 +290,7 @@ func (r *Reader) beginSegment() error {
 	if f.kind != headerFrame {
 		return damaged("no header at byte %d", f.Offset)
 	}
-	if r.skipHeaders {
+	if r.ownFile {
 		return r.skipChecked(f)
 	}
 	body, err := r.readChecked(f)

@@ -46,7 +46,7 @@ func (s *salvager) nextFrame() ([]byte, Frame, error) {
 		if err != nil {
 			return nil, Frame{}, err
 		}
-		f, err := parseHead(head, 0)
+		f, err := parseHead(head, 0, Zstd)
 		if err != nil || f.checkRow(s.maxRow) != nil {
 			s.skipToMark()
 			continue

@@ -46,8 +46,9 @@ func NewWriter(out io.Writer, header Header, codec Codec) *Writer {
 }
 
 // NewTempWriter returns a writer of a file that this process will read back from its start, and that therefore has no index.
-func NewTempWriter(out io.Writer, codec Codec) *Writer {
-	w := NewWriter(out, Header{}, codec)
+// It takes blocks of any codec.
+func NewTempWriter(out io.Writer) *Writer {
+	w := NewWriter(out, Header{}, None)
 	w.noIndex = true
 	return w
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/pagecache"
 	"github.com/xsort/xsort/internal/vfs"
 )
 
@@ -27,7 +28,7 @@ func openDestination(env *job.Env, options Options) (d *destination, err error) 
 		dir, err := folder.Create(env.FS, options.Path, options.Update)
 		return &destination{to: dir, folder: dir}, err
 	}
-	d = &destination{to: stdoutWriter{env.Stdout}}
+	d = &destination{to: &stdoutWriter{Writer: env.Stdout}}
 	plain := env.Stdout
 	if !options.toStdout() {
 		if d.file, err = atomicfile.Create(env.FS, options.Path); err != nil {
@@ -42,10 +43,16 @@ func openDestination(env *job.Env, options Options) (d *destination, err error) 
 }
 
 // stdoutWriter names stdout in its errors, as an atomicfile.File names itself.
-type stdoutWriter struct{ io.Writer }
+type stdoutWriter struct {
+	io.Writer
+	behind pagecache.Appender
+}
 
-func (w stdoutWriter) Write(p []byte) (int, error) {
+func (w *stdoutWriter) Write(p []byte) (int, error) {
 	n, err := w.Writer.Write(p)
+	if file, ok := w.Writer.(vfs.File); ok && err == nil {
+		err = w.behind.Appended(file, n, false)
+	}
 	if err != nil {
 		err = fmt.Errorf("stdout: cannot write: %w", vfs.Cause(err))
 	}

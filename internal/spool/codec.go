@@ -31,6 +31,9 @@ func CodecMemory(env *job.Env) int64 { return int64(rawfile.PackerMemory(env.Cod
 
 // write stores data in as many blocks as it needs.
 func (c *Codec) write(w io.Writer, data []byte) error {
+	if env := c.env; env.Codec == rawfile.Snappy && !env.ExactCodec {
+		c.packer.SetCodec(rawfile.TempCodec(env.Temp.Scarce()))
+	}
 	for len(data) > 0 {
 		size := min(len(data), MaxBlock)
 		if _, err := c.packer.Write(w, data[:size]); err != nil {

@@ -38,7 +38,7 @@ func (f *File) WriteAt(p []byte, offset int64) (int, error) {
 	if err := f.extend(offset + int64(len(p))); err != nil {
 		return 0, err
 	}
-	return f.transfer(p, offset, "write", func(st *stripe, part []byte, at int64) (int, error) { return st.file.WriteAt(part, at) })
+	return f.transfer(p, offset, "write", f.space.write)
 }
 
 // ReadAt implements io.ReaderAt.

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/pagecache"
 	"github.com/xsort/xsort/internal/turn"
 	"github.com/xsort/xsort/internal/vfs"
 )
@@ -50,6 +51,7 @@ func (e *Error) Unwrap() error { return e.Err }
 type Space struct {
 	options Options
 	window  atomic.Int64 // by which files read ahead, or 0
+	load    diskLoad
 
 	mu      sync.Mutex
 	stripes []*stripe
@@ -68,6 +70,7 @@ type stripe struct {
 	index   int
 	end     int64
 	writers int
+	behind  pagecache.WriteBehind
 }
 
 type extent struct {
@@ -117,7 +120,9 @@ func New(options Options) (*Space, error) {
 	if len(options.Dirs) == 0 {
 		options.Dirs = []string{DefaultDir()}
 	}
-	return &Space{options: options}, nil
+	s := &Space{options: options}
+	s.load.scarce.Store(options.Limit > 0)
+	return s, nil
 }
 
 // Dirs returns the directories in use.
@@ -240,5 +245,6 @@ func (s *Space) grow(n int64) error {
 		return fmt.Errorf("%w of %s", ErrLimit, mem.FormatSize(limit))
 	}
 	s.onDisk += n
+	s.weighSpace()
 	return nil
 }

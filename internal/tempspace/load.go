@@ -1,0 +1,67 @@
+package tempspace
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/xsort/xsort/internal/pagecache"
+	"github.com/xsort/xsort/internal/vfs"
+)
+
+// A diskLoad says whether the disk is short of time or of space, so that writers know how hard to compress.
+type diskLoad struct {
+	written atomic.Int64
+	waited  atomic.Int64 // nanoseconds that nobody has spent
+	scarce  atomic.Bool
+	// nextWeighing is the size of the space at which to look at the free space again. It needs the space's lock.
+	nextWeighing int64
+}
+
+// write stores part of a file, and keeps the disk in step once the page cache cannot take it all.
+func (s *Space) write(st *stripe, part []byte, at int64) (int, error) {
+	n, err := st.file.WriteAt(part, at)
+	if err != nil || !pagecache.Overflows(s.load.written.Add(int64(n))) {
+		return n, err
+	}
+	waited, err := st.behind.Wrote(st.file, at, int64(n))
+	s.NoteWait(waited)
+	return n, err
+}
+
+// NoteWait says that a worker has stood idle for that long, waiting for a disk.
+func (s *Space) NoteWait(waited time.Duration) {
+	const longest = 250 * time.Millisecond // so that one stall is soon forgotten
+	if waited > 0 {
+		s.load.waited.Add(int64(min(waited, longest-time.Duration(s.load.waited.Load()))))
+	}
+}
+
+// SpendWait reports whether any waiting for the disk has yet to be answered by writing less, and takes so much off it.
+func (s *Space) SpendWait(spent time.Duration) bool {
+	if s.load.waited.Load() <= 0 {
+		return false
+	}
+	s.load.waited.Add(-int64(spent))
+	return true
+}
+
+// Scarce reports whether the space has a limit, lies in RAM, or has taken a good part of what was free.
+func (s *Space) Scarce() bool { return s.load.scarce.Load() }
+
+// weighSpace looks at the file systems each time that the space has grown by a quarter.
+func (s *Space) weighSpace() {
+	if s.onDisk < s.load.nextWeighing {
+		return
+	}
+	s.load.nextWeighing = s.onDisk + max(s.onDisk/4, s.grain())
+	// Up to this share, what a lighter codec has failed to save is a sixteenth of the free space at most.
+	const share = 8
+	for _, dir := range s.options.Dirs {
+		free, err := vfs.FreeSpace(dir)
+		if err != nil || vfs.InMemory(dir) || s.onDisk/int64(len(s.options.Dirs)) > free/share {
+			s.load.scarce.Store(true)
+			s.load.nextWeighing = math.MaxInt64
+		}
+	}
+}
