@@ -100,6 +100,65 @@ dense:
 	FLATTEN(DX)
 	JMP next
 
+// func markBlanksAVX2(data []byte, marks *uint16, limit int, places *placeTable) int
+TEXT ·markBlanksAVX2(SB), NOSPLIT, $0-56
+	MOVQ data_base+0(FP), SI
+	MOVQ data_len+8(FP), R8
+	MOVQ marks+24(FP), DI
+	MOVQ limit+32(FP), R9
+	MOVQ places+40(FP), BX
+	MOVL $0x20, CX
+	SPREAD(X10, Y10)
+	MOVL $0x09, CX
+	SPREAD(X11, Y11)
+	MOVL $0x0a, CX
+	SPREAD(X12, Y12)
+	MOVL $0x0d, CX
+	SPREAD(X13, Y13)
+	MOVL $16, CX
+	SPREAD_WORD(CX, X15)
+	LEAQ (DI)(R9*2), R9
+	ANDQ $-64, R8
+	XORL AX, AX
+	SPREAD_WORD(AX, X8)
+	MOVL $1, R10 // 1 after a blank or a line end
+	JMP  check
+
+// EITHER sets mask to that of the step's bytes which are in a or b.
+#define EITHER(a, b, mask) \
+	VPCMPEQB (SI)(AX*1), a, Y0;   \
+	VPCMPEQB (SI)(AX*1), b, Y1;   \
+	VPCMPEQB 32(SI)(AX*1), a, Y2; \
+	VPCMPEQB 32(SI)(AX*1), b, Y3; \
+	VPOR     Y0, Y1, Y0;          \
+	VPOR     Y2, Y3, Y2;          \
+	JOIN(Y0, Y2, mask)
+
+step:
+	EITHER(Y10, Y11, DX)
+	EITHER(Y12, Y13, R11)
+	ORQ   R11, DX
+	LEAQ  (R10)(DX*2), R12
+	MOVQ  DX, R10
+	SHRQ  $63, R10
+	ANDNQ DX, R12, DX
+	ORQ   R11, DX
+	FLATTEN(DX)
+	ADDQ  $64, AX
+	CMPQ  DI, R9
+	JCC   done
+
+check:
+	CMPQ AX, R8
+	JLT  step
+
+done:
+	SUBQ marks+24(FP), DI
+	SHRQ $1, DI
+	MOVQ DI, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func markFieldsAVX2(data []byte, marks *uint16, m *marking, places *placeTable)
 //
 // A step's marks are stored only after the next step's bytes are loaded: where loads may not overtake stores, as in

@@ -9,7 +9,7 @@ import (
 )
 
 // The rare dialects of delimited text have an escape character, a separator of several bytes, or runs of blanks between
-// their fields. This file is their grammar. The vector path does not know them.
+// their fields. This file is their grammar.
 
 // Rare reports whether the dialect is one of those.
 func (d *Dialect) Rare() bool { return d.Escape != 0 || d.Blanks || d.SepTail != "" }
@@ -129,10 +129,21 @@ func (d *Dialect) quoteOrEscape(b []byte, i int) int {
 	if d.Quoted {
 		quote = '"'
 	}
-	for ; i+8 <= len(b); i += 8 {
+	// Beyond a usual field the library's vectors pay. They take a block at a time, since one of the bytes may never come.
+	const near, block = 32, 1 << 10
+	for stop := min(len(b), i+near); i+8 <= stop; i += 8 {
 		w := word(b, i)
 		if m := firstEqual(w, quote) | firstEqual(w, d.Escape); m != 0 {
 			return i + bits.TrailingZeros64(m)/8
+		}
+	}
+	for i+8 <= len(b) {
+		plain, _, found := bytes.Cut(b[i:min(len(b), i+block)], []byte{quote})
+		if n := bytes.IndexByte(plain, d.Escape); n >= 0 {
+			return i + n
+		}
+		if i += len(plain); found {
+			return i
 		}
 	}
 	for i < len(b) && b[i] != quote && b[i] != d.Escape {

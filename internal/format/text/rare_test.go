@@ -192,6 +192,31 @@ func TestRareDialectsAgainstModel(t *testing.T) {
 	}
 }
 
+// Marks are used only in long texts, and for rows with few of the odd bytes.
+func TestMostlyPlainRareRowsAgainstModel(t *testing.T) {
+	random := rand.New(rand.NewPCG(19, 1))
+	for _, d := range rareDialects() {
+		sep := d.Separator()
+		for range 60 {
+			blank := []string{" ", "\t", "   "}[random.IntN(3)]
+			if d.Blanks {
+				sep = blank
+			}
+			usual := []string{sep, sep, sep, "a", "bcdefghijk", []string{"\n", "\r\n"}[random.IntN(2)]}
+			odd := []string{sep + `"x` + sep + "\n" + `""y"` + sep, sep[:1], " ", "\t", `"`, `\`, `\"`, "\r", "#", "\x00"}
+			var text strings.Builder
+			for range random.IntN(1 << random.IntN(14)) {
+				pieces := usual
+				if random.IntN(25) == 0 {
+					pieces = odd
+				}
+				text.WriteString(pieces[random.IntN(len(pieces))])
+			}
+			checkRareScan(t, d, text.String(), plainRareRows(d, text.String()))
+		}
+	}
+}
+
 func TestRareRowsAroundTheBatchLimit(t *testing.T) {
 	d := Dialect{Format: Delimited, Sep: '|', SepTail: "|", Quoted: true, Escape: '\\'}
 	for _, size := range []int{BatchBytes/4 - 8, BatchBytes/2 - 6, BatchBytes} {

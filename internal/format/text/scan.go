@@ -71,6 +71,7 @@ type Scanner struct {
 
 	marks     []uint16 // marks[0] is 0, the start of the first row
 	delimited delimitedState
+	odd       oddBytes
 	json      *pathScanner
 	typed     *typed.Picker
 
@@ -165,7 +166,7 @@ func (s *Scanner) Reset(data []byte) {
 	if s.dialect.Comment != "" {
 		s.stretchEnd = 0
 	}
-	s.delimited.next, s.delimited.end, s.block = 0, 0, nil
+	s.delimited.base, s.delimited.next, s.delimited.end, s.odd, s.block = 0, 0, 0, oddBytes{}, nil
 }
 
 // ResetBlock starts on the rows of a raw block.

@@ -1,21 +1,24 @@
 package text
 
-// scanRare makes a batch of a rare dialect, a field at a time. It is empty if it met only blank rows.
+// scanRare makes a batch of a rare dialect, a row at a time. It is empty if it met only blank rows.
 func (s *Scanner) scanRare() (n int, err error) {
 	escaped := 0
+	var marked [BatchRows]bool // and so free of escapes
 	for start := s.at; n < s.maxRows && s.at < s.stretchEnd; {
 		text := s.data[s.at:]
-		fields, end, bad := s.splitRare(text, n)
+		var fields, end int
+		var bad *RowError
+		if fields, end, marked[n] = s.splitMarked(n); !marked[n] {
+			fields, end, bad = s.splitRare(text, n)
+		}
 		row := text[:afterLineEnd(text, end)]
 		alone := end == len(text) || s.at+len(row)-start > BatchBytes
-		if alone && n > 0 {
-			break
-		}
 		drop := false
-		if bad == nil {
+		if bad == nil && (!alone || n == 0) {
 			drop, bad = s.screen(row, fields)
 		}
-		if bad != nil && n > 0 {
+		if (alone || bad != nil) && n > 0 {
+			s.delimited.next = s.delimited.end // the row's marks are spent
 			break
 		}
 		if bad != nil {
@@ -40,7 +43,7 @@ func (s *Scanner) scanRare() (n int, err error) {
 		for i, raw := range values[:n] {
 			if len(raw) == 0 {
 				values[i] = nil
-			} else if d.Escape != 0 {
+			} else if d.Escape != 0 && (!marked[i] || raw[0] == '"') {
 				values[i], s.scratch = d.rareValue(raw, s.scratch)
 			} else if raw[0] == '"' {
 				values[i], s.scratch = d.value(raw, s.scratch)
