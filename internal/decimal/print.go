@@ -15,12 +15,21 @@ func (f Format) Append(dst []byte, coef int64, scale int) []byte {
 		dst = append(dst, '-')
 		magnitude = -magnitude
 	}
-	if uint(scale-1) >= 8 {
+	if uint(scale-1) >= 16 {
 		return f.placeMark(AppendUint(dst, magnitude), len(dst), scale)
 	}
 	whole := magnitude / Pow10[scale]
-	fraction := SplitDigits(magnitude-whole*Pow10[scale]) | EightZeros
-	return appendFront(append(AppendUint(dst, whole), f.DecimalMark()), fraction>>((64-8*scale)&63), scale)
+	fraction := magnitude - whole*Pow10[scale]
+	dst = append(AppendUint(dst, whole), f.DecimalMark())
+	if scale > 8 {
+		dst, fraction, scale = appendPadded(dst, fraction/1e8, scale-8), fraction%1e8, 8
+	}
+	return appendPadded(dst, fraction, scale)
+}
+
+// appendPadded appends v as one to eight digits.
+func appendPadded(dst []byte, v uint64, digits int) []byte {
+	return appendFront(dst, (SplitDigits(v)|EightZeros)>>((64-8*digits)&63), digits)
 }
 
 // AppendBig is Append for a coefficient of any size.

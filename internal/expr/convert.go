@@ -83,7 +83,7 @@ func (b *Builder) cast(s *syntax.Node) *node {
 	case "timestamp", "timestamptz":
 		return b.apply(s, "::timestamp", Time, mapTimes(withClock), to(Time))
 	case "date":
-		return b.apply(s, "::date", Time, mapTimes(day.truncate), to(Time))
+		return b.apply(s, "::date", Time, mapTimes(withoutClock), to(Time))
 	case "bool", "boolean":
 		return to(Bool)
 	}

@@ -61,6 +61,8 @@ func isoWeekday(t key.Time) int64 { return (dayOf(t)%7+7+3)%7 + 1 }
 
 func dateOf(day int64) key.Time { return key.Time{Seconds: day * daySeconds, Form: key.DateOnly} }
 
+func withoutClock(t key.Time) key.Time { return dateOf(dayOf(t)) }
+
 // withClock makes a date its midnight.
 func withClock(t key.Time) key.Time {
 	t.Form = max(t.Form, key.LocalTime)
@@ -99,12 +101,15 @@ func (u unit) count(t key.Time) int64 {
 func (u unit) truncate(t key.Time) key.Time {
 	switch {
 	case u.months > 0:
-		months := int(u.count(t) * u.months)
-		return dateOf(key.CivilDay(months/12, months%12+1, 1))
+		year, month, date := civil(t)
+		if u.months == 1 {
+			return dateOf(dayOf(t) - int64(date-1))
+		}
+		return dateOf(key.CivilDay(year, month-(month-1)%int(u.months), 1))
 	case u == week:
 		return dateOf(dayOf(t) - isoWeekday(t) + 1)
 	case u == day:
-		return dateOf(dayOf(t))
+		return withoutClock(t)
 	}
 	return withClock(key.Time{Seconds: u.count(t) * u.seconds, Form: t.Form})
 }

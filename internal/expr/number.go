@@ -212,10 +212,14 @@ func divide(e *Evaluator, a, b decimal.Number) (decimal.Number, error) {
 	var text []byte
 	// Where both are exact as floats, so is the rounding of their quotient.
 	if x, y, _, ok := align(a, b); ok && magnitude(x)|magnitude(y) < 1<<precision {
-		if x%y == 0 {
-			return integer(x / y), nil
+		quotient := float64(x) / float64(y)
+		if whole := int64(quotient); float64(whole) == quotient {
+			return integer(whole), nil
 		}
-		text = strconv.AppendFloat(buf[:0], float64(x)/float64(y), 'e', -1, 64)
+		if n, ok := shortest(quotient); ok {
+			return n, nil
+		}
+		text = strconv.AppendFloat(buf[:0], quotient, 'e', -1, 64)
 	} else {
 		x, y, _ := e.alignBig(a, b)
 		quotient := new(big.Float).SetPrec(precision).Quo(new(big.Float).SetInt(x), new(big.Float).SetInt(y))

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"math"
 
 	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // A choice is the winning row so far. Only the fields that its part uses are in the record.
@@ -99,18 +101,55 @@ type numberChoice struct {
 }
 
 func (p *extremum) offerAll(c *candidates, groups []uint32) {
-	if p.ranking != byValue || p.store.layout.unordered {
-		for i, g := range groups {
-			p.offerRow(c, i, g)
-		}
-		return
-	}
 	for i := 0; i < len(groups); i++ {
-		i = p.offerShort(c, i, groups)
+		switch {
+		case p.ranking == byBytes, p.ranking == byKey:
+			i = p.skipLosingBytes(c, i, groups)
+		case p.ranking == byValue && !p.store.layout.unordered:
+			i = p.skipLosingNumbers(c, p.offerShort(c, i, groups), groups)
+		}
 		if i < len(groups) {
 			p.offerRow(c, i, groups[i])
 		}
 	}
+}
+
+// skipLosingBytes returns the first row from i on that does not lose by its first eight bytes, as nearly all of a large group do.
+func (p *extremum) skipLosingBytes(c *candidates, i int, groups []uint32) int {
+	list, heap, flip := c.by, p.store.slab, uint64(int64(p.sign)>>1)
+	if p.ranking == byKey {
+		list = c.keys
+	}
+	for ; i < len(groups); i++ {
+		held := &p.choices.At(groups[i]).by
+		if held.null() {
+			break
+		}
+		if p.ranking == byKey {
+			held = p.keys.At(groups[i])
+		}
+		if swar.Load(list[i])^flip >= swar.Load(held.get(heap))^flip {
+			break
+		}
+	}
+	return i
+}
+
+// skipLosingNumbers is skipLosingBytes for short numbers of any scales, which it compares as floats.
+func (p *extremum) skipLosingNumbers(c *candidates, i int, groups []uint32) int {
+	const margin = 1e-12 // far above the error of the products
+	sign := float64(p.sign)
+	for ; i < len(groups); i++ {
+		n, held := &c.numbers[i], p.numberChoices.At(groups[i])
+		if held.by.null() || n.State&held.number.State != decimal.Small || max(n.Scale, held.number.Scale) > decimal.SmallDigits {
+			break
+		}
+		x, y := float64(n.Coef)*float64(int64(decimal.Pow10[held.number.Scale])), float64(held.number.Coef)*float64(int64(decimal.Pow10[n.Scale]))
+		if sign*(y-x) <= margin*math.Abs(y) {
+			break
+		}
+	}
+	return i
 }
 
 // offerShort is offer for the usual rows: short numbers at their group's scale. It starts at row i, and returns the
