@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 
+	"github.com/xsort/xsort/internal/distsort"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
@@ -137,28 +138,48 @@ func IsLong(b *source.Batch) bool {
 // MergedBatchBytes is the most that the keys and payloads of a batch from a merge take, unless it is Long.
 const MergedBatchBytes = 2 * text.BatchBytes
 
-// FromMerge feeds the stream with the result of a sort. prepare sets Keys and Rows of a worker's batch.
-// If it cuts the keys of the sort down to those of the groups, keysAreGroups must be false.
-func (s *GroupStream[T]) FromMerge(sorter *mergesort.Sorter, keysAreGroups bool, prepare func(worker int, keys, payloads [][]byte, b *GroupBatch[T])) error {
+// A PrepareFunc sets Keys and Rows of a worker's batch from the rows of a sort.
+type PrepareFunc[T any] func(worker int, keys, payloads [][]byte, b *GroupBatch[T])
+
+// FromMerge feeds the stream with the result of a sort.
+// If prepare cuts the keys of the sort down to those of the groups, keysAreGroups must be false.
+func (s *GroupStream[T]) FromMerge(sorter *mergesort.Sorter, keysAreGroups bool, prepare PrepareFunc[T]) error {
 	return sorter.Merge(func(r *mergesort.Range) error {
-		w := s.workers[r.Worker()]
 		ends := segment{turn: r, continuesKey: !keysAreGroups || r.ContinuesKey(), splitsKey: !keysAreGroups || r.SplitsKey()}
-		return w.run(ends, func() error {
-			for from := 0; from < r.Len(); {
-				n := r.Rows(from, w.keys[:], w.payloads[:])
-				from += n
-				for keys, payloads := w.keys[:n], w.payloads[:n]; len(keys) > 0; {
-					rows, size := cutBatch(keys, payloads)
-					w.batch.Long = size > MergedBatchBytes
-					prepare(r.Worker(), keys[:rows], payloads[:rows], &w.batch)
-					if err := w.add(&w.batch); err != nil {
-						return err
-					}
-					keys, payloads = keys[rows:], payloads[rows:]
+		return s.fromSorted(r.Worker(), ends, r, prepare)
+	})
+}
+
+// FromPartitions feeds the stream with partitions, which it sorts in so much memory. Their keys are those of the groups.
+func (s *GroupStream[T]) FromPartitions(partitions *distsort.Partitions, memory int64, prepare PrepareFunc[T]) error {
+	return partitions.Sort(memory, len(s.workers), func(p *distsort.Sorted) error {
+		return s.fromSorted(p.Worker, segment{turn: p.Turn}, p, prepare)
+	})
+}
+
+// sortedRows are the rows of one segment, as a mergesort.Range has them.
+type sortedRows interface {
+	Len() int
+	Rows(from int, keys, payloads [][]byte) int
+}
+
+func (s *GroupStream[T]) fromSorted(worker int, ends segment, sorted sortedRows, prepare PrepareFunc[T]) error {
+	w := s.workers[worker]
+	return w.run(ends, func() error {
+		for from := 0; from < sorted.Len(); {
+			n := sorted.Rows(from, w.keys[:], w.payloads[:])
+			from += n
+			for keys, payloads := w.keys[:n], w.payloads[:n]; len(keys) > 0; {
+				rows, size := cutBatch(keys, payloads)
+				w.batch.Long = size > MergedBatchBytes
+				prepare(worker, keys[:rows], payloads[:rows], &w.batch)
+				if err := w.add(&w.batch); err != nil {
+					return err
 				}
+				keys, payloads = keys[rows:], payloads[rows:]
 			}
-			return nil
-		})
+		}
+		return nil
 	})
 }
 

@@ -174,7 +174,12 @@ func (t *Table) resolve(records []uint32, keys [][]byte) {
 			records[i] = t.find(int(i), keys)
 		}
 	}
-	t.mostlyNew = 2*(t.records-before) > len(records)
+	// In a large table, each key that the plain search finds costs a cache miss that overlaps with no other.
+	found, share := len(records)-(t.records-before), 2
+	if len(t.index) > cachedIndex {
+		share = 16
+	}
+	t.mostlyNew = share*found < len(records)
 }
 
 // warmIndex loads the step's entries in a loop with no branch, so that the cache misses overlap.

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"encoding/binary"
 
 	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
@@ -24,10 +25,11 @@ type stateBatch struct {
 	numbers [slab.MaxStep]decimal.Number
 }
 
-// A BatchEncoder writes the records of a step of short states.
+// A BatchEncoder writes the records of a step of short states, all of one layout.
 type BatchEncoder struct {
-	buf []byte
-	at  [slab.MaxStep]int
+	buf  []byte
+	room int // for each record
+	at   [slab.MaxStep]int
 }
 
 // Encode sets records[i] to the state of group first+i, unless some state of the store may hold more than its
@@ -36,23 +38,33 @@ func (e *BatchEncoder) Encode(s *Store, first uint32, records [][]byte) bool {
 	if !s.slab.OnlyRecords() || s.values != s.slab {
 		return false
 	}
-	// In a record a part is at most half as long again as in a slab, and the last may spoil a few words.
-	room := s.layout.width*3/2 + 3*maxUintSize
-	if len(e.buf) < len(records)*room {
-		e.buf = make([]byte, slab.StepOf(s.layout.width)*room)
-	}
-	at := e.at[:len(records)]
-	for i := range at {
-		e.buf[i*room] = 0 // the record starts at the first part
-		at[i] = i*room + 1
-	}
+	at := e.begin(s.layout, len(records))
 	for _, a := range s.parts {
 		a.encodeAll(e.buf, at, first)
 	}
-	for i, end := range at {
-		records[i] = e.buf[i*room : end]
-	}
+	e.end(records)
 	return true
+}
+
+// begin starts n records, and returns where each goes on.
+func (e *BatchEncoder) begin(l *Layout, n int) []int {
+	// In a record a part is at most half as long again as in a slab, and the last may spoil a few words.
+	room := l.width*3/2 + 3*maxUintSize
+	if e.buf == nil { // it stays zero where a record starts, which is the number of the first part
+		e.buf, e.room = make([]byte, slab.StepOf(l.width)*room), room
+	}
+	at := e.at[:n]
+	for i := range at {
+		at[i] = i*room + 1
+	}
+	return at
+}
+
+func (e *BatchEncoder) end(records [][]byte) {
+	buf, room := e.buf, e.room
+	for i, end := range e.at[:len(records)] {
+		records[i] = buf[i*room : end]
+	}
 }
 
 func (v *valueSet) encodeAll(buf []byte, at []int, first uint32) {
@@ -126,7 +138,21 @@ func (s *Store) mergeOne(a accumulator, i int, group uint32) {
 	}
 }
 
-func (v *valueSet) mergeAll(s *Store, groups []uint32) { s.mergeEach(v, groups) }
+func (v *valueSet) mergeAll(s *Store, groups []uint32) {
+	at := s.batch.at[:len(groups)]
+	for i, record := range s.batch.records[:len(groups)] {
+		if at[i] >= len(record) {
+			continue
+		}
+		piece := record[at[i] : at[i]+1+shortEntry]
+		if size := int(piece[0] >> 3); piece[0]&7 == 0 && uint(size-1) < shortEntry {
+			v.putShort(v.chains.At(groups[i]), binary.LittleEndian.Uint64(piece[1:]), binary.LittleEndian.Uint64(piece[9:]), size)
+			at[i] += 1 + size
+		} else {
+			s.mergeOne(v, i, groups[i])
+		}
+	}
+}
 
 func (s *Store) mergeEach(a accumulator, groups []uint32) {
 	for i, group := range groups {

@@ -21,6 +21,8 @@ type accumulator interface {
 	// These are encode and merge for a step of groups: see batch.go.
 	encodeAll(buf []byte, at []int, first uint32)
 	mergeAll(s *Store, groups []uint32)
+	// encodeRows is add and encodeAll for a group of each row: see onerow.go.
+	encodeRows(buf []byte, at []int, rows *Rows, from int) bool
 }
 
 // A Store is the states in a slab's records, one group to a record. A zeroed record is a group with no rows.

@@ -49,6 +49,30 @@ func (v *valueSet) add(rows *Rows, from int, groups []uint32) {
 // shortEntry is the most that putShort takes.
 const shortEntry = 16
 
+func hasShortEntry(n decimal.Number) bool { return n.State == decimal.Small && n.Scale < longItem }
+
+// shortNumberEntry returns the entry of such a number as putShort takes it.
+func shortNumberEntry(n decimal.Number) (lo, hi uint64, size int) {
+	coef := zigzag(n.Coef)
+	length := shortItemSize(coef)
+	return coef<<16 | uint64(n.Scale)<<8 | uint64(length)<<1, coef >> 48, 1 + length
+}
+
+// takesPlainText reports whether the set's entries of some rows need neither a position nor a kind.
+func (v *valueSet) takesPlainText(rows *Rows) bool {
+	return !v.positional() && (len(rows.Kinds) == 0 || rows.Kinds[v.columns[0]] == nil)
+}
+
+func isShortText(value []byte) bool {
+	return uint(len(value)-1) < shortEntry-1 && cap(value) >= shortEntry && key.Kind(value[0]) > key.Nested
+}
+
+// shortTextEntry returns the entry of such a plain text as putShort takes it.
+func shortTextEntry(value []byte) (lo, hi uint64, size int) {
+	padded := value[:shortEntry]
+	return binary.LittleEndian.Uint64(padded)<<8 | uint64(len(value))<<1, binary.LittleEndian.Uint64(padded[7:]), 1 + len(value)
+}
+
 // putShort adds an entry of n bytes, which is the front of two little-endian words.
 func (v *valueSet) putShort(c *chain, lo, hi uint64, n int) {
 	heap := v.store.values
@@ -80,10 +104,9 @@ func (v *valueSet) warmEnds(groups []uint32) {
 func (v *valueSet) addNumbers(rows *Rows, from int, groups []uint32) {
 	for i, n := range rows.Numbers[v.columns[0]][from:][:len(groups)] {
 		c := v.chains.At(groups[i])
-		if n.State == decimal.Small && n.Scale < longItem {
-			coef := zigzag(n.Coef)
-			length := shortItemSize(coef)
-			v.putShort(c, coef<<16|uint64(n.Scale)<<8|uint64(length)<<1, coef>>48, 1+length)
+		if hasShortEntry(n) {
+			lo, hi, size := shortNumberEntry(n)
+			v.putShort(c, lo, hi, size)
 		} else if n.State != decimal.Null {
 			text := rows.NumberText[v.columns[0]][from+i]
 			v.store.key = appendLongItem(v.store.key[:0], text, formatOf(n, text, rows.parser.format))
@@ -94,12 +117,12 @@ func (v *valueSet) addNumbers(rows *Rows, from int, groups []uint32) {
 
 func (v *valueSet) addValues(rows *Rows, from int, groups []uint32) {
 	column, positional := v.columns[0], v.positional()
-	plain := !positional && (len(rows.Kinds) == 0 || rows.Kinds[column] == nil)
+	plain := v.takesPlainText(rows)
 	for i, value := range rows.Values[column][from:][:len(groups)] {
 		c := v.chains.At(groups[i])
-		if plain && uint(len(value)-1) < shortEntry-1 && cap(value) >= shortEntry && key.Kind(value[0]) > key.Nested {
-			padded := value[:shortEntry]
-			v.putShort(c, binary.LittleEndian.Uint64(padded)<<8|uint64(len(value))<<1, binary.LittleEndian.Uint64(padded[7:]), 1+len(value))
+		if plain && isShortText(value) {
+			lo, hi, size := shortTextEntry(value)
+			v.putShort(c, lo, hi, size)
 			continue
 		}
 		kind := rows.kind(column, from+i)

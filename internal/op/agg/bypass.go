@@ -24,8 +24,8 @@ const (
 	// the trial is half empty on average.
 	leastHits = 0.4
 	// A group must take a few rows to repay the cache misses of a large table. A small one is cheap whatever it finds.
-	rowsPerGroup    = 8
-	leastWorthwhile = 4 * trialRows
+	usualRowsPerGroup = 8
+	leastWorthwhile   = 4 * trialRows
 )
 
 // skips reports whether the next n rows should go past the table.
@@ -74,20 +74,24 @@ func (b *hashBypass) observe(lookups, added, size int) {
 	b.lookups, b.added = 0, 0
 }
 
-// worthwhileGroups returns the most groups that a table should hold which gets one of so many parts of the input.
-// The rows are taken to be like those of a batch.
-func worthwhileGroups(in *source.Input, like *source.Batch, parts int) int {
+// worthwhileGroups returns the most groups that a table should hold which gets one of so many parts of the input,
+// if each must take so many rows.
+func worthwhileGroups(in *source.Input, like *source.Batch, parts, rowsPerGroup int) int {
 	const ofPipe = 1 << 20 // which is taken to be long
 	if in.TextSize() == 0 {
 		return ofPipe
 	}
+	return max(int(expectedRows(in, like))/(rowsPerGroup*parts), leastWorthwhile)
+}
+
+// expectedRows returns the rows of an input if they are like those of a batch, or 0 for a pipe.
+func expectedRows(in *source.Input, like *source.Batch) float64 {
 	size := 0
 	for _, row := range like.Rows {
 		size += len(row) + 1
 	}
-	rows := float64(in.TextSize()) / float64(size) * float64(like.Len())
 	if size == like.Len() && in.Rows() > 0 { // Parquet has not made the rows
-		rows = float64(in.Rows())
+		return float64(in.Rows())
 	}
-	return max(int(rows)/(rowsPerGroup*parts), leastWorthwhile)
+	return float64(in.TextSize()) / float64(size) * float64(like.Len())
 }

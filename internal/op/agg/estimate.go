@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math"
 
+	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/source"
 )
@@ -85,26 +86,31 @@ func (s *sample) rowsIn(in *source.Input) float64 {
 	return s.kept * float64(in.TextSize()) * s.rows / s.rowBytes
 }
 
-// groups estimates the different keys among so many rows, as if they were drawn evenly from some set.
-// It finds the size of that set by bisection.
+// groups estimates the different keys among so many rows.
 func (s *sample) groups(rows float64) float64 {
+	return expectedGroups(float64(len(s.hashes)), s.changes, rows*s.changes/s.rows)
+}
+
+// expectedGroups estimates the different keys among all draws, given those among the first, as if they were drawn
+// evenly from some set. It finds the size of that set by bisection.
+func expectedGroups(distinct, first, all float64) float64 {
 	const endless, closeEnough = 1e15, 1.01
 	among := func(set, draws float64) float64 { return -set * math.Expm1(-draws/set) }
-	low, high := float64(len(s.hashes)), endless
+	low, high := distinct, endless
 	for high > low*closeEnough {
-		if middle := math.Sqrt(low * high); among(middle, s.changes) < float64(len(s.hashes)) {
+		if middle := math.Sqrt(low * high); among(middle, first) < distinct {
 			low = middle
 		} else {
 			high = middle
 		}
 	}
-	return among(low, rows*s.changes/s.rows)
+	return among(low, all)
 }
 
 // hashingPays estimates what a hashBypass will find for a table of that capacity, which gets so many rows.
 // It lets a table hold about two and a half times its worthwhile groups.
-func hashingPays(groups, rows float64, capacity int) bool {
-	return groups <= float64(capacity) && groups*leastHits <= max(rows/rowsPerGroup, leastWorthwhile)
+func hashingPays(groups, rows float64, capacity, rowsPerGroup int) bool {
+	return groups <= float64(capacity) && groups*leastHits <= max(rows/float64(rowsPerGroup), leastWorthwhile)
 }
 
 // expect returns the plan of a sort that is given so many rows like the weighed ones.
@@ -112,7 +118,9 @@ func (s *sample) expect(config mergesort.Config, rows float64) mergesort.Plan {
 	return mergesort.NewPlan(config).Expect(config, s.load.Times(rows/s.weighed))
 }
 
-func (r *results) expectedPlan() mergesort.Plan {
+// expectedSort describes the stage that sorts the states.
+func (r *results) expectedSort() job.Stage {
+	sort := job.Stage{Name: sortStage, Kind: job.FullBlocking, Detail: "the groups' states by key, and combine each group's"}
 	config, grant := r.stateSortConfig(), r.job.Grant(hashPhase, hashStageName)
 	config.Keep = r.job.Kept()
 	r.rekeyer.Scope = grant.Scope
@@ -129,9 +137,31 @@ func (r *results) expectedPlan() mergesort.Plan {
 		return a.sample(c, from)
 	})
 	if s == nil {
-		return mergesort.NewPlan(config)
+		sort.Sort = new(mergesort.NewPlan(config))
+		return sort
 	}
-	return s.expect(config, stage.expectedRecords(s))
+	records, spill := stage.expectedRecords(s), stage.spill
+	spill.rows = s.rowsIn(r.in)
+	if spill.possible && stage.spillsEarly(s) && spill.plan(int(s.rows), len(s.hashes)) {
+		sort.Detail += ", after dividing them into ranges of keys"
+		sort.Temp = max(int64(float64(s.load.InRuns)*records/s.weighed)-spill.config.Memory, 0)
+		if spill.sorts && !spill.config.Outgrow {
+			return sort
+		}
+		if !r.layout.HasValueSets() {
+			records = s.groups(spill.rows)
+		}
+	}
+	sort.Sort = new(s.expect(config, records))
+	return sort
+}
+
+// spillsEarly estimates whether states leave the tables before the input ends, while there are many groups.
+func (h *hashStage) spillsEarly(s *sample) bool {
+	rows := s.rowsIn(h.job.in) / h.copiesOfKeys()
+	groups := s.groups(rows)
+	valuesFit := !h.layout.HasValueSets() || h.job.recordBytes() < h.env.Memory.Budget()
+	return groups > fewGroups && !(valuesFit && hashingPays(groups, rows, h.capacity(), h.rowsPerGroup()))
 }
 
 // sample is a sampler that makes a record of the first rows of a batch, one by one.
@@ -165,7 +195,7 @@ func (h *hashStage) expectedRecords(s *sample) float64 {
 	tables, capacity := h.copiesOfKeys(), h.capacity()
 	groups := s.groups(rows / tables)
 	switch {
-	case !hashingPays(groups, rows/tables, capacity):
+	case !hashingPays(groups, rows/tables, capacity, h.rowsPerGroup()):
 		return rows * s.changes / s.rows
 	case layout.HasValueSets():
 		return rows * valueShareOfRecord
@@ -214,7 +244,7 @@ func (r *rows) expectedPlans() (sort, reorder mergesort.Plan) {
 func (r *rows) expectedRows(s *sample, tables float64, capacity int) float64 {
 	rows := s.rowsIn(r.in)
 	groups := s.groups(rows / tables)
-	if !r.filters() || !hashingPays(groups, rows/tables, capacity) {
+	if !r.filters() || !hashingPays(groups, rows/tables, capacity, usualRowsPerGroup) {
 		return rows
 	}
 	perGroup := float64(r.n)

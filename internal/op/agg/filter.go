@@ -192,8 +192,8 @@ func (f *filter) makePrivateTable(first *source.Batch) (err error) {
 	if f.private, err = s.newPrivate(); err != nil {
 		return err
 	}
-	f.privateBypass.worthwhile = min(worthwhileGroups(f.in, first, s.env.Workers), f.private.Capacity())
-	f.sharedBypass.worthwhile = min(worthwhileGroups(f.in, first, 1), s.capacity())
+	f.privateBypass.worthwhile = min(worthwhileGroups(f.in, first, s.env.Workers, usualRowsPerGroup), f.private.Capacity())
+	f.sharedBypass.worthwhile = min(worthwhileGroups(f.in, first, 1, usualRowsPerGroup), s.capacity())
 	return nil
 }
 

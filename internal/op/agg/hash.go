@@ -14,17 +14,18 @@ import (
 
 // Unsorted rows are reduced to states in up to three steps, each of which is skipped while it does not pay:
 //
-//	rows -> a worker's private table -> the shared tables -> the sort
+//	rows -> a worker's private table -> the shared tables -> the sort (spill.go)
 //
 // A private table needs no lock, and catches few or frequent keys. The shared tables hold each key once
-// however many workers there are. What does not fit them is sorted, and a group's states meet in the merge.
+// however many workers there are. What does not fit them is sorted, and there a group's states meet.
 
 // A hashStage is what the workers of that phase have in common.
 type hashStage struct {
 	tableMaker
 	job     *results
 	shared  *sharedTables // nil where the workers are few
-	writers []*stateWriter
+	spill   *spillChoice
+	workers []*hashAggregator
 }
 
 func (r *results) newHashStage(grant mem.Grant) *hashStage {
@@ -32,14 +33,25 @@ func (r *results) newHashStage(grant mem.Grant) *hashStage {
 		env: r.job.Env.ForStage(grant), memory: r.divideTables(grant, r.leastTable(), slab.MaxPartitions),
 		layout: r.layout, stateWidth: r.layout.Width(), reserve: r.tableReserve(),
 	}}
-	s.shared = s.newShared()
+	s.shared, s.spill = s.newShared(), s.newSpillChoice()
+	r.job.OnClose(s.spill.close)
 	return s
+}
+
+// rowsPerGroup returns how many rows a group must take to repay a large table. Partitions take a narrow state
+// for little more than the table's cache misses, so it needs more.
+func (s *hashStage) rowsPerGroup() int {
+	const usualWidth = 16 // twice that of a count
+	if !s.spill.possible || s.layout.HasValueSets() {
+		return usualRowsPerGroup
+	}
+	return usualRowsPerGroup * max(usualWidth/max(s.stateWidth, slab.SizeOf[uint64]()), 1)
 }
 
 // longestRecord returns the most that a key and its record have taken in the sort.
 func (s *hashStage) longestRecord() (longest int) {
-	for _, w := range s.writers {
-		longest = max(longest, w.longest)
+	for _, a := range s.workers {
+		longest = max(longest, a.writer.longest)
 	}
 	return longest
 }
@@ -57,6 +69,7 @@ type hashAggregator struct {
 	privateBypass hashBypass
 	codes         codeCache // of its groups
 	privateRows   int       // since it was empty
+	manyGroups    bool      // it has had more than fewGroups
 	staging       bool      // it only collects rows for the shared tables, and has no index
 
 	scatter      *scatter // nil without shared tables
@@ -79,9 +92,9 @@ func (s *hashStage) newAggregator(builder *mergesort.Builder) (pipeline.Aggregat
 	a.batch.Wait = func() error { return a.chunk.Wait() }
 	a.longRows = state.LongRowEncoder{Store: a.looseStates, Buffer: &a.writer.buffer, Stored: s.job.keepsRuns()}
 	if s.shared != nil {
-		a.scatter = &scatter{round: s.shared.newRound(len(s.writers), scatterRecords), writer: a.writer}
+		a.scatter = &scatter{round: s.shared.newRound(len(s.workers), scatterRecords), writer: a.writer}
 	}
-	s.writers = append(s.writers, a.writer)
+	s.workers = append(s.workers, a)
 	return a, nil
 }
 
@@ -111,6 +124,9 @@ func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
 			return err
 		}
 	}
+	if err := a.sampleKeys(from); err != nil {
+		return err
+	}
 	skipsPrivate := a.privateBypass.skips(len(b.Keys))
 	skipsShared := a.scatter == nil || a.sharedBypass.skips(len(b.Keys))
 	if skipsPrivate && skipsShared {
@@ -126,14 +142,30 @@ func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
 	return a.addToPrivate(b, from)
 }
 
+// fewGroups cost the merge sort less than the shared tables or a sample would cost in fresh pages.
+const fewGroups = 1 << 10
+
+// sampleKeys shows a batch to the choice of how to spill, once the groups are many.
+func (a *hashAggregator) sampleKeys(from *source.Batch) error {
+	a.manyGroups = a.manyGroups || a.private.Len() > fewGroups
+	if !a.manyGroups || a.stage.spill.sampled.Load() {
+		return nil
+	}
+	keys, err := a.writer.sortKeys(append(a.looseKeys[:0], a.batch.Keys...))
+	if err != nil {
+		return err
+	}
+	return a.stage.spill.observe(keys, expectedRows(a.stage.job.in, from))
+}
+
 func (a *hashAggregator) makePrivateTable(first *source.Batch) (err error) {
 	s, in := a.stage, a.stage.job.in
 	s.chooseKeyWidth(a.batch.Keys)
 	if a.private, err = s.newPrivate(); err != nil {
 		return err
 	}
-	a.privateBypass.worthwhile = min(worthwhileGroups(in, first, s.env.Workers), a.private.Capacity())
-	a.sharedBypass.worthwhile = min(worthwhileGroups(in, first, 1), s.capacity())
+	a.privateBypass.worthwhile = min(worthwhileGroups(in, first, s.env.Workers, s.rowsPerGroup()), a.private.Capacity())
+	a.sharedBypass.worthwhile = min(worthwhileGroups(in, first, 1, s.rowsPerGroup()), s.capacity())
 	return nil
 }
 
@@ -176,8 +208,9 @@ func (a *hashAggregator) addToPrivate(b *stateBatch, from *source.Batch) error {
 
 // Share implements pipeline.Aggregator.
 func (a *hashAggregator) Share() error {
-	// So few groups cost the sort less than the shared tables would cost in fresh pages.
-	const fewGroups = 1 << 10
+	if _, err := a.stage.spill.choose(true); err != nil {
+		return err
+	}
 	table := a.private
 	switch {
 	case table.Table == nil:
@@ -213,10 +246,12 @@ func (a *hashAggregator) flush() (err error) {
 
 // Drain implements pipeline.Aggregator.
 func (a *hashAggregator) Drain() error {
-	if a.scatter == nil {
-		return nil
+	if a.scatter != nil {
+		if err := a.scatter.drain(); err != nil {
+			return err
+		}
 	}
-	return a.scatter.drain()
+	return a.writer.out.flush()
 }
 
 // addLoose gives the sort a state for each row, or for each stretch of rows with one key.
@@ -224,6 +259,13 @@ func (a *hashAggregator) addLoose(b *stateBatch) error {
 	step := b.Rows.step(a.loose)
 	for at := 0; at < len(b.Keys); at += step {
 		keys := b.Keys[at:min(at+step, len(b.Keys))]
+		if b.Rows.stored == nil && !startsWithRepeats(keys) {
+			if written, err := a.writer.writeRows(a.looseStates, b.Rows.values, at, keys); err != nil {
+				return err
+			} else if written {
+				continue
+			}
+		}
 		groups, last := a.groups[:len(keys)], 0
 		a.looseKeys[0], groups[0] = keys[0], 0
 		for i := 1; i < len(keys); i++ {
@@ -235,6 +277,17 @@ func (a *hashAggregator) addLoose(b *stateBatch) error {
 		}
 	}
 	return nil
+}
+
+// startsWithRepeats reports whether one of the first few keys is the same as the one before it.
+func startsWithRepeats(keys [][]byte) bool {
+	const few = 16
+	for i := 1; i < min(len(keys), few); i++ {
+		if swar.Differ(keys[i-1], keys[i]) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *hashAggregator) writeLoose(b *stateBatch, from int, groups []uint32, keys [][]byte) (err error) {

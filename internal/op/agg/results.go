@@ -8,6 +8,7 @@ import (
 
 	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/distsort"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
@@ -33,6 +34,7 @@ type results struct {
 	// the key is encoded once for each group.
 	keyValue int
 	rekeyer  state.Rekeyer // for the holder of the turn
+	hashed   *hashStage    // once the job runs, unless it streams
 }
 
 func openResults(q *query) (_ *results, err error) {
@@ -204,10 +206,7 @@ func (r *results) stages() []job.Stage {
 	if r.streams {
 		return []job.Stage{{Name: groupStage, Kind: job.SemiBlocking, Detail: detail}}
 	}
-	return []job.Stage{
-		{Name: hashStageName, Kind: job.FullBlocking, Detail: detail},
-		{Name: sortStage, Kind: job.FullBlocking, Detail: "the groups' states by key, and combine each group's", Sort: new(r.expectedPlan())},
-	}
+	return []job.Stage{{Name: hashStageName, Kind: job.FullBlocking, Detail: detail}, r.expectedSort()}
 }
 
 func (r *results) run() error {
@@ -248,20 +247,30 @@ func (r *results) stateSortConfig() mergesort.Config {
 	forShort, _ := r.divideMerging(0)
 	forLong, _ := r.divideMerging(r.maxRecord())
 	merging.Memory = max(forShort, forLong) // until the longest record is known
-	config := r.sortConfig(r.job.Grant(hashPhase, sortStage), merging)
+	adding := r.job.Grant(hashPhase, sortStage)
+	if spill := r.spillConfig(); spill.Memory > 0 {
+		adding.Memory = spill.MemoryLeft(r.job.Env, adding.Memory, adding.Workers)
+	}
+	config := r.sortConfig(adding, merging)
 	config.Header = r.layout.Header(r.in.Schema(), r.grouping, true)
 	config.Header.Expressions = r.header.Expressions
 	config.RangeLimit = r.rangeLimit()
-	// The records have about the columns that are in use. Many entries of a value set share one record and its key.
-	columns := r.layout.Columns()
-	used := int64(len(columns.Values) + len(columns.Numbers))
+	config.InputSize = r.recordBytes()
 	if r.layout.HasValueSets() {
 		config.InputRows = 0
-	} else {
+	}
+	return config
+}
+
+// recordBytes estimates the states of the input if no table reduces them, or returns 0 for a pipe.
+// They have about the columns that are in use. Many entries of a value set share one record and its key.
+func (r *results) recordBytes() int64 {
+	columns := r.layout.Columns()
+	used := int64(len(columns.Values) + len(columns.Numbers))
+	if !r.layout.HasValueSets() {
 		used += int64(len(r.grouping.Specs) + 1)
 	}
-	config.InputSize = config.InputSize / max(int64(len(r.in.Schema().Columns)), used) * used
-	return config
+	return r.in.TextSize() / max(int64(len(r.in.Schema().Columns)), used) * used
 }
 
 // rangeLimit returns the bytes of records whose results fit a writer's buffer, or 0 if results are much the shorter.
@@ -280,10 +289,22 @@ func (r *results) hashAndMerge() error {
 	grant := r.job.Grant(hashPhase, hashStageName)
 	r.rekeyer.Scope = grant.Scope
 	stage := r.newHashStage(grant)
+	r.hashed = stage
 	sorter, err := r.job.SortAggregates(r.in, r.stateSortConfig(), grant.Scope, stage.newAggregator)
 	if err != nil {
 		return err
 	}
+	if stage.spill.sortsPartitions() {
+		sorter.Close()
+		stage.spill.closeWriters()
+		return r.sortPartitions(stage.spill.partitions)
+	}
+	if stage.spill.partitions != nil {
+		if sorter, err = stage.reducePartitions(sorter); err != nil {
+			return err
+		}
+	}
+	stage.spill.close()
 	if resumed {
 		return r.merge(sorter, grant.MaxRow, true)
 	}
@@ -302,10 +323,28 @@ func (r *results) merge(sorter *mergesort.Sorter, longest int, distrust bool) er
 		return err
 	}
 	defer groups.Close()
-	err = groups.FromMerge(sorter, true, func(_ int, keys, records [][]byte, b *stateBatch) {
-		b.Keys, b.Rows.records = keys, records
-	})
+	if err := groups.FromMerge(sorter, true, takeRecords); err != nil {
+		return err
+	}
+	return groups.End(r.wantsEmptyGroup())
+}
+
+func takeRecords(_ int, keys, records [][]byte, b *stateBatch) {
+	b.Keys, b.Rows.records = keys, records
+}
+
+// sortPartitions is merge for states that are all in partitions, and so short.
+func (r *results) sortPartitions(partitions *distsort.Partitions) error {
+	if err := r.job.Enter(mergePhase, partitions.Size()); err != nil {
+		return err
+	}
+	forSort, forCombiners := r.divideMerging(0)
+	groups, err := r.newGroupStream(r.job.Env.ForStage(r.job.Grant(mergePhase, sortStage)), forCombiners, false)
 	if err != nil {
+		return err
+	}
+	defer groups.Close()
+	if err := groups.FromPartitions(partitions, forSort, takeRecords); err != nil {
 		return err
 	}
 	return groups.End(r.wantsEmptyGroup())

@@ -35,8 +35,17 @@ func (m *tableMaker) shape() slab.Shape {
 	return slab.Shape{KeyWidth: int(m.keyWidth.Load()), StateWidth: m.stateWidth, Reserve: m.reserve}
 }
 
-func (m *tableMaker) newPrivate() (stateTable, error) {
-	table, err := slab.NewTable(m.env.Memory, tablePurpose, m.memory.private, m.shape())
+func (m *tableMaker) newPrivate() (stateTable, error) { return m.newTable(m.shape()) }
+
+// newPrivateFor returns a private table for keys like the given ones, which shares nothing with other tables.
+func (m *tableMaker) newPrivateFor(keys [][]byte) (stateTable, error) {
+	shape := m.shape()
+	shape.KeyWidth = slab.WidthFor(keys)
+	return m.newTable(shape)
+}
+
+func (m *tableMaker) newTable(shape slab.Shape) (stateTable, error) {
+	table, err := slab.NewTable(m.env.Memory, tablePurpose, m.memory.private, shape)
 	if err != nil {
 		return stateTable{}, err
 	}

@@ -12,15 +12,16 @@ import (
 	"github.com/xsort/xsort/internal/mergesort"
 )
 
-// A stateWriter gives states to one worker's builder, as records under their groups' keys.
+// A stateWriter gives states to one worker's spiller, as records under their groups' keys.
 type stateWriter struct {
-	builder   *mergesort.Builder
+	out       spiller
 	encoder   *key.Encoder // nil if tables hold keys, and not the values that they are made of
 	maxRecord int
 	longest   int // of the records that add has taken, with their keys
 
 	short                 state.BatchEncoder
 	values, keys, records [slab.MaxStep][]byte
+	single                [2][]byte // a key and its record
 	packed                []byte
 	buffer                mem.Buffer
 }
@@ -28,7 +29,7 @@ type stateWriter struct {
 func (s *hashStage) newStateWriter(builder *mergesort.Builder) *stateWriter {
 	r := s.job
 	// The buffer needs no permit: only a long row makes a long record, and its chunk has the turn.
-	w := &stateWriter{builder: builder, maxRecord: r.maxRecord(), buffer: mem.Buffer{Scope: s.env.Memory}}
+	w := &stateWriter{out: spiller{choice: s.spill, builder: builder}, maxRecord: r.maxRecord(), buffer: mem.Buffer{Scope: s.env.Memory}}
 	if r.keyValue >= 0 {
 		w.encoder = key.NewEncoder(r.grouping.Specs, r.in.Schema().Numbers, s.env.MaxRow())
 	}
@@ -79,16 +80,28 @@ func (w *stateWriter) writeGroups(t stateTable, first, end int) error {
 	return nil
 }
 
+// writeRows writes a state for each of some rows without a slab, and reports whether it could.
+func (w *stateWriter) writeRows(states *state.Store, rows *state.Rows, from int, keys [][]byte) (written bool, err error) {
+	records := w.records[:len(keys)]
+	if !w.short.EncodeRows(states, rows, from, records) {
+		return false, nil
+	}
+	if keys, err = w.sortKeys(keys); err != nil || len(keys[len(keys)-1]) > text.BatchBytes {
+		return false, err
+	}
+	return true, w.out.add(keys, records)
+}
+
 // write writes the states of consecutive groups, one for each key.
 func (w *stateWriter) write(states *state.Store, first int, keys [][]byte) error {
 	records := w.records[:len(keys)]
 	if len(keys[len(keys)-1]) <= text.BatchBytes && w.short.Encode(states, uint32(first), records) {
-		return w.builder.AddBatch(keys, records)
+		return w.out.add(keys, records)
 	}
-	pending := 0                                          // the first record that the builder has not had
+	pending := 0                                          // the first record that the spiller has not had
 	w.packed = slices.Grow(w.packed[:0], mem.SmallBuffer) // a batch and one more record, without garbage from growing
 	flush := func(end int) error {
-		err := w.builder.AddBatch(keys[pending:end], records[pending:end])
+		err := w.out.add(keys[pending:end], records[pending:end])
 		w.packed, pending = w.packed[:0], end
 		return err
 	}
@@ -125,5 +138,6 @@ func (w *stateWriter) add(key, record []byte) error {
 		return fmt.Errorf("the key and the values of one row take more than %s; raise -S", mem.FormatSize(int64(w.maxRecord)))
 	}
 	w.longest = max(w.longest, size)
-	return w.builder.Add(key, record)
+	w.single = [2][]byte{key, record}
+	return w.out.add(w.single[:1], w.single[1:])
 }

@@ -1,0 +1,226 @@
+// Package distsort is a distribution sort: it spreads rows over partitions, which are ranges of keys, and then sorts
+// each partition alone and in cache. That spares rows the runs and the merge of package mergesort, but works only
+// if a [Sample] of the first keys resembles the rest, and leaves equal keys in any order.
+//
+// It is therefore a short cut beside a merge sort. Once a row is too long or a partition too large, the partitions
+// are abandoned: they give up their memory, and each [Writer] passes further rows on. What they hold by then
+// can be read back unsorted, for that sort.
+package distsort
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/spool"
+)
+
+// A Config describes partitions.
+type Config struct {
+	// Count is a power of two, from 2 to MostPartitions and to FitPartitions.
+	Count int
+	// Memory is for the partitions, and WriterMemory for each Writer.
+	Memory, WriterMemory int64
+	// Sortable is the most memory that sorting one partition may take.
+	Sortable int64
+	// Outgrow keeps partitions that are too large to sort, while they grow evenly.
+	Outgrow bool
+}
+
+const (
+	// leastBuffer is where system calls start to cost as much as the bytes that they move.
+	leastBuffer = 6 << 10
+	// partitionHeap covers a partition, its splitter, and the extents of its file.
+	partitionHeap = 512 + spool.Overhead
+	// splittersHeap covers what splitters take however few they are.
+	splittersHeap = 18 * mostPartitions
+	// mostPartitions keeps the slots of a writer in its second-level cache.
+	mostPartitions = 4096
+)
+
+func heapOf(partitions int) int64 { return splittersHeap + int64(partitions)*partitionHeap }
+
+// FitPartitions returns the most partitions that the memory of a config has room for.
+func (c Config) FitPartitions(env *job.Env) int {
+	return powerOfTwoIn(min(int((c.Memory-splittersHeap)/(leastBuffer+partitionHeap)), c.slotMemory(env)/leastSlot, mostPartitions))
+}
+
+// MemoryLeft returns what is left of some memory beside partitions that are abandoned, and so many writers.
+func (c Config) MemoryLeft(env *job.Env, memory int64, writers int) int64 {
+	return memory - int64(writers)*c.WriterMemory - heapOf(c.FitPartitions(env))
+}
+
+// SortMemory returns what sorting so many rows takes, whose keys and payloads have that size.
+func SortMemory(rows, size int64) int64 { return size + rows*(shortHead+mergesort.KeyMemory) }
+
+// Partitions hold rows by ranges of their keys.
+type Partitions struct {
+	env       *job.Env
+	config    Config
+	splitters *splitters
+	list      []partition
+	buffers   []byte
+	release   func() // of the heap
+
+	spilled    atomic.Int64
+	abandoned  atomic.Bool
+	abandoning sync.Once
+	failure    error // of that
+	drained    atomic.Int64
+}
+
+type partition struct {
+	mu      sync.Mutex // striped: one of hundreds
+	stream  spool.Stream
+	buffer  []byte // what follows the stream; nil once that is all
+	rows    int64
+	spilled int64
+}
+
+func (p *partition) size() int64 { return p.spilled + int64(len(p.buffer)) }
+
+// drain calls use with all bytes, at most a block at a time, and gives their space back.
+func (p *partition) drain(codec *spool.Codec, use func([]byte) error) error {
+	err := p.stream.Drain(codec, use)
+	for block := range slices.Chunk(p.buffer, spool.MaxBlock) {
+		if err == nil {
+			err = use(block)
+		}
+	}
+	return err
+}
+
+func (p *partition) sortMemory() int64 { return p.size() + p.rows*mergesort.KeyMemory }
+
+// New returns empty partitions, whose memory comes from env. It closes the sample.
+func New(env *job.Env, config Config, sample *Sample) (_ *Partitions, err error) {
+	ps := &Partitions{env: env, config: config, splitters: sample.splitters(config.Count), list: make([]partition, config.Count)}
+	sample.Close()
+	heap := heapOf(config.Count)
+	if ps.release, err = env.Memory.Charge(purpose, heap); err != nil {
+		return nil, err
+	}
+	size := int(min((config.Memory-heap-mem.PageSize)/int64(config.Count), config.Sortable, cmp.Or(env.RunLimit, config.Memory)))
+	if ps.buffers, err = env.Memory.Alloc(purpose, size*config.Count); err != nil {
+		ps.release()
+		return nil, err
+	}
+	for i := range ps.list {
+		ps.list[i].buffer = ps.buffers[i*size:][:0:size]
+	}
+	return ps, nil
+}
+
+const purpose = "partitions"
+
+// add appends so many whole rows, given in pieces, unless the partitions have been abandoned.
+// It abandons them if these rows make the partition too large.
+func (ps *Partitions) add(codec *spool.Codec, to uint16, rows int, pieces ...[]byte) (taken bool, err error) {
+	p := &ps.list[to]
+	p.mu.Lock()
+	before, taken := p.spilled, p.buffer != nil
+	if taken {
+		p.rows += int64(rows)
+		err = ps.write(codec, p, pieces)
+	}
+	overgrown := p.spilled > before && ps.overgrown(p)
+	p.mu.Unlock()
+	if err == nil && (overgrown || !taken) {
+		err = ps.abandon(codec)
+	}
+	return taken, err
+}
+
+func (ps *Partitions) write(codec *spool.Codec, p *partition, pieces [][]byte) error {
+	for _, piece := range pieces {
+		for len(p.buffer)+len(piece) > cap(p.buffer) {
+			fits := cap(p.buffer) - len(p.buffer)
+			p.buffer, piece = append(p.buffer, piece[:fits]...), piece[fits:]
+			if err := ps.spill(codec, p); err != nil {
+				return err
+			}
+		}
+		p.buffer = append(p.buffer, piece...)
+	}
+	return nil
+}
+
+func (ps *Partitions) spill(codec *spool.Codec, p *partition) error {
+	full := p.buffer
+	if p.spilled == 0 && len(full) > 0 {
+		ps.env.Meter.Runs.Add(1)
+	}
+	p.buffer = full[:0]
+	p.spilled += int64(len(full))
+	ps.spilled.Add(int64(len(full)))
+	return p.stream.Append(codec, full)
+}
+
+func (ps *Partitions) overgrown(p *partition) bool {
+	// With so many times the mean, a partition shows that the keys have moved away from the sample.
+	const uneven = 16
+	mean := ps.spilled.Load()/int64(len(ps.list)) + int64(cap(p.buffer))
+	return p.sortMemory() > ps.config.Sortable && (!ps.config.Outgrow || p.spilled > uneven*mean)
+}
+
+// Abandon spills what the partitions hold in memory, and has them take no more. That memory is free when it returns.
+// Call it while no writer is open, since it takes the memory of one.
+func (ps *Partitions) Abandon() error { return ps.abandon(spool.NewCodec(ps.env)) }
+
+// Abandoned reports whether the partitions take no more rows.
+func (ps *Partitions) Abandoned() bool { return ps.abandoned.Load() }
+
+func (ps *Partitions) abandon(codec *spool.Codec) error {
+	ps.abandoning.Do(func() {
+		for i := range ps.list {
+			p := &ps.list[i]
+			p.mu.Lock()
+			if ps.failure == nil {
+				ps.failure = ps.spill(codec, p)
+			}
+			p.buffer = nil
+			p.mu.Unlock()
+		}
+		ps.env.Memory.Free(ps.buffers)
+		ps.buffers = nil
+		ps.abandoned.Store(true)
+	})
+	return ps.failure
+}
+
+// Sortable reports whether the partitions hold every row, and Sort has room for each. All writers have been flushed.
+func (ps *Partitions) Sortable() bool {
+	return !ps.abandoned.Load() && ps.largest() <= ps.config.Sortable
+}
+
+func (ps *Partitions) largest() (memory int64) {
+	for i := range ps.list {
+		memory = max(memory, ps.list[i].sortMemory())
+	}
+	return memory
+}
+
+// Size returns the bytes of all rows. All writers have been flushed.
+func (ps *Partitions) Size() (total int64) {
+	for i := range ps.list {
+		total += ps.list[i].size()
+	}
+	return total
+}
+
+// Close gives back all memory and space. It does nothing to nil.
+func (ps *Partitions) Close() {
+	if ps == nil || ps.list == nil {
+		return
+	}
+	for i := range ps.list {
+		ps.list[i].stream.Close()
+	}
+	ps.env.Memory.Free(ps.buffers)
+	ps.release()
+	ps.list, ps.buffers = nil, nil
+}

@@ -1,0 +1,153 @@
+package distsort
+
+import (
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/spool"
+	"github.com/xsort/xsort/internal/swar"
+)
+
+const (
+	// A slot repays its partition's lock with a few rows, and a larger one only takes cache.
+	leastSlot, largestSlot = 128 + swar.Slack, 1024 + swar.Slack
+	// writerHeap covers a Writer's lists.
+	writerHeap = 16<<10 + 4*mostPartitions
+)
+
+// LeastWriterMemory returns the least Config.WriterMemory.
+func LeastWriterMemory(env *job.Env) int64 {
+	return drainBuffer + mem.PageSize + writerHeap + spool.CodecMemory(env)
+}
+
+func (c Config) slotMemory(env *job.Env) int {
+	return int(c.WriterMemory-writerHeap-spool.CodecMemory(env)) &^ (mem.PageSize - 1)
+}
+
+// A Writer is one worker's access to the partitions. It gathers rows in a slot for each.
+type Writer struct {
+	partitions *Partitions
+	codec      *spool.Codec
+	overflow   RowFunc
+	release    func() // of the heap
+
+	slots    []byte
+	slotSize int
+	fills    []fill
+	bypasses bool // the slots are empty for good
+	search   search
+	batch    rowBatch
+}
+
+// A fill is how much of a slot is in use.
+type fill struct{ size, rows uint16 }
+
+// NewWriter returns a writer that gives overflow the rows which abandoned partitions do not take.
+func (ps *Partitions) NewWriter(overflow RowFunc) (_ *Writer, err error) {
+	env, n := ps.env, len(ps.list)
+	w := &Writer{partitions: ps, codec: spool.NewCodec(env), overflow: overflow, fills: make([]fill, n)}
+	w.slotSize = min(ps.config.slotMemory(env)/n, largestSlot)
+	if w.release, err = env.Memory.Charge(purpose, writerHeap+spool.CodecMemory(env)); err != nil {
+		return nil, err
+	}
+	if w.slots, err = env.Memory.Alloc(purpose, n*w.slotSize); err != nil {
+		w.release()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Add adds a batch of rows.
+func (w *Writer) Add(keys, payloads [][]byte) error {
+	if !w.bypasses && w.partitions.abandoned.Load() {
+		w.bypasses = true
+		if err := w.Flush(); err != nil {
+			return err
+		}
+	}
+	if w.bypasses {
+		return w.overflow(keys, payloads)
+	}
+	ranges := w.search.run(w.partitions.splitters, keys)
+	for i := 0; ; i++ {
+		if i = w.addShort(i, ranges, keys, payloads); i == len(keys) {
+			return nil
+		}
+		var err error
+		if w.fills[ranges[i]].rows > 0 {
+			err = w.flushSlot(ranges[i])
+			i--
+		} else {
+			err = w.addAlone(ranges[i], keys[i:i+1], payloads[i:i+1])
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// addShort puts rows in their slots from row i on, and returns the first that is wide or does not fit.
+func (w *Writer) addShort(i int, ranges []uint16, keys, payloads [][]byte) int {
+	slots, fills, slotSize := w.slots, w.fills, w.slotSize
+	keys, payloads = keys[:len(ranges)], payloads[:len(ranges)]
+	for ; i < len(ranges); i++ {
+		key, payload, f := keys[i], payloads[i], &fills[ranges[i]]
+		size := int(f.size) + shortHead + len(key) + len(payload)
+		if size+swar.Slack > slotSize || len(key)|len(payload) >= wide {
+			break
+		}
+		row := slots[int(ranges[i])*slotSize+int(f.size):]
+		row[0], row[1] = byte(len(payload)), byte(len(key))
+		swar.Copy(row[shortHead:], key)
+		swar.Copy(row[shortHead+len(key):], payload)
+		f.size = uint16(size)
+		f.rows++
+	}
+	return i
+}
+
+// addAlone adds one row without a slot.
+func (w *Writer) addAlone(to uint16, keys, payloads [][]byte) (err error) {
+	key, payload, taken := keys[0], payloads[0], false
+	if len(key)+len(payload) > MaxRow {
+		err = w.partitions.abandon(w.codec)
+	} else {
+		var head [wideHead]byte
+		taken, err = w.partitions.add(w.codec, to, 1, appendHead(head[:0], len(key), len(payload)), key, payload)
+	}
+	if taken || err != nil {
+		return err
+	}
+	return w.overflow(keys, payloads)
+}
+
+func (w *Writer) flushSlot(of uint16) error {
+	f := w.fills[of]
+	w.fills[of] = fill{}
+	rows := w.slots[int(of)*w.slotSize:][:f.size]
+	taken, err := w.partitions.add(w.codec, of, int(f.rows), rows)
+	if !taken && err == nil {
+		_, err = w.batch.each(rows, w.overflow)
+	}
+	return err
+}
+
+// Flush empties the slots.
+func (w *Writer) Flush() error {
+	for i, f := range w.fills {
+		if f.rows > 0 {
+			if err := w.flushSlot(uint16(i)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Close gives the memory back. It does nothing to a nil writer.
+func (w *Writer) Close() {
+	if w != nil && w.slots != nil {
+		w.partitions.env.Memory.Free(w.slots)
+		w.release()
+		w.slots, w.codec = nil, nil
+	}
+}

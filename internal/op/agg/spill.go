@@ -1,0 +1,190 @@
+package agg
+
+import (
+	"cmp"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/xsort/xsort/internal/aggregate/slab"
+	"github.com/xsort/xsort/internal/distsort"
+	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mergesort"
+)
+
+// States that leave the tables before the input ends go to partitions by key, if that is expected to pay, and else
+// to the merge sort. In the end, partitions that are small enough are sorted one by one, and no merge is needed.
+// Larger ones are each reduced in a hash table, which gets only a few of the keys, and the merge sort has what is left.
+
+// A spillChoice is that decision, which the first state to leave the tables brings about.
+// Until then the merge sort is idle, so the sample and the partitions can have its memory.
+type spillChoice struct {
+	stage    *hashStage
+	env      *job.Env
+	config   distsort.Config
+	possible bool // the job can use partitions
+
+	mu         sync.Mutex
+	sample     *distsort.Sample
+	sampled    atomic.Bool // it takes no more keys
+	rows       float64     // expected of the input; 0 if unknown
+	choosing   sync.Once
+	partitions *distsort.Partitions // nil for the merge sort
+	sorts      bool                 // they are not expected to shrink much in a hash table
+	failure    error
+}
+
+// spillConfig returns the memory that partitions may have. It is none if the job cannot use them.
+func (r *results) spillConfig() distsort.Config {
+	// Writers hold theirs beside the merge sort, which loses little by giving up a sixth, or a quarter if they need that.
+	const writerShare, largestShare, mostPerWriter = 6, 4, 1 << 20
+	grant := r.job.Grant(hashPhase, sortStage)
+	memory, workers := min(grant.Memory, r.job.Grant(mergePhase, sortStage).Memory), int64(grant.Workers)
+	forMerge, combiners := r.divideMerging(0)
+	c := distsort.Config{Sortable: distsort.SortableIn(r.job.Env, forMerge, combiners.workers)}
+	c.WriterMemory = max(min(memory/writerShare/workers, mostPerWriter), distsort.LeastWriterMemory(r.job.Env))
+	c.Memory = min(memory-workers*c.WriterMemory, forMerge)
+	if limit := int64(r.rangeLimit()); limit > 0 && combiners.workers > 2 {
+		// Results that outgrow a worker's buffer wait for their turn, which only two workers can hide behind their sorting.
+		// They take about an eighth of the memory in which their states are sorted.
+		c.Sortable = min(c.Sortable, 8*limit)
+	}
+	if r.keepsRuns() || r.mayReadStates() || c.Memory < mergesort.MinMemory || workers*c.WriterMemory > memory/largestShare {
+		return distsort.Config{}
+	}
+	return c
+}
+
+func (s *hashStage) newSpillChoice() *spillChoice {
+	r := s.job
+	c := &spillChoice{stage: s, env: r.job.Env.ForStage(r.job.Grant(hashPhase, sortStage)), config: r.spillConfig()}
+	c.possible = c.config.Memory > 0
+	c.sampled.Store(!c.possible)
+	return c
+}
+
+// observe adds keys to the sample. rows are those that the input is expected to have.
+func (c *spillChoice) observe(keys [][]byte, rows float64) (err error) {
+	const mostMemory = 4 << 20 // for 64K keys, which is enough for the most partitions
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sampled.Load() {
+		return nil
+	}
+	if c.sample == nil {
+		c.rows = rows
+		c.config.Memory = min(c.config.Memory, c.env.Memory.Left()-int64(c.env.Workers)*c.config.WriterMemory) // the idle sort holds a little
+		if c.sample, err = distsort.NewSample(c.env.Memory, int(min(c.config.Memory, mostMemory))); err != nil {
+			return err
+		}
+	}
+	c.sampled.Store(!c.sample.Add(keys))
+	return nil
+}
+
+// choose returns the partitions, or nil for the merge sort. That takes what is left when the input has ended.
+func (c *spillChoice) choose(atEnd bool) (*distsort.Partitions, error) {
+	c.choosing.Do(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.sampled.Store(true)
+		defer c.sample.Close()
+		if c.sample == nil || atEnd {
+			return
+		}
+		if c.plan(c.sample.Len(), c.sample.Distinct()) {
+			c.partitions, c.failure = distsort.New(c.env, c.config, c.sample)
+		}
+	})
+	return c.partitions, c.failure
+}
+
+// plan completes the config, given how many of some keys were different, and reports whether partitions will pay.
+func (c *spillChoice) plan(keys, distinct int) bool {
+	const (
+		// The largest partition has about twice the mean.
+		largestOverMean = 2
+		// A partition is best sorted in the second-level cache, and its groups are best hashed in a part of that.
+		cachedSort, cachedGroups = 1 << 20, 8 << 10
+		// With fewer partitions, sorting one is little better than a merge. Each worker needs a few to choose from.
+		leastPartitions, partitionsPerWorker = 16, 8
+		// With so many rows in a group, hashing them is worth a pass of its own; with the second, it also beats sorting them.
+		worthReducing, betterReduced = 4, 8
+		// pipeRows is what an input of unknown size is taken to have.
+		pipeRows = 16 << 20
+	)
+	most := min(distsort.MostPartitions(distinct), c.config.FitPartitions(c.env))
+	if most < leastPartitions || c.config.Sortable <= 0 {
+		return false
+	}
+	r, rows := c.stage.job, cmp.Or(c.rows, pipeRows)
+	groups, capacity := expectedGroups(float64(distinct), float64(keys), rows), c.stage.shape().Capacity(c.stage.memory.private)
+	c.config.Outgrow = worthReducing*groups <= rows && largestOverMean*groups <= float64(most*capacity)
+	c.sorts = !c.config.Outgrow || betterReduced*groups > rows || r.layout.HasValueSets()
+
+	memory := distsort.SortMemory(int64(rows), cmp.Or(r.recordBytes(), pipeRows*int64(slab.Wide+r.layout.Width()/2)))
+	wanted := memory / min(cachedSort, c.config.Sortable/largestOverMean+1)
+	if !c.sorts { // skewed keys are more than the sample suggests, so the tables get room to spare
+		wanted = int64(groups) / int64(min(cachedGroups, capacity/(2*largestOverMean)+1))
+	}
+	if spare := c.config.Memory / reducedShare; !c.sorts && spare >= c.leastForReduced() {
+		c.config.Memory -= spare
+		most = min(most, c.config.FitPartitions(c.env))
+	}
+	wanted = max(wanted, leastPartitions, int64(partitionsPerWorker*c.env.Workers))
+	c.config.Count = min(1<<bits.Len64(uint64(wanted-1)), most)
+	return c.config.Outgrow || c.rows == 0 || largestOverMean*memory/int64(c.config.Count) <= c.config.Sortable
+}
+
+// sortsPartitions reports whether the partitions hold all states, and are to be sorted. The input has ended.
+func (c *spillChoice) sortsPartitions() bool {
+	return c.partitions != nil && c.sorts && c.partitions.Sortable()
+}
+
+func (c *spillChoice) closeWriters() {
+	for _, a := range c.stage.workers {
+		a.writer.out.partitions.Close()
+		a.writer.out.partitions = nil
+	}
+}
+
+func (c *spillChoice) close() {
+	c.closeWriters()
+	c.sample.Close()
+	c.partitions.Close()
+}
+
+// A spiller is one worker's way to the partitions or to the merge sort.
+type spiller struct {
+	choice     *spillChoice
+	builder    *mergesort.Builder
+	chosen     bool
+	partitions *distsort.Writer
+}
+
+func (s *spiller) add(keys, records [][]byte) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	if !s.chosen {
+		partitions, err := s.choice.choose(false)
+		if partitions != nil {
+			s.partitions, err = partitions.NewWriter(s.builder.AddBatch)
+		}
+		if err != nil {
+			return err
+		}
+		s.chosen = true
+	}
+	if s.partitions != nil {
+		return s.partitions.Add(keys, records)
+	}
+	return s.builder.AddBatch(keys, records)
+}
+
+func (s *spiller) flush() error {
+	if s.partitions == nil {
+		return nil
+	}
+	return s.partitions.Flush()
+}
