@@ -252,3 +252,26 @@ func BenchmarkValues(b *testing.B) {
 		values.Close()
 	}
 }
+
+func BenchmarkValuesWithMaps(b *testing.B) {
+	type event struct {
+		ID    uint64
+		Tags  []string
+		Attrs map[string]any
+	}
+	e := event{Tags: []string{"new", "paid"}, Attrs: map[string]any{"page": "/cart", "items": 3}}
+	for b.Loop() {
+		values, err := extsort.NewValues(b.Context(), extsort.Config{}, func(key []byte, e event) []byte { return sortkey.AppendUint(key, e.ID) })
+		must(b, err)
+		for i := range uint64(100_000) {
+			e.ID = i * 0x9e3779b97f4a7c15
+			if err := values.Add(e); err != nil {
+				b.Fatal(err)
+			}
+		}
+		for range values.All() {
+		}
+		must(b, values.Err())
+		values.Close()
+	}
+}

@@ -20,7 +20,7 @@ type Decoder struct {
 	copied bool          // its data is a copy already, which strings may point into
 }
 
-// NewDecoder returns a decoder, of which any number may run at once.
+// NewDecoder returns a decoder for the goroutine that uses c.
 func (c *Codec) NewDecoder() *Decoder { return &Decoder{codec: c} }
 
 // Decode sets the zero value that value points to from data, and keeps no part of data.
@@ -115,8 +115,7 @@ func (d *Decoder) readRef(data []byte, s *step, field unsafe.Pointer) []byte {
 		s.point(field, d.seen[n])
 		return data
 	}
-	made := sliceHeader{s.allocate(n), n, n}
-	s.point(field, made)
+	made := s.allocate(field, n)
 	if s.isTracked() { // before its elements, which may lead back to it
 		d.seen = append(d.seen, made)
 	}
@@ -126,15 +125,22 @@ func (d *Decoder) readRef(data []byte, s *step, field unsafe.Pointer) []byte {
 	return d.readElements(data, s.elem, made.data, n)
 }
 
-// allocate returns a new object of n elements.
-func (s *step) allocate(n int) unsafe.Pointer {
-	switch s.kind {
-	case mapStep:
-		return reflect.MakeMapWithSize(s.typ, n).UnsafePointer()
-	case sliceStep:
-		return reflect.MakeSlice(s.typ, n, n).UnsafePointer()
+// allocate makes the field, which is nil, refer to a new object of n elements.
+func (s *step) allocate(field unsafe.Pointer, n int) sliceHeader {
+	made := sliceHeader{len: n, cap: n}
+	switch {
+	case s.kind == mapStep:
+		made.data = reflect.MakeMapWithSize(s.typ, n).UnsafePointer()
+	case s.kind == pointerStep:
+		made.data = reflect.New(s.elem.typ).UnsafePointer()
+	case n == 0:
+		made.data = unsafe.Pointer(new(struct{})) // empty, but not nil
+	default: // MakeSlice would allocate a header too
+		reflect.NewAt(s.typ, field).Elem().Grow(n)
+		made.data = (*sliceHeader)(field).data
 	}
-	return reflect.New(s.elem.typ).UnsafePointer()
+	s.point(field, made)
+	return made
 }
 
 // point makes the field refer to an object. A map, like a pointer, is one word.
@@ -147,13 +153,15 @@ func (s *step) point(field unsafe.Pointer, to sliceHeader) {
 }
 
 func (d *Decoder) readEntries(data []byte, s *step, m reflect.Value, n int) []byte {
-	key, elem := reflect.New(s.key.typ), reflect.New(s.elem.typ)
+	key, elem := s.key.borrow(), s.elem.borrow()
+	defer s.key.giveBack(key)
+	defer s.elem.giveBack(elem)
 	for range n {
-		key.Elem().SetZero()
-		elem.Elem().SetZero()
-		data = d.read(data, s.key, key.UnsafePointer())
-		data = d.read(data, s.elem, elem.UnsafePointer())
-		m.SetMapIndex(key.Elem(), elem.Elem())
+		key.SetZero()
+		elem.SetZero()
+		data = d.read(data, s.key, addressOf(key))
+		data = d.read(data, s.elem, addressOf(elem))
+		m.SetMapIndex(key, elem)
 	}
 	return data
 }
@@ -164,8 +172,9 @@ func (d *Decoder) readDynamic(data []byte, field reflect.Value) []byte {
 		return data
 	}
 	l := d.codec.dynamic[number-1]
-	held := reflect.New(l.typ)
-	data = d.read(data, l, held.UnsafePointer())
-	field.Set(held.Elem())
+	held := l.borrow()
+	defer l.giveBack(held)
+	data = d.read(data, l, addressOf(held))
+	field.Set(held)
 	return data
 }

@@ -9,7 +9,7 @@ import (
 	"unsafe"
 )
 
-// A Codec encodes values of one type. It serves one goroutine, and its decoders may run only while it does not.
+// A Codec encodes values of one type. With its decoders it serves one goroutine.
 // After an error it encodes no more.
 type Codec struct {
 	root    *layout
@@ -166,14 +166,16 @@ func (c *Codec) appendMap(dst []byte, s *step, m reflect.Value) []byte {
 	if !isNew {
 		return dst
 	}
-	key, elem := reflect.New(s.key.typ), reflect.New(s.elem.typ)
+	key, elem := s.key.borrow(), s.elem.borrow()
+	defer s.key.giveBack(key)
+	defer s.elem.giveBack(elem)
 	for entries := m.MapRange(); entries.Next(); {
-		key.Elem().SetIterKey(entries)
-		elem.Elem().SetIterValue(entries)
+		key.SetIterKey(entries)
+		elem.SetIterValue(entries)
 		c.inMapKey = true
-		dst = c.append(dst, s.key, key.UnsafePointer())
+		dst = c.append(dst, s.key, addressOf(key))
 		c.inMapKey = false
-		dst = c.append(dst, s.elem, elem.UnsafePointer())
+		dst = c.append(dst, s.elem, addressOf(elem))
 	}
 	return dst
 }
@@ -187,9 +189,10 @@ func (c *Codec) appendDynamic(dst []byte, held reflect.Value) []byte {
 	if l, c.err = c.dynamicLayout(held.Type()); c.err != nil {
 		return dst
 	}
-	addressable := reflect.New(l.typ)
-	addressable.Elem().Set(held)
-	return c.append(binary.AppendUvarint(dst, uint64(l.number)), l, addressable.UnsafePointer())
+	addressable := l.borrow()
+	defer l.giveBack(addressable)
+	addressable.Set(held)
+	return c.append(binary.AppendUvarint(dst, uint64(l.number)), l, addressOf(addressable))
 }
 
 func (c *Codec) dynamicLayout(t reflect.Type) (*layout, error) {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unsafe"
 )
 
 // A layout is the steps that copy a value of one type. The fields of nested structs are steps of the outermost.
@@ -24,7 +25,25 @@ type layout struct {
 	hasStrings  bool // among its own steps
 	// number is the type's place in Codec.dynamic, from 1, once it has been met in an interface.
 	number int
+	spare  reflect.Value // a zero value for borrow, unless it is in use
 }
+
+// borrow returns a zero value that has an address, which those in maps and interfaces lack.
+func (l *layout) borrow() reflect.Value {
+	value := l.spare
+	if !value.IsValid() { // the first, or the type lies within itself
+		return reflect.New(l.typ).Elem()
+	}
+	l.spare = reflect.Value{}
+	return value
+}
+
+func (l *layout) giveBack(value reflect.Value) {
+	value.SetZero()
+	l.spare = value
+}
+
+func addressOf(value reflect.Value) unsafe.Pointer { return unsafe.Pointer(value.UnsafeAddr()) }
 
 type stepKind uint8
 
