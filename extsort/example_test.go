@@ -146,3 +146,124 @@ func ExampleNewValuesWithCodec() {
 	// fig true
 	// pear false
 }
+
+// Sort by region and amount, then total each region, and name its largest sale.
+func ExampleValues_Groups() {
+	type Sale struct {
+		Region string
+		Cents  int64
+	}
+	largestFirst := sortkey.Desc(sortkey.AppendInt)
+	byRegion := func(key []byte, s Sale) []byte { return sortkey.AppendString(key, s.Region) }
+	byRegionAndAmount := func(key []byte, s Sale) []byte { return largestFirst(byRegion(key, s), s.Cents) }
+
+	sales, err := extsort.NewValues(context.Background(), extsort.Config{}, byRegionAndAmount)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer sales.Close()
+	for _, sale := range []Sale{{"east", -75}, {"west", 250}, {"east", 1000}} {
+		if err := sales.Add(sale); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	for first, group := range sales.Groups(byRegion) {
+		var total int64
+		for sale := range group {
+			total += sale.Cents
+		}
+		fmt.Println(first.Region, "total", total, "largest", first.Cents)
+	}
+	if err := sales.Err(); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// east total 925 largest 1000
+	// west total 250 largest 250
+}
+
+// Keep the latest version of each page.
+func ExampleValues_Distinct() {
+	type Page struct {
+		Path    string
+		Version int64
+	}
+	latestFirst := sortkey.Desc(sortkey.AppendInt)
+	byPath := func(key []byte, p Page) []byte { return sortkey.AppendString(key, p.Path) }
+	pages, err := extsort.NewValues(context.Background(), extsort.Config{}, func(key []byte, p Page) []byte {
+		return latestFirst(byPath(key, p), p.Version)
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pages.Close()
+	for _, page := range []Page{{"/shop", 1}, {"/about", 4}, {"/shop", 2}} {
+		if err := pages.Add(page); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	for page := range pages.Distinct(byPath) {
+		fmt.Println(page)
+	}
+	if err := pages.Err(); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// {/about 4}
+	// {/shop 2}
+}
+
+// List the pages on which each word stands.
+func ExampleSorter_Groups() {
+	s, err := extsort.New(context.Background(), extsort.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer s.Close()
+	for page, word := range []string{"pear", "fig", "pear"} {
+		if err := s.Add([]byte(word), fmt.Append(nil, page+1)); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	for word, rows := range s.Groups(nil) {
+		fmt.Printf("%s:", word)
+		for _, page := range rows {
+			fmt.Printf(" %s", page)
+		}
+		fmt.Println()
+	}
+	if err := s.Err(); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// fig: 2
+	// pear: 1 3
+}
+
+// Keep the first word under each letter.
+func ExampleSorter_Distinct() {
+	s, err := extsort.New(context.Background(), extsort.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer s.Close()
+	for _, word := range []string{"plum", "fig", "pear"} {
+		if err := s.Add([]byte(word), nil); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	byLetter := func(dst, key, _ []byte) []byte { return append(dst, key[0]) }
+	for word := range s.Distinct(byLetter) {
+		fmt.Printf("%s\n", word)
+	}
+	if err := s.Err(); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// fig
+	// pear
+}

@@ -1,9 +1,11 @@
 // Package extsort sorts more rows than fit in memory, within a fixed budget and on all cores.
 //
 // A row is a key and a payload, both bytes. Keys compare as bytes (package sortkey builds them from
-// strings, numbers and times), and rows with equal keys keep their order. Call [Sorter.Add] for each
+// strings, numbers and times, and package textkey from decimals and collated text), and rows with equal keys keep their order. Call [Sorter.Add] for each
 // row, then range over [Sorter.All]; [Values] does the same for Go values. For more
 // speed, feed one [Builder] from each goroutine and take the result from [Sorter.Merge].
+//
+// In place of All, [Sorter.Groups] takes the result group by group, and [Sorter.Distinct] takes the first row of each group.
 //
 // Rows are radix-sorted into runs, which stay in memory while there is room, and then spill, compressed.
 // The merge reads every run once, cuts what it has read into ranges of keys, and gives each range to a worker;

@@ -60,7 +60,7 @@ func blocksRunBy(t *testing.T, page string) (texts []string) {
 
 // unchecked are the pages that still have examples which no test runs.
 var unchecked = []string{
-	"bench/README.md", "docs/cluster.md", "docs/install.md", "docs/library.md", "docs/limits.md",
+	"bench/README.md", "docs/cluster.md", "docs/install.md", "docs/limits.md",
 	"docs/performance.md", "docs/xdiff.md", "docs/xjoin.md",
 }
 
