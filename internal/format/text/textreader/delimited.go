@@ -93,8 +93,11 @@ func (h *head) beginDelimited() error {
 	if err != nil {
 		return h.headerError(top, err)
 	}
-	if err := h.dropFooter(); err != nil || h.layout.Schema.Header == nil {
+	if err := h.dropFooter(); err != nil {
 		return err
+	}
+	if h.layout.Schema.Header == nil {
+		return h.checkHeaderless()
 	}
 	return h.checkFirstRows()
 }

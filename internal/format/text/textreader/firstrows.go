@@ -84,6 +84,43 @@ func namesNumbers(first []string, rows [][]string) bool {
 	return false
 }
 
+// checkHeaderless refuses text whose first row looks like a header, where no option has said that it is none.
+func (h *head) checkHeaderless() error {
+	if h.options.Header != HeaderIfNamed || h.First != nil {
+		return nil
+	}
+	for n := 1; n <= lookRows; n++ {
+		rows := h.firstRows(h.dialect, 0, n)
+		if len(rows) == 0 || slices.ContainsFunc(rows[0], isNumeric) {
+			return nil
+		}
+		mayBe, is := headsFigures(rows[0], rows[1:])
+		if !mayBe {
+			return nil
+		}
+		if isLast := len(rows) < n || n == lookRows; isLast && is {
+			return h.here().Errorf("columns are given by number, and this line looks like a header; add %s, or %s if it is a row",
+				h.options.flag("header"), h.options.flag("no-header"))
+		}
+	}
+	return nil
+}
+
+// headsFigures reports whether a word of the first row stands above a column of figures and gaps, and whether
+// more rows could make it so. A figure has no letters, since hashes and other codes start with a digit by chance.
+func headsFigures(first []string, rows [][]string) (mayBe, is bool) {
+	for column, name := range first {
+		hasWord := slices.ContainsFunc(rows, func(row []string) bool {
+			return column >= len(row) || !isPlaceholder(row[column]) && strings.ContainsFunc(row[column], unicode.IsLetter)
+		})
+		if !hasWord && !isPlaceholder(name) && strings.ContainsFunc(name, unicode.IsLetter) {
+			mayBe = true
+			is = is || isNumericColumn(rows, column)
+		}
+	}
+	return mayBe, is
+}
+
 // checkFirstRows refuses delimited text whose header does not fit the rows below it. The cutter is at the first of them.
 func (h *head) checkFirstRows() error {
 	d, o, width := h.dialect, h.options, len(h.layout.Schema.Columns)
