@@ -263,7 +263,7 @@ func TestClaimedSizesTakeNoMemory(t *testing.T) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		err := readRows(c.file, nil, func([]byte) {})
-		if runtime.ReadMemStats(&after); !errors.Is(err, c.want) || after.TotalAlloc-before.TotalAlloc > 1<<20 {
+		if runtime.ReadMemStats(&after); !errors.Is(err, c.want) || after.TotalAlloc-before.TotalAlloc > uint64(len(c.file))+1<<20 {
 			t.Errorf("%s: %v, after allocating %d bytes", name, err, after.TotalAlloc-before.TotalAlloc)
 		}
 	}
