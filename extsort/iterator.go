@@ -25,11 +25,12 @@ func (s *Sorter) All() iter.Seq2[[]byte, []byte] {
 // the loop or Close, and must not be changed.
 func (s *Sorter) BorrowAll() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, payload []byte) bool) {
-		it := s.Iter()
-		defer it.Close()
-		for it.Next() && yield(it.BorrowKey(), it.BorrowPayload()) {
+		for key, payload := range s.sorter.All() {
+			if !yield(slices.Clip(key), slices.Clip(payload)) {
+				break
+			}
 		}
-		s.err = it.Err()
+		s.err = s.sorter.Err()
 	}
 }
 

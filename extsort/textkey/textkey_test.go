@@ -3,6 +3,7 @@ package textkey_test
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -72,6 +73,18 @@ func TestParseDecimalRefusesOtherText(t *testing.T) {
 		if d, err := textkey.ParseDecimal(text); err == nil {
 			t.Errorf("%q is read as %v", text, d)
 		}
+	}
+}
+
+func TestDecimalPassesThroughJSON(t *testing.T) {
+	const want = `["-7.50",null]`
+	var decimals []*textkey.Decimal
+	errRead := json.Unmarshal([]byte(want), &decimals)
+	if got, err := json.Marshal(decimals); string(got) != want || errRead != nil || err != nil {
+		t.Errorf("got %s, %v, %v", got, errRead, err)
+	}
+	if json.Unmarshal([]byte(`["7,50"]`), &decimals) == nil {
+		t.Error("other text is read")
 	}
 }
 

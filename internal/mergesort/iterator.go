@@ -34,8 +34,8 @@ type Relay struct {
 	err     error     // set before ranges is closed
 }
 
-// Relay ends the input and starts the merge. prepare, if not nil, sees each range on its worker first.
-func (s *Sorter) Relay(prepare func(*Range) error) *Relay {
+// Relay ends the input and starts the merge.
+func (s *Sorter) Relay() *Relay {
 	l := &Relay{sorter: s, ranges: make(chan *Range), done: make(chan struct{}), stop: make(chan struct{})}
 	l.err = s.endInput(false)
 	if l.err != nil {
@@ -45,19 +45,12 @@ func (s *Sorter) Relay(prepare func(*Range) error) *Relay {
 	s.result = l
 	s.background.Go(func() {
 		defer close(l.ranges)
-		l.err = guard(func() error {
-			return s.mergeAll(func(r *Range) error { return l.send(r, prepare) })
-		})
+		l.err = guard(func() error { return s.mergeAll(l.send) })
 	})
 	return l
 }
 
-func (l *Relay) send(r *Range, prepare func(*Range) error) error {
-	if prepare != nil {
-		if err := prepare(r); err != nil {
-			return err
-		}
-	}
+func (l *Relay) send(r *Range) error {
 	if err := r.Wait(); err != nil {
 		return err
 	}
@@ -117,7 +110,7 @@ type Iterator struct {
 
 // Iter ends the input and returns an iterator that stands before the first row.
 func (s *Sorter) Iter() *Iterator {
-	l := s.Relay(nil)
+	l := s.Relay()
 	l.reader = &Iterator{relay: l}
 	return l.reader
 }
