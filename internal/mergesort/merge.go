@@ -2,6 +2,7 @@ package mergesort
 
 import (
 	"errors"
+	"runtime"
 	"sync"
 
 	"github.com/xsort/xsort/internal/mem"
@@ -201,6 +202,11 @@ func (m *merger) work(w *mergeWorker) error {
 			w.rows.turn = t.turn
 			t.turn.Done(w.rows.mergePart(&t.window.partition, t.index, deliver))
 			err = m.turns.Err()
+			if m.visible && m.sorter.result != nil {
+				// The relay's receiver waits for the worker that Done has woken. Yielding runs both on this thread
+				// at once, where they would otherwise wait for an idle one to wake up.
+				runtime.Gosched()
+			}
 		}
 		if err != nil {
 			return err
