@@ -27,7 +27,10 @@ func dictionaryEntries(leaves int) int {
 	return min(1<<(bits.Len(uint(share))-1), mostEntries)
 }
 
-func dictionaryMemory(entries int) int { return entries*entryMemory + 16 }
+// dictionarySlack follows the values, for loadShort.
+const dictionarySlack = 24
+
+func dictionaryMemory(entries int) int { return entries*entryMemory + dictionarySlack + 8 }
 
 // A dictionaryBuilder numbers the different values of one leaf in one row group, in the order in which they come.
 type dictionaryBuilder struct {
@@ -37,15 +40,18 @@ type dictionaryBuilder struct {
 	entries int
 	seed    maphash.Seed
 	salt    uint64
+	isArray bool // its values follow their lengths
 
 	// used says that a page refers to it, and closed that no more will.
 	used, closed bool
+	// A leaf whose values did not repeat in so many row groups in a row gets a rest from trying.
+	failures, resting int
 }
 
 func newDictionaryBuilder(memory []byte, entries int) dictionaryBuilder {
-	plain, slots := entries*entryBytes+8, 4*entries
+	plain, slots := entries*entryBytes+dictionarySlack, 4*entries
 	d := dictionaryBuilder{
-		plain: memory[: 0 : plain-8], slots: mem.View[uint16](memory[plain : plain+slots]), starts: mem.View[uint32](memory[plain+slots:]),
+		plain: memory[:0:plain], slots: mem.View[uint16](memory[plain : plain+slots]), starts: mem.View[uint32](memory[plain+slots:]),
 		seed: maphash.MakeSeed(),
 	}
 	d.salt = maphash.String(d.seed, "") | 1
@@ -58,14 +64,72 @@ func (d *dictionaryBuilder) reset() {
 	clear(d.slots)
 }
 
+// endGroup gets ready for the next row group.
+func (d *dictionaryBuilder) endGroup() {
+	const longestRest = 3 // a few percent of a large file, if the values start to repeat
+	switch {
+	case d.resting > 0:
+		d.resting--
+	case d.closed && !d.used:
+		d.resting = min(d.failures, longestRest)
+		d.failures++
+	default:
+		d.failures = 0
+	}
+	d.reset()
+	d.closed = d.resting > 0
+}
+
+// endFile forgets the row groups so far.
+func (d *dictionaryBuilder) endFile() { d.failures, d.resting, d.closed = 0, 0, false }
+
 func (d *dictionaryBuilder) hashWord(word uint64) int {
 	high, low := bits.Mul64(word^d.salt>>7, d.salt)
 	return int((high ^ low) * 0x9e3779b97f4a7c15 >> 40) // the golden ratio spreads what is left of any pattern
 }
 
+// shortArray is the longest byte array that fits two words with a byte for its length.
+const shortArray = 15
+
+// loadShort returns those words, given the array after its length with capacity for the longest.
+func loadShort(value []byte) (low, high uint64) {
+	le, all := binary.LittleEndian, (*[4 + 16]byte)(value[:4+16])
+	n := uint(all[0])
+	return le.Uint64(all[4:]) & (1<<(8*n) - 1), le.Uint64(all[12:])&(1<<(8*(max(n, 8)-8)&63)-1) | uint64(n)<<56
+}
+
+func (d *dictionaryBuilder) hashShort(low, high uint64) int {
+	return d.hashWord(low + bits.RotateLeft64(high*d.salt, 32))
+}
+
+// findShort gives the indexes of the first byte arrays, as far as they are short and in their own slots.
+// It returns their number, and the rest of the page.
+func (d *dictionaryBuilder) findShort(indexes []int32, plain []byte) (n int, rest []byte) {
+	at, mask := 0, len(d.slots)-1
+	for ; n < len(indexes); n++ {
+		length := binary.LittleEndian.Uint32(plain[at:])
+		if length > shortArray {
+			break
+		}
+		low, high := loadShort(plain[at:])
+		entry := int32(d.slots[d.hashShort(low, high)&mask]) - 1
+		if entry < 0 {
+			break
+		}
+		known := d.plain[d.starts[entry]:]
+		if knownLow, knownHigh := loadShort(known); knownLow != low || knownHigh != high || binary.LittleEndian.Uint32(known) != length {
+			break
+		}
+		indexes[n], at = entry, at+4+int(length)
+	}
+	return n, plain[at:]
+}
+
 // hash takes a value as a page has it.
 func (d *dictionaryBuilder) hash(value []byte) int {
 	switch n := len(value); {
+	case d.isArray && n <= 4+shortArray:
+		return d.hashShort(loadShort(value))
 	case n == 4:
 		return d.hashWord(uint64(binary.LittleEndian.Uint32(value)))
 	case n == 8:
@@ -76,7 +140,7 @@ func (d *dictionaryBuilder) hash(value []byte) int {
 
 // insert adds a value in an empty slot, unless the dictionary is full.
 func (d *dictionaryBuilder) insert(value []byte, slot int) bool {
-	if 2*d.entries == cap(d.slots) || len(value) > cap(d.plain)-len(d.plain) {
+	if 2*d.entries == cap(d.slots) || len(value) > cap(d.plain)-dictionarySlack-len(d.plain) {
 		return false
 	}
 	d.plain = append(d.plain, value...)
@@ -140,9 +204,16 @@ func indexWords[T uint32 | uint64](d *dictionaryBuilder, indexes []int32, plain 
 
 func (d *dictionaryBuilder) indexBytes(indexes []int32, plain []byte, width int) bool {
 	var last []byte
-	for i := range indexes {
+	d.isArray = width == 0
+	for i := 0; i < len(indexes); i++ {
 		size := width
-		if width == 0 {
+		if d.isArray {
+			found, rest := d.findShort(indexes[i:], plain)
+			if i, plain = i+found, rest; i == len(indexes) {
+				break
+			} else if found > 0 {
+				last = nil
+			}
 			size = 4 + int(binary.LittleEndian.Uint32(plain))
 		}
 		value := plain[:size]

@@ -12,6 +12,7 @@ import (
 
 	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // longestStatistic is where long values are cut, as most writers do.
@@ -112,6 +113,11 @@ func (e *extremes) addBytes(l *leaf, plain []byte) {
 	var least, greatest, value []byte
 	signed := l.typ.Kind == typed.Decimal
 	for len(plain) > 0 {
+		if l.width == 0 && !signed && least != nil {
+			if plain = skipBetween(plain, swar.Load(least), swar.Load(greatest)); len(plain) == 0 {
+				break
+			}
+		}
 		if l.width > 0 {
 			value, plain = plain[:l.width], plain[l.width:]
 		} else {
@@ -127,6 +133,20 @@ func (e *extremes) addBytes(l *leaf, plain []byte) {
 		}
 	}
 	e.include(l, least, greatest)
+}
+
+// skipBetween passes over the byte arrays whose first eight bytes lie strictly between two words.
+func skipBetween(plain []byte, low, high uint64) []byte {
+	at := 0
+	for at+4+8 <= len(plain) {
+		front := (*[4 + 8]byte)(plain[at:])
+		length := binary.LittleEndian.Uint32(front[:])
+		if word := binary.BigEndian.Uint64(front[4:]) &^ (^uint64(0) >> (8 * uint64(length))); word <= low || word >= high {
+			break
+		}
+		at += 4 + int(length)
+	}
+	return plain[at:]
 }
 
 // isBefore compares bytes, most often by the first eight alone.

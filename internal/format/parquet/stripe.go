@@ -1,10 +1,12 @@
 package parquet
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"math/bits"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -167,11 +169,24 @@ func (e *stripeEncoder) pageIsFull() bool {
 
 // shredFlat fills a page from the given row on. It returns the next row, and how many values are not null.
 func (e *stripeEncoder) shredFlat(column int, l *leaf, from int) (next, present int) {
-	rows, cursors := e.stripe.rows, e.stripe.cursors[from:min(len(e.stripe.cursors), from+pageEntries)]
-	values, defs, size := e.values[:cap(e.values)], e.defs[:len(cursors)], 0
-	parser, isWord := e.parsers[column], l.holdsWords() && l.width > 0
-	for i, cursor := range cursors {
-		value, after := typed.At(rows, int(cursor))
+	rows, cursors := e.stripe.rows[:cap(e.stripe.rows)], e.stripe.cursors[from:min(len(e.stripe.cursors), from+pageEntries)]
+	values, defs, parser := e.values, e.defs[:len(cursors)], e.parsers[column]
+	i := 0
+	for ; i < len(cursors) && len(values) < pageBytes; i++ {
+		usual := 0
+		switch {
+		case parser != nil:
+		case l.holdsWords() && l.width > 0:
+			values, usual = shredWords(values, rows, cursors[i:], l.width)
+		case l.physical == format.ByteArray && l.typ.Kind != typed.Decimal:
+			values, usual = shredShort(values, rows, cursors[i:])
+		}
+		if usual > 0 {
+			copy(defs[i:i+usual], allPresent())
+			i, present = i+usual-1, present+usual
+			continue
+		}
+		value, after := typed.At(rows, int(cursors[i]))
 		cursors[i], defs[i] = int32(after), 0
 		if value == nil {
 			continue
@@ -179,27 +194,49 @@ func (e *stripeEncoder) shredFlat(column int, l *leaf, from int) (next, present 
 		if parser != nil {
 			value = e.settleValue(column, value)
 		}
-		switch defs[i], present = 1, present+1; {
-		case isWord:
-			binary.LittleEndian.PutUint64(values[size:], uint64(typed.Word(value)))
-			size += l.width
-		case l.physical == format.ByteArray && len(value) <= shortValue && cap(value) >= shortValue:
-			binary.LittleEndian.PutUint32(values[size:], uint32(len(value)))
-			*(*[shortValue]byte)(values[size+4:]) = [shortValue]byte(value[:shortValue])
-			size += 4 + len(value)
-		default:
-			size = len(appendPlain(values[:size], l, value))
-		}
-		if size >= pageBytes {
-			defs = defs[:i+1]
-			break
-		}
+		values, defs[i], present = appendPlain(values, l, value), 1, present+1
 	}
-	e.values, e.defs = values[:size], defs
-	if l.maxDef == 0 && present < len(defs) {
+	e.values, e.defs = values, defs[:i]
+	if l.maxDef == 0 && present < i {
 		e.failNull(&e.fields[column])
 	}
-	return from + len(defs), present
+	return from + i, present
+}
+
+var allPresent = sync.OnceValue(func() []uint8 { return bytes.Repeat([]uint8{1}, pageEntries) })
+
+// shredWords appends the words of so many bytes at the first cursors, up to a null or a full page, and returns their number.
+func shredWords(page, rows []byte, cursors []int32, width int) ([]byte, int) {
+	size, page := len(page), page[:cap(page)]
+	for i, cursor := range cursors {
+		at := int(uint32(cursor))
+		if at+typed.WordRoom > len(rows) || rows[at] == typed.Null || size >= pageBytes {
+			return page[:size], i
+		}
+		field := (*[typed.WordRoom]byte)(rows[at:])
+		head := int(field[0])
+		spare := uint(64+8-8*head) & 63
+		binary.LittleEndian.PutUint64(page[size:], uint64(int64(binary.LittleEndian.Uint64(field[1:])<<spare)>>spare))
+		cursors[i], size = cursor+int32(head), size+width
+	}
+	return page[:size], len(cursors)
+}
+
+// shredShort is shredWords for byte arrays of up to shortValue bytes.
+func shredShort(page, rows []byte, cursors []int32) ([]byte, int) {
+	size, page := len(page), page[:cap(page)]
+	for i, cursor := range cursors {
+		at := int(uint32(cursor))
+		if at+1+shortValue > len(rows) || rows[at]-1 > shortValue || size >= pageBytes {
+			return page[:size], i
+		}
+		field, value := (*[1 + shortValue]byte)(rows[at:]), (*[4 + shortValue]byte)(page[size:])
+		length := int(field[0]) - 1
+		binary.LittleEndian.PutUint32(value[:], uint32(length))
+		*(*[shortValue]byte)(value[4:]) = [shortValue]byte(field[1:])
+		cursors[i], size = cursor+int32(1+length), size+4+length
+	}
+	return page[:size], len(cursors)
 }
 
 func (e *stripeEncoder) failNull(f *field) {
@@ -321,7 +358,7 @@ func (e *stripeEncoder) writeDictionary(l *leaf, p *part, d *dictionaryBuilder) 
 		header := format.DictionaryPageHeader{NumValues: int32(d.entries), Encoding: format.Plain}
 		e.writePage(p, format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, d.plain)
 	}
-	d.reset()
+	d.endGroup()
 }
 
 func (e *stripeEncoder) writePage(p *part, header format.PageHeader, content []byte) {

@@ -294,6 +294,9 @@ func (w *Writer) Close() error {
 		w.encoders <- e
 	}
 	w.running.Wait()
+	for i := range w.dictionaries {
+		w.dictionaries[i].endFile()
+	}
 	if err := w.failure(nil); err != nil {
 		return err
 	}

@@ -19,16 +19,19 @@ type projectingWriter struct {
 	format.Writer
 	projectors *Projectors
 	long       []byte // for a long row's projection, in turn
+
+	typerMemory int64
 }
 
 // NewProjectingWriter returns a writer that projects rows to typed ones, and hands those to another.
 func NewProjectingWriter(to format.Writer, projectors *Projectors) format.Writer {
-	return &projectingWriter{Writer: to, projectors: projectors}
+	return &projectingWriter{Writer: to, projectors: projectors, typerMemory: newTyper(projectors.shared).memory()}
 }
 
 func (w *projectingWriter) Need() mem.Need {
 	const slice = 24
 	own := mem.Need{Least: int64(mem.PageSize + w.projectors.overhead), PerWorker: projectedBatch + slice*BatchRows, LongRows: longProjected}
+	own.PerWorker += w.typerMemory
 	return w.Writer.Need().Plus(w.projectors.Need()).Plus(own)
 }
 
@@ -40,10 +43,12 @@ func (w *projectingWriter) Start(grant mem.Grant) (err error) {
 }
 
 func (w *projectingWriter) NewEncoder(outlet format.Outlet) format.Encoder {
-	return &projectingEncoder{
+	e := &projectingEncoder{
 		projectingWriter: w, Encoder: w.Writer.NewEncoder(outlet), outlet: outlet,
 		projector: w.projectors.ForWorker(), buf: make([]byte, 0, projectedBatch), rows: make([][]byte, 0, BatchRows),
 	}
+	e.typer = newTyper(e.projector)
+	return e
 }
 
 type projectingEncoder struct {
@@ -51,16 +56,31 @@ type projectingEncoder struct {
 	format.Encoder
 	outlet    format.Outlet
 	projector *Projector
+	typer     *typer // may be nil
 	buf       []byte
 	rows      [][]byte
 }
 
-func (e *projectingEncoder) Encode(_, rows [][]byte) (err error) {
+func (e *projectingEncoder) Encode(_, rows [][]byte) error {
 	if e.projectors.Shared() {
 		if err := e.outlet.Wait(); err != nil {
 			return err
 		}
 	}
+	for e.typer != nil && len(rows) > 0 {
+		ps := e.projectors
+		if e.rows = e.typer.project(e.rows, rows, e.buf[:cap(e.buf)], ps.copies, ps.overhead); len(e.rows) == 0 {
+			break
+		}
+		rows = rows[len(e.rows):]
+		if err := e.handOn(); err != nil {
+			return err
+		}
+	}
+	return e.encodeEach(rows)
+}
+
+func (e *projectingEncoder) encodeEach(rows [][]byte) (err error) {
 	for _, row := range rows {
 		bound := e.projectors.Bound(row)
 		if bound > cap(e.buf)-len(e.buf) || len(e.rows) == BatchRows {

@@ -97,8 +97,9 @@ func appendIf(dst []byte, word int64, err error) ([]byte, error) {
 // Values of a type that is text pass.
 func (p *Parser) Check(values [][]byte) (int, error) {
 	var buf [usualText]byte
-	for i := 0; i < len(values); i++ {
-		if usual := p.countUsual(values[i:]); usual > 0 {
+	var words [usualStep]int64
+	for i, usual := 0, len(values); i < len(values); i++ {
+		if usual = p.usualWords(ahead(values[i:], usual), &words); usual > 0 {
 			i += usual - 1
 			continue
 		}

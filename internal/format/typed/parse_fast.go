@@ -52,22 +52,89 @@ func (p *Parser) usualWord(text []byte) (word int64, ok bool) {
 	return 0, false
 }
 
-// countUsual returns how many of the first values are sure to fit.
-func (p *Parser) countUsual(values [][]byte) int {
-	const step = 64
+// usualStep is how many values are parsed at a time.
+const usualStep = 64
+
+// ahead returns the values to try after so many were usual, so that few are parsed in vain where most are not.
+func ahead(values [][]byte, usual int) [][]byte { return values[:min(len(values), 2*usual+1)] }
+
+// usualWords parses the first values, as far as they are null or plainly written, and returns their number.
+func (p *Parser) usualWords(values [][]byte, words *[usualStep]int64) (n int) {
+	values = values[:min(len(values), usualStep)]
 	switch p.Type.Kind {
 	case Int, Decimal:
-		var numbers [step]decimal.Number
-		good, _ := p.numbers.ParseAll(values[:min(len(values), step)], numbers[:]) // the next one is looked at again
-		for i := range numbers[:good] {
-			if _, ok := p.scaled(numbers[i]); !ok && values[i] != nil {
+		var numbers [usualStep]decimal.Number
+		n, _ = p.numbers.ParseAll(values, numbers[:]) // the next one is looked at again
+		scale, low, high := int32(p.Type.Scale), p.low, p.high
+		for i, number := range numbers[:n] {
+			word, ok := number.Coef, true
+			if number.State != decimal.Small || number.Scale != scale || word < low || word > high {
+				word, ok = p.rescale(number)
+			}
+			if words[i] = word; !ok && values[i] != nil {
 				return i
 			}
 		}
-		return good
 	case Date:
-		var times [step]key.Time
-		return p.times.ReadDates(values[:min(len(values), step)], times[:])
+		var times [usualStep]key.Time
+		n = p.times.ReadDates(values, times[:])
+		for i := range times[:n] {
+			words[i] = times[i].Seconds / daySeconds
+		}
 	}
-	return 0
+	return n
+}
+
+// A Slot is where one row is being made: buf[At:End] is free.
+type Slot struct{ At, End int32 }
+
+// SlotSlack is what a slot must have besides room for its fields.
+const SlotSlack = 1 + shortText
+
+// PutColumn adds the field of values[i] to the row in slots[i], and reports whether all have fitted their type and slot.
+func (p *Parser) PutColumn(buf []byte, slots []Slot, values [][]byte, kind key.Kind) bool {
+	var words [usualStep]int64
+	for i, usual := 0, len(values); i < len(values); i++ {
+		if usual = p.putUsual(buf, slots[i:], ahead(values[i:], usual), &words); usual > 0 {
+			i += usual - 1
+			continue
+		}
+		s := &slots[i]
+		field, err := p.Append(buf[s.At:s.At:s.End], values[i], kind)
+		if s.At += int32(len(field)); err != nil || s.At > s.End-SlotSlack {
+			return false
+		}
+	}
+	return true
+}
+
+// putUsual is PutColumn for the first values, as far as they are plainly written. It returns their number.
+func (p *Parser) putUsual(buf []byte, slots []Slot, values [][]byte, words *[usualStep]int64) int {
+	if p.Type.Kind == Text {
+		return putASCII(buf, slots, values)
+	}
+	n := p.usualWords(values, words)
+	for i, word := range words[:n] {
+		if s := &slots[i]; values[i] == nil {
+			buf[s.At] = Null
+			s.At++
+		} else {
+			s.At = int32(PutWord(buf, int(s.At), word))
+		}
+	}
+	return n
+}
+
+func putASCII(buf []byte, slots []Slot, values [][]byte) int {
+	slots = slots[:len(values)]
+	for i, text := range values {
+		if len(text) > shortText || cap(text) < shortText || !isASCII(text) {
+			return i
+		}
+		field := (*[SlotSlack]byte)(buf[slots[i].At:])
+		field[0] = byte(len(text) + 1)
+		*(*[shortText]byte)(field[1:]) = [shortText]byte(text[:shortText])
+		slots[i].At += int32(1 + len(text))
+	}
+	return len(values)
 }
