@@ -37,6 +37,7 @@ type Builder struct {
 	buf          []byte
 	input        []byte
 	entries      []entry
+	onlyWords    bool  // the entries hold words instead: see words.go
 	copied       int   // where the copies start
 	rowBytes     int64 // of keys and payloads
 	payloadBytes int64
@@ -288,5 +289,5 @@ func (b *Builder) prepare() (err error) {
 func (b *Builder) clear() {
 	b.entries = mem.View[entry](b.buf[len(b.input):])[:0]
 	b.copied = max(0, len(b.buf)-swar.Slack)
-	b.rowBytes, b.payloadBytes = 0, 0
+	b.rowBytes, b.payloadBytes, b.onlyWords = 0, 0, true
 }

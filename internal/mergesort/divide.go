@@ -40,6 +40,7 @@ type level struct {
 func newRange(worker, size int, memory []byte) *Range {
 	rows := len(memory) / rangeRowMemory
 	r := &Range{worker: worker, divider: divider{size: size, maxRows: rows - spareRows}}
+	r.memory = mem.View[uint64](memory)
 	r.tree.codes = mem.View[code](take(&memory, rows*8))
 	r.order = mem.View[rowRef](memory)[:0]
 	return r

@@ -23,6 +23,7 @@
 // fan-in. Under its lock it only chooses the next block to read, and now and then cuts a window off what has been read
 // (merge.go, window.go). Outside it, a sample divides the window into ranges (partition.go), and each worker
 // finds the rows of its own range (span.go) and merges them in a tree of offset-value codes (tree.go).
+// Rows that are only a short key are sorted again instead, which is faster (words.go).
 // Only if memory cannot hold a block of every run are there further passes (passes.go).
 //
 // # Memory

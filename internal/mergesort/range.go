@@ -19,6 +19,8 @@ type Range struct {
 	size           int
 	pieces         []piece
 	order          []rowRef
+	words          wordKeys // if set, the rows are these, and order counts them
+	memory         []uint64 // of the tree's codes, and then of order
 
 	tree    tree
 	divider divider
@@ -37,6 +39,7 @@ func refTo(leaf, row int) rowRef { return rowRef(leaf<<rowBits | row) }
 
 func (ref rowRef) leaf() int { return int(ref>>rowBits) & (maxLeaves - 1) }
 func (ref rowRef) row() int  { return int(uint16(ref)) }
+func (ref rowRef) word() int { return int(ref &^ repeatBit) }
 
 // Len returns the number of rows.
 func (r *Range) Len() int { return len(r.order) }
@@ -44,12 +47,18 @@ func (r *Range) Len() int { return len(r.order) }
 // Key returns the key of row i.
 func (r *Range) Key(i int) []byte {
 	ref := r.order[i]
+	if r.words != nil {
+		return r.words.key(ref.word())
+	}
 	return r.pieces[ref.leaf()].key(ref.row())
 }
 
 // Payload returns the payload of row i.
 func (r *Range) Payload(i int) []byte {
 	ref := r.order[i]
+	if r.words != nil {
+		return r.words[:0]
+	}
 	return r.pieces[ref.leaf()].payload(ref.row())
 }
 
@@ -57,6 +66,15 @@ func (r *Range) Payload(i int) []byte {
 func (r *Range) Rows(from int, keys, payloads [][]byte) int {
 	order, pieces := r.order[from:], r.pieces
 	order = order[:min(len(order), max(len(keys), len(payloads)))]
+	if words := r.words; words != nil {
+		for i, ref := range order[:min(len(order), len(keys))] {
+			keys[i] = words.key(ref.word())
+		}
+		for i := range payloads[:min(len(order), len(payloads))] {
+			payloads[i] = words[:0]
+		}
+		return len(order)
+	}
 	if keys != nil {
 		for i, ref := range order {
 			keys[i] = pieces[ref.leaf()].key(ref.row())
@@ -99,6 +117,7 @@ func (r *Range) Defer(action func() error) error { return r.turn.Defer(action) }
 
 // merge puts the rows of spans in order. None is empty.
 func (r *Range) merge(spans []span) {
+	r.words = nil
 	r.pieces = slices.Grow(r.pieces[:0], len(spans))
 	for _, s := range spans {
 		buf, places := s.block.Layout()
@@ -106,7 +125,7 @@ func (r *Range) merge(spans []span) {
 	}
 	if r.piecesFollow() {
 		r.concatenate()
-	} else {
+	} else if !r.mergeAsWords() {
 		r.order = r.tree.merge(r.pieces, r.order[:cap(r.order)])
 	}
 	if previous, ok := r.Prev(); ok && bytes.Equal(previous, r.Key(0)) {

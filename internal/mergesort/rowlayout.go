@@ -20,10 +20,16 @@ const elsewhere = 1<<32 - 1
 
 // place adds rows that fit.
 func (b *Builder) place(keys, payloads [][]byte, keyBytes, payloadBytes int) {
-	buf, input, first := b.buf, b.input, len(b.entries)
-	b.entries = b.entries[:first+len(keys)]
 	b.rowBytes += int64(keyBytes + payloadBytes)
 	b.payloadBytes += int64(payloadBytes)
+	if b.onlyWords {
+		if payloadBytes == 0 && b.placeWords(keys) {
+			return
+		}
+		b.widenWords()
+	}
+	buf, input, first := b.buf, b.input, len(b.entries)
+	b.entries = b.entries[:first+len(keys)]
 	entries, copies := b.entries[first:], 0
 	for i, key := range keys {
 		payload := element(payloads, i)

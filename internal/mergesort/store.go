@@ -36,6 +36,9 @@ func (b *Builder) sort() sortedRows {
 	entries := b.entries
 	b.sorter.seen.Add(b.rowBytes)
 	b.used += len(b.buf) - len(b.input) - b.free()
+	if b.onlyWords {
+		return b.sortAsWords()
+	}
 	sortRun(b.buf, entries, entries[len(entries):2*len(entries)], b.work.counters)
 	rows := sortedRows{runSize: runSize{int64(len(entries)), b.rowBytes}, payloadBytes: b.payloadBytes}
 	if b.sorter.config.Keep == nil { // kept runs hold every row
