@@ -21,7 +21,7 @@ func Overflows(written int64) bool { return written > leastStep && written > Mem
 // A smaller step would leave the disk idle between requests, and a larger one is no faster.
 const leastStep, mostStep = 512 << 10, 8 << 20
 
-// step is how much goes to the disk at a time. A file has two under way.
+// step is how much goes to the disk at a time.
 func step() int64 { return min(max(Memory()/64, leastStep), mostStep) }
 
 // A span is the smallest stretch of a file that covers some writes.
@@ -68,7 +68,7 @@ func (w *WriteBehind) add(offset, n int64) (due, before span) {
 // An Appender is a WriteBehind for output, which is written in order and not read back. It serves one goroutine.
 type Appender struct {
 	written, unsent int64
-	sent            span
+	sent            [4]span // oldest first. All workers wait while this one does, so it looks further back than a WriteBehind
 }
 
 // Appended takes note of a write at the position of f, which need not be a regular file. If f is going to be synced, its writes
@@ -84,12 +84,13 @@ func (a *Appender) Appended(f vfs.File, n int, willSync bool) error {
 		return nil
 	}
 	end := position(f)
-	due, before := span{end - a.unsent, end}, a.sent
+	due, before := span{end - a.unsent, end}, a.sent[0]
 	a.unsent = 0
 	if due.from < 0 {
 		return nil
 	}
-	a.sent = due
+	copy(a.sent[:], a.sent[1:])
+	a.sent[len(a.sent)-1] = due
 	send(f, due)
 	if !overflows || before.to == 0 {
 		return nil

@@ -29,17 +29,28 @@ func (s *Space) write(st *stripe, part []byte, at int64) (int, error) {
 	return n, err
 }
 
-// NoteWait says that a worker has stood idle for that long, waiting for a disk.
+// Waiting counts between these: less is the jitter of any disk, and more would keep one stall in mind for too long.
+const leastWait, mostWait = 50 * time.Millisecond, 500 * time.Millisecond
+
+// NoteWait says that a worker has stood idle for that long, waiting for a disk. A negative time makes up for earlier ones.
 func (s *Space) NoteWait(waited time.Duration) {
-	const longest = 250 * time.Millisecond // so that one stall is soon forgotten
-	if waited > 0 {
-		s.load.waited.Add(int64(min(waited, longest-time.Duration(s.load.waited.Load()))))
+	sum := time.Duration(s.load.waited.Load())
+	if change := min(max(waited, -sum), mostWait-sum); change != 0 {
+		s.load.waited.Add(int64(change))
+	}
+}
+
+// NoteRead says how long it took to read n bytes of input. Once temporary files go to the disk, slow reads count as waiting for it.
+func (s *Space) NoteRead(n int, took time.Duration) {
+	const perByte = time.Nanosecond // 1 GB/s: a faster disk is not worth compressing for
+	if pagecache.Overflows(s.load.written.Load()) {
+		s.NoteWait(took - time.Duration(n)*perByte)
 	}
 }
 
 // SpendWait reports whether any waiting for the disk has yet to be answered by writing less, and takes so much off it.
 func (s *Space) SpendWait(spent time.Duration) bool {
-	if s.load.waited.Load() <= 0 {
+	if s.load.waited.Load() <= int64(leastWait) {
 		return false
 	}
 	s.load.waited.Add(-int64(spent))

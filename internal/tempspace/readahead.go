@@ -3,21 +3,20 @@ package tempspace
 import "github.com/xsort/xsort/internal/vfs"
 
 const (
-	// systemReadAhead is about what the page cache must hold for each reader that the system reads ahead of.
-	systemReadAhead = 2 << 20
+	// mostWindow is what one request for reading ahead is sure to get, and makes seeks a small part of a disk's time.
+	mostWindow = 1 << 20
 	// leastWindow is two pages: reading ahead by less saves no request.
 	leastWindow = 8 << 10
 )
 
-// ShareCache says that so many files are about to be drained side by side, with so many bytes of page cache. Where that
-// is little, as in a container, what the system reads ahead of one would be evicted by the others before its use, and be
-// read many times over. The files then read ahead by their share, until done is called.
+// ShareCache says that so many files are about to be drained side by side, with so many bytes of page cache. If that cannot
+// hold them, they read ahead by their share of it until done is called. The system's own reading ahead starts late where readers
+// take turns in a file, and in a small cache what it fetched for one would be evicted by the others, and be read many times over.
 func (s *Space) ShareCache(files int, cache int64) (done func()) {
-	share := cache / int64(max(files, 1))
-	if share >= systemReadAhead {
+	if s.Used() <= cache/2 { // the output needs as much again
 		return func() {}
 	}
-	window := share / 3 // one is being read, the next arrives, and the output needs cache too
+	window := min(cache/int64(max(files, 1))/4, mostWindow) // two are ahead, and as much passes through for the output
 	if window < leastWindow {
 		window = 0
 	}
@@ -34,10 +33,10 @@ func (s *Space) setReadAhead(bySystem bool, window int64) {
 	}
 }
 
-// readAhead keeps up to a window of the file on its way into the cache.
+// readAhead keeps one to two windows of the file in the cache, or on their way there.
 func (d *drain) readAhead() {
 	window := d.file.space.window.Load()
-	if window == 0 || d.ahead-d.offset > window/4 {
+	if window == 0 || d.ahead-d.offset > window {
 		return
 	}
 	from := max(d.ahead, d.offset)

@@ -132,12 +132,12 @@ func TestRationedReadingAheadCoversEachFileOnce(t *testing.T) {
 		_, errSecond := second.Write(piece)
 		must(t, errors.Join(errFirst, errSecond))
 	}
-	done := space.ShareCache(2, 2*3*window)
+	done := space.ShareCache(2, 2*4*window)
 	reader := first.Drain().(*drain)
 	var got []byte
 	for piece := make([]byte, 5000); len(got) < len(text); {
 		n, _ := reader.Read(piece)
-		if got = append(got, piece[:n]...); reader.ahead < reader.offset || reader.ahead > reader.offset+window*5/4 {
+		if got = append(got, piece[:n]...); reader.ahead < reader.offset || reader.ahead > reader.offset+2*window {
 			t.Fatalf("at %d the file is read ahead to %d", reader.offset, reader.ahead)
 		}
 	}

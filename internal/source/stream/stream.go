@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"sync/atomic"
+	"time"
 
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
@@ -37,28 +38,29 @@ type Stream struct {
 type regularFile struct {
 	vfs.File
 	opened fs.FileInfo
-	start  int64 // where stdin stood
+	temp   *tempspace.Space // is told how long reads take, if set
+	start  int64            // where stdin stood
 }
 
 // Open opens a file, or Stdin.
 func Open(env *job.Env, name string) (*Stream, error) {
 	if name == Stdin {
-		return newStream(env.Stdin, nil)
+		return newStream(env.Stdin, nil, env.Temp)
 	}
 	file, err := vfs.Open(env.FS, name)
 	if err != nil {
 		return nil, CannotRead(err)
 	}
-	return newStream(file, file)
+	return newStream(file, file, env.Temp)
 }
 
-func newStream(from io.Reader, own vfs.File) (*Stream, error) {
+func newStream(from io.Reader, own vfs.File, temp *tempspace.Space) (*Stream, error) {
 	s := &Stream{own: own}
 	s.Lookahead = format.NewLookahead(readerFunc(s.fetch))
 	file, ok := from.(vfs.File)
 	if !ok {
 		s.pipe = &pipe{from: from, fd: noDescriptor}
-	} else if err := s.inspect(file); err != nil {
+	} else if err := s.inspect(file, temp); err != nil {
 		s.Close()
 		return nil, CannotRead(err)
 	}
@@ -69,7 +71,7 @@ type readerFunc func([]byte) (int, error)
 
 func (read readerFunc) Read(p []byte) (int, error) { return read(p) }
 
-func (s *Stream) inspect(file vfs.File) error {
+func (s *Stream) inspect(file vfs.File, temp *tempspace.Space) error {
 	info, err := file.Stat()
 	switch {
 	case err != nil:
@@ -80,7 +82,7 @@ func (s *Stream) inspect(file vfs.File) error {
 		s.pipe = newPipe(file, info.Mode()&fs.ModeNamedPipe != 0)
 		return nil
 	}
-	s.regular = &regularFile{File: file, opened: info}
+	s.regular = &regularFile{File: file, opened: info, temp: temp}
 	if s.own == nil { // a script may have read the first lines of stdin
 		s.regular.start, err = file.Seek(0, io.SeekCurrent)
 	}
@@ -127,7 +129,11 @@ func (s *Stream) ReadAt(p []byte, offset int64) (int, error) {
 	if s.copied != nil {
 		return s.copied.ReadAt(p, offset)
 	}
+	began := time.Now()
 	n, err := s.regular.ReadAt(p, s.regular.start+offset)
+	if temp := s.regular.temp; temp != nil {
+		temp.NoteRead(n, time.Since(began))
+	}
 	switch {
 	case err == io.EOF && offset+int64(n) < s.Size() && s.regular.hasChanged():
 		return n, readError{ErrShrunk}

@@ -14,7 +14,7 @@ import (
 
 // unpackAll reads a pipe with an unpacker that has seen only its start.
 func unpackAll(packed []byte) ([]byte, *Unpacker, error) {
-	s, _ := newStream(bytes.NewReader(packed), nil)
+	s, _ := newStream(bytes.NewReader(packed), nil, nil)
 	p, window, err := s.Sniff("in.xz")
 	if err != nil || !p.Compressed() {
 		return nil, nil, fmt.Errorf("not compressed: %w", err)
@@ -88,7 +88,7 @@ func TestDecodersStayWithinTheirCharge(t *testing.T) {
 		t.Run(command, func(t *testing.T) {
 			packed := packWith(t, command, data)
 			before := heap()
-			s, _ := newStream(bytes.NewReader(packed), nil)
+			s, _ := newStream(bytes.NewReader(packed), nil, nil)
 			p, window, _ := s.Sniff("in")
 			u := NewUnpacker(16<<20, 1<<20)
 			u.Expect(p, window)
@@ -121,7 +121,7 @@ func TestXzWithASmallerDictionary(t *testing.T) {
 		data []byte
 		want string
 	}{{noise, "<nil>"}, {bytes.Repeat(noise, 2), "dictionary of 8 MiB does not fit"}} {
-		s, _ := newStream(bytes.NewReader(packWith(t, "xz", c.data)), nil)
+		s, _ := newStream(bytes.NewReader(packWith(t, "xz", c.data)), nil, nil)
 		u := NewUnpacker(16<<20, 1<<10)
 		u.Expect(Xz, 128<<10)
 		r, _, _ := u.Unpack(s, Xz)
