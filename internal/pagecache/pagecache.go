@@ -99,7 +99,7 @@ func (a *Appender) Appended(f vfs.File, n int, willSync bool) error {
 		return err
 	}
 	if a.written > Memory() { // the next program could not have found it all in the cache anyway
-		drop(f, before)
+		vfs.DropCache(f, before.from, before.to-before.from)
 	}
 	return nil
 }

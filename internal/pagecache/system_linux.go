@@ -23,11 +23,6 @@ func await(f vfs.File, s span) error {
 	return err
 }
 
-// drop frees the cached pages of a span that are not dirty.
-func drop(f vfs.File, s span) {
-	_ = unix.Fadvise(int(f.Fd()), s.from, s.to-s.from, unix.FADV_DONTNEED) // only a hint
-}
-
 // position returns where the next write to f goes, or -1.
 func position(f vfs.File) int64 {
 	at, err := unix.Seek(int(f.Fd()), 0, io.SeekCurrent)

@@ -6,5 +6,4 @@ import "github.com/xsort/xsort/internal/vfs"
 
 func send(vfs.File, span)        {}
 func await(vfs.File, span) error { return nil }
-func drop(vfs.File, span)        {}
 func position(vfs.File) int64    { return -1 }

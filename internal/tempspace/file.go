@@ -194,6 +194,7 @@ func (d *drain) Read(p []byte) (int, error) {
 	n, err := d.file.ReadAt(p, d.offset)
 	d.offset += int64(n)
 	if d.offset >= d.due {
+		d.dropBehind()
 		d.due = d.offset + d.file.Discard(d.offset)
 	}
 	return n, err

@@ -41,12 +41,24 @@ func (d *drain) readAhead() {
 	}
 	from := max(d.ahead, d.offset)
 	d.ahead = from + window
-	for _, p := range d.file.pieces {
-		if p.start >= d.ahead {
+	d.file.advise(from, d.ahead, vfs.ReadAhead)
+}
+
+// dropBehind frees the cache of what has been read, which the system would take for more useful than what is about to be.
+func (d *drain) dropBehind() {
+	if d.file.space.window.Load() > 0 {
+		d.file.advise(0, d.offset, vfs.DropCache)
+	}
+}
+
+// advise calls hint for each piece of the file between two offsets.
+func (f *File) advise(from, to int64, hint func(f vfs.File, offset, n int64)) {
+	for _, p := range f.pieces {
+		if p.start >= to {
 			break
 		}
 		if skip := max(from-p.start, 0); skip < p.size {
-			vfs.ReadAhead(p.stripe.file, p.offset+skip, min(p.size, d.ahead-p.start)-skip)
+			hint(p.stripe.file, p.offset+skip, min(p.size, to-p.start)-skip)
 		}
 	}
 }

@@ -15,3 +15,8 @@ func SetReadAhead(f File, on bool) {
 func ReadAhead(f File, offset, n int64) {
 	_ = unix.Fadvise(int(f.Fd()), offset, n, unix.FADV_WILLNEED) // only a hint
 }
+
+// DropCache frees the cached pages of a stretch of f that are not dirty.
+func DropCache(f File, offset, n int64) {
+	_ = unix.Fadvise(int(f.Fd()), offset, n, unix.FADV_DONTNEED) // only a hint
+}
