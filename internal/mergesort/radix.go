@@ -3,6 +3,7 @@ package mergesort
 import (
 	"bytes"
 	"math/bits"
+	"slices"
 
 	"github.com/xsort/xsort/internal/swar"
 )
@@ -154,13 +155,27 @@ func (r *radixSorter) sortFrom(entries, scratch []entry, depth int) {
 // once that is too few to be worth the rest of the pass.
 func sharedByAll(buf []byte, entries []entry, depth int) int {
 	shared := entries[len(entries)-1].bytes(buf)[depth:]
-	for _, e := range entries[:len(entries)-1] {
-		shared = shared[:swar.CommonPrefix(shared, e.bytes(buf)[depth:])]
-		if len(shared) < prefixBytes/2 {
-			return 0
+	for some := range slices.Chunk(entries, batchRows) {
+		touchKeys(buf, some, depth)
+		for _, e := range some {
+			shared = shared[:swar.CommonPrefix(shared, e.bytes(buf)[depth:])]
+			if len(shared) < prefixBytes/2 {
+				return 0
+			}
 		}
 	}
 	return len(shared)
+}
+
+// touchKeys brings a vector of each key, from depth on, into the cache. With no branch on what it loads, the misses overlap.
+//
+//go:noinline
+func touchKeys(buf []byte, entries []entry, depth int) (sum byte) {
+	for _, e := range entries {
+		vector := (*[swar.Slack]byte)(buf[int(e.offset)+depth:])
+		sum += vector[0] + vector[swar.Slack-1]
+	}
+	return sum
 }
 
 // sortByPrefix sorts entries stably by prefix, into other if move is set and in place otherwise.
