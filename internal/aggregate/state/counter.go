@@ -43,8 +43,10 @@ func (c *counter) add(rows *Rows, from int, groups []uint32) {
 			*cells.At(groups[i]) = max(*cells.At(groups[i]), uint64(n.Scale))
 		}
 	case worstSign:
-		for i, g := range groups {
-			*cells.At(g) = max(*cells.At(g), rows.sign(c.columns[0], from+i))
+		for i, n := range rows.Numbers[c.columns[0]][from:][:len(groups)] {
+			if n.State != decimal.Small || n.Coef <= 0 {
+				*cells.At(groups[i]) = max(*cells.At(groups[i]), rows.sign(c.columns[0], from+i))
+			}
 		}
 	}
 }

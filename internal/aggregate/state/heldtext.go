@@ -5,16 +5,20 @@ import (
 
 	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // A heldText is a value in a record. A short one is there itself, and a long one elsewhere in the slab:
 //
 //	| up to 14 bytes                | kind | length + 1, or 0 for null |
-//	| Ref | room | length | unused  | kind | outside                   |
+//	| Ref | room | length | front   | kind | outside                   |
+//
+// front is its first two bytes, which often decide a comparison without a look outside.
 type heldText [16]byte
 
 const (
 	maxInPlace = 14
+	frontAt    = 12
 	kindByte   = 14
 	stateByte  = 15
 	outside    = 0xff
@@ -40,6 +44,14 @@ func (t *heldText) get(heap *slab.Slab) []byte {
 		return heap.At(t.ref())[:binary.LittleEndian.Uint32(t[8:])]
 	}
 	return t[:t[stateByte]-1]
+}
+
+// front returns as much of swar.Load of the text as the record has, and the mask of that. It is not null.
+func (t *heldText) front() (word, mask uint64) {
+	if t[stateByte] == outside {
+		return uint64(binary.BigEndian.Uint16(t[frontAt:])) << 48, 0xffff << 48
+	}
+	return binary.BigEndian.Uint64(t[:]) &^ (^uint64(0) >> (uint(t[stateByte]-1) * 8)), ^uint64(0)
 }
 
 // set keeps a text outside once it has been there, so that its room is used again.
@@ -69,6 +81,7 @@ func (t *heldText) setOutside(heap *slab.Slab, value, trailer []byte, kind key.K
 		binary.LittleEndian.PutUint32(t[4:], uint32(room))
 	}
 	binary.LittleEndian.PutUint32(t[8:], uint32(len(value)))
+	binary.BigEndian.PutUint16(t[frontAt:], uint16(swar.Load(value)>>48))
 	t[kindByte], t[stateByte] = byte(kind), outside
 	held := heap.At(t.ref())
 	copy(held, value)

@@ -36,12 +36,31 @@ func (a *adder) add(rows *Rows, from int, groups []uint32) {
 		a.addPairs(rows, from, groups)
 		return
 	}
+	if a.kind != productSum {
+		a.addTerms(rows, from, groups)
+		return
+	}
 	for i, g := range groups {
-		switch row := from + i; {
-		case a.kind == productSum:
-			a.addProduct(a.cells.At(g), rows, row)
-		case rows.Numbers[a.columns[0]][row].State != decimal.Null && rows.sign(a.columns[0], row) == allPositive:
-			a.addTerm(a.cells.At(g), rows, row)
+		a.addProduct(a.cells.At(g), rows, from+i)
+	}
+}
+
+// addTerms adds the logarithms or the reciprocals of the positive numbers.
+func (a *adder) addTerms(rows *Rows, from int, groups []uint32) {
+	var table *logTable
+	if a.kind == logSum {
+		table = logs()
+	}
+	for i, n := range rows.Numbers[a.columns[0]][from:][:len(groups)] {
+		s := a.cells.At(groups[i])
+		switch usual := n.State == decimal.Small && n.Coef > 0; {
+		case usual && a.kind == logSum:
+			a.addSmall(s, table.log(uint64(n.Coef), 0, int(n.Scale)), 0)
+		case usual && n.Scale <= decimal.SmallDigits:
+			q, scale := reciprocal(uint64(n.Coef))
+			a.addSmall(s, q, scale-int(n.Scale))
+		case n.State != decimal.Null && rows.sign(a.columns[0], from+i) == allPositive:
+			a.addLongTerm(s, rows, from+i)
 		}
 	}
 }
@@ -148,25 +167,22 @@ func (a *adder) addProduct(s *sum, rows *Rows, row int) {
 	a.addWide(s, x)
 }
 
-// addTerm adds the logarithm or the reciprocal of a positive number.
-func (a *adder) addTerm(s *sum, rows *Rows, row int) {
-	n, calc := rows.Numbers[a.columns[0]][row], a.store.scratch()
-	switch {
-	case a.kind == logSum && n.State == decimal.Small:
-		a.addSmall(s, logs().log(uint64(n.Coef), 0, int(n.Scale)), 0)
-	case a.kind == logSum:
-		a.addSmall(s, calc.logOf(rows.exact(calc, a.columns[0], row)), 0)
-	case n.State == decimal.Small && n.Scale <= decimal.SmallDigits:
-		q, scale := reciprocal(uint64(n.Coef))
-		a.addSmall(s, q, scale-int(n.Scale))
-	default:
-		a.addWide(s, calc.reciprocalOf(rows.exact(calc, a.columns[0], row)))
+func (a *adder) addLongTerm(s *sum, rows *Rows, row int) {
+	calc := a.store.scratch()
+	if x := rows.exact(calc, a.columns[0], row); a.kind == logSum {
+		a.addSmall(s, calc.logOf(x), 0)
+	} else {
+		a.addWide(s, calc.reciprocalOf(x))
 	}
 }
 
 // addSmall adds v / 10^scale, where v has headroom.
 func (a *adder) addSmall(s *sum, v int128, scale int) {
 	held := int(s.places) - 1
+	if total := s.small.add(v); scale == held && total.hasHeadroom() {
+		s.small = total
+		return
+	}
 	if scale < held {
 		shifted, ok := v.shifted(held - scale)
 		if !ok {
