@@ -30,6 +30,7 @@ const trialInterval = 64
 type codecChooser struct {
 	encoder    lightcodec.Encoder
 	untilTrial int
+	hurried    bool // see Packer.Hurry
 	// The sizes of the block that was tried last.
 	plain, light, snappy int
 }
@@ -47,7 +48,7 @@ func (c *codecChooser) choose(asked Codec, dst, plain []byte) Codec {
 	c.untilTrial--
 	snappyPays := c.snappy < min(c.light, c.plain-c.plain/snappySaving)
 	lightFails := c.light > c.plain-c.plain/8
-	if snappyPays && (asked == Tight || lightFails || c.snappy < c.light/2) {
+	if snappyPays && (asked == Tight || lightFails && !c.hurried || c.snappy < c.light/2) {
 		return Snappy
 	}
 	return Light

@@ -21,6 +21,10 @@ type Packer struct {
 // NewPacker returns a packer that writes with the given codec. It reads any.
 func NewPacker(codec Codec) *Packer { return &Packer{compressor: compressor{codec: codec}} }
 
+// Hurry has Light take Snappy only where that halves a block. It is for rows so short that Snappy costs as much as all
+// other work on them.
+func (p *Packer) Hurry() { p.chooser.hurried = true }
+
 // PackerMemory returns the heap that a [Packer] takes to write and read blocks of up to size bytes.
 func PackerMemory(codec Codec, size int) int {
 	return 2*packerBuffer(min(size, MaxPacked)) + CompressorHeap(codec) + DecompressorHeap(codec)

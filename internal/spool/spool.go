@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // Overhead is the heap that a spool takes with its file, and with a writer or a reader.
@@ -66,7 +68,16 @@ func (s *Spool) NewWriter(codec *Codec, buf []byte) Writer {
 
 // Add adds one item, which is head followed by tail.
 func (w *Writer) Add(head, tail []byte) {
-	size := len(head) + len(tail)
+	size, at := len(head)+len(tail), len(w.block)
+	if size < 0x80 && at+1+size+swar.Slack <= cap(w.block) { // the usual item takes no call
+		item := w.block[at:cap(w.block)]
+		item[0] = byte(size)
+		swar.Copy(item[1:], head)
+		swar.Copy(item[1+len(head):], tail)
+		w.block = w.block[:at+1+size]
+		w.items++
+		return
+	}
 	if len(w.block)+binary.MaxVarintLen32+size > cap(w.block) {
 		w.endBlock()
 	}

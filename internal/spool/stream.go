@@ -11,6 +11,7 @@ type Stream struct{ file file }
 // Append adds data.
 func (s *Stream) Append(codec *Codec, data []byte) error {
 	s.file.env = codec.env
+	codec.packer.Hurry()
 	return codec.write(&s.file, data)
 }
 
