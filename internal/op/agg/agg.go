@@ -85,7 +85,7 @@ func (o *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
 	if o.in, err = j.OpenInput(pipeline.Read, o.options.Files, o.options.Input); err != nil {
 		return nil, err
 	}
-	if o.options.wantsRows() {
+	if o.options.wantsRows() && !o.choosesKeys() {
 		o.kind, err = openRows(&o.query)
 	} else {
 		o.kind, err = openResults(&o.query)
@@ -94,6 +94,14 @@ func (o *operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
 		return nil, err
 	}
 	return o.kind.phases(), nil
+}
+
+// choosesKeys reports whether the rows that are wanted are lines, each once and in order. They are then the keys
+// of their groups, which a job of results finds faster than one that has to keep rows in their order.
+func (q *query) choosesKeys() bool {
+	o := &q.options
+	plain := !o.Sorted && !o.KeepOrder && !q.keepsRuns() && len(o.Input.Steps) == 0 && o.Output.Columns.All()
+	return plain && o.wantsRows() && o.rowIsKey() && o.Choice != Repeated && q.in.Schema().Dialect.Format == text.Lines
 }
 
 func (o *operator) Describe(*pipeline.Job) []job.Stage {

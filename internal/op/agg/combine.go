@@ -207,7 +207,11 @@ func (c *combiner) write(key []byte, group uint32) error {
 			return c.out.Err()
 		})
 	}
-	if o.Choice != NoRows && (c.store.Count(group) > 1) != (o.Choice == Repeated) {
+	if (o.Choice == Repeated || o.Choice == Unique) && (c.store.Count(group) > 1) != (o.Choice == Repeated) {
+		return nil
+	}
+	if c.job.onlyKeys {
+		c.out.Add(key, key)
 		return nil
 	}
 	values, kinds, err := c.keys.Read(key, c.store, group)

@@ -28,8 +28,9 @@ type results struct {
 	style    state.Style
 	assumed  decimal.Format // how numbers are written, unless a late value shows another mark
 
-	streams bool // the input is in key order
-	keyed   bool // Batch.Keys[0] is the group's key
+	onlyKeys bool // see choosesKeys
+	streams  bool // the input is in key order
+	keyed    bool // Batch.Keys[0] is the group's key
 	// keyValue is the key's place in Batch.Values, or -1. If it has one, tables hold values, and
 	// the key is encoded once for each group.
 	keyValue int
@@ -38,7 +39,7 @@ type results struct {
 }
 
 func openResults(q *query) (_ *results, err error) {
-	r := &results{query: q, keyValue: -1}
+	r := &results{query: q, keyValue: -1, onlyKeys: q.choosesKeys()}
 	if q.options.rowIsKey() {
 		if err := q.checkWidth(); err != nil {
 			return nil, err
@@ -88,7 +89,7 @@ func (q *query) storedColumnOrder() (specs []key.Spec) {
 
 // resolveOps returns the operations with resolved columns. Only a column that is compared keeps its type.
 func (r *results) resolveOps() (ops []state.Op, err error) {
-	if r.options.Count {
+	if r.options.Count || r.options.Choice == Unique {
 		return []state.Op{{Func: "count"}}, nil
 	}
 	for _, op := range r.options.Ops {

@@ -23,6 +23,11 @@ func (r *results) openResultOutput() (err error) {
 	o, in := &r.options, r.in.Schema()
 	schema := r.resultSchema()
 	r.style = state.Style{Schema: schema, ListSep: o.ListSep, Round: o.Round, KeysLast: in.Dialect.Format == text.Lines}
+	if r.onlyKeys {
+		schema, o.Output.RowIsKey = in, true
+		schema.Order, schema.Unique = r.in.Order(), true
+		return r.openOutput(schema)
+	}
 	if o.Partial {
 		r.out, err = r.job.OpenOutput(pipeline.Write, func(env *job.Env) (*sink.Output, error) { return sink.OpenRaw(env, o.Output, r.header) })
 		return err
