@@ -53,8 +53,13 @@ func explain(j *pipeline.Job) error {
 	for _, stage := range stages {
 		temp += max(stage.Temp, 0)
 		unknown = unknown || stage.Temp < 0 || stage.Sort != nil && inputSize == 0
+		if stage.Ranges > 0 && stage.Sort == nil {
+			row(stage.Name+":", fmt.Sprintf("about %d runs and 0 merge passes; each has one range of keys, and is sorted alone", stage.Ranges))
+		}
 		if stage.Sort != nil {
-			row(stage.Name+":", describeSort(*stage.Sort, inputSize > 0))
+			plan := *stage.Sort
+			plan.Runs += int64(stage.Ranges)
+			row(stage.Name+":", describeSort(plan, inputSize > 0))
 			temp += stage.Sort.TempBytes
 			saved += stage.Sort.RawTempBytes - stage.Sort.TempBytes
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 const (
@@ -43,7 +44,7 @@ func NewSample(scope *mem.Scope, size int) (*Sample, error) {
 func (s *Sample) Add(keys [][]byte) bool {
 	for _, key := range keys {
 		start := len(s.keys)
-		if s.Len() == s.most || start+sampledBytes > cap(s.keys) {
+		if s.Len() == s.most || start+sampledBytes+swar.Slack > cap(s.keys) {
 			return false
 		}
 		s.keys = append(s.keys, key[:min(len(key), sampledBytes)]...)

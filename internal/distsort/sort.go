@@ -99,7 +99,7 @@ func (s *Sorted) load(ps *Partitions, i int) error {
 	if int64(len(rows)) != p.size() {
 		return spool.ErrDamaged
 	}
-	s.rows = rows[: len(rows) : len(rows)+swar.Slack]
+	s.rows = rows[:len(rows)+swar.Slack]
 	s.sorter.Reset(s.rows, s.memory[:entries], ps.splitters.shared(i))
 	for at := 0; at < len(rows); {
 		key, payload, next := rowAt(rows, at)

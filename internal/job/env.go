@@ -105,5 +105,7 @@ type Stage struct {
 	Kind   Blocking
 	Detail string
 	Sort   *mergesort.Plan // set if the stage may spill
-	Temp   int64           // what it is expected to spill without a sort; negative if that depends on an unknown size
+	// Ranges is the number of partitions by key that the stage spills, each a run that needs no merge.
+	Ranges int
+	Temp   int64 // what it is expected to spill without a sort; negative if that depends on an unknown size
 }

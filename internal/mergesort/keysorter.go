@@ -17,7 +17,8 @@ type KeySorter struct {
 	counters counters
 }
 
-// Reset starts on keys in buf whose first shared bytes are the same. memory is aligned, and has KeyMemory for each.
+// Reset starts on keys in buf whose first shared bytes are the same. buf goes on for swar.Slack bytes past the last.
+// memory is aligned, and has KeyMemory for each key.
 func (s *KeySorter) Reset(buf, memory []byte, shared int) {
 	s.buf, s.entries, s.shared, s.longest = buf, mem.View[entry](memory)[:0], shared, 0
 }

@@ -142,14 +142,21 @@ func (r *results) expectedSort() job.Stage {
 	}
 	records, spill := stage.expectedRecords(s), stage.spill
 	spill.rows = s.rowsIn(r.in)
-	if spill.possible && stage.spillsEarly(s) && spill.plan(int(s.rows), len(s.hashes)) {
-		sort.Detail += ", after dividing them into ranges of keys"
-		sort.Temp = max(int64(float64(s.load.InRuns)*records/s.weighed)-spill.config.Memory, 0)
-		if spill.sorts && !spill.config.Outgrow {
-			return sort
+	// The job's own sample ends with the first table that fills or fails its trial.
+	groups := s.groups(spill.rows)
+	sampled := min(int(groups), trialRows, stage.shape().Capacity(stage.memory.private))
+	if spill.possible && stage.spillsEarly(s) && spill.plan(sampled, groups) {
+		sort.Detail = "the groups' states into ranges of keys, then by key, and combine each group's"
+		if size := int64(float64(s.load.InRuns) * records / s.weighed); size > spill.config.Memory {
+			sort.Ranges, sort.Temp = spill.config.Count, size
 		}
-		if !r.layout.HasValueSets() {
-			records = s.groups(spill.rows)
+		switch {
+		case spill.sorts && spill.fits && sort.Ranges > 0:
+			return sort
+		case sort.Ranges == 0:
+			records = 0
+		case !r.layout.HasValueSets():
+			records = groups
 		}
 	}
 	sort.Sort = new(s.expect(config, records))

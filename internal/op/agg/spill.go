@@ -31,6 +31,7 @@ type spillChoice struct {
 	choosing   sync.Once
 	partitions *distsort.Partitions // nil for the merge sort
 	sorts      bool                 // they are not expected to shrink much in a hash table
+	fits       bool                 // each is expected to be small enough to sort
 	failure    error
 }
 
@@ -92,15 +93,19 @@ func (c *spillChoice) choose(atEnd bool) (*distsort.Partitions, error) {
 		if c.sample == nil || atEnd {
 			return
 		}
-		if c.plan(c.sample.Len(), c.sample.Distinct()) {
+		distinct := c.sample.Distinct()
+		if c.plan(distinct, expectedGroups(float64(distinct), float64(c.sample.Len()), cmp.Or(c.rows, pipeRows))) {
 			c.partitions, c.failure = distsort.New(c.env, c.config, c.sample)
 		}
 	})
 	return c.partitions, c.failure
 }
 
-// plan completes the config, given how many of some keys were different, and reports whether partitions will pay.
-func (c *spillChoice) plan(keys, distinct int) bool {
+// pipeRows is what an input of unknown size is taken to have.
+const pipeRows = 16 << 20
+
+// plan completes the config, given the different keys of the sample and of the input, and reports whether partitions will pay.
+func (c *spillChoice) plan(distinct int, groups float64) bool {
 	const (
 		// The largest partition has about twice the mean.
 		largestOverMean = 2
@@ -110,15 +115,13 @@ func (c *spillChoice) plan(keys, distinct int) bool {
 		leastPartitions, partitionsPerWorker = 16, 8
 		// With so many rows in a group, hashing them is worth a pass of its own; with the second, it also beats sorting them.
 		worthReducing, betterReduced = 4, 8
-		// pipeRows is what an input of unknown size is taken to have.
-		pipeRows = 16 << 20
 	)
 	most := min(distsort.MostPartitions(distinct), c.config.FitPartitions(c.env))
 	if most < leastPartitions || c.config.Sortable <= 0 {
 		return false
 	}
 	r, rows := c.stage.job, cmp.Or(c.rows, pipeRows)
-	groups, capacity := expectedGroups(float64(distinct), float64(keys), rows), c.stage.shape().Capacity(c.stage.memory.private)
+	capacity := c.stage.shape().Capacity(c.stage.memory.private)
 	c.config.Outgrow = worthReducing*groups <= rows && largestOverMean*groups <= float64(most*capacity)
 	c.sorts = !c.config.Outgrow || betterReduced*groups > rows || r.layout.HasValueSets()
 
@@ -133,7 +136,8 @@ func (c *spillChoice) plan(keys, distinct int) bool {
 	}
 	wanted = max(wanted, leastPartitions, int64(partitionsPerWorker*c.env.Workers))
 	c.config.Count = min(1<<bits.Len64(uint64(wanted-1)), most)
-	return c.config.Outgrow || c.rows == 0 || largestOverMean*memory/int64(c.config.Count) <= c.config.Sortable
+	c.fits = largestOverMean*memory/int64(c.config.Count) <= c.config.Sortable
+	return c.fits || c.config.Outgrow || c.rows == 0
 }
 
 // sortsPartitions reports whether the partitions hold all states, and are to be sorted. The input has ended.
