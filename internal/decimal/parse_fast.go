@@ -6,7 +6,7 @@ import (
 )
 
 // parseShortPortable reads the texts that are a minus sign, digits and a mark within one word. It returns the index of
-// the first other one, or len(texts). Its twin in parse_fast_amd64.s takes up to two words.
+// the first other one, or len(texts). Its twins in assembly take up to two words.
 func parseShortPortable(texts [][]byte, out []Number, mark byte) int {
 	out = out[:len(texts)]
 	for i, text := range texts {

@@ -21,10 +21,10 @@ GLOBL front<>(SB), RODATA|NOPTR, $32
 	VMOVD        AX, x;        \
 	VPBROADCASTD x, x
 
-// func parseShortAVX2(texts [][]byte, out *Number, mark byte) int
+// func parseShortSIMD(texts [][]byte, out *Number, mark byte) int
 //
 // For a text: SI its digits and mark, CX their number, R8 all ones if it is negative, DX its decimals.
-TEXT ·parseShortAVX2(SB), NOSPLIT, $0-48
+TEXT ·parseShortSIMD(SB), NOSPLIT, $0-48
 	MOVQ         texts_base+0(FP), R9
 	MOVQ         texts_len+8(FP), R10
 	MOVQ         out+24(FP), DI

@@ -22,8 +22,8 @@ DATA keep<>+112(SB)/8, $-1
 DATA keep<>+120(SB)/8, $-1
 GLOBL keep<>(SB), RODATA|NOPTR, $256
 
-// func shortenKeysAVX2(suffixes *byte, shareds, lengths *uint16, previous []byte, keys [][]byte) (done, size int)
-TEXT ·shortenKeysAVX2(SB), NOSPLIT, $0-88
+// func shortenKeysSIMD(suffixes *byte, shareds, lengths *uint16, previous []byte, keys [][]byte) (done, size int)
+TEXT ·shortenKeysSIMD(SB), NOSPLIT, $0-88
 	MOVQ suffixes+0(FP), DI
 	MOVQ shareds+8(FP), R8
 	MOVQ lengths+16(FP), R9
@@ -103,8 +103,8 @@ done:
 
 // The first 128 bytes of the key before stay in Y0 to Y3: loading them back would wait for the stores.
 //
-// func expandKeysAVX2(x *expansion) bool
-TEXT ·expandKeysAVX2(SB), NOSPLIT, $16-9
+// func expandKeysSIMD(x *expansion) bool
+TEXT ·expandKeysSIMD(SB), NOSPLIT, $16-9
 	MOVQ x+0(FP), R15
 	MOVQ expansion_stored(R15), SI
 	MOVQ expansion_rows(R15), R8
@@ -200,8 +200,8 @@ copySuffix:
 	JLT     copySuffix
 	JMP     next
 
-// func boundsAVX2(lengths []uint16) (low, high uint16)
-TEXT ·boundsAVX2(SB), NOSPLIT, $0-28
+// func boundsSIMD(lengths []uint16) (low, high uint16)
+TEXT ·boundsSIMD(SB), NOSPLIT, $0-28
 	MOVQ    lengths_base+0(FP), SI
 	MOVQ    lengths_len+8(FP), CX
 	LEAQ    -32(SI)(CX*2), DX       // the last vector, which may overlap the one before

@@ -8,7 +8,7 @@ type Joint struct {
 	End     byte
 }
 
-// joinPortable is the twin of Join in join_amd64.s.
+// joinPortable is the twin of joinSIMD.
 func joinPortable(dst []byte, list [][]byte, j Joint) (n, size int) {
 	const ahead = 32 // slices: about as many cache misses as a core keeps in flight
 	for _, b := range list {

@@ -14,10 +14,10 @@
 	SHRQ       $1, DX;          \
 	PREFETCHT0 (AX)(DX*1)
 
-// func joinAVX(dst *byte, list [][]byte, j *Joint) (n, size int)
+// func joinSIMD(dst *byte, list [][]byte, j *Joint) (n, size int)
 //
 // R8: the slice in the list. R9: the list's last. R10: the one being fetched. BX: the size so far.
-TEXT ·joinAVX(SB), NOSPLIT, $0-56
+TEXT ·joinSIMD(SB), NOSPLIT, $0-56
 	MOVQ    dst+0(FP), DI
 	MOVQ    list_base+8(FP), R8
 	MOVQ    list_len+16(FP), CX

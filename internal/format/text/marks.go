@@ -7,7 +7,7 @@ import (
 
 // The first pass of a scan finds the marks of a stretch of text: the position after each separator and each line
 // end that is outside quotes. It takes 64 bytes a step, as one bit mask for each kind of byte, and leaves
-// the last bytes that do not fill a step. This file is the portable twin of marks_amd64.s.
+// the last bytes that do not fill a step. This file is the portable twin of marks_amd64.s and marks_arm64.s.
 
 const (
 	step = 64
@@ -88,9 +88,12 @@ func (q *quoteMasker) next(block *[step]byte, seps, edges uint64, padded bool) (
 	}
 	closing := quotes &^ inside
 	afterClosing := closing<<1 | q.closed
+	if afterClosing&^(edges|quotes) != 0 {
+		return 0, false
+	}
 	q.doubled |= afterClosing & quotes
 	q.inside, q.closed, q.mayOpen = -(inside >> 63), closing>>63, (starts|quotes)>>63
-	return inside, afterClosing&^(edges|quotes) == 0
+	return inside, true
 }
 
 func runningParity(x uint64) uint64 {

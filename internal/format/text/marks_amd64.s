@@ -51,8 +51,8 @@
 	LEAL   1(AX)(CX*1), CX; \
 	MOVW   CX, i(DI)
 
-// func markLinesAVX2(data []byte, marks *uint16, limit int, end byte, places *placeTable) int
-TEXT ·markLinesAVX2(SB), NOSPLIT, $0-64
+// func markLinesSIMD(data []byte, marks *uint16, limit int, end byte, places *placeTable) int
+TEXT ·markLinesSIMD(SB), NOSPLIT, $0-64
 	MOVQ    data_base+0(FP), SI
 	MOVQ    data_len+8(FP), R8
 	MOVQ    marks+24(FP), DI
@@ -100,8 +100,8 @@ dense:
 	FLATTEN(DX)
 	JMP next
 
-// func markBlanksAVX2(data []byte, marks *uint16, limit int, places *placeTable) int
-TEXT ·markBlanksAVX2(SB), NOSPLIT, $0-56
+// func markBlanksSIMD(data []byte, marks *uint16, limit int, places *placeTable) int
+TEXT ·markBlanksSIMD(SB), NOSPLIT, $0-56
 	MOVQ data_base+0(FP), SI
 	MOVQ data_len+8(FP), R8
 	MOVQ marks+24(FP), DI
@@ -159,14 +159,14 @@ done:
 	VZEROUPPER
 	RET
 
-// func markFieldsAVX2(data []byte, marks *uint16, m *marking, places *placeTable)
+// func markFieldsSIMD(data []byte, marks *uint16, m *marking, places *placeTable)
 //
 // A step's marks are stored only after the next step's bytes are loaded: where loads may not overtake stores, as in
 // many virtual machines, they would otherwise wait for the addresses of those stores.
 //
 // R8: the last step's marks. R9: the last step's mask of bytes after which a quote may open. R10: not 0 if the next step must
 // take the long way, whatever it holds. DX: separators, then marks. R11: line ends.
-TEXT ·markFieldsAVX2(SB), NOSPLIT, $64-48
+TEXT ·markFieldsSIMD(SB), NOSPLIT, $64-48
 	MOVQ data_base+0(FP), SI
 	MOVQ data_len+8(FP), CX
 	SUBQ $64, CX
@@ -365,8 +365,8 @@ stray:
 	VPOR     Y0, Y9, Y9;         \
 	VPSUBB   Y1, Y8, Y8
 
-// func countLineEndsAVX2(data []byte) (lines int, quotes bool)
-TEXT ·countLineEndsAVX2(SB), NOSPLIT, $0-33
+// func countLineEndsSIMD(data []byte) (lines int, quotes bool)
+TEXT ·countLineEndsSIMD(SB), NOSPLIT, $0-33
 	MOVQ  data_base+0(FP), SI
 	MOVQ  data_len+8(FP), DI
 	ADDQ  SI, DI

@@ -1,8 +1,14 @@
-//go:build !purego
+//go:build (amd64 || arm64) && !purego
 
 package swar
 
-import "golang.org/x/sys/cpu"
+import (
+	"runtime"
+
+	"golang.org/x/sys/cpu"
+)
+
+var vector = runtime.GOARCH == "arm64" || cpu.X86.HasAVX
 
 // Prefetch starts to bring the start, middle and end of each slice into the cache, so that their misses overlap.
 //
@@ -17,11 +23,11 @@ func CommonPrefix(a, b []byte) int
 // Join copies slices that may be far apart in memory to dst, which has Slack bytes past j.Limit and overlaps none of
 // them. It returns how many it took, and the bytes written.
 func Join(dst []byte, list [][]byte, j Joint) (n, size int) {
-	if !cpu.X86.HasAVX || len(list) == 0 || j.Limit <= 0 {
+	if !vector || len(list) == 0 || j.Limit <= 0 {
 		return joinPortable(dst, list, j)
 	}
-	return joinAVX(&dst[:j.Limit+Slack][0], list, &j)
+	return joinSIMD(&dst[:j.Limit+Slack][0], list, &j)
 }
 
 //go:noescape
-func joinAVX(dst *byte, list [][]byte, j *Joint) (n, size int)
+func joinSIMD(dst *byte, list [][]byte, j *Joint) (n, size int)
