@@ -19,11 +19,11 @@ GLOBL slide<>(SB), RODATA|NOPTR, $48
 	VMOVD        AX, x;        \
 	VPBROADCASTD x, y
 
-// func putColumnAVX2(rows *group, c *column, values [][]byte, kinds *Kind) (left uint64)
+// func putColumnSIMD(rows *group, c *column, values [][]byte, kinds *Kind) (left uint64)
 //
 // Throughout: R8 rows, R9 c, R10 the row, R11 its slice, R12 its stretch of keys.
 // For a row: SI the value, CX its length, DI where its key goes on.
-TEXT ·putColumnAVX2(SB), NOSPLIT, $0-56
+TEXT ·putColumnSIMD(SB), NOSPLIT, $0-56
 	MOVQ rows+0(FP), R8
 	MOVQ c+8(FP), R9
 	MOVQ values_base+16(FP), R11
@@ -256,8 +256,8 @@ zero: // only 0 and 0.5 may start with a zero
 	XORL    $const_plain, AX
 	JMP     end
 
-// func formatIntegersAVX2(keys [][]byte, desc uint64, text *byte, starts *uint8) (n int)
-TEXT ·formatIntegersAVX2(SB), NOSPLIT, $0-56
+// func formatIntegersSIMD(keys [][]byte, desc uint64, text *byte, starts *uint8) (n int)
+TEXT ·formatIntegersSIMD(SB), NOSPLIT, $0-56
 	MOVQ keys_base+0(FP), R11
 	MOVQ desc+24(FP), R9
 	MOVQ text+32(FP), DI

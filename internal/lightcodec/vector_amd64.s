@@ -13,8 +13,8 @@
 	NOTL      AX;                   \
 	MOVL      AX, (4*n)(DI)
 
-// func markChangesAVX2(changes []byte, src *byte)
-TEXT ·markChangesAVX2(SB), NOSPLIT, $0-32
+// func markChangesSIMD(changes []byte, src *byte)
+TEXT ·markChangesSIMD(SB), NOSPLIT, $0-32
 	MOVQ changes_base+0(FP), DI
 	MOVQ changes_len+8(FP), CX
 	MOVQ src+24(FP), SI
@@ -48,8 +48,8 @@ group:
 	VMOVDQU (SI), X0; \
 	SHUFFLE(n, (8*n)(DI), SI)
 
-// func dropRepeatsAVX2(dst *byte, changes []byte, src *byte, table *shuffleTable)
-TEXT ·dropRepeatsAVX2(SB), NOSPLIT, $0-48
+// func dropRepeatsSIMD(dst *byte, changes []byte, src *byte, table *shuffleTable)
+TEXT ·dropRepeatsSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), DI
 	MOVQ changes_base+8(FP), BX
 	MOVQ changes_len+16(FP), CX
@@ -67,8 +67,8 @@ four:
 	JGT  four
 	RET
 
-// func restoreRepeatsAVX2(dst *byte, changes []byte, src *byte, table *shuffleTable)
-TEXT ·restoreRepeatsAVX2(SB), NOSPLIT, $0-48
+// func restoreRepeatsSIMD(dst *byte, changes []byte, src *byte, table *shuffleTable)
+TEXT ·restoreRepeatsSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), DI
 	MOVQ changes_base+8(FP), BX
 	MOVQ changes_len+16(FP), CX
@@ -131,8 +131,8 @@ four:
 	VPOR    Y4, y, y;         \
 	VMOVDQU y, (32*n)(DI)
 
-// func packAVX2(dst, misses *byte, src []byte, letters *alphabet)
-TEXT ·packAVX2(SB), NOSPLIT, $0-48
+// func packSIMD(dst, misses *byte, src []byte, letters *alphabet)
+TEXT ·packSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), DI
 	MOVQ misses+8(FP), BX
 	MOVQ src_base+16(FP), SI
@@ -181,8 +181,8 @@ group:
 	VPOR    Y1, Y3, Y3;       \
 	LETTERS(n, Y0)
 
-// func unpackAVX2(dst []byte, src *byte, letters *alphabet)
-TEXT ·unpackAVX2(SB), NOSPLIT, $0-40
+// func unpackSIMD(dst []byte, src *byte, letters *alphabet)
+TEXT ·unpackSIMD(SB), NOSPLIT, $0-40
 	MOVQ dst_base+0(FP), DI
 	MOVQ dst_len+8(FP), CX
 	MOVQ src+24(FP), SI
