@@ -317,6 +317,9 @@ func (p *Plan) Schema() text.Schema { return p.schema }
 // Bounds returns comparisons of Inputs that every row which is kept passes.
 func (p *Plan) Bounds() []expr.Bound { return p.program.Bounds() }
 
+// Parsed returns the type that can stand in for the text of one of the Inputs, or expr.Untyped.
+func (p *Plan) Parsed(input int) expr.Type { return p.program.Parsed(input) }
+
 // Find returns the index in Outputs of a column of the Schema, or -1 if it is not computed. For JSON Lines it needs the name too.
 func (p *Plan) Find(column int, name string) (int, error) {
 	for i, o := range p.Outputs {

@@ -123,6 +123,7 @@ func (s *Stage) SetGiven(values [][]byte) { s.input.Given = values }
 func (s *Stage) Start(b *row.Batch, numbers decimal.Format, filename []byte) {
 	in := &s.input
 	in.Texts, in.Kinds, in.Format, in.Filename = b.Cols, b.Kinds, numbers, filename
+	in.Numbers, in.Times = b.Numbers, b.Times
 	if s.plan.from.Dialect.Format == text.Lines {
 		s.lines[0], in.Texts = b.Rows, s.lines[:]
 	}

@@ -30,6 +30,24 @@ func (p *Program) NumericInputs(columns []int) (inputs []int) {
 	return slices.Compact(slices.Sorted(slices.Values(inputs)))
 }
 
+// Parsed returns Num or Time if all that the program does with the text of an input is to read it as that type, and else Untyped.
+func (p *Program) Parsed(input int) (t Type) {
+	reads := func(n *node) bool { return n.source != nil && !n.source.Computed && n.source.Index == input }
+	if slices.ContainsFunc(p.columns, reads) {
+		return Untyped
+	}
+	for _, n := range p.nodes {
+		switch {
+		case !slices.ContainsFunc(n.args, reads):
+		case n.written == nil || n.typ == Bool || n.written.source.DateFormat != "":
+			return Untyped
+		default:
+			t = n.typ
+		}
+	}
+	return t
+}
+
 // A Bound is a comparison of an input with constants, which every row that is kept passes. A null passes none.
 type Bound struct {
 	Input int

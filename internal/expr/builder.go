@@ -286,7 +286,24 @@ func (b *Builder) column(s *syntax.Node) *node {
 		}
 		typed.run = timeParser(reader)
 	}
+	if !column.Given {
+		typed.run = unlessParsed(column.Index, typed.run)
+	}
 	return b.add(s, "declared", typed)
+}
+
+// unlessParsed takes the values of an input as they come if they need no parsing.
+func unlessParsed(input int, parse func(call)) func(call) {
+	return func(c call) {
+		switch in := c.input; {
+		case input < len(in.Numbers) && in.Numbers[input] != nil:
+			gatherRising(c.outNumbers(), in.Numbers[input][c.first:], c.s.rows)
+		case input < len(in.Times) && in.Times[input] != nil:
+			gatherRising(c.outTimes(), in.Times[input][c.first:], c.s.rows)
+		default:
+			parse(c)
+		}
+	}
 }
 
 func readInput(c call, column int) {

@@ -12,17 +12,12 @@ import (
 	"github.com/xsort/xsort/internal/key"
 )
 
-const (
-	daySeconds = 24 * 60 * 60
-	// The years 0 to 9999, which a key can hold and ISO 8601 writes in four digits.
-	firstSecond = -62167219200
-	lastSecond  = 253402300799
-)
+const daySeconds = 24 * 60 * 60
 
 var errYearRange = errors.New("its year is not between 0 and 9999")
 
 func inRange(t key.Time) (key.Time, error) {
-	if t.Seconds < firstSecond || t.Seconds > lastSecond {
+	if t.Seconds < key.FirstSecond || t.Seconds > key.LastSecond {
 		return key.Time{}, errYearRange
 	}
 	return t, nil
@@ -36,22 +31,6 @@ func floorDiv(a, b int64) int64 {
 }
 
 func utc(t key.Time) time.Time { return time.Unix(t.Seconds, int64(t.Nanos)).UTC() }
-
-// civil returns the date of a time. It is the algorithm of Neri and Schneider, whose years start in March.
-func civil(t key.Time) (year, month, day int) {
-	const (
-		eraDays    = 146097           // of 400 years
-		fromMarch  = 719468 + eraDays // from 1 March of the year -400 to 1970
-		januaryDay = 306
-	)
-	quarters := 4*uint32(uint64(t.Seconds+fromMarch*daySeconds)/daySeconds) + 3
-	century, inCentury := quarters/eraDays, quarters%eraDays|3
-	years, dayOfYear := inCentury/1461, inCentury%1461/4
-	scaled := 2141*dayOfYear + 197913
-	year, month, day = int(100*century+years)-400, int(scaled>>16), int(scaled&0xffff/2141)+1
-	late := int(truthOf(dayOfYear >= januaryDay) / yes)
-	return year + late, month - 12*late, day
-}
 
 func dayOf(t key.Time) int64   { return floorDiv(t.Seconds, daySeconds) }
 func clockOf(t key.Time) int64 { return t.Seconds - dayOf(t)*daySeconds }
@@ -93,7 +72,7 @@ func (u unit) count(t key.Time) int64 {
 	if u.months == 0 {
 		return floorDiv(t.Seconds, u.seconds)
 	}
-	year, month, _ := civil(t)
+	year, month, _ := t.Date()
 	return int64(12*year+month-1) / u.months
 }
 
@@ -101,7 +80,7 @@ func (u unit) count(t key.Time) int64 {
 func (u unit) truncate(t key.Time) key.Time {
 	switch {
 	case u.months > 0:
-		year, month, date := civil(t)
+		year, month, date := t.Date()
 		if u.months == 1 {
 			return dateOf(dayOf(t) - int64(date-1))
 		}
@@ -116,7 +95,7 @@ func (u unit) truncate(t key.Time) key.Time {
 
 // add moves a time by so many units. A day that the new month lacks becomes its last.
 func (u unit) add(t key.Time, n int64) (key.Time, error) {
-	if max(n, -n) > lastSecond-firstSecond { // and so the products below cannot overflow
+	if max(n, -n) > key.LastSecond-key.FirstSecond { // and so the products below cannot overflow
 		return key.Time{}, errYearRange
 	}
 	if u.months == 0 {
@@ -126,7 +105,7 @@ func (u unit) add(t key.Time, n int64) (key.Time, error) {
 		}
 		return inRange(t)
 	}
-	year, month, date := civil(t)
+	year, month, date := t.Date()
 	months := int64(12*year+month-1) + n*u.months
 	if months < 0 || months >= 12*10000 {
 		return key.Time{}, errYearRange
@@ -244,10 +223,10 @@ func (b *Builder) dateDiff(s *syntax.Node) *node {
 
 func dateParts() map[string]func(key.Time) int {
 	return map[string]func(key.Time) int{
-		"year":      func(t key.Time) int { year, _, _ := civil(t); return year },
-		"quarter":   func(t key.Time) int { _, month, _ := civil(t); return (month + 2) / 3 },
-		"month":     func(t key.Time) int { _, month, _ := civil(t); return month },
-		"day":       func(t key.Time) int { _, _, day := civil(t); return day },
+		"year":      func(t key.Time) int { year, _, _ := t.Date(); return year },
+		"quarter":   func(t key.Time) int { _, month, _ := t.Date(); return (month + 2) / 3 },
+		"month":     func(t key.Time) int { _, month, _ := t.Date(); return month },
+		"day":       func(t key.Time) int { _, _, day := t.Date(); return day },
 		"hour":      func(t key.Time) int { return int(clockOf(t) / 3600) },
 		"minute":    func(t key.Time) int { return int(clockOf(t) / 60 % 60) },
 		"second":    func(t key.Time) int { return int(clockOf(t) % 60) },

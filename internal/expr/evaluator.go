@@ -13,6 +13,10 @@ import (
 type Input struct {
 	Texts [][][]byte   // nil for null
 	Kinds [][]key.Kind // nil unless the values are JSON
+	// Numbers[i] and Times[i], unless they or their lists are nil, stand in for the Texts of an input that is only Parsed.
+	// They are Small or Null, and in the years 0 to 9999.
+	Numbers [][]decimal.Number
+	Times   [][]key.Time
 	// Format is that of the numbers in the text, and of those that are computed.
 	Format   decimal.Format
 	Filename []byte

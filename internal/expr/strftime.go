@@ -18,10 +18,7 @@ func appendTwo(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), by
 
 // appendISO writes as much of a time as its form has, and only the decimals that it needs.
 func appendISO(dst []byte, t key.Time) []byte {
-	year, month, day := civil(t)
-	dst = appendTwo(appendTwo(dst, year/100), year%100)
-	dst = appendTwo(append(dst, '-'), month)
-	dst = appendTwo(append(dst, '-'), day)
+	dst = key.AppendDate(dst, t)
 	if t.Form == key.DateOnly {
 		return dst
 	}
@@ -163,7 +160,7 @@ func (l *layout) run(c call) {
 			out[i] = nil
 			continue
 		}
-		year, month, day := civil(t)
+		year, month, day := t.Date()
 		values := [len(pairFields)]uint8{uint8(year / 100), uint8(year % 100), uint8(month), uint8(day)}
 		if t.Form != key.DateOnly {
 			clock := clockOf(t)
@@ -179,7 +176,7 @@ func (l *layout) run(c call) {
 }
 
 func appendFormatted(dst []byte, t key.Time, directives []directive) []byte {
-	year, month, day := civil(t)
+	year, month, day := t.Date()
 	for _, d := range directives {
 		dst = append(dst, d.text...)
 		var n, width int

@@ -70,6 +70,15 @@ func gather[T any](to, from []T, places []int32) {
 	}
 }
 
+// gatherRising is gather for rising places, which often are all from the first.
+func gatherRising[T any](to, from []T, places []int32) {
+	if last := len(places) - 1; int(places[last]) == last {
+		copy(to, from[:len(places)])
+	} else {
+		gather(to, from, places)
+	}
+}
+
 // scatter sets v[places[i]] to from[i].
 func (v *vector) scatter(from *vector, places []int32) {
 	scatter(v.texts, from.texts, places)

@@ -2,6 +2,7 @@ package key
 
 import (
 	"bytes"
+	"encoding/binary"
 	"time"
 
 	"github.com/xsort/xsort/internal/decimal"
@@ -23,6 +24,37 @@ type Time struct {
 	Seconds int64 // since 1970 began in UTC
 	Nanos   uint32
 	Form    TimeForm
+}
+
+// FirstSecond and LastSecond bound the years 0 to 9999, which a key can hold and ISO 8601 writes in four digits.
+const (
+	FirstSecond = -62167219200
+	LastSecond  = 253402300799
+)
+
+// Date returns that of a time in the years 0 to 9999. It is the algorithm of Neri and Schneider, whose years start in March.
+func (t Time) Date() (year, month, day int) {
+	const (
+		eraDays    = 146097           // of 400 years
+		fromMarch  = 719468 + eraDays // from 1 March of the year -400 to 1970
+		januaryDay = 306
+	)
+	quarters := 4*uint32(uint64(t.Seconds+fromMarch*daySeconds)/daySeconds) + 3
+	century, inCentury := quarters/eraDays, quarters%eraDays|3
+	years, dayOfYear := inCentury/1461, inCentury%1461/4
+	scaled := 2141*dayOfYear + 197913
+	year, month, day = int(100*century+years)-400, int(scaled>>16), int(scaled&0xffff/2141)+1
+	late := int((januaryDay - 1 - dayOfYear) >> 31) // 1 in January and February
+	return year + late, month - 12*late, day
+}
+
+// AppendDate appends the date of such a time, as in 2024-01-31.
+func AppendDate(dst []byte, t Time) []byte {
+	year, month, day := t.Date()
+	digits := decimal.SplitDigits(uint64(10000*year+100*month+day)) | decimal.EightZeros
+	const dashes = '-'<<32 | '-'<<56
+	dst = binary.LittleEndian.AppendUint64(dst, digits&0xffffffff|digits&0xffff00000000<<8|dashes)
+	return binary.LittleEndian.AppendUint16(dst, uint16(digits>>48))
 }
 
 // CivilDay counts the days from 1970-01-01 to a date in the years 0 to 9999.

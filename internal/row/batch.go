@@ -24,6 +24,8 @@ type Batch struct {
 	Kinds [][]key.Kind
 	// Numbers[c], unless it or Numbers is nil, has the values of wanted column c, whose Cols are then not filled in.
 	Numbers [][]decimal.Number
+	// Times are the same for a column that only expressions read.
+	Times [][]key.Time
 	// Coded, if it has Codes, stands in for the Cols of the one wanted column that may come so.
 	Coded Coded
 	// Keys are the keys that were stored with the rows, if there are any and they are wanted.

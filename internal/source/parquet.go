@@ -250,13 +250,17 @@ func (s *selection) wants(t *table) []parquet.Want {
 		asText = append(asText, list.slots...)
 	}
 	wants := make([]parquet.Want, len(s.slots))
-	for _, slot := range s.numbers {
-		if slot < len(wants) && s.view.plan == nil {
-			wants[slot].NumberOnly = !slices.Contains(asText, slot)
-		}
-	}
 	for i, slot := range s.slots {
 		wants[i].Ref = typed.Ref{Column: slot.column, Type: t.types[slot.column]}
+		isNumber := slices.Contains(s.numbers, i)
+		switch plan := s.view.plan; {
+		case slices.Contains(asText, i):
+		case plan != nil && i < len(plan.Inputs):
+			wants[i].NumberOnly = plan.Parsed(i) == expr.Num && (isNumber || !slot.passed)
+			wants[i].TimeOnly = plan.Parsed(i) == expr.Time && !slot.passed
+		default:
+			wants[i].NumberOnly = isNumber
+		}
 	}
 	return wants
 }

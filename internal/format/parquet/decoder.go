@@ -7,6 +7,7 @@ import (
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/spool"
@@ -28,6 +29,8 @@ type Want struct {
 	typed.Ref
 	// NumberOnly says that the value is used only in arithmetic, so that Batch.Numbers may stand in for its text.
 	NumberOnly bool
+	// TimeOnly says that Batch.Times may.
+	TimeOnly bool
 	// MayBeCoded says that Batch.Coded may. It is set for one value at most, and only with NoRows.
 	MayBeCoded bool
 }
@@ -104,6 +107,7 @@ type Decoder struct {
 	picker     *typed.Picker
 	cols       [][][]byte
 	numbers    [][]decimal.Number
+	times      [][]key.Time
 	text       []byte
 	coded      *leafReader // may give codes
 	codedValue func(int32) []byte
@@ -152,13 +156,15 @@ func NewDecoder(options DecoderOptions, buffer []byte) *Decoder {
 			d.coded, d.codedValue = &leaves[0], leaves[0].dictionary.value
 			d.coded.codes = make([]int32, d.step)
 		}
-		d.numbers = append(d.numbers, nil)
+		d.numbers, d.times = append(d.numbers, nil), append(d.times, nil)
 		if want.NumberOnly {
 			d.numbers[len(d.refs)-1] = make([]decimal.Number, d.step)
+		} else if want.TimeOnly {
+			d.times[len(d.refs)-1] = make([]key.Time, d.step)
 		}
 	}
 	d.picker, d.empty = typed.NewPicker(d.refs, func(n int) ([]byte, error) { return d.long.Text(n) }), make([][]byte, d.step)
-	d.batch = row.Batch{Cols: make([][][]byte, len(d.refs)), Numbers: make([][]decimal.Number, len(d.refs))}
+	d.batch = row.Batch{Cols: make([][][]byte, len(d.refs)), Numbers: make([][]decimal.Number, len(d.refs)), Times: make([][]key.Time, len(d.refs))}
 	return d
 }
 
@@ -272,7 +278,7 @@ func (d *Decoder) Next(b *row.Batch) error {
 	}
 	d.batch.Coded = row.Coded{}
 	for i := range d.cols {
-		d.batch.Cols[i], d.batch.Numbers[i] = d.cols[i][:n], nil
+		d.batch.Cols[i], d.batch.Numbers[i], d.batch.Times[i] = d.cols[i][:n], nil, nil
 	}
 	rows := d.made[:n]
 	d.made = d.made[n:]

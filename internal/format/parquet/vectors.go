@@ -3,6 +3,7 @@ package parquet
 import (
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/typed"
+	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/row"
 )
 
@@ -17,12 +18,14 @@ func (d *Decoder) pickFromVectors() bool {
 			return false
 		}
 		r, values := column.vector, d.cols[w][:d.count]
-		switch d.batch.Cols[w], d.batch.Numbers[w] = values, nil; {
+		switch d.batch.Cols[w], d.batch.Numbers[w], d.batch.Times[w] = values, nil, nil; {
 		case r.isCoded:
 			d.batch.Coded = row.Coded{Codes: r.codes[:d.count], Count: int32(r.dictionary.entries) + 1, Dictionary: r.dictionary.number, Value: d.codedValue}
 			size += r.dictionary.longest * d.count
 		case want.NumberOnly && r.readNumbers(d.numbers[w][:d.count]):
 			d.batch.Numbers[w] = d.numbers[w][:d.count]
+		case want.TimeOnly && r.readTimes(d.times[w][:d.count]):
+			d.batch.Times[w] = d.times[w][:d.count]
 		case r.typ.IsText():
 			for i, value := range r.values[:len(values)] {
 				values[i], size = value, size+len(value)
@@ -55,6 +58,19 @@ func (r *leafReader) readNumbers(numbers []decimal.Number) bool {
 		}
 	}
 	return all < 2*short
+}
+
+// readTimes gives the vector as times, if it has dates or timestamps that are all in the years 0 to 9999.
+func (r *leafReader) readTimes(times []key.Time) bool {
+	if !r.isWord || !r.typ.Times(r.words[:len(times)], times) {
+		return false
+	}
+	for i := 0; r.hasNulls && i < len(times); i++ {
+		if r.defs[i] != r.maxDef {
+			times[i] = key.Time{}
+		}
+	}
+	return true
 }
 
 // printAll sets values to the text forms of the vector. It returns nil if the text has no room for them.

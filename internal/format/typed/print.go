@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/key"
 )
 
 const (
@@ -111,6 +112,33 @@ func (t *Type) AppendWordText(dst []byte, word int64) []byte {
 	return decimal.Format{}.Append(dst, word, t.Scale)
 }
 
+// Times gives what reading the text forms of some words would, if they are dates or timestamps of the years 0 to 9999.
+func (t *Type) Times(words []int64, times []key.Time) (ok bool) {
+	times = times[:len(words)]
+	switch t.Kind {
+	case Date:
+		for i, word := range words {
+			times[i] = key.Time{Seconds: int64(int32(word)) * daySeconds, Form: key.DateOnly}
+		}
+	case Timestamp:
+		form, perSecond, nanos := key.LocalTime, int64(decimal.Pow10[t.Scale]), int64(decimal.Pow10[9-t.Scale])
+		if t.UTC {
+			form = key.ZonedTime
+		}
+		for i, word := range words {
+			seconds, fraction := floorDivide(word, perSecond)
+			times[i] = key.Time{Seconds: seconds, Nanos: uint32(fraction * nanos), Form: form}
+		}
+	default:
+		return false
+	}
+	var outside int64
+	for i := range times {
+		outside |= (times[i].Seconds - key.FirstSecond) | (key.LastSecond - times[i].Seconds)
+	}
+	return outside >= 0
+}
+
 // WordTextBound returns the room that AppendWordText needs for any word.
 func (t *Type) WordTextBound() int {
 	if t.Kind == Float {
@@ -190,13 +218,11 @@ func floorDivide(n, by int64) (quotient, rest int64) {
 func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
 
 func appendDate(dst []byte, day int64) []byte {
-	year, month, date := time.Unix(day*daySeconds, 0).UTC().Date()
-	if 0 <= year && year <= 9999 {
-		dst = appendPair(appendPair(dst, year/100), year%100)
-	} else {
-		dst = fmt.Appendf(dst, "%+05d", year)
+	if key.FirstSecond/daySeconds <= day && day <= key.LastSecond/daySeconds {
+		return key.AppendDate(dst, key.Time{Seconds: day * daySeconds})
 	}
-	return appendPair(append(appendPair(append(dst, '-'), int(month)), '-'), date)
+	year, month, date := time.Unix(day*daySeconds, 0).UTC().Date()
+	return fmt.Appendf(dst, "%+05d-%02d-%02d", year, month, date)
 }
 
 func appendClock(dst []byte, seconds int64) []byte {
