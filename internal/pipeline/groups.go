@@ -8,6 +8,7 @@ import (
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/internal/turn"
 )
 
@@ -171,6 +172,7 @@ func (s *GroupStream[T]) fromSorted(worker int, ends segment, sorted sortedRows,
 			from += n
 			for keys, payloads := w.keys[:n], w.payloads[:n]; len(keys) > 0; {
 				rows, size := cutBatch(keys, payloads)
+				swar.Prefetch(payloads[:rows]) // they lie all over the blocks of the runs
 				w.batch.Long = size > MergedBatchBytes
 				prepare(worker, keys[:rows], payloads[:rows], &w.batch)
 				if err := w.add(&w.batch); err != nil {
