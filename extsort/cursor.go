@@ -13,11 +13,10 @@ var errGroupOrder = errors.New("extsort: the group keys do not ascend; a group k
 // A cursor walks a sorted result, and finds where its groups start. It decodes a row only when its value is needed.
 type cursor[T any] struct {
 	rows   *mergesort.Iterator
-	decode func(zero *T) error              // the current row
+	decode func() (*T, error)               // the current row, to memory that lasts until the next
 	by     func(dst []byte, value T) []byte // nil if a group is the rows of one key
 
-	value       T
-	decoded     bool // value is that of the current row
+	value       *T // of the current row, or nil until it is needed
 	startsGroup bool
 	ended       bool
 	err         error
@@ -40,7 +39,7 @@ func (c *cursor[T]) next() bool {
 	if !c.rows.Next() {
 		return c.stop(c.rows.Err())
 	}
-	c.decoded = false
+	c.value = nil
 	c.startsGroup = !c.rows.Same()
 	if c.startsGroup && c.by != nil && !c.compareGroupKey() {
 		return false
@@ -56,7 +55,7 @@ func (c *cursor[T]) compareGroupKey() bool {
 	if !c.load() {
 		return false
 	}
-	c.nextKey = c.by(c.nextKey[:0], c.value)
+	c.nextKey = c.by(c.nextKey[:0], *c.value)
 	switch order := bytes.Compare(c.nextKey, c.groupKey); {
 	case order < 0:
 		return c.stop(errGroupOrder)
@@ -70,25 +69,24 @@ func (c *cursor[T]) compareGroupKey() bool {
 
 // load sets value to that of the current row, and reports whether it could.
 func (c *cursor[T]) load() bool {
-	if c.decoded {
+	if c.value != nil {
 		return true
 	}
-	var zero T
-	c.value, c.decoded = zero, true
-	if err := c.decode(&c.value); err != nil {
+	var err error
+	if c.value, err = c.decode(); err != nil {
 		return c.stop(err)
 	}
 	return true
 }
 
 func (c *cursor[T]) all(yield func(T) bool) {
-	for c.next() && c.load() && yield(c.value) {
+	for c.next() && c.load() && yield(*c.value) {
 	}
 }
 
 func (c *cursor[T]) distinct(yield func(T) bool) {
 	for c.next() {
-		if c.startsGroup && !(c.load() && yield(c.value)) {
+		if c.startsGroup && !(c.load() && yield(*c.value)) {
 			return
 		}
 	}
@@ -99,7 +97,7 @@ func (c *cursor[T]) groups(yield func(first T, values iter.Seq[T]) bool) {
 	for c.next(); !c.ended && c.load(); {
 		group := c.groupCount
 		c.unread = group
-		if !yield(c.value, func(yield func(T) bool) { c.readGroup(group, yield) }) {
+		if !yield(*c.value, func(yield func(T) bool) { c.readGroup(group, yield) }) {
 			return
 		}
 		for c.groupCount == group && c.next() { // what the caller left
@@ -108,11 +106,12 @@ func (c *cursor[T]) groups(yield func(first T, values iter.Seq[T]) bool) {
 }
 
 // readGroup starts on the group's first row, and stops at the latest on that of the next group.
+// It loads that row too, since the caller may close the sort before the loop moves on.
 func (c *cursor[T]) readGroup(group int64, yield func(T) bool) {
 	if c.unread != group {
 		panic("extsort: a group can be ranged over only once, and only before the next group")
 	}
 	c.unread = 0
-	for yield(c.value) && c.next() && !c.startsGroup && c.load() {
+	for yield(*c.value) && c.next() && c.load() && !c.startsGroup {
 	}
 }

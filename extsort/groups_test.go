@@ -261,6 +261,21 @@ func TestGroupThatIsCutShortSetsErr(t *testing.T) {
 	})
 }
 
+func TestClosingBetweenGroupsSetsErr(t *testing.T) {
+	onPairsAndValues(t, func(t *testing.T, start sortStarter) {
+		want := []visit{{"a", 0, 0}, {"b", 0, 1}, {"c", 0, 2}}
+		s := start(t.Context(), extsort.Config{}, want)
+		var got []visit
+		for _, values := range s.Groups(nil) {
+			got = slices.AppendSeq(got, values)
+			s.Close()
+		}
+		if len(got) == len(want) || !slices.Equal(got, want[:len(got)]) || s.Err() == nil {
+			t.Errorf("got %v, %v", got, s.Err())
+		}
+	})
+}
+
 func TestOnlyValuesThatAreTakenAreDecoded(t *testing.T) {
 	var decoded []string
 	errBad := errors.New("bad value")

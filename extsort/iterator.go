@@ -76,9 +76,10 @@ func unpaired(yield func(key, payload []byte) bool) func(pair) bool {
 func (s *Sorter) read(by func(dst, key, payload []byte) []byte, consume func(*cursor[pair])) {
 	it := s.Iter()
 	defer it.Close()
-	c := cursor[pair]{rows: it.rows, decode: func(p *pair) error {
-		*p = pair{it.Key(), it.Payload()}
-		return nil
+	var row pair
+	c := cursor[pair]{rows: it.rows, decode: func() (*pair, error) {
+		row = pair{it.Key(), it.Payload()}
+		return &row, nil
 	}}
 	if by != nil {
 		c.by = func(dst []byte, p pair) []byte { return by(dst, p.key, p.payload) }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -87,5 +88,31 @@ func groupUnderCap(t *testing.T, recipe string) {
 	must(t, err)
 	if fmt.Println("peak", memlimit.FormatSize(peakKiB<<10)); peakKiB<<10 > limit {
 		t.Errorf("over the cap of %s", size)
+	}
+}
+
+func TestValuesDecodedAheadTakeLittleHeap(t *testing.T) {
+	type wide struct{ Fields [200]string } // 16 times its encoding
+	const memory = 32 << 20
+	values := startValues[wide](t, extsort.Config{Memory: memory, Workers: 2})
+	for range 20_000 {
+		must(t, values.Add(wide{}))
+	}
+	liveHeap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before, n := liveHeap(), 0
+	for range values.All() {
+		if n++; n == 10_000 {
+			if grown := liveHeap() - before; grown > memory/32 {
+				t.Errorf("the heap has grown by %d bytes", grown)
+			}
+		}
+	}
+	if must(t, values.Err()); n != 20_000 {
+		t.Errorf("%d values", n)
 	}
 }

@@ -11,7 +11,8 @@ import (
 
 // Values sorts Go values. It serves one goroutine.
 //
-// Values are decoded one at a time, as the caller takes them. So the sort holds only one on the heap, outside Config.Memory.
+// Decoded values live on the heap, outside Config.Memory, so they are decoded one at a time, as the caller takes them. Only those
+// that hold nothing but strings, numbers and booleans are decoded ahead on other cores, up to a 128th of Config.Memory.
 type Values[T any] struct {
 	sorter    *mergesort.Sorter
 	appendKey func(dst []byte, value T) []byte
@@ -108,9 +109,17 @@ func (v *Values[T]) read(by func([]byte, T) []byte, consume func(*cursor[T])) {
 	if v.err = v.refusal; v.err != nil {
 		return
 	}
-	rows := v.sorter.Iter()
+	ahead := newDecodeAhead(v.codec, v.sorter.Plan())
+	rows := v.sorter.IterPrepared(ahead.decode)
 	defer rows.Close()
-	c := cursor[T]{rows: rows, by: by, decode: func(value *T) error { return v.codec.Decode(value, rows.Payload()) }}
+	var value, zero T
+	c := cursor[T]{rows: rows, by: by, decode: func() (*T, error) {
+		if worker, row, ok := rows.Prepared(); ok {
+			return &ahead.workers[worker].values[row], nil
+		}
+		value = zero
+		return &value, v.codec.Decode(&value, rows.Payload())
+	}}
 	consume(&c)
 	v.err = c.err
 }

@@ -34,8 +34,8 @@ type Relay struct {
 	err     error     // set before ranges is closed
 }
 
-// Relay ends the input and starts the merge.
-func (s *Sorter) Relay() *Relay {
+// Relay ends the input and starts the merge. prepare sees each range on its worker first.
+func (s *Sorter) Relay(prepare func(*Range)) *Relay {
 	l := &Relay{sorter: s, ranges: make(chan *Range), done: make(chan struct{}), stop: make(chan struct{})}
 	l.err = s.endInput(false)
 	if l.err != nil {
@@ -45,7 +45,12 @@ func (s *Sorter) Relay() *Relay {
 	s.result = l
 	s.background.Go(func() {
 		defer close(l.ranges)
-		l.err = guard(func() error { return s.mergeAll(l.send) })
+		l.err = guard(func() error {
+			return s.mergeAll(func(r *Range) error {
+				prepare(r)
+				return l.send(r)
+			})
+		})
 	})
 	return l
 }
@@ -102,17 +107,27 @@ func (l *Relay) Close() {
 
 // An Iterator pulls the result row by row, while the workers merge ahead of it. It serves one goroutine.
 type Iterator struct {
-	relay   *Relay
-	current *Range
-	row     int
-	err     error
+	relay    *Relay
+	current  *Range
+	row      int
+	prepared []int // for each worker, the rows of its range that the caller has no need to read
+	err      error
 }
 
 // Iter ends the input and returns an iterator that stands before the first row.
-func (s *Sorter) Iter() *Iterator {
-	l := s.Relay()
-	l.reader = &Iterator{relay: l}
-	return l.reader
+func (s *Sorter) Iter() *Iterator { return s.IterPrepared(func(*Range) int { return 0 }) }
+
+// IterPrepared is Iter for a caller that works on each range's first rows on the range's worker. prepare returns their number.
+func (s *Sorter) IterPrepared(prepare func(*Range) (rows int)) *Iterator {
+	it := &Iterator{prepared: make([]int, s.plan.MergeWorkers)}
+	it.relay = s.Relay(func(r *Range) { it.prepared[r.worker] = prepare(r) })
+	it.relay.reader = it
+	return it
+}
+
+// Prepared reports whether prepare has taken the current row, and gives the range's worker and the row's index.
+func (it *Iterator) Prepared() (worker, row int, ok bool) {
+	return it.current.worker, it.row, it.row < it.prepared[it.current.worker]
 }
 
 // Next moves to the next row, and reports whether there is one. Check Err when there is not.
@@ -125,7 +140,7 @@ func (it *Iterator) Next() bool {
 	if it.current == nil {
 		return false
 	}
-	if it.row%batchRows == 0 {
+	if it.row%batchRows == 0 && it.row >= it.prepared[it.current.worker] {
 		it.prefetch()
 	}
 	return true

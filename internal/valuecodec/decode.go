@@ -20,7 +20,7 @@ type Decoder struct {
 	copied bool          // its data is a copy already, which strings may point into
 }
 
-// NewDecoder returns a decoder for the goroutine that uses c.
+// NewDecoder returns a decoder for the goroutine that uses c, or for any if c is flat.
 func (c *Codec) NewDecoder() *Decoder { return &Decoder{codec: c} }
 
 // Decode sets the zero value that value points to from data, and keeps no part of data.

@@ -59,6 +59,10 @@ func New(t reflect.Type) (*Codec, error) {
 	return c, nil
 }
 
+// IsFlat reports whether the type holds only strings, numbers and booleans. Its decoders may then run on any
+// goroutines, and a decoded value refers to no more heap than its encoding takes.
+func (c *Codec) IsFlat() bool { return c.root.leaf }
+
 // Append appends the value, of the codec's type, that value points to. It fails if an interface
 // holds what New would refuse, or if references nest over 100,000 deep.
 func (c *Codec) Append(dst []byte, value unsafe.Pointer) ([]byte, error) {
