@@ -172,8 +172,8 @@ func sharedByAll(buf []byte, entries []entry, depth int) int {
 //go:noinline
 func touchKeys(buf []byte, entries []entry, depth int) (sum byte) {
 	for _, e := range entries {
-		vector := (*[swar.Slack]byte)(buf[int(e.offset)+depth:])
-		sum += vector[0] + vector[swar.Slack-1]
+		at, last := int(e.offset)+depth, len(buf)-1
+		sum += buf[min(at, last)] + buf[min(at+swar.Slack-1, last)]
 	}
 	return sum
 }
