@@ -1,10 +1,6 @@
 package mergesort
 
-import (
-	"time"
-
-	"github.com/xsort/xsort/internal/rawfile"
-)
+import "github.com/xsort/xsort/internal/rawfile"
 
 // zstdPerWorker is the memory that a builder needs so that zstd's encoder takes at most a third of it.
 func zstdPerWorker() int64 { return 3 * int64(rawfile.EncoderMemory(rawfile.Zstd, minBlockSize)) }
@@ -23,17 +19,13 @@ func (p *Plan) planCodecs(c Config) {
 	}
 }
 
-// waitPerByte is the waiting for the disk that earns the stronger codec one byte of output. zstd takes twice that long to
-// make it, so the share of blocks that it gets grows until the workers wait half as long as they compress, or it has them all.
-const waitPerByte = 5 * time.Nanosecond
-
 // nextCodec returns the codec for a writer's next blocks. Its last ones took size bytes.
 func (f *runFile) nextCodec(size int) rawfile.Codec {
 	s := f.sorter
 	if !s.plan.adapts || f.strongest == rawfile.None {
 		return f.strongest
 	}
-	slow := s.config.Temp.SpendWait(time.Duration(size) * waitPerByte)
+	slow := s.config.Temp.Slow(size)
 	if slow && f.strongest == rawfile.Zstd {
 		return rawfile.Zstd
 	}

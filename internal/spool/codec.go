@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -30,13 +29,10 @@ func NewCodec(env *job.Env) *Codec { return &Codec{env, rawfile.NewPacker(env.Co
 // CodecMemory returns the heap that a codec takes.
 func CodecMemory(env *job.Env) int64 { return int64(rawfile.PackerMemory(env.Codec, MaxBlock)) }
 
-// waitPerByte is the waiting for the disk that earns a byte the tighter codec, which takes about twice that long.
-const waitPerByte = time.Nanosecond
-
 // write stores data in as many blocks as it needs.
 func (c *Codec) write(w io.Writer, data []byte) error {
 	if env := c.env; env.Codec == rawfile.Snappy && !env.ExactCodec {
-		c.packer.SetCodec(rawfile.TempCodec(env.Temp.SpendWait(time.Duration(len(data))*waitPerByte) || env.Temp.Scarce()))
+		c.packer.SetCodec(rawfile.TempCodec(env.Temp.Scarce() || env.Temp.Slow(len(data))))
 	}
 	for len(data) > 0 {
 		size := min(len(data), MaxBlock)

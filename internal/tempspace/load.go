@@ -29,6 +29,8 @@ func (s *Space) write(st *stripe, part []byte, at int64) (int, error) {
 	return n, err
 }
 
+func (s *Space) overflows() bool { return pagecache.Overflows(s.load.written.Load()) }
+
 // Waiting counts between these: less is the jitter of any disk, and more would keep one stall in mind for too long.
 const leastWait, mostWait = 50 * time.Millisecond, 500 * time.Millisecond
 
@@ -43,17 +45,20 @@ func (s *Space) NoteWait(waited time.Duration) {
 // NoteRead says how long it took to read n bytes of input. Once temporary files go to the disk, slow reads count as waiting for it.
 func (s *Space) NoteRead(n int, took time.Duration) {
 	const perByte = time.Nanosecond // 1 GB/s: a faster disk is not worth compressing for
-	if pagecache.Overflows(s.load.written.Load()) {
+	if s.overflows() {
 		s.NoteWait(took - time.Duration(n)*perByte)
 	}
 }
 
-// SpendWait reports whether any waiting for the disk has yet to be answered by writing less, and takes so much off it.
-func (s *Space) SpendWait(spent time.Duration) bool {
+// Slow reports whether a writer should compress its next size bytes harder, because workers have been waiting for the disk.
+// Those bytes then use up some of the waiting.
+func (s *Space) Slow(size int) bool {
+	// zstd takes twice this to make a byte, so its share of the blocks grows until workers wait half as long as they compress.
+	const perByte = 5 * time.Nanosecond
 	if s.load.waited.Load() <= int64(leastWait) {
 		return false
 	}
-	s.load.waited.Add(-int64(spent))
+	s.load.waited.Add(-int64(size) * int64(perByte))
 	return true
 }
 

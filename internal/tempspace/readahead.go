@@ -1,12 +1,16 @@
 package tempspace
 
-import "github.com/xsort/xsort/internal/vfs"
+import (
+	"github.com/xsort/xsort/internal/pagecache"
+	"github.com/xsort/xsort/internal/vfs"
+)
 
 const (
 	// mostWindow is what one request for reading ahead is sure to get, and makes seeks a small part of a disk's time.
 	mostWindow = 1 << 20
 	// leastWindow is two pages: reading ahead by less saves no request.
 	leastWindow = 8 << 10
+	noWindow    = -1
 )
 
 // ShareCache says that so many files are about to be drained side by side, with so many bytes of page cache. If that cannot
@@ -18,7 +22,7 @@ func (s *Space) ShareCache(files int, cache int64) (done func()) {
 	}
 	window := min(cache/int64(max(files, 1))/4, mostWindow) // two are ahead, and as much passes through for the output
 	if window < leastWindow {
-		window = 0
+		window = noWindow
 	}
 	s.setReadAhead(false, window)
 	return func() { s.setReadAhead(true, 0) }
@@ -33,10 +37,19 @@ func (s *Space) setReadAhead(bySystem bool, window int64) {
 	}
 }
 
+// drainWindow returns by how much a drain reads ahead, or no more than 0. Even one alone does so once files come from the disk:
+// those that were written side by side lie in scattered pieces, and the system would read on into their neighbours.
+func (s *Space) drainWindow() int64 {
+	if window := s.window.Load(); window != 0 || !s.overflows() {
+		return window
+	}
+	return min(pagecache.Memory()/256, mostWindow) // little enough for a drain on every worker
+}
+
 // readAhead keeps one to two windows of the file in the cache, or on their way there.
 func (d *drain) readAhead() {
-	window := d.file.space.window.Load()
-	if window == 0 || d.ahead-d.offset > window {
+	window := d.file.space.drainWindow()
+	if window <= 0 || d.ahead-d.offset > window {
 		return
 	}
 	from := max(d.ahead, d.offset)
@@ -46,7 +59,7 @@ func (d *drain) readAhead() {
 
 // dropBehind frees the cache of what has been read, which the system would take for more useful than what is about to be.
 func (d *drain) dropBehind() {
-	if d.file.space.window.Load() > 0 {
+	if d.file.space.drainWindow() > 0 {
 		d.file.advise(0, d.offset, vfs.DropCache)
 	}
 }

@@ -50,7 +50,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // A Space is temporary storage. It is safe for concurrent use.
 type Space struct {
 	options Options
-	window  atomic.Int64 // by which files read ahead, or 0
+	window  atomic.Int64 // by which files read ahead under ShareCache, or else 0
 	load    diskLoad
 
 	mu      sync.Mutex
