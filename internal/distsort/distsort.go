@@ -49,11 +49,6 @@ func (c Config) FitPartitions(env *job.Env) int {
 	return powerOfTwoIn(min(int((c.Memory-splittersHeap)/(leastBuffer+partitionHeap)), c.slotMemory(env)/leastSlot, mostPartitions))
 }
 
-// MemoryLeft returns what is left of some memory beside partitions that are abandoned, and so many writers.
-func (c Config) MemoryLeft(env *job.Env, memory int64, writers int) int64 {
-	return memory - int64(writers)*c.WriterMemory - heapOf(c.FitPartitions(env))
-}
-
 // SortMemory returns what sorting so many rows takes, whose keys and payloads have that size.
 func SortMemory(rows, size int64) int64 { return size + rows*(shortHead+mergesort.KeyMemory) }
 
@@ -173,6 +168,11 @@ func (ps *Partitions) Abandon() error { return ps.abandon(spool.NewCodec(ps.env)
 
 // Abandoned reports whether the partitions take no more rows.
 func (ps *Partitions) Abandoned() bool { return ps.abandoned.Load() }
+
+// Held returns the memory that the partitions have. No writer is open, or they are abandoned.
+func (ps *Partitions) Held() int64 {
+	return int64(len(ps.buffers)) + mem.PageSize + heapOf(len(ps.list))
+}
 
 func (ps *Partitions) abandon(codec *spool.Codec) error {
 	ps.abandoning.Do(func() {

@@ -54,7 +54,7 @@ func (s *Sorted) Rows(from int, keys, payloads [][]byte) int {
 // SortableIn was told: they may take that much, with what they hold already.
 func (ps *Partitions) Sort(memory int64, workers int, use func(*Sorted) error) error {
 	env, size := ps.env, ps.largest()+mem.PageSize
-	if held := int64(len(ps.buffers)) + mem.PageSize + heapOf(len(ps.list)); held+int64(workers)*(size+mem.PageSize+sorterHeap(env)) > memory {
+	if ps.Held()+int64(workers)*(size+mem.PageSize+sorterHeap(env)) > memory {
 		if err := ps.Abandon(); err != nil {
 			return err
 		}

@@ -17,30 +17,37 @@ func (c *spillChoice) leastForReduced() int64 {
 	return int64(c.env.Workers+2) * mergesort.MinMemory / 2
 }
 
+func (c *spillChoice) newSort() (*mergesort.Sorter, error) {
+	r := c.stage.job
+	config := r.stateSortConfig()
+	config.Memory = min(config.Memory, c.memory-c.partitions.Held())
+	return r.job.NewSorter(config)
+}
+
 // reducePartitions passes each partition through a hash table into a merge sort, and returns that.
-// It is the given one if that has had states already.
-func (s *hashStage) reducePartitions(sorter *mergesort.Sorter) (_ *mergesort.Sorter, err error) {
-	c, config := s.spill, s.job.stateSortConfig()
-	c.closeWriters()
-	if !c.partitions.Abandoned() {
-		sorter.Close()
-		if left := c.env.Memory.Left() - int64(config.Workers)*c.config.WriterMemory; left >= c.leastForReduced() {
-			config.Memory = min(config.Memory, left)
-		} else if err := c.partitions.Abandon(); err != nil {
-			return nil, err
-		}
-		if sorter, err = s.job.job.NewSorter(config); err != nil {
+func (s *hashStage) reducePartitions() (*mergesort.Sorter, error) {
+	c := s.spill
+	if c.memory-c.partitions.Held() < c.leastForReduced() {
+		if err := c.partitions.Abandon(); err != nil {
 			return nil, err
 		}
 	}
+	sorter, err := c.nextSort()
+	if err != nil {
+		return nil, err
+	}
 	return sorter, new(turn.Queue).Run(len(s.workers), func(worker int) error {
-		a, builder := s.workers[worker], sorter.NewBuilder()
+		a := s.workers[worker]
 		a.private.Close()
-		a.writer.out, a.writer.encoder = spiller{builder: builder, chosen: true}, nil // partitions have encoded keys
+		a.writer.encoder = nil // partitions have encoded keys
+		out := &a.writer.out
+		if !out.chosen || out.builder == nil {
+			out.builder, out.chosen = sorter.NewBuilder(), true
+		}
 		if err := a.reduce(c.partitions); err != nil {
 			return err
 		}
-		return builder.Close()
+		return out.builder.Close()
 	})
 }
 

@@ -248,11 +248,7 @@ func (r *results) stateSortConfig() mergesort.Config {
 	forShort, _ := r.divideMerging(0)
 	forLong, _ := r.divideMerging(r.maxRecord())
 	merging.Memory = max(forShort, forLong) // until the longest record is known
-	adding := r.job.Grant(hashPhase, sortStage)
-	if spill := r.spillConfig(); spill.Memory > 0 {
-		adding.Memory = spill.MemoryLeft(r.job.Env, adding.Memory, adding.Workers)
-	}
-	config := r.sortConfig(adding, merging)
+	config := r.sortConfig(r.job.Grant(hashPhase, sortStage), merging)
 	config.Header = r.layout.Header(r.in.Schema(), r.grouping, true)
 	config.Header.Expressions = r.header.Expressions
 	config.RangeLimit = r.rangeLimit()
@@ -295,13 +291,13 @@ func (r *results) hashAndMerge() error {
 	if err != nil {
 		return err
 	}
-	if stage.spill.sortsPartitions() {
-		sorter.Close()
-		stage.spill.closeWriters()
-		return r.sortPartitions(stage.spill.partitions)
-	}
-	if stage.spill.partitions != nil {
-		if sorter, err = stage.reducePartitions(sorter); err != nil {
+	if spill := stage.spill; spill.partitions != nil {
+		sorter.Close() // it has had nothing
+		spill.closeWriters()
+		if spill.sorts && spill.partitions.Sortable() {
+			return r.sortPartitions(spill.partitions)
+		}
+		if sorter, err = stage.reducePartitions(); err != nil {
 			return err
 		}
 	}

@@ -32,12 +32,15 @@ type spillChoice struct {
 	partitions *distsort.Partitions // nil for the merge sort
 	sorts      bool                 // they are not expected to shrink much in a hash table
 	fits       bool                 // each is expected to be small enough to sort
-	failure    error
+	memory     int64                // for them and the next sort together
+	// nextSort makes the merge sort that follows the partitions, in the memory that they leave.
+	nextSort func() (*mergesort.Sorter, error)
+	failure  error
 }
 
 // spillConfig returns the memory that partitions may have. It is none if the job cannot use them.
 func (r *results) spillConfig() distsort.Config {
-	// Writers hold theirs beside the merge sort, which loses little by giving up a sixth, or a quarter if they need that.
+	// Writers take a sixth of the memory, or a quarter if they need that.
 	const writerShare, largestShare, mostPerWriter = 6, 4, 1 << 20
 	grant := r.job.Grant(hashPhase, sortStage)
 	memory, workers := min(grant.Memory, r.job.Grant(mergePhase, sortStage).Memory), int64(grant.Workers)
@@ -61,6 +64,7 @@ func (s *hashStage) newSpillChoice() *spillChoice {
 	c := &spillChoice{stage: s, env: r.job.Env.ForStage(r.job.Grant(hashPhase, sortStage)), config: r.spillConfig()}
 	c.possible = c.config.Memory > 0
 	c.sampled.Store(!c.possible)
+	c.nextSort = sync.OnceValues(c.newSort)
 	return c
 }
 
@@ -74,7 +78,8 @@ func (c *spillChoice) observe(keys [][]byte, rows float64) (err error) {
 	}
 	if c.sample == nil {
 		c.rows = rows
-		c.config.Memory = min(c.config.Memory, c.env.Memory.Left()-int64(c.env.Workers)*c.config.WriterMemory) // the idle sort holds a little
+		c.memory = c.env.Memory.Left() - int64(c.env.Workers)*c.config.WriterMemory // the idle sort holds a little
+		c.config.Memory = min(c.config.Memory, c.memory)
 		if c.sample, err = distsort.NewSample(c.env.Memory, int(min(c.config.Memory, mostMemory))); err != nil {
 			return err
 		}
@@ -140,11 +145,6 @@ func (c *spillChoice) plan(distinct int, groups float64) bool {
 	return c.fits || c.config.Outgrow || c.rows == 0
 }
 
-// sortsPartitions reports whether the partitions hold all states, and are to be sorted. The input has ended.
-func (c *spillChoice) sortsPartitions() bool {
-	return c.partitions != nil && c.sorts && c.partitions.Sortable()
-}
-
 func (c *spillChoice) closeWriters() {
 	for _, a := range c.stage.workers {
 		a.writer.out.partitions.Close()
@@ -161,7 +161,7 @@ func (c *spillChoice) close() {
 // A spiller is one worker's way to the partitions or to the merge sort.
 type spiller struct {
 	choice     *spillChoice
-	builder    *mergesort.Builder
+	builder    *mergesort.Builder // once partitions are chosen, nil or one of the next sort
 	chosen     bool
 	partitions *distsort.Writer
 }
@@ -173,7 +173,8 @@ func (s *spiller) add(keys, records [][]byte) error {
 	if !s.chosen {
 		partitions, err := s.choice.choose(false)
 		if partitions != nil {
-			s.partitions, err = partitions.NewWriter(s.builder.AddBatch)
+			s.builder = nil
+			s.partitions, err = partitions.NewWriter(s.addToSort)
 		}
 		if err != nil {
 			return err
@@ -182,6 +183,17 @@ func (s *spiller) add(keys, records [][]byte) error {
 	}
 	if s.partitions != nil {
 		return s.partitions.Add(keys, records)
+	}
+	return s.addToSort(keys, records)
+}
+
+func (s *spiller) addToSort(keys, records [][]byte) error {
+	if s.builder == nil {
+		sorter, err := s.choice.nextSort()
+		if err != nil {
+			return err
+		}
+		s.builder = sorter.NewBuilder()
 	}
 	return s.builder.AddBatch(keys, records)
 }
