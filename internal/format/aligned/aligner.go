@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"io"
 	"iter"
+	"sync/atomic"
 	"unicode/utf8"
 	"unsafe"
 
@@ -35,6 +36,8 @@ type aligner struct {
 	sample  []byte
 	settled bool
 	columns []column
+	widened bool // since the layout was made
+	layout  atomic.Pointer[layout]
 	widths  runewidth.Condition
 	cells   [][]byte // of a line
 	escaped []byte   // a piece of a cell
@@ -44,6 +47,8 @@ type column struct {
 	width         int32
 	numbers, text bool // it has such cells
 }
+
+func (c column) isRight() bool { return c.numbers && !c.text }
 
 // alignerMemory allows for the title, and for the lists of cells and columns as they grow.
 func alignerMemory(columns int) int64 {
@@ -70,14 +75,14 @@ func (a *aligner) addLines(lines []byte) error {
 			a.printLine(line)
 		}
 	}
-	return a.to.Flush()
+	return a.flush()
 }
 
 // addCells takes a row of any length, whose cells are not escaped yet.
 func (a *aligner) addCells(cells [][]byte) error {
 	a.addTitle()
 	a.add(cells)
-	return a.to.Flush()
+	return a.flush()
 }
 
 func (a *aligner) addTitle() {
@@ -144,6 +149,7 @@ func (a *aligner) close() error {
 	a.addTitle()
 	a.settle()
 	a.begun, a.settled, a.sample, a.columns = false, false, a.sample[:0], a.columns[:0]
+	a.layout.Store(nil)
 	return a.to.Flush()
 }
 
@@ -162,8 +168,8 @@ func (a *aligner) column(i int, cell []byte) (*column, int) {
 		a.columns = append(a.columns, column{})
 	}
 	c, width := &a.columns[i], a.width(cell)
-	if width <= widestPad {
-		c.width = max(c.width, int32(width))
+	if int(c.width) < width && width <= widestPad {
+		c.width, a.widened = int32(width), true
 	}
 	return c, width
 }
@@ -204,7 +210,7 @@ func (a *aligner) print(cells [][]byte) {
 	for i, cell := range cells {
 		c, width := a.column(i, cell)
 		before, after := 0, max(int(c.width)-width, 0)
-		if c.numbers && !c.text {
+		if c.isRight() {
 			before, after = after, before
 		}
 		owed += before
@@ -233,7 +239,7 @@ func (a *aligner) printShort(line []byte) bool {
 		*(*[len(blanks)]byte)(out[at:]) = blanks
 		if n > 0 {
 			end = at + n
-			if c.numbers && !c.text {
+			if c.isRight() {
 				end = at + int(c.width)
 			}
 			copy(out[end-n:], line[:n])

@@ -1,11 +1,13 @@
 // Package aligned writes rows in aligned columns, for people to read.
 //
-// Workers turn rows into lines of escaped cells with tabs between them. One aligner pads those, in turn.
+// Workers turn rows into lines of escaped cells with tabs between them. One aligner pads those, in turn. Once the widths
+// are settled, workers pad the rows that fit them (layout.go).
 package aligned
 
 import (
 	"cmp"
 	"io"
+	"slices"
 
 	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/format"
@@ -58,6 +60,9 @@ type encoder struct {
 	outlet    format.Outlet
 	projector *text.Projector
 	buf       []byte
+	// The first lines of buf are padded by the layout, and those after the first that does not fit it have tabs.
+	layout *layout
+	padded int
 }
 
 func (e *encoder) Encode(_, rows [][]byte) error {
@@ -75,21 +80,37 @@ func (e *encoder) Encode(_, rows [][]byte) error {
 }
 
 func (e *encoder) add(row []byte) error {
-	if bound := e.projectors.Bound(row); bound > cap(e.buf)-len(e.buf) {
+	if len(e.buf) == 0 {
+		e.layout = e.aligner.layout.Load()
+	}
+	pads := e.layout != nil && e.padded == len(e.buf)
+	if bound := e.projectors.Bound(row); bound > cap(e.buf)-len(e.buf) || pads && e.layout.room > cap(e.buf)-len(e.buf) {
 		if err := e.Flush(); err != nil {
 			return err
 		}
 		if bound > cap(e.buf) {
 			return e.addLong(row)
 		}
+		return e.add(row)
 	}
 	cells, _, err := e.projector.Cells(row)
 	if err != nil {
 		return cmp.Or(e.Flush(), e.projectors.Blame(row, err))
 	}
 	body := e.from.Body(row)
-	e.buf = appendLine(e.buf, cells, e.from.Format <= text.Delimited && escape.Plain(body) == len(body))
+	plain := e.from.Format <= text.Delimited && e.from.Escape == 0 && escape.Plain(body) == len(body) || arePlain(cells)
+	if pads && plain {
+		if e.buf, pads = e.layout.pad(e.buf, cells); pads {
+			e.padded = len(e.buf)
+			return nil
+		}
+	}
+	e.buf = appendLine(e.buf, cells, plain)
 	return nil
+}
+
+func arePlain(cells [][]byte) bool {
+	return !slices.ContainsFunc(cells, func(cell []byte) bool { return escape.Plain(cell) < len(cell) })
 }
 
 func (e *encoder) addLong(row []byte) error {
@@ -104,12 +125,15 @@ func (e *encoder) addLong(row []byte) error {
 }
 
 func (e *encoder) Flush() error {
-	lines := e.buf
+	lines, padded, layout := e.buf, e.padded, e.layout
 	if len(lines) == 0 {
 		return nil
 	}
-	err := e.outlet.Queue(func() error { return e.aligner.addLines(lines) })
-	e.buf = e.outlet.Buffer()
+	err := e.outlet.Queue(func() error {
+		e.aligner.addPadded(lines[:padded], layout)
+		return e.aligner.addLines(lines[padded:])
+	})
+	e.buf, e.padded = e.outlet.Buffer(), 0
 	return err
 }
 
