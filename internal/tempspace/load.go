@@ -29,7 +29,8 @@ func (s *Space) write(st *stripe, part []byte, at int64) (int, error) {
 	return n, err
 }
 
-func (s *Space) overflows() bool { return pagecache.Overflows(s.load.written.Load()) }
+// Overflows reports whether more has been written than the page cache takes.
+func (s *Space) Overflows() bool { return pagecache.Overflows(s.load.written.Load()) }
 
 // Waiting counts between these: less is the jitter of any disk, and more would keep one stall in mind for too long.
 const leastWait, mostWait = 50 * time.Millisecond, 500 * time.Millisecond
@@ -45,7 +46,7 @@ func (s *Space) NoteWait(waited time.Duration) {
 // NoteRead says how long it took to read n bytes of input. Once temporary files go to the disk, slow reads count as waiting for it.
 func (s *Space) NoteRead(n int, took time.Duration) {
 	const perByte = time.Nanosecond // 1 GB/s: a faster disk is not worth compressing for
-	if s.overflows() {
+	if s.Overflows() {
 		s.NoteWait(took - time.Duration(n)*perByte)
 	}
 }

@@ -40,7 +40,7 @@ func (s *Space) setReadAhead(bySystem bool, window int64) {
 // drainWindow returns by how much a drain reads ahead, or no more than 0. Even one alone does so once files come from the disk:
 // those that were written side by side lie in scattered pieces, and the system would read on into their neighbours.
 func (s *Space) drainWindow() int64 {
-	if window := s.window.Load(); window != 0 || !s.overflows() {
+	if window := s.window.Load(); window != 0 || !s.Overflows() {
 		return window
 	}
 	return min(pagecache.Memory()/256, mostWindow) // little enough for a drain on every worker

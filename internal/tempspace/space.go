@@ -199,11 +199,14 @@ func (s *Space) join() (*stripe, error) {
 	return best, nil
 }
 
+// PageSize is the least that the system writes to a disk. A File in fresh space starts its pages where the system does.
+const PageSize = 4 << 10
+
 // grain is the size in which space is handed out and taken back. It grows with the space, so that
 // the lists of extents stay small at any size.
 func (s *Space) grain() int64 {
 	const leastGrain, mostGrains = 128 << 10, 4096 // what the system reads ahead; a list of 100 KB
-	return max(leastGrain, s.onDisk/mostGrains)
+	return max(leastGrain, s.onDisk/mostGrains&^(PageSize-1))
 }
 
 // reuse takes a piece of free space, if there is one worth the bookkeeping.
