@@ -42,13 +42,17 @@ func (t *Table) Key(record uint32) []byte {
 	if n := front[t.keyWidth-1]; n != longKey {
 		return front[:n]
 	}
-	word := binary.LittleEndian.Uint64(front[t.keyWidth-8:])
-	length := int(word & maxLongKey)
-	held := t.At(Ref(word << 8 >> (8 + longLengthBits)))
+	at, length := placeOfLong(binary.LittleEndian.Uint64(front[t.keyWidth-8:]))
+	held := t.At(Ref(at / unit))
 	if length == maxLongKey {
 		return held[8:][:binary.LittleEndian.Uint64(held)]
 	}
 	return held[:length]
+}
+
+// placeOfLong returns the offset and the length that the last word of a long key has.
+func placeOfLong(word uint64) (at, length int) {
+	return Ref(word << 8 >> (8 + longLengthBits)).Offset(), int(word & maxLongKey)
 }
 
 // keyWords reads the fronts of a table's records. A loop keeps it in registers, which it cannot do with the table.

@@ -169,7 +169,11 @@ func (t *Table) resolve(records []uint32, keys [][]byte) {
 			records[i] = t.find(i, keys)
 		}
 	} else {
-		t.guess(records)
+		if crowded := 8*before > len(t.index); crowded {
+			t.guessCrowded(records)
+		} else {
+			t.guess(records)
+		}
 		for _, i := range t.wrongGuesses(records, keys) {
 			records[i] = t.find(int(i), keys)
 		}
@@ -195,15 +199,36 @@ func tagOf(hash uint64) uint32 { return uint32(hash>>32) &^ idMask }
 
 // guess finds for each key the first record with its tag, or else record 0.
 func (t *Table) guess(records []uint32) {
+	index := t.index
+	for i, h := range t.hash[:len(records)] {
+		records[i] = firstWithTag(index, h, tagOf(h))
+	}
+}
+
+func firstWithTag(index []uint32, at uint64, tag uint32) (record uint32) {
+	mask := uint64(len(index) - 1)
+	entry := index[at&mask]
+	for entry^tag > idMask && entry != 0 {
+		at++
+		entry = index[at&mask]
+	}
+	return max(entry&idMask, 1) - 1
+}
+
+// guessCrowded is guess for an index so full that the length of a search cannot be predicted. It looks at four entries at once.
+func (t *Table) guessCrowded(records []uint32) {
 	index, mask := t.index, uint64(len(t.index)-1)
 	for i, h := range t.hash[:len(records)] {
-		tag := tagOf(h)
-		entry := index[h&mask]
-		for entry^tag > idMask && entry != 0 {
-			h++
-			entry = index[h&mask]
+		// Less its tag and one, an entry is its record. One that is empty or has another tag is more than any.
+		tag, record := tagOf(h), uint32(idMask)
+		if at := h & mask; at+4 <= uint64(len(index)) {
+			four := (*[4]uint32)(index[at : at+4])
+			record = min(four[0]^tag-1, four[1]^tag-1, four[2]^tag-1, four[3]^tag-1)
 		}
-		records[i] = max(entry&idMask, 1) - 1
+		if record >= idMask {
+			record = firstWithTag(index, h, tag)
+		}
+		records[i] = record
 	}
 }
 
@@ -232,29 +257,37 @@ func (t *Table) wrongGuesses(records []uint32, keys [][]byte) []uint16 {
 	return t.missed[:n]
 }
 
+// checkKeys is wrongGuesses for keys of which some are long. One in an annex counts as wrong, and so is left to find.
 func (t *Table) checkKeys(records []uint32, keys [][]byte) []uint16 {
 	if len(t.index) > cachedIndex {
 		t.warmKeys(records)
 	}
-	missed := t.missed[:0]
-	for i, k := range keys {
-		if !bytes.Equal(k, t.Key(records[i])) {
+	missed, words, memory := t.missed[:0], t.keyWords(), t.mem
+	for i, k := range keys[:len(records)] {
+		lo, hi := words.at(records[i])
+		same := lo == t.lo[uint8(i)] && hi == t.hi[uint8(i)]
+		if len(k) >= t.keyWidth {
+			at, length := placeOfLong(lo | hi)
+			same = isLong(lo, hi) && length == len(k) && length < maxLongKey && at < len(memory) && bytes.Equal(k, memory[at:at+length])
+		}
+		if !same {
 			missed = append(missed, uint16(i))
 		}
 	}
 	return missed
 }
 
+// warmKeys loads the records, and then both ends of their long keys. For a short key it loads something else, which spares a branch.
 func (t *Table) warmKeys(records []uint32) {
-	sum := byte(0)
-	lengths := FieldOf[byte](t.Slab, t.keyWidth-1)
-	for _, record := range records {
-		sum += *lengths.At(record)
+	var words [MaxStep]uint64
+	lastWords := FieldOf[[8]byte](t.Slab, t.keyWidth-8)
+	for i, record := range records {
+		words[uint8(i)] = binary.LittleEndian.Uint64(lastWords.At(record)[:])
 	}
-	for _, record := range records {
-		if k := t.Key(record); len(k) > 0 {
-			sum += k[0]
-		}
+	memory, last, sum := t.mem, len(t.mem)-1, byte(0)
+	for _, word := range words[:len(records)] {
+		at, length := placeOfLong(word & uint64(int64(word)>>63))
+		sum += memory[min(at, last)] + memory[min(at+length, last)]
 	}
 	t.touched = uint32(sum)
 }
