@@ -8,8 +8,7 @@
 package distsort
 
 import (
-	"cmp"
-	"slices"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -32,10 +31,12 @@ type Config struct {
 }
 
 const (
-	// leastBuffer is where system calls start to cost as much as the bytes that they move.
-	leastBuffer = 6 << 10
+	// goodBlock is where system calls start to cost as much as the bytes that they move.
+	goodBlock = 6 << 10
+	// leastBlock is for a job that is asked to spill early, and mostPool keeps offsets within an int.
+	leastBlock, mostPool = 64, min(math.MaxInt, 1<<40)
 	// partitionHeap covers a partition, its splitter, and the extents of its file.
-	partitionHeap = 512 + spool.Overhead
+	partitionHeap = 384 + 2*spool.Overhead
 	// splittersHeap covers what splitters take however few they are.
 	splittersHeap = 18 * mostPartitions
 	// mostPartitions keeps the slots of a writer in its second-level cache.
@@ -46,7 +47,7 @@ func heapOf(partitions int) int64 { return splittersHeap + int64(partitions)*par
 
 // FitPartitions returns the most partitions that the memory of a config has room for.
 func (c Config) FitPartitions(env *job.Env) int {
-	return powerOfTwoIn(min(int((c.Memory-splittersHeap)/(leastBuffer+partitionHeap)), c.slotMemory(env)/leastSlot, mostPartitions))
+	return powerOfTwoIn(min(int((c.Memory-splittersHeap)/(goodBlock+partitionHeap)), c.slotMemory(env)/leastSlot, mostPartitions))
 }
 
 // SortMemory returns what sorting so many rows takes, whose keys and payloads have that size.
@@ -58,54 +59,33 @@ type Partitions struct {
 	config    Config
 	splitters *splitters
 	list      []partition
-	buffers   []byte
+	blocks    blockPool
 	release   func() // of the heap
 
-	spilled    atomic.Int64
+	filled     atomic.Int64 // blocks, whether they were kept or spilled
 	abandoned  atomic.Bool
 	abandoning sync.Once
 	failure    error // of that
 	drained    atomic.Int64
 }
 
-type partition struct {
-	mu      sync.Mutex // striped: one of hundreds
-	stream  spool.Stream
-	buffer  []byte // what follows the stream; nil once that is all
-	rows    int64
-	spilled int64
-}
-
-func (p *partition) size() int64 { return p.spilled + int64(len(p.buffer)) }
-
-// drain calls use with all bytes, at most a block at a time, and gives their space back.
-func (p *partition) drain(codec *spool.Codec, use func([]byte) error) error {
-	err := p.stream.Drain(codec, use)
-	for block := range slices.Chunk(p.buffer, spool.MaxBlock) {
-		if err == nil {
-			err = use(block)
-		}
-	}
-	return err
-}
-
-func (p *partition) sortMemory() int64 { return p.size() + p.rows*mergesort.KeyMemory }
-
 // New returns empty partitions, whose memory comes from env. It closes the sample.
 func New(env *job.Env, config Config, sample *Sample) (_ *Partitions, err error) {
 	ps := &Partitions{env: env, config: config, splitters: sample.splitters(config.Count), list: make([]partition, config.Count)}
 	sample.Close()
-	heap := heapOf(config.Count)
-	if ps.release, err = env.Memory.Charge(purpose, heap); err != nil {
+	if ps.release, err = env.Memory.Charge(purpose, heapOf(config.Count)); err != nil {
 		return nil, err
 	}
-	size := int(min((config.Memory-heap-mem.PageSize)/int64(config.Count), config.Sortable, cmp.Or(env.RunLimit, config.Memory)))
-	if ps.buffers, err = env.Memory.Alloc(purpose, size*config.Count); err != nil {
+	memory := min(config.Memory-heapOf(config.Count)-mem.PageSize, mostPool)
+	if env.RunLimit > 0 {
+		memory = min(memory, int64(config.Count)*(min(env.RunLimit, mostPool)+leastBlock))
+	}
+	if err := ps.blocks.open(env.Memory, int(memory), config.Count); err != nil {
 		ps.release()
 		return nil, err
 	}
 	for i := range ps.list {
-		ps.list[i].buffer = ps.buffers[i*size:][:0:size]
+		ps.list[i].begin(&ps.blocks)
 	}
 	return ps, nil
 }
@@ -117,12 +97,12 @@ const purpose = "partitions"
 func (ps *Partitions) add(codec *spool.Codec, to uint16, rows int, pieces ...[]byte) (taken bool, err error) {
 	p := &ps.list[to]
 	p.mu.Lock()
-	before, taken := p.spilled, p.buffer != nil
+	before, taken := p.before, p.last != nil
 	if taken {
 		p.rows += int64(rows)
-		err = ps.write(codec, p, pieces)
+		err = p.write(ps, codec, pieces)
 	}
-	overgrown := p.spilled > before && ps.overgrown(p)
+	overgrown := p.before > before && ps.overgrown(p)
 	p.mu.Unlock()
 	if err == nil && (overgrown || !taken) {
 		err = ps.abandon(codec)
@@ -130,36 +110,11 @@ func (ps *Partitions) add(codec *spool.Codec, to uint16, rows int, pieces ...[]b
 	return taken, err
 }
 
-func (ps *Partitions) write(codec *spool.Codec, p *partition, pieces [][]byte) error {
-	for _, piece := range pieces {
-		for len(p.buffer)+len(piece) > cap(p.buffer) {
-			fits := cap(p.buffer) - len(p.buffer)
-			p.buffer, piece = append(p.buffer, piece[:fits]...), piece[fits:]
-			if err := ps.spill(codec, p); err != nil {
-				return err
-			}
-		}
-		p.buffer = append(p.buffer, piece...)
-	}
-	return nil
-}
-
-func (ps *Partitions) spill(codec *spool.Codec, p *partition) error {
-	full := p.buffer
-	if p.spilled == 0 && len(full) > 0 {
-		ps.env.Meter.Runs.Add(1)
-	}
-	p.buffer = full[:0]
-	p.spilled += int64(len(full))
-	ps.spilled.Add(int64(len(full)))
-	return p.stream.Append(codec, full)
-}
-
 func (ps *Partitions) overgrown(p *partition) bool {
 	// With so many times the mean, a partition shows that the keys have moved away from the sample.
 	const uneven = 16
-	mean := ps.spilled.Load()/int64(len(ps.list)) + int64(cap(p.buffer))
-	return p.sortMemory() > ps.config.Sortable && (!ps.config.Outgrow || p.spilled > uneven*mean)
+	mean := (ps.filled.Load()/int64(len(ps.list)) + 1) * int64(cap(p.last))
+	return p.sortMemory() > ps.config.Sortable && (!ps.config.Outgrow || p.before > uneven*mean)
 }
 
 // Abandon spills what the partitions hold in memory, and has them take no more. That memory is free when it returns.
@@ -171,7 +126,7 @@ func (ps *Partitions) Abandoned() bool { return ps.abandoned.Load() }
 
 // Held returns the memory that the partitions have. No writer is open, or they are abandoned.
 func (ps *Partitions) Held() int64 {
-	return int64(len(ps.buffers)) + mem.PageSize + heapOf(len(ps.list))
+	return int64(len(ps.blocks.memory)) + mem.PageSize + heapOf(len(ps.list))
 }
 
 func (ps *Partitions) abandon(codec *spool.Codec) error {
@@ -180,13 +135,12 @@ func (ps *Partitions) abandon(codec *spool.Codec) error {
 			p := &ps.list[i]
 			p.mu.Lock()
 			if ps.failure == nil {
-				ps.failure = ps.spill(codec, p)
+				ps.failure = p.spillAll(ps, codec)
 			}
-			p.buffer = nil
+			p.last, p.kept = nil, 0
 			p.mu.Unlock()
 		}
-		ps.env.Memory.Free(ps.buffers)
-		ps.buffers = nil
+		ps.blocks.close()
 		ps.abandoned.Store(true)
 	})
 	return ps.failure
@@ -218,9 +172,10 @@ func (ps *Partitions) Close() {
 		return
 	}
 	for i := range ps.list {
-		ps.list[i].stream.Close()
+		ps.list[i].front.Close()
+		ps.list[i].spilled.Close()
 	}
-	ps.env.Memory.Free(ps.buffers)
+	ps.blocks.close()
 	ps.release()
-	ps.list, ps.buffers = nil, nil
+	ps.list = nil
 }

@@ -115,13 +115,13 @@ func TestEveryRowComesBack(t *testing.T) {
 			env := &job.Env{Context: t.Context(), Meter: new(job.Meter), Temp: must(tempspace.New(tempspace.Options{Dirs: []string{t.TempDir()}}))}
 			defer env.Temp.Close()
 			env.SetLimits(64<<20, workers)
-			env.RunLimit = oneOf[int64](r, 0, 700, 5000)
+			env.RunLimit = oneOf[int64](r, 0, 700, 5000, 40_000)
 			config := Config{Count: oneOf(r, 2, 16, 256), Memory: 4 << 20, WriterMemory: LeastWriterMemory(env), Sortable: 1 << 20}
 			rows, abandons := randomRows(r, 9000), seed%4 < 2
 			if seed%4 == 0 {
 				rows[r.IntN(len(rows))].payload = strings.Repeat("x", MaxRow+1)
 			} else if seed%4 == 1 {
-				config.Sortable = 500
+				config.Sortable, env.RunLimit = 500, 700
 			}
 
 			var got collector

@@ -24,7 +24,7 @@ func (ps *Partitions) Drain(use RowFunc, end func() error) error {
 	codec, batch := spool.NewCodec(ps.env), new(rowBatch)
 	for i := ps.drained.Add(1) - 1; i < int64(len(ps.list)); i = ps.drained.Add(1) - 1 {
 		rows := buffer[:0]
-		err := ps.list[i].drain(codec, func(block []byte) error {
+		err := ps.list[i].drain(&ps.blocks, codec, func(block []byte) error {
 			rows = append(rows, block...)
 			used, err := batch.each(rows, use)
 			rows = append(rows[:0], rows[used:]...)

@@ -21,7 +21,7 @@ const sorterSlack = 2 * mem.PageSize
 func SortableIn(env *job.Env, memory int64, workers int) int64 {
 	// A larger partition is sorted outside the caches, and then a merge is as fast.
 	const most = 16 << 20
-	forPartitions := heapOf(int(min(mostPartitions, memory/leastBuffer)))
+	forPartitions := heapOf(int(min(mostPartitions, memory/goodBlock)))
 	return min((memory-forPartitions)/int64(workers)-sorterHeap(env)-sorterSlack, most)
 }
 
@@ -89,7 +89,7 @@ func (s *Sorted) load(ps *Partitions, i int) error {
 	p := &ps.list[i]
 	entries := int(p.rows) * mergesort.KeyMemory
 	rows := s.memory[entries:entries]
-	err := p.drain(s.codec, func(block []byte) error {
+	err := p.drain(&ps.blocks, s.codec, func(block []byte) error {
 		rows = append(rows, block...)
 		return nil
 	})

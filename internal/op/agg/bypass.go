@@ -20,9 +20,8 @@ const (
 	// Trials that fail take a 25th of the rows, and a table that no longer pays is noticed soon.
 	bypassedRows = 24 * trialRows
 	trustedRows  = 8 * trialRows
-	// leastHits is the part of the expected hits that a trial must reach. A table that grows during
-	// the trial is half empty on average.
-	leastHits = 0.4
+	// A trial must reach this part of the hits that are expected of worthwhile groups, or else find enough of its rows.
+	leastHits, enoughHits = 0.6, 0.4
 	// A group must take a few rows to repay the cache misses of a large table. A small one is cheap whatever it finds.
 	usualRowsPerGroup = 8
 	leastWorthwhile   = 4 * trialRows
@@ -65,8 +64,8 @@ func (b *hashBypass) observe(lookups, added, size int) {
 	if b.lookups < trialRows {
 		return
 	}
-	share := min(float64(size)/float64(max(b.worthwhile, 1)), 1)
-	if float64(b.lookups-b.added) < leastHits*share*float64(b.lookups) {
+	share := float64(max(size-b.added/2, size/2)) / float64(max(b.worthwhile, 1)) // in the middle of the trial
+	if float64(b.lookups-b.added) < min(leastHits*share, enoughHits)*float64(b.lookups) {
 		b.start()
 		return
 	}

@@ -108,7 +108,7 @@ func expectedGroups(distinct, first, all float64) float64 {
 }
 
 // hashingPays estimates what a hashBypass will find for a table of that capacity, which gets so many rows.
-// It lets a table hold about two and a half times its worthwhile groups.
+// It lets a table hold not quite twice its worthwhile groups.
 func hashingPays(groups, rows float64, capacity, rowsPerGroup int) bool {
 	return groups <= float64(capacity) && groups*leastHits <= max(rows/float64(rowsPerGroup), leastWorthwhile)
 }
@@ -149,6 +149,9 @@ func (r *results) expectedSort() job.Stage {
 		sort.Detail = "the groups' states into ranges of keys, then by key, and combine each group's"
 		if size := int64(float64(s.load.InRuns) * records / s.weighed); size > spill.config.Memory {
 			sort.Ranges, sort.Temp = spill.config.Count, size
+			if spill.sorts && spill.fits {
+				sort.Temp -= spill.config.Memory
+			}
 		}
 		switch {
 		case spill.sorts && spill.fits && sort.Ranges > 0:
