@@ -1,6 +1,9 @@
 package format
 
-import "github.com/xsort/xsort/internal/mem"
+import (
+	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/row"
+)
 
 // A Writer puts rows into one stream in one format. It is given that stream when it is made, and may write to it
 // from Close, from a function given to Outlet.Queue, and after Outlet.Wait.
@@ -32,6 +35,11 @@ type Encoder interface {
 	Encode(keys, rows [][]byte) error
 	// Flush hands on all that the encoder holds.
 	Flush() error
+}
+
+// A ParsedEncoder is an Encoder that is faster if it is given all the columns of the rows too.
+type ParsedEncoder interface {
+	EncodeParsed(rows [][]byte, columns []row.ParsedColumn) error
 }
 
 // An Outlet takes one worker's bytes to the stream, behind those of all earlier rows.

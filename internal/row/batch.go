@@ -34,6 +34,13 @@ type Batch struct {
 	ordinals []uint16 // nil until a row has been dropped
 }
 
+// A ParsedColumn is what reading has found out about one column of some rows, and writing need not find out again.
+type ParsedColumn struct {
+	Values [][]byte
+	// Words, unless nil, are the values as package typed holds those of the column's type.
+	Words []int64
+}
+
 // MaxCodes bounds those of a dictionary, and MaxCodedBytes all its values together.
 const (
 	MaxCodes      = 2048

@@ -4,6 +4,7 @@ import (
 	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/internal/turn"
 )
@@ -120,6 +121,18 @@ func (w *Writer) AddAll(keys, rows [][]byte) {
 			rows = rows[1:]
 		}
 	}
+}
+
+// AddParsed is AddAll for rows without keys, whose columns are known too.
+func (w *Writer) AddParsed(rows [][]byte, columns []row.ParsedColumn) {
+	w.encodeHeld()
+	encoder, ok := w.encoder.(format.ParsedEncoder) // the first rows have made it
+	if !ok || w.out.having != nil || w.err != nil {
+		w.AddAll(nil, rows)
+		return
+	}
+	w.rows += int64(len(rows))
+	w.fail(encoder.EncodeParsed(rows, columns))
 }
 
 // Space returns an empty slice with room for n bytes, to build a row in and pass to Commit. For a row that the writer

@@ -4,6 +4,7 @@ import (
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/rawfile"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // A Batch is consecutive good rows, with what the Request asked for. It lives until the next call of Next.
@@ -15,6 +16,8 @@ type Batch struct {
 	Numbers    [][]decimal.Number
 	NumberText [][][]byte
 	Format     decimal.Format // of the numbers
+	// Parsed has every column of the schema, or none.
+	Parsed []row.ParsedColumn
 	// LongValues says that the batch is one row whose computed values take more than the bytes of a usual batch.
 	LongValues bool
 	// Opaque is the header of a raw file that holds no text. Then Rows are its payloads, Keys[0] its keys, and there is nothing else.

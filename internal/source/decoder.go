@@ -57,6 +57,7 @@ const keyPartMemory = 160
 func (s *selection) batchMemory(batchRows int) int {
 	const slice, number, position = 24, 16, 8
 	memory := row.BatchRows*(position+slice*(1+len(s.keys))) + (3*slice+number*batchRows)*len(s.numbers) + s.guard.memory()
+	memory += len(s.parsed) * (4*slice + 8*batchRows)
 	if s.makesKeys() {
 		memory += len(s.keys) * row.BatchBytes
 	}
@@ -272,6 +273,7 @@ func (d *batchDecoder) publish(b *Batch, from, to int) {
 	if b.Opaque != nil {
 		return
 	}
+	d.publishParsed(b, from, to)
 	for v, slot := range s.values {
 		b.Values[v] = d.rows.Cols[slot][from:to]
 		if d.rows.Kinds != nil {
@@ -283,6 +285,19 @@ func (d *batchDecoder) publish(b *Batch, from, to int) {
 		if given := d.givenNumbers(slot); given != nil {
 			b.Numbers[n] = given[from:to]
 		}
+	}
+}
+
+func (d *batchDecoder) publishParsed(b *Batch, from, to int) {
+	if b.Parsed = b.Parsed[:0]; d.converter != nil || !d.decoding.columns {
+		return
+	}
+	for _, slot := range d.in.selection.parsed {
+		column := row.ParsedColumn{Values: d.rows.Cols[slot][from:to]}
+		if w := &d.keys.words[slot]; w.whole {
+			column.Words = w.words[from:to]
+		}
+		b.Parsed = append(b.Parsed, column)
 	}
 }
 

@@ -17,9 +17,16 @@ type keyMaker struct {
 	encoders  []listEncoder  // for each list of keys
 	checker   listEncoder
 	parsers   []typed.Parser   // for each type check
+	words     []parsedWords    // for each slot, if the columns go on as parsed
 	lines     *key.LineEncoder // nil if a line is its own key
 	coded     codedKeys
 	lists     [][][]byte // lists[k][i] is key k of decoded row i
+}
+
+// parsedWords are what the type check has made of a column of the decoded rows, if they are whole.
+type parsedWords struct {
+	words []int64
+	whole bool
 }
 
 // A listEncoder makes one list of keys from the columns of a batch. Its Encoder is nil for lines.
@@ -55,6 +62,12 @@ func newKeyMaker(s *selection, schema text.Schema, maxRow int) *keyMaker {
 		m.checker = newListEncoder(s.checks, schema, nil, maxRow)
 	}
 	m.makeParsers()
+	if s.parsed != nil {
+		m.words = make([]parsedWords, len(s.slots))
+		for _, slot := range s.typeSlots {
+			m.words[slot].words = make([]int64, s.footprint.batchRows)
+		}
+	}
 	if s.line != nil && !s.line.Identity() {
 		m.lines = key.NewLineEncoder(*s.line, maxRow)
 	}
@@ -143,6 +156,12 @@ func (m *keyMaker) make(b *row.Batch, d text.Dialect, firstIsStored bool, from i
 		note(m.encode(&m.checker, b, d, from, to))
 	}
 	for i, slot := range m.selection.typeSlots {
+		if m.words != nil {
+			w := &m.words[slot]
+			if w.whole = m.parsers[i].Words(b.Cols[slot][from:to], w.words[from:]); w.whole {
+				continue
+			}
+		}
 		if good, err := m.parsers[i].Check(b.Cols[slot][from:to]); err != nil {
 			note(from+good, m.selection.columnError(slot, err))
 		}

@@ -29,6 +29,8 @@ type Request struct {
 	Numbers []string // gives Batch.Numbers and NumberText
 	// ExplainNumber, if set, may return a better error for a value of Numbers[i] that is not a number.
 	ExplainNumber func(i int, value []byte) error
+	// Parsed gives Batch.Parsed where that saves a second scan: of delimited text that is neither computed on nor converted.
+	Parsed bool
 	// Numeric lists further columns that may hold numbers, and so have a say in the decimal mark.
 	Numeric []string
 	// Ordered lists the columns whose order decides a result, for package guard. They count as Numeric.

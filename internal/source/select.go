@@ -50,6 +50,9 @@ func resolveRequest(in *Input, r Request) (_ *selection, markSlots []int, err er
 	s.values, s.numbers = slots[:len(r.Values)], slots[len(r.Values):][:len(r.Numbers)]
 	s.explainNumber = r.ExplainNumber
 	s.resolveChecks()
+	if r.Parsed {
+		s.resolveParsed()
+	}
 	s.requirePresent(slices.Concat(r.Present, r.written.Named()))
 	if s.view.plan != nil {
 		s.placeOutputs(ordered, slots[len(r.Values):])
@@ -235,6 +238,18 @@ func (s *selector) resolveChecks() {
 		if slot := s.slotFor(column, c.Name); !checked[check{slot, spec.Type, spec.DateFormat}] {
 			s.checks.add(spec, slot)
 		}
+	}
+}
+
+// resolveParsed adds the other columns to those that are checked anyway, if there are any and the rows are narrow.
+func (s *selector) resolveParsed() {
+	const widest = 64 // batches of more columns are too short to pay
+	schema := &s.view.schema
+	if schema.Dialect.Format != text.Delimited || schema.Ragged || s.view.plan != nil || len(s.typeChecks) == 0 || len(schema.Columns) > widest {
+		return
+	}
+	for column, c := range schema.Columns {
+		s.parsed = append(s.parsed, s.slotFor(column, c.Name))
 	}
 }
 

@@ -20,6 +20,7 @@ type selection struct {
 	written   row.Selection
 	values    []int
 	numbers   []int
+	parsed    []int // for Batch.Parsed
 
 	explainNumber func(i int, value []byte) error
 

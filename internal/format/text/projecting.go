@@ -6,6 +6,7 @@ import (
 
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // projectedBatch is the room that a worker has for the projections of some rows: one of a few KB at its worst.
@@ -61,23 +62,31 @@ type projectingEncoder struct {
 	rows      [][]byte
 }
 
-func (e *projectingEncoder) Encode(_, rows [][]byte) error {
+func (e *projectingEncoder) Encode(_, rows [][]byte) error { return e.EncodeParsed(rows, nil) }
+
+// EncodeParsed implements format.ParsedEncoder. The columns may be nil.
+func (e *projectingEncoder) EncodeParsed(rows [][]byte, columns []row.ParsedColumn) error {
 	if e.projectors.Shared() {
 		if err := e.outlet.Wait(); err != nil {
 			return err
 		}
 	}
-	for e.typer != nil && len(rows) > 0 {
-		ps := e.projectors
-		if e.rows = e.typer.project(e.rows, rows, e.buf[:cap(e.buf)], ps.copies, ps.overhead); len(e.rows) == 0 {
+	done, ps, buf := 0, e.projectors, e.buf[:cap(e.buf)]
+	for e.typer != nil && done < len(rows) {
+		if columns == nil {
+			e.rows = e.typer.project(e.rows, rows[done:], buf, ps.copies, ps.overhead)
+		} else {
+			e.rows = e.typer.projectParsed(e.rows, rows[done:], columns, done, buf, ps.copies, ps.overhead)
+		}
+		if len(e.rows) == 0 {
 			break
 		}
-		rows = rows[len(e.rows):]
+		done += len(e.rows)
 		if err := e.handOn(); err != nil {
 			return err
 		}
 	}
-	return e.encodeEach(rows)
+	return e.encodeEach(rows[done:])
 }
 
 func (e *projectingEncoder) encodeEach(rows [][]byte) (err error) {

@@ -2,6 +2,7 @@ package text
 
 import (
 	"github.com/xsort/xsort/internal/format/typed"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/swar"
 )
 
@@ -46,39 +47,58 @@ func (t *typer) project(made, rows [][]byte, buf []byte, copies, overhead int) [
 	if t.text == nil {
 		t.text = make([]byte, typerText+swar.Slack)
 	}
-	n, at := 0, 0
-	for ; n < min(len(rows), len(t.slots)); n++ {
-		end := at + copies*len(rows[n]) + overhead + typed.SlotSlack
-		if end > len(buf) {
-			break
-		}
-		t.slots[n], at = typed.Slot{At: int32(at), End: int32(end)}, end
-	}
-	n, size := swar.Join(t.text, rows[:n], swar.Joint{Limit: typerText, StopLen: -1})
+	n, size := swar.Join(t.text, rows[:t.makeSlots(rows, len(buf), copies, overhead)], swar.Joint{Limit: typerText, StopLen: -1})
 	t.scanner.Reset(t.text[:size])
-	slots, start := t.slots[:n], int32(0)
-	for t.fillBatch(buf, slots) {
-		for _, slot := range slots[:t.batch.Len()] {
-			made, start = append(made, buf[start:slot.At]), slot.End
+	for done := 0; t.scanner.Next(&t.batch) == nil && done+t.batch.Len() <= n; done += t.batch.Len() {
+		for c, values := range t.batch.Cols {
+			if !t.putColumn(buf, t.slots[done:], c, values) {
+				return made
+			}
 		}
-		slots = slots[t.batch.Len():]
+		made = t.appendRows(made, buf, done, done+t.batch.Len())
 	}
 	return made
 }
 
-// fillBatch scans the next rows and makes them in the first slots. It reports false after the last, or if one is bad.
-func (t *typer) fillBatch(buf []byte, slots []typed.Slot) bool {
-	if t.scanner.Next(&t.batch) != nil || t.batch.Len() > len(slots) {
-		return false
-	}
-	for c, kind := range t.textKinds(len(t.rules)) {
-		values := t.batch.Cols[c]
-		for i := 0; i < len(values) && len(t.rules[c].nulls) > 0; i++ {
-			values[i], _ = t.rules[c].apply(values[i], kind)
-		}
-		if !t.writer.parsers[c].PutColumn(buf, slots, values, kind) {
-			return false
+// projectParsed is project for rows whose columns are known, from the given place in those.
+func (t *typer) projectParsed(made, rows [][]byte, columns []row.ParsedColumn, from int, buf []byte, copies, overhead int) [][]byte {
+	n := t.makeSlots(rows, len(buf), copies, overhead)
+	for c, column := range t.scanner.options.Columns {
+		if values, words := columns[column].Values[from:from+n], columns[column].Words; words != nil {
+			typed.PutWords(buf, t.slots[:], values, words[from:])
+		} else if !t.putColumn(buf, t.slots[:], c, values) {
+			return made
 		}
 	}
-	return true
+	return t.appendRows(made, buf, 0, n)
+}
+
+// makeSlots divides so many bytes among the first rows, and returns their number.
+func (t *typer) makeSlots(rows [][]byte, room, copies, overhead int) (n int) {
+	for at := 0; n < min(len(rows), len(t.slots)); n++ {
+		end := at + copies*len(rows[n]) + overhead + typed.SlotSlack
+		if end > room {
+			break
+		}
+		t.slots[n], at = typed.Slot{At: int32(at), End: int32(end)}, end
+	}
+	return n
+}
+
+// putColumn reports false if a value is bad.
+func (t *typer) putColumn(buf []byte, slots []typed.Slot, c int, values [][]byte) bool {
+	t.rules[c].nulls.Apply(values)
+	return t.writer.parsers[c].PutColumn(buf, slots, values, t.textKinds(len(t.rules))[c])
+}
+
+// appendRows appends those in some of the slots.
+func (t *typer) appendRows(made [][]byte, buf []byte, from, to int) [][]byte {
+	var start int32
+	if from > 0 {
+		start = t.slots[from-1].End
+	}
+	for _, slot := range t.slots[from:to] {
+		made, start = append(made, buf[start:slot.At]), slot.End
+	}
+	return made
 }

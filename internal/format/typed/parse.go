@@ -99,7 +99,7 @@ func (p *Parser) Check(values [][]byte) (int, error) {
 	var buf [usualText]byte
 	var words [usualStep]int64
 	for i, usual := 0, len(values); i < len(values); i++ {
-		if usual = p.usualWords(ahead(values[i:], usual), &words); usual > 0 {
+		if usual = p.usualWords(ahead(values[i:], usual), words[:]); usual > 0 {
 			i += usual - 1
 			continue
 		}

@@ -59,7 +59,7 @@ const usualStep = 64
 func ahead(values [][]byte, usual int) [][]byte { return values[:min(len(values), 2*usual+1)] }
 
 // usualWords parses the first values, as far as they are null or plainly written, and returns their number.
-func (p *Parser) usualWords(values [][]byte, words *[usualStep]int64) (n int) {
+func (p *Parser) usualWords(values [][]byte, words []int64) (n int) {
 	values = values[:min(len(values), usualStep)]
 	switch p.Type.Kind {
 	case Int, Decimal:
@@ -85,6 +85,18 @@ func (p *Parser) usualWords(values [][]byte, words *[usualStep]int64) (n int) {
 	return n
 }
 
+// Words parses values that are all null or plainly written words, and reports whether they are. Such values pass Check.
+func (p *Parser) Words(values [][]byte, words []int64) bool {
+	for i := 0; i < len(values); {
+		n := p.usualWords(values[i:], words[i:])
+		if n == 0 && values[i] != nil {
+			return false
+		}
+		i += max(n, 1)
+	}
+	return true
+}
+
 // A Slot is where one row is being made: buf[At:End] is free.
 type Slot struct{ At, End int32 }
 
@@ -95,7 +107,7 @@ const SlotSlack = 1 + shortText
 func (p *Parser) PutColumn(buf []byte, slots []Slot, values [][]byte, kind key.Kind) bool {
 	var words [usualStep]int64
 	for i, usual := 0, len(values); i < len(values); i++ {
-		if usual = p.putUsual(buf, slots[i:], ahead(values[i:], usual), &words); usual > 0 {
+		if usual = p.putUsual(buf, slots[i:], ahead(values[i:], usual), words[:]); usual > 0 {
 			i += usual - 1
 			continue
 		}
@@ -109,12 +121,19 @@ func (p *Parser) PutColumn(buf []byte, slots []Slot, values [][]byte, kind key.K
 }
 
 // putUsual is PutColumn for the first values, as far as they are plainly written. It returns their number.
-func (p *Parser) putUsual(buf []byte, slots []Slot, values [][]byte, words *[usualStep]int64) int {
+func (p *Parser) putUsual(buf []byte, slots []Slot, values [][]byte, words []int64) int {
 	if p.Type.Kind == Text {
 		return putASCII(buf, slots, values)
 	}
 	n := p.usualWords(values, words)
-	for i, word := range words[:n] {
+	PutWords(buf, slots, values[:n], words)
+	return n
+}
+
+// PutWords is PutColumn for values whose words are known.
+func PutWords(buf []byte, slots []Slot, values [][]byte, words []int64) {
+	slots = slots[:len(values)]
+	for i, word := range words[:len(values)] {
 		if s := &slots[i]; values[i] == nil {
 			buf[s.At] = Null
 			s.At++
@@ -122,7 +141,6 @@ func (p *Parser) putUsual(buf []byte, slots []Slot, values [][]byte, words *[usu
 			s.At = int32(PutWord(buf, int(s.At), word))
 		}
 	}
-	return n
 }
 
 func putASCII(buf []byte, slots []Slot, values [][]byte) int {

@@ -122,6 +122,7 @@ func (c *Operator) openInput() (err error) {
 func (c *Operator) openText() error {
 	o := &c.options
 	request := source.Request{Stored: o.Output.Raw() && o.Output.Columns.All() && c.keepsOrder()}
+	request.Parsed = o.Output.Parquet() && o.Output.Columns.All() && len(o.Output.Having) == 0
 	request.WritesTo(o.Output.Columns, o.Output.Raw())
 	if err := c.in.Select(request); err != nil {
 		return err
@@ -250,6 +251,10 @@ func (c *Operator) add(worker int, w *sink.Writer, chunk *source.Chunk, batch *s
 	}
 	if c.opaque != nil {
 		return c.opaque.add(worker, w, chunk, batch, n)
+	}
+	if len(batch.Parsed) > 0 {
+		w.AddParsed(batch.Rows[:n], batch.Parsed)
+		return nil
 	}
 	var keys [][]byte
 	if len(batch.Keys) > 0 {
