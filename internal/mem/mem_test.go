@@ -79,3 +79,20 @@ func TestImpossibleSizesLeaveTheBudgetAlone(t *testing.T) {
 		t.Errorf("%d bytes left, and %v", a.Left(), err)
 	}
 }
+
+func TestNeedsHoldOnPagesOf64KiB(t *testing.T) {
+	defer func(was int) { systemPage = was }(systemPage)
+	systemPage = 64 << 10
+	scope := NewRoot(9 * PageSize)
+	defer scope.Close()
+	b, err := scope.Alloc("rows", 9*PageSize)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, n := range []int{8 * PageSize, 5 * PageSize, PageSize} {
+		b[n-1] = 1
+		if b = scope.Shrink(b, n); b[n-1] != 1 || scope.Used() != int64(n) {
+			t.Errorf("shrunk to %d bytes, the last is %d and %d are charged", n, b[n-1], scope.Used())
+		}
+	}
+}

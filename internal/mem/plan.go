@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// PageSize is the largest page size in use. A need allows for it on each allocation, which is charged in whole pages.
+// PageSize is the largest usual page size. A need allows for it on each allocation, which is charged in whole pages.
+// Where pages are larger still, the rest of an allocation's last page comes out of the margin that [Budget] leaves.
 const PageSize = 16 << 10
 
 // Unbounded is the Need.More of a stage that has a use for any amount.

@@ -64,14 +64,14 @@ func (s *Scope) Name() string { return s.name }
 // Alloc returns n zeroed bytes, aligned to a page, and charges them in whole pages. The purpose is
 // a label for Uses and for errors.
 func (s *Scope) Alloc(purpose string, n int) ([]byte, error) {
-	if n < 0 || n > math.MaxInt-os.Getpagesize() {
+	if n < 0 || n > math.MaxInt-systemPage {
 		return nil, fmt.Errorf("%w: %d bytes for %s", ErrBudget, n, purpose)
 	}
-	size := wholePages(n)
+	size := charge(n)
 	if err := s.take(purpose, size); err != nil {
 		return nil, err
 	}
-	mapping, err := mapMemory(int(size))
+	mapping, err := mapMemory(wholePages(n))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
@@ -88,9 +88,11 @@ func (s *Scope) Shrink(b []byte, n int) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b = b[:n:n]
-	r, keep := s.regions[unsafe.SliceData(b)], wholePages(n)
+	r, keep := s.regions[unsafe.SliceData(b)], charge(n)
 	if keep < r.charged {
-		discardMemory(r.mapping[keep:r.charged])
+		if from, to := wholePages(n), wholePages(int(r.charged)); from < to {
+			discardMemory(r.mapping[from:to])
+		}
 		s.add(r.purpose, keep-r.charged)
 		r.charged = keep
 		s.regions[unsafe.SliceData(b)] = r
@@ -238,10 +240,15 @@ func (s *Scope) track(child *Scope) {
 	}
 }
 
-func wholePages(n int) int64 {
-	page := int64(os.Getpagesize())
-	return (max(int64(n), 1) + page - 1) / page * page
-}
+// systemPage is a variable for tests.
+var systemPage = os.Getpagesize()
+
+func wholePages(n int) int { return roundUp(n, systemPage) }
+
+// charge returns what an allocation counts as. Needs allow for no larger page than PageSize.
+func charge(n int) int64 { return int64(roundUp(n, min(systemPage, PageSize))) }
+
+func roundUp(n, unit int) int { return (max(n, 1) + unit - 1) / unit * unit }
 
 // View returns b as a slice of T, which must hold no pointers. b must be aligned for T.
 func View[T any](b []byte) []T {

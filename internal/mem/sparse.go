@@ -13,7 +13,7 @@ type Sparse struct{ mappings [][]byte }
 
 // Map returns n zeroed bytes, which stay valid until Free.
 func (s *Sparse) Map(n int) ([]byte, error) {
-	mapping, err := mapMemory(int(wholePages(n)))
+	mapping, err := mapMemory(wholePages(n))
 	if err != nil {
 		return nil, fmt.Errorf("the system refuses %s: %w", FormatSize(int64(n)), err)
 	}
