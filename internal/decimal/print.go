@@ -65,6 +65,9 @@ func (f Format) AppendFloat(dst []byte, v float64) []byte {
 	if v == 0 {
 		return append(dst, '0')
 	}
+	if n, ok := Shortest(v); ok {
+		return f.Append(dst, n.Coef, int(n.Scale))
+	}
 	start := len(dst)
 	dst = strconv.AppendFloat(dst, v, 'f', -1, 64)
 	if i := bytes.IndexByte(dst[start:], '.'); i >= 0 {

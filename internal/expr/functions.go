@@ -63,7 +63,7 @@ func listFunctions() map[string]function {
 		"+":     {2, 2, sum(1)},
 		"-":     {2, 2, sum(-1)},
 		"*":     plain(Num, multiply, 2, Num, Num),
-		"/":     plain(Num, binaryOp(divide).run, 2, Num, Num),
+		"/":     plain(Num, divide, 2, Num, Num),
 		"%":     plain(Num, binaryOp(remainder).run, 2, Num, Num),
 		"neg":   plain(Num, mapNumbers((*Evaluator).negate), 1, Num),
 		"abs":   plain(Num, mapNumbers((*Evaluator).abs), 1, Num),

@@ -202,34 +202,45 @@ func remainder(e *Evaluator, a, b decimal.Number) (decimal.Number, error) {
 	return e.number(x.Rem(x, y), scale)
 }
 
+// precision is the bits of a float64.
+const precision = 53
+
 // divide gives, as a mean does, the shortest decimal that identifies the float64 nearest to the quotient, with no bound on its exponent.
-func divide(e *Evaluator, a, b decimal.Number) (decimal.Number, error) {
+func divide(c call) {
+	left, right, out := c.numbers(0), c.numbers(1), c.outNumbers()
+	for i := range out {
+		// Where both are exact as floats, so is the rounding of their quotient.
+		if x, y, _, ok := align(left[i], right[i]); ok && y != 0 && magnitude(x)|magnitude(y) < 1<<precision {
+			out[i] = c.fromQuotient(float64(x) / float64(y))
+		} else {
+			out[i] = c.slowly(i, divideBig, left[i], right[i])
+		}
+	}
+}
+
+// fromQuotient takes that of two whole numbers that floats hold exactly.
+func (e *Evaluator) fromQuotient(f float64) decimal.Number {
+	if whole := int64(f); float64(whole) == f {
+		return integer(whole)
+	}
+	n, ok := decimal.Shortest(f)
+	if !ok {
+		var buf [32]byte
+		n, _ = e.fromScientific(strconv.AppendFloat(buf[:0], f, 'e', -1, 64)) // it has few digits
+	}
+	return n
+}
+
+func divideBig(e *Evaluator, a, b decimal.Number) (decimal.Number, error) {
 	if isZero(b) {
 		return decimal.Number{}, errDivisionByZero
 	}
-	const precision = 53
-	var buf [32]byte
-	var text []byte
-	// Where both are exact as floats, so is the rounding of their quotient.
-	if x, y, _, ok := align(a, b); ok && magnitude(x)|magnitude(y) < 1<<precision {
-		quotient := float64(x) / float64(y)
-		if whole := int64(quotient); float64(whole) == quotient {
-			return integer(whole), nil
-		}
-		if n, ok := shortest(quotient); ok {
-			return n, nil
-		}
-		text = strconv.AppendFloat(buf[:0], quotient, 'e', -1, 64)
-	} else {
-		x, y, _ := e.alignBig(a, b)
-		quotient := new(big.Float).SetPrec(precision).Quo(new(big.Float).SetInt(x), new(big.Float).SetInt(y))
-		if f, accuracy := quotient.Float64(); accuracy == big.Exact && math.Abs(f) >= 0x1p-1022 {
-			text = strconv.AppendFloat(buf[:0], f, 'e', -1, 64)
-		} else {
-			text = []byte(quotient.Text('e', -1))
-		}
+	x, y, _ := e.alignBig(a, b)
+	quotient := new(big.Float).SetPrec(precision).Quo(new(big.Float).SetInt(x), new(big.Float).SetInt(y))
+	if f, accuracy := quotient.Float64(); accuracy == big.Exact && math.Abs(f) >= 0x1p-1022 {
+		return e.fromScientific(strconv.AppendFloat(nil, f, 'e', -1, 64))
 	}
-	return e.fromScientific(text)
+	return e.fromScientific([]byte(quotient.Text('e', -1)))
 }
 
 // fromScientific reads a float of at most 17 digits, as strconv writes it in the format 'e'.

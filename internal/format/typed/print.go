@@ -170,6 +170,8 @@ func appendFloat(dst []byte, f float64, size int) []byte {
 		return append(dst, "inf"...)
 	case math.IsInf(f, -1):
 		return append(dst, "-inf"...)
+	case size == 64 && f != 0 && !math.IsNaN(f):
+		return decimal.Format{}.AppendFloat(dst, f)
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, size)
 }

@@ -1,16 +1,14 @@
-package expr
+package decimal
 
 import (
 	"math"
 	"math/bits"
-
-	"github.com/xsort/xsort/internal/decimal"
 )
 
-// shortest returns the shortest decimal that identifies a float, and of those the nearest, as strconv would print it.
+// Shortest returns the shortest decimal that identifies a float, and of those the nearest, as strconv would print it.
 // It takes magnitudes from about 10^-11 to 2^52, for which two words hold the exact product with a power of ten.
 // It leaves out powers of two, whose lower neighbour is nearer than the upper.
-func shortest(f float64) (n decimal.Number, ok bool) {
+func Shortest(f float64) (n Number, ok bool) {
 	const (
 		fractionBits = 52
 		bias         = 1023 + fractionBits
@@ -32,28 +30,26 @@ func shortest(f float64) (n decimal.Number, ok bool) {
 	coef := whole + int64((rest+1<<point>>1-1+uint64(whole&1))>>point)             // a tie goes to the even one
 	tens := int64(uint64(top) / 10)
 	shorter := (below - 10*tens) >> 63 // all bits or none, since either is as likely
-	coef, scale = trimZeros(coef^(coef^tens)&shorter, scale+int(shorter))
-	if f < 0 {
-		coef = -coef
-	}
-	return decimal.Number{Coef: coef, Scale: int32(scale), State: decimal.Small}, true
+	digits, scale := trimZeros(uint64(coef^(coef^tens)&shorter), scale+int(shorter))
+	return Number{Coef: signed(digits, math.Float64bits(f)>>63), Scale: int32(scale), State: Small}, true
 }
 
-func powerOfFive(n int) uint64 { return decimal.Pow10[n] >> (n & 63) }
+func powerOfFive(n int) uint64 { return Pow10[n] >> (n & 63) }
 
-// trimZeros drops up to 15 of the zeros that end some decimals.
-func trimZeros(coef int64, scale int) (int64, int) {
-	if coef%10 != 0 {
-		return coef, scale
+// trimZeros drops up to 15 of the zeros that end some decimals. It takes no branch that depends on how many there are.
+func trimZeros(coef uint64, scale int) (uint64, int) {
+	// The product with the inverse of 5^n modulo 2^64, turned right by n bits, is small only if it is the exact quotient by 10^n.
+	trim := func(n int, inverse, unit uint64) {
+		quotient := bits.RotateLeft64(coef*inverse, -n)
+		_, exact := bits.Sub64(quotient, math.MaxUint64/unit+1, 0)
+		coef, scale = coef^(coef^quotient)&-exact, scale-n*int(exact)
 	}
-	trim := func(zeros int, unit int64) {
-		if scale >= zeros && coef%unit == 0 {
-			coef, scale = coef/unit, scale-zeros
-		}
+	trim(8, 0xc767074b22e90e21, 1e8)
+	trim(4, 0xd288ce703afb7e91, 1e4)
+	trim(2, 0x8f5c28f5c28f5c29, 1e2)
+	trim(1, 0xcccccccccccccccd, 1e1)
+	if scale < 0 { // a whole number keeps its zeros
+		return coef * Pow10[-scale], 0
 	}
-	trim(8, 1e8)
-	trim(4, 1e4)
-	trim(2, 1e2)
-	trim(1, 1e1)
 	return coef, scale
 }

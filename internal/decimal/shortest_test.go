@@ -1,12 +1,10 @@
-package expr
+package decimal
 
 import (
 	"math"
 	"math/rand/v2"
 	"strconv"
 	"testing"
-
-	"github.com/xsort/xsort/internal/decimal"
 )
 
 func TestShortestAgreesWithStrconv(t *testing.T) {
@@ -18,12 +16,12 @@ func TestShortestAgreesWithStrconv(t *testing.T) {
 			number() / number(), -number() / math.Pow10(random.IntN(23)), math.Ldexp(number(), -random.IntN(100)),
 			math.Nextafter(math.Pow10(random.IntN(30)-13), number()-1),
 		} {
-			n, ok := shortest(f)
+			n, ok := Shortest(f)
 			if !ok {
 				continue
 			}
 			taken++
-			if got, want := string(decimal.Format{}.Append(nil, n.Coef, int(n.Scale))), strconv.FormatFloat(f, 'f', -1, 64); got != want {
+			if got, want := string(Format{}.Append(nil, n.Coef, int(n.Scale))), strconv.FormatFloat(f, 'f', -1, 64); got != want {
 				t.Fatalf("got %s, want %s", got, want)
 			}
 		}
