@@ -266,11 +266,17 @@ func (d *Decoder) Row() int64 { return d.first }
 // Next fills b with at least one row, or returns io.EOF after the last.
 func (d *Decoder) Next(b *row.Batch) error {
 	d.first, d.handed = d.first+int64(d.handed), 0
-	if err := d.advance(d.options.NoRows && !d.nested && len(d.staged) == 0); err != nil {
+	inVectors := !d.nested && len(d.staged) == 0
+	startsVectors := len(d.made) == 0 && d.carried == nil && d.next == d.count
+	if err := d.advance(d.options.NoRows && inVectors); err != nil {
 		return err
 	}
-	if len(d.made) == 0 {
+	switch rows := d.made; {
+	case len(rows) == 0:
 		return d.publish(b, d.empty[:d.count])
+	case inVectors && startsVectors && len(rows) == d.count && !d.options.NoRows && d.pickFromVectors():
+		d.made = nil
+		return d.publish(b, rows)
 	}
 	n, err := d.picker.Pick(d.made, d.cols)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/xsort/xsort/internal/row"
 )
 
-// pickFromVectors makes a batch without making its rows, and reports whether it could.
+// pickFromVectors gives a batch its values without looking at its rows, and reports whether it could.
 func (d *Decoder) pickFromVectors() bool {
 	text, size := d.text[:0], 0
 	d.batch.Coded = row.Coded{}
