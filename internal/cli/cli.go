@@ -247,7 +247,7 @@ func (c Command) describe(flags *pflag.FlagSet, s *settings) string {
 func (s *settings) newEnv(name string, fsys vfs.FS) (*job.Env, error) {
 	env := &job.Env{
 		Context: context.Background(), Name: name, FS: fsys, Stdin: os.Stdin, Meter: new(job.Meter),
-		Codec: s.codec, ExactCodec: s.exactCodec, FanIn: s.fanIn, KeepRuns: s.keepRuns, Checkpoint: s.checkpoint, Explain: s.explain,
+		Codec: s.codec, ExactCodec: s.exactCodec, FanIn: s.fanIn, KeepRuns: s.keepRuns, Checkpoint: s.checkpoint, Explain: s.explain, TinyAlone: true,
 	}
 	memory, cpus, threads := s.memory, restart.Processors, s.threads
 	if memory < 0 {

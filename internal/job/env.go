@@ -33,6 +33,8 @@ type Env struct {
 	Memory   *mem.Scope
 	Workers  int // the most that any phase may have
 	maxRow   int
+	// TinyAlone gives a job with tiny inputs one worker. Tests leave it unset, to try many workers on few rows.
+	TinyAlone bool
 
 	Temp       *tempspace.Space
 	Codec      rawfile.Codec

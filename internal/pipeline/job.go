@@ -98,15 +98,16 @@ func Open(env *job.Env, operator Operator) (*Job, error) {
 	return j, nil
 }
 
-// Tiny reports whether the job has one input, so small that it is done before further workers would have started.
-// Two inputs as small can still have a large join, and a RunLimit asks for the ways of a large job.
+// Tiny reports whether the inputs are so small that the job is done before further workers would have started.
+// A RunLimit asks for the ways of a large job.
 func (j *Job) Tiny() bool {
-	const tinyInput = 128 << 10 // a sort's first chunk, which one worker has to itself anyway
-	if len(j.inputs) != 1 || j.Env.RunLimit > 0 {
-		return false
+	const tinyInput = 128 << 10 // a usual chunk, which one worker has to itself anyway
+	for _, in := range j.inputs {
+		if size := in.TextSize(); size == 0 || size > tinyInput {
+			return false
+		}
 	}
-	size := j.inputs[0].TextSize()
-	return size > 0 && size <= tinyInput
+	return j.Env.TinyAlone && len(j.inputs) > 0 && j.Env.RunLimit == 0
 }
 
 func (j *Job) usefulWorkers() int {
