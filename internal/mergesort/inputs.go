@@ -135,18 +135,50 @@ func (set *inputSet) canLoad() bool {
 		return false
 	}
 	// The other slots are for the run at the horizon, or blocks that are not due for long could take them all.
-	return set.queued < len(set.idle)+len(set.loading)+set.readAhead || len(next.queue) == 0 || set.horizon() == next
+	return set.mayReadAhead() || len(next.queue) == 0 || set.horizon() == next
 }
 
-func (set *inputSet) startLoad() (*input, *slot) {
-	in := heap.Pop(&set.idle).(*input)
-	set.loading = append(set.loading, in)
-	set.queued++
-	return in, pop(&set.freeSlots)
+func (set *inputSet) mayReadAhead() bool {
+	return len(set.freeSlots) > 0 && set.queued < len(set.idle)+len(set.loading)+set.readAhead
 }
 
-// load reads the next block of in, or finds that it has ended, or sets in.waitsFor.
-func (set *inputSet) load(in *input, into *slot, decoder *rawfile.Decoder) (ended bool, err error) {
+// A blockLoad is the reading of an input's next blocks.
+type blockLoad struct {
+	input         *input
+	slots         [4]*slot // more would save few visits to the lock
+	taken, filled int      // slots
+	ended         bool     // the input had no more
+}
+
+// startLoad takes several slots where every input has that many to read ahead in, since many workers meet at the lock for each load.
+func (set *inputSet) startLoad() blockLoad {
+	l := blockLoad{input: heap.Pop(&set.idle).(*input)}
+	set.loading = append(set.loading, l.input)
+	most := min(set.readAhead/len(set.all)/2, len(l.slots))
+	if r := l.input.run; r.sorted != nil || r.largest > int64(set.slotSize) { // it may have long rows, which come one at a time
+		most = 1
+	}
+	for l.taken == 0 || l.taken < most && set.mayReadAhead() {
+		l.slots[l.taken] = pop(&set.freeSlots)
+		l.taken++
+		set.queued++
+	}
+	return l
+}
+
+// load fills the slots, until the input ends or has to wait.
+func (set *inputSet) load(l *blockLoad, decoder *rawfile.Decoder) (err error) {
+	for ; l.filled < l.taken; l.filled++ {
+		l.ended, err = set.loadBlock(l.input, l.slots[l.filled], decoder)
+		if err != nil || l.ended || l.input.waitsFor > 0 {
+			break
+		}
+	}
+	return err
+}
+
+// loadBlock reads the next block of in, or finds that it has ended, or sets in.waitsFor.
+func (set *inputSet) loadBlock(in *input, into *slot, decoder *rawfile.Decoder) (ended bool, err error) {
 	if in.reader == nil {
 		if in.reader, err = set.sorter.openRun(in.run, set.slotSize); err != nil {
 			return false, err
@@ -178,14 +210,17 @@ func (set *inputSet) load(in *input, into *slot, decoder *rawfile.Decoder) (ende
 }
 
 // loaded takes note of what load did, and returns the bytes that it added.
-func (set *inputSet) loaded(in *input, s *slot, ended bool) (size int) {
+func (set *inputSet) loaded(l *blockLoad) (size int) {
+	in := l.input
 	i := slices.Index(set.loading, in)
 	set.loading = slices.Delete(set.loading, i, i+1)
-	s.users, s.cut = 1, 0
-	if ended || in.waitsFor > 0 {
-		set.queued--
-		set.unuse(s)
-	} else {
+	for i, s := range l.slots[:l.taken] {
+		s.users, s.cut = 1, 0
+		if i >= l.filled {
+			set.queued--
+			set.unuse(s)
+			continue
+		}
 		if s.own != nil {
 			in.long++
 		}
@@ -193,9 +228,9 @@ func (set *inputSet) loaded(in *input, s *slot, ended bool) (size int) {
 		in.lastKey = s.Key(s.Len() - 1)
 		in.front = [2]uint64{swar.Load(in.lastKey), swar.Load(in.lastKey[min(8, len(in.lastKey)):])}
 		s.size = s.Size(0, s.Len())
-		size = s.size
+		size += s.size
 	}
-	if !ended {
+	if !l.ended {
 		heap.Push(&set.idle, in)
 	}
 	return size

@@ -39,9 +39,7 @@ type mergeWorker struct {
 type task struct {
 	kind taskKind
 
-	input *input
-	slot  *slot
-	ended bool // the input had no more
+	load blockLoad
 
 	window *window
 	index  int // of the range
@@ -52,7 +50,7 @@ type taskKind int
 
 const (
 	noTask taskKind = iota
-	loadBlock
+	loadBlocks
 	divideWindow
 	mergeRange
 )
@@ -194,8 +192,8 @@ func (m *merger) work(w *mergeWorker) error {
 		switch t.kind {
 		case noTask:
 			return err
-		case loadBlock:
-			t.ended, err = m.inputs.load(t.input, t.slot, &w.decoder)
+		case loadBlocks:
+			err = m.inputs.load(&t.load, &w.decoder)
 		case divideWindow:
 			t.window.divideIntoRanges(m.plan)
 		case mergeRange:
@@ -219,8 +217,8 @@ func (m *merger) nextTask(t *task) (more bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch t.kind {
-	case loadBlock:
-		m.windows.fresh += m.inputs.loaded(t.input, t.slot, t.ended)
+	case loadBlocks:
+		m.windows.fresh += m.inputs.loaded(&t.load)
 	case divideWindow:
 		m.windows.divided(t.window)
 	case mergeRange:
@@ -255,8 +253,7 @@ func (m *merger) findTask() task {
 		}
 	}
 	if m.inputs.canLoad() {
-		in, into := m.inputs.startLoad()
-		return task{kind: loadBlock, input: in, slot: into}
+		return task{kind: loadBlocks, load: m.inputs.startLoad()}
 	}
 	return task{}
 }
