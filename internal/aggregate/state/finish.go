@@ -126,6 +126,9 @@ func (f *Finisher) Row(s *Store, group uint32, keys [][]byte, kinds []key.Kind) 
 	if keysAt == 0 {
 		row, column = f.writer.Start(row, keys)
 	}
+	if column == len(keys) && column > 0 && f.bare && f.style.Round < 0 {
+		row, column = f.appendShort(row, column, s, group)
+	}
 	for ; column < len(keys)+len(results); column++ {
 		if i := column - keysAt; uint(i) < uint(len(keys)) {
 			row, err = f.appendValue(row, column, keys[i], kinds[i])
@@ -137,6 +140,35 @@ func (f *Finisher) Row(s *Store, group uint32, keys [][]byte, kinds []key.Kind) 
 		}
 	}
 	return f.writer.End(row, 0), nil
+}
+
+// appendShort is appendResult for the usual results of delimited text, from the first on, which has the given column.
+// It returns the column at which it stops.
+func (f *Finisher) appendShort(row []byte, column int, s *Store, group uint32) ([]byte, int) {
+	sep := f.style.Schema.Dialect.Sep
+	for i := range f.layout.results {
+		if cap(row)-len(row) < fieldSlack {
+			break
+		}
+		switch r := &f.layout.results[i]; {
+		case r.form == counted && len(r.parts) == 1:
+			if n := s.count(r.parts[0], group); n < 10 {
+				row = append(row, sep, '0'+byte(n))
+			} else {
+				row = decimal.AppendUint(append(row, sep), n)
+			}
+		case r.form == summed:
+			coef, scale, ok := s.adder(r.parts[0]).short(group)
+			if !ok || scale >= fieldSlack/2 {
+				return row, column
+			}
+			row = f.format.Append(append(row, sep), coef, scale)
+		default:
+			return row, column
+		}
+		column++
+	}
+	return row, column
 }
 
 // textSize returns the length of the texts in a group's row.
