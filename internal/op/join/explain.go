@@ -51,8 +51,12 @@ func (op *operator) Describe(*pipeline.Job) []job.Stage {
 	cut.Temp = -1
 	rows := op.rows.in.TextSize()
 	probeBytes := rows / 4 // keys and points are a few of a row's columns
+	copied, copying := rows, "copy the rows to temporary space, and their keys to the partitions"
+	if op.rereadsRows() {
+		copied, copying = 0, "copy the keys of the rows to the partitions; the rows will be read again"
+	}
 	if rows > 0 && size > 0 {
-		cut.Temp = rows + probeBytes + size
+		cut.Temp = copied + probeBytes + size
 	}
 	if op.expectedIndexSize()/int64(partitions) > int64(index.Fit(plan.Probing, op.job.Env.RunLimit)) {
 		config := op.job.Env.SortConfig(plan.Probing / 2) // about the key sort's share
@@ -60,7 +64,7 @@ func (op *operator) Describe(*pipeline.Job) []job.Stage {
 		probe.Detail = condition + "; by sorting, since a partition is not expected to fit an index"
 		probe.Sort = new(mergesort.NewPlan(config))
 	}
-	spool := match(partitionPhase, job.FullBlocking, "copy the rows to temporary space, and their keys to the partitions")
+	spool := match(partitionPhase, job.FullBlocking, copying)
 	return append(stages, cut, spool, probe, replay)
 }
 

@@ -62,6 +62,12 @@ func (op *operator) spoolRows(g *grace.Join) error {
 		return err
 	}
 	spooled, readers := op.newRowSpool(g), op.newProbeReaders(g.Workers())
+	if op.rereadsRows() {
+		if err := spooled.openOriginal(op.job.Env, op.rows.in.Name(0)); err != nil {
+			return err
+		}
+		defer spooled.original.Close()
+	}
 	err := op.rows.in.Each(func(worker int, c *source.Chunk) error {
 		err := readers[worker].each(c, func(p probes) error { return spooled.add(worker, p) })
 		return cmp.Or(spooled.endChunk(worker, c), err)

@@ -184,6 +184,9 @@ func (op *operator) fixedNeed(phase string) mem.Need {
 	if phase != lookupPhase && phase != matchPhase {
 		each += proberMemory + encoderMemory(op.rows)
 	}
+	if !op.sorted && (phase == partitionPhase || phase == writePhase) {
+		each += spool.MaxBlock // for rows in their file
+	}
 	if phase == writePhase {
 		each += 2 * spool.MaxBlock // for a row and a text that outgrow their blocks
 	}

@@ -10,13 +10,15 @@ import (
 	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source"
+	"github.com/xsort/xsort/internal/source/stream"
 	"github.com/xsort/xsort/internal/turn"
 )
 
 // A rowSpool takes the chunks of ROWS to a grace join, and writes them when that has found their matches.
 type rowSpool struct {
-	grace *grace.Join
-	lines [][row.BatchRows]int64 // for each worker, if an error may have to name a row later
+	grace    *grace.Join
+	original *stream.Stream         // of ROWS, opened once more; may be nil
+	lines    [][row.BatchRows]int64 // for each worker, if an error may have to name a row later
 
 	where     row.Where // of some row: only the line differs
 	noteWhere sync.Once
@@ -32,6 +34,40 @@ func (op *operator) newRowSpool(g *grace.Join) *rowSpool {
 	return s
 }
 
+// rereadsRows reports whether ROWS is one file of text, whose rows can be left there until they are written.
+func (op *operator) rereadsRows() bool {
+	in := op.rows.in
+	if in.Inputs() != 1 || in.Name(0) == stream.Stdin || in.Size() == 0 || in.TextSize() != in.Size() || op.outputs.faultsRows() {
+		return false
+	}
+	info, err := op.job.Env.FS.Stat(in.Name(0))
+	return err == nil && info.Mode().IsRegular()
+}
+
+// openOriginal opens ROWS once more.
+func (s *rowSpool) openOriginal(env *job.Env, name string) (err error) {
+	if s.original, err = stream.Open(env, name); err != nil {
+		return source.Where{Name: name}.Wrap(err)
+	}
+	s.grace.UseOriginal(namedReader{s.original, source.Where{Name: name}})
+	s.where = source.Where{Name: name}
+	return nil
+}
+
+// A namedReader puts the name of a file in its errors.
+type namedReader struct {
+	io.ReaderAt
+	where source.Where
+}
+
+func (r namedReader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := r.ReaderAt.ReadAt(p, offset)
+	if err != nil && err != io.EOF {
+		err = r.where.Wrap(err)
+	}
+	return n, err
+}
+
 func (s *rowSpool) add(worker int, p probes) error {
 	s.grace.BeginChunk(worker, p.chunk.Seq)
 	var lines []int64
@@ -42,7 +78,11 @@ func (s *rowSpool) add(worker int, p probes) error {
 		lines = s.lines[worker][p.from:p.to]
 		s.noteWhere.Do(func() { s.where = p.batch.Where(0) })
 	}
-	return s.grace.AddRows(worker, p.batch.Rows[p.from:p.to], p.keys[p.from:p.to], p.points[p.from:p.to], lines)
+	rows := grace.Rows{Rows: p.batch.Rows[p.from:p.to], Keys: p.keys[p.from:p.to], Points: p.points[p.from:p.to], Lines: lines}
+	if s.original != nil && p.to > p.from {
+		rows.Offset = int64(p.batch.Pos(p.from))
+	}
+	return s.grace.AddRows(worker, rows)
 }
 
 // endChunk makes a chunk count, unless an earlier one fails.
@@ -93,6 +133,8 @@ func (r *spoolReplayer) run() error {
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
+		case errors.Is(err, grace.ErrChanged):
+			return r.spool.where.Wrap(err)
 		case err != nil:
 			return err
 		case row != nil:

@@ -7,7 +7,7 @@
 //     Those that still do not fit, as when one key has too many rows, are sorted instead (sortMergeFallback).
 //  4. Each worker reads its rows again, and takes the matches of each from the front of its partition's spool.
 //
-// So rows keep their order without being sorted, and are written to disk once.
+// So rows keep their order without being sorted, and are written to disk once, or not at all if they can be read from their file again.
 //
 // Each worker has spools of its own. So the calls that name a worker may run at once, and need no lock. All others are made alone.
 package grace
@@ -15,12 +15,14 @@ package grace
 import (
 	"cmp"
 	"hash/maphash"
+	"io"
 	"sync/atomic"
 
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/op/join/record"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/spool"
 	"github.com/xsort/xsort/internal/turn"
 )
@@ -35,9 +37,10 @@ type Join struct {
 
 	seed      maphash.Seed
 	workers   []*worker
-	empty     []bool // for each partition, whether it has no lookup rows
-	blockSize int    // of the spools of partitions
-	buffers   []byte // a block for each worker and partition
+	empty     []bool      // for each partition, whether it has no lookup rows
+	blockSize int         // of the spools of partitions
+	original  io.ReaderAt // may be nil
+	buffers   []byte      // a block for each worker and partition
 }
 
 // A worker is one goroutine's files.
@@ -50,6 +53,12 @@ type worker struct {
 	rowWriter spool.Writer
 	rowBlock  []byte
 	nextChunk int64 // the first that has not begun
+	tags      [row.BatchRows]uint16
+
+	// These are for rows that stay in their file.
+	stretch, list []byte
+	originalBytes int64
+	pause         int // batches until it looks there again
 }
 
 // New returns a join that takes its memory from the Env's, and none before NewIndex.
@@ -178,6 +187,7 @@ func (j *Join) EndLookup() error {
 // EndRows follows the last row, and frees the blocks.
 func (j *Join) EndRows() error {
 	for _, w := range j.workers {
+		w.stretch = nil
 		if err := w.rowWriter.Flush(); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 const (
 	noPartition = math.MaxUint16 - iota // the row cannot have a match
 	chunkStart                          // there is no row, and the number is that of the chunk which starts here
+	inOriginal                          // the item stands for a stretch of rows: see original.go
 
 	tagSize = 2
 	rowHead = tagSize + binary.MaxVarintLen64
@@ -36,28 +37,54 @@ func (j *Join) BeginChunk(worker int, chunk int64) {
 	}
 }
 
-// AddRows spools rows, and their keys and points as probes. lines may be nil, or else is given back with the rows.
-func (j *Join) AddRows(worker int, rows, keys, points [][]byte, lines []int64) error {
+// Rows are a batch of rows with what is known of each.
+type Rows struct {
+	Rows, Keys, Points [][]byte
+	// Lines may be nil, or else are given back with the rows.
+	Lines []int64
+	// Offset is where the first is likely to lie in the file of UseOriginal.
+	Offset int64
+}
+
+// AddRows spools rows, and their keys and points as probes.
+func (j *Join) AddRows(worker int, b Rows) (err error) {
 	w := j.workers[worker]
-	var point [64]byte // holds a number or a date of any usual length
-	for i, row := range rows {
-		tag := j.partitionOf(keys[i])
-		if j.empty[tag] || j.rule.Ranges != index.NoRanges && points[i] == nil {
-			tag = noPartition
-		} else {
-			probes := &w.writers[tag]
-			probes.Add(record.AppendField(point[:0], points[i]), keys[i])
-			if err := probes.Err(); err != nil {
-				return err
-			}
+	tags, rest := w.tags[:len(b.Rows)], b.Rows
+	if err := j.addProbes(w, b, tags); err != nil {
+		return err
+	}
+	if j.original != nil && b.Lines == nil {
+		if rest, err = w.addOriginal(j.original, b.Rows, tags, b.Offset); err != nil {
+			return err
 		}
+	}
+	for i := len(tags) - len(rest); i < len(tags); i++ {
 		var line int64
-		if lines != nil {
-			line = lines[i]
+		if b.Lines != nil {
+			line = b.Lines[i]
 		}
-		w.addRow(tag, line, row)
+		w.addRow(int(tags[i]), line, b.Rows[i])
 	}
 	return w.rowWriter.Err()
+}
+
+// addProbes sets the tag of each row, and spools the probes of those that may have a match.
+func (j *Join) addProbes(w *worker, b Rows, tags []uint16) error {
+	var point [64]byte // holds a number or a date of any usual length
+	for i := range tags {
+		tag := j.partitionOf(b.Keys[i])
+		if j.empty[tag] || j.rule.Ranges != index.NoRanges && b.Points[i] == nil {
+			tags[i] = noPartition
+			continue
+		}
+		tags[i] = uint16(tag)
+		probes := &w.writers[tag]
+		probes.Add(record.AppendField(point[:0], b.Points[i]), b.Keys[i])
+		if err := probes.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A Replay reads one worker's rows again, each with its matches.
@@ -69,6 +96,7 @@ type Replay struct {
 	Chunk, Line int64
 
 	rows              spool.Reader
+	original          originalReader
 	matches           []spool.Reader // for each partition
 	current           *spool.Reader  // of the row in hand
 	match             []byte         // its item in hand
@@ -90,8 +118,9 @@ func (j *Join) Replays() (replays []*Replay, size int64, err error) {
 	}
 	for i, w := range j.workers {
 		w.writers = nil // the readers take their place
-		size += w.rows.Size()
+		size += w.rows.Size() + w.originalBytes
 		r := &Replay{rows: w.rows.Drain(w.codec, w.rowBlock), matches: make([]spool.Reader, len(w.matches))}
+		r.original.file = j.original
 		for p := range w.matches {
 			r.matches[p] = w.matches[p].Drain(w.codec, j.buffer(i, p))
 		}
@@ -118,17 +147,10 @@ func (r *Replay) roomWith(shared []byte) spool.Room {
 // NextRow returns the next row, until the next call, and how many matches it has. If several, move through all of them.
 // At the start of a chunk it returns nil and sets Chunk, and after the last row it returns io.EOF.
 func (r *Replay) NextRow() (row []byte, matches index.Count, err error) {
-	item, err := r.rows.Next(r.rowRoom)
-	if err != nil {
+	row, tag, err := r.nextTagged()
+	if err != nil || tag == chunkStart {
 		return nil, 0, err
 	}
-	tag := binary.BigEndian.Uint16(item)
-	number, n := binary.Uvarint(item[tagSize:])
-	if tag == chunkStart {
-		r.Chunk = int64(number)
-		return nil, 0, nil
-	}
-	r.Line, row = int64(number), item[tagSize+n:]
 	if tag == noPartition {
 		return row, index.None, nil
 	}
@@ -137,6 +159,30 @@ func (r *Replay) NextRow() (row []byte, matches index.Count, err error) {
 		return nil, 0, err
 	}
 	return row, index.Count(r.match[0]), nil
+}
+
+func (r *Replay) nextTagged() (row []byte, tag uint16, err error) {
+	if len(r.original.list) == 0 {
+		item, err := r.rows.Next(r.rowRoom)
+		if err != nil {
+			return nil, 0, err
+		}
+		number, n := binary.Uvarint(item[tagSize:])
+		switch tag, row = binary.BigEndian.Uint16(item), item[tagSize+n:]; tag {
+		case chunkStart:
+			r.Chunk = int64(number)
+			return nil, tag, nil
+		case inOriginal:
+			if err := r.original.begin(int64(number), row); err != nil {
+				return nil, 0, err
+			}
+		default:
+			r.Line = int64(number)
+			return row, tag, nil
+		}
+	}
+	row, tag = r.original.next()
+	return row, tag, nil
 }
 
 func (r *Replay) readMatch() (err error) {
