@@ -83,7 +83,8 @@ func (s *Scope) Alloc(purpose string, n int) ([]byte, error) {
 	return mapping[:n:n], nil
 }
 
-// Shrink gives back all but the first n bytes of an allocation, and returns those.
+// Shrink gives back all but the first n bytes of an allocation, and returns those. Use only that slice afterwards:
+// fast copies read up to the capacity of a slice, and what was given back cannot be read.
 func (s *Scope) Shrink(b []byte, n int) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -90,7 +90,7 @@ func (j *Join) cells() int64 { return int64(len(j.workers) * len(j.empty)) }
 func (j *Join) Start(x *index.Index, expectedSize int64) error {
 	n := j.plan.Partitions(j.env, j.rule, expectedSize)
 	j.seed, j.empty = maphash.MakeSeed(), make([]bool, n)
-	j.scope.Shrink(x.Memory(), x.Used())
+	x.Trim(j.scope)
 	for range j.plan.Workers {
 		j.workers = append(j.workers, &worker{
 			codec:   spool.NewCodec(j.env),

@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/swar"
 )
@@ -95,8 +96,8 @@ func Fit(free, limit int64) int {
 }
 
 // New returns an empty index in memory of a size that Fit has returned.
-func New(r Rule, mem []byte) *Index {
-	x := &Index{rule: r, seed: maphash.MakeSeed(), salt: rand.Uint64(), mem: mem}
+func New(r Rule, block []byte) *Index {
+	x := &Index{rule: r, seed: maphash.MakeSeed(), salt: rand.Uint64(), mem: block}
 	x.Reset()
 	return x
 }
@@ -133,6 +134,9 @@ func (x *Index) Rule() Rule { return x.rule }
 
 // Memory returns the block that the index lives in.
 func (x *Index) Memory() []byte { return x.mem }
+
+// Trim gives all of the block but the records back to its scope. The index can then only hand those out.
+func (x *Index) Trim(scope *mem.Scope) { x.mem = scope.Shrink(x.mem, x.used) }
 
 // Used returns how much of the block's front the records take.
 func (x *Index) Used() int { return x.used }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/join/record"
 )
 
@@ -104,5 +105,21 @@ func TestAgainstAScan(t *testing.T) {
 		if left != rows-len(taken) {
 			t.Errorf("seed %d: %d rows are left over, want %d", seed, left, rows-len(taken))
 		}
+	}
+}
+
+// Fast copies read up to a slice's capacity.
+func TestTrimmedRecordsReachNoFreedMemory(t *testing.T) {
+	scope := mem.NewRoot(1 << 20)
+	defer scope.Close()
+	block, err := scope.Alloc("index", 1<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	x := New(Rule{Keyed: true}, block)
+	x.Add(encode(record.Entry{Key: []byte("k")}), 1)
+	x.Trim(scope)
+	if last := x.Segment(x.Segments() - 1); cap(last) != len(last) {
+		t.Errorf("%d bytes of records have a capacity of %d", len(last), cap(last))
 	}
 }
