@@ -30,6 +30,9 @@ func (s Schema) WithColumns(columns []Column) (_ Schema, err error) {
 	}
 	body := s.Dialect.Body(s.Header)
 	to.Header = slices.Clone(body)
+	if len(columns) > len(s.Columns) {
+		to.Header, _ = s.Dialect.Sealed(to.Header) // Header has checked it
+	}
 	for column := len(s.Columns); column < len(columns); column++ {
 		name := []byte(columns[column].Name)
 		if s.Dialect.Quoted && bytes.ContainsAny(name, separators) { // it could be taken for the separator
@@ -80,7 +83,7 @@ func (e *Editor) Clone() *Editor {
 // Bound returns the most bytes that Append adds to dst for short values.
 func (e *Editor) Bound(row []byte, values [][]byte) int {
 	bound := len(row) + e.frame()
-	if e.from.Format == Lines {
+	if e.from.Format == Lines || e.from.SepTail != "" {
 		bound += len(row)
 	}
 	for _, value := range values {
@@ -94,6 +97,8 @@ func (e *Editor) TightBound(row []byte, values [][]byte) int {
 	bound := len(row) + e.frame()
 	if e.from.Format == Lines {
 		bound += bytes.Count(row, []byte{'"'})
+	} else if e.from.OpenEnded(row) {
+		bound += len(row)
 	}
 	for _, value := range values {
 		bound += len(value) + bytes.Count(value, []byte{'"'})
@@ -183,6 +188,12 @@ func (e *Editor) appendWithTabs(dst, row []byte, values [][]byte) (_ []byte, err
 func (e *Editor) appendFields(dst, row []byte, values [][]byte) (_ []byte, err error) {
 	d, start := &e.from, len(dst)
 	body := d.Body(row)
+	lineEnd := row[len(body):]
+	if d.SepTail != "" && (e.columns[len(e.columns)-1] >= e.width || e.ragged) {
+		if body, err = d.Sealed(body); err != nil {
+			return nil, err
+		}
+	}
 	// The fields before the column are in dst, and body[done:] is what follows them.
 	column, done := e.width, len(body)
 	if e.ragged || e.columns[0] < e.width {
@@ -210,7 +221,7 @@ func (e *Editor) appendFields(dst, row []byte, values [][]byte) (_ []byte, err e
 		dst = e.writer.End(dst, start)
 		dst = dst[:len(dst)-len(d.End())]
 	}
-	return append(dst, row[len(body):]...), nil
+	return append(dst, lineEnd...), nil
 }
 
 // passField returns the end of a field, given that of the one before. That is the same if the row has no more.

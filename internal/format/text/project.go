@@ -240,7 +240,7 @@ func (p *Projector) makeHeader(renamed bool) error {
 		return nil
 	case p.verbatim && !p.strict:
 		declaration, line := cutSepLine(p.from.Header)
-		if renamed {
+		if renamed || p.from.Dialect.OpenEnded(line) {
 			p.to.Header = slices.Concat(declaration, header)
 		} else {
 			p.to.Header, err = p.Append(slices.Clone(declaration), line)

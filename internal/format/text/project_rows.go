@@ -23,7 +23,7 @@ func (p *Projector) Append(dst, row []byte) ([]byte, error) {
 		return p.appendRetyped(dst, row)
 	case p.verbatim && p.strict:
 		return p.appendStrict(dst, row)
-	case p.verbatim:
+	case p.verbatim && !p.from.Dialect.OpenEnded(row):
 		return p.appendRaw(dst, p.rawFields(row)), nil
 	}
 	values, kinds, err := p.Cells(row)

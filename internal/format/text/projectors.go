@@ -235,7 +235,7 @@ func (p *Projector) writePieces(w *bufio.Writer, row []byte) (err error) {
 	switch {
 	case p.verbatim && p.strict:
 		values, err = p.strictFields(row)
-	case p.verbatim:
+	case p.verbatim && !p.from.Dialect.OpenEnded(row):
 		values = p.rawFields(row)
 	default:
 		values, kinds, err = p.Cells(row)

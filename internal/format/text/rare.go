@@ -256,6 +256,39 @@ func (d *Dialect) splits(value []byte) bool {
 	return false
 }
 
+// OpenEnded reports whether a row's last field would run into a separator that was put after it, as x| does with ||.
+func (d *Dialect) OpenEnded(row []byte) bool { return d.SepTail != "" && d.openField(d.Body(row)) != nil }
+
+// openField returns the last field of a row without its line end if that is open-ended, and otherwise nil.
+func (d *Dialect) openField(body []byte) []byte {
+	if !d.splits(body[max(0, len(body)-len(d.SepTail)):]) {
+		return nil
+	}
+	var last []byte
+	for at, more := 0, true; more; {
+		end, _ := d.field(body, at)
+		last = body[at:end]
+		at, more = d.nextField(body, end)
+	}
+	if !d.splits(last[max(0, len(last)-len(d.SepTail)):]) {
+		return nil
+	}
+	return last
+}
+
+// Sealed returns a row without its line end, written so that more fields can follow. It copies only an open-ended one.
+func (d *Dialect) Sealed(body []byte) ([]byte, error) {
+	if d.SepTail == "" {
+		return body, nil
+	}
+	last := d.openField(body)
+	if last == nil {
+		return body, nil
+	}
+	value, _ := d.value(last, nil)
+	return d.appendRare(bytes.Clone(body[:len(body)-len(last)]), value)
+}
+
 // appendRare is AppendField for a rare dialect.
 func (d *Dialect) appendRare(dst, value []byte) ([]byte, error) {
 	const remedy = "use --to csv or --to jsonl"

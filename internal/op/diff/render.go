@@ -57,7 +57,7 @@ func (r *renderer) write(out *sink.Writer, rec record, kind change, changed []by
 }
 
 func (r *renderer) build(s *side, row []byte, kind change, changed []byte) ([]byte, error) {
-	copies := r.copiesFields[s.index] && !s.schema.Ragged
+	copies := r.copiesFields[s.index] && !s.schema.Ragged && !s.schema.Dialect.OpenEnded(row)
 	if !copies || len(r.checked[s.index]) > 0 {
 		if err := r.readCells(s, row); err != nil {
 			return nil, err

@@ -145,7 +145,11 @@ func (r *rowRenderer) appendJoined(dst, row, text []byte, t turn.Waiter) (_ []by
 		dst, err = r.renamer.join(dst, start, text, t)
 		return append(dst, r.end...), err
 	}
-	dst = append(dst[:start], r.body(dst[start:])...)
+	body, err := r.left.Dialect.Sealed(r.body(dst[start:]))
+	if err != nil {
+		return dst, rowFault{err}
+	}
+	dst = append(dst[:start], body...)
 	at := len(dst)
 	if r.left.Ragged {
 		dst, at = r.square(dst, start)

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -61,7 +62,9 @@ func newShape(c condition, rows, lookup *side, output sink.Options) (*shape, err
 		return nil, err
 	}
 	s.nullText = projector.AppendNulls(nil)
-	s.describe(projector.Schema())
+	if err = s.describe(projector.Schema()); err != nil {
+		return nil, err
+	}
 	if s.dialect().Format == text.JSONLines {
 		s.json, err = newJSONNames(s, original, len(c.take) == 0 && lookup.isJSON())
 	}
@@ -143,7 +146,7 @@ func (s *shape) nameColumns(original []string) {
 }
 
 // describe works out the output's schema. Each input's null tokens hold only for its own columns.
-func (s *shape) describe(taken text.Schema) {
+func (s *shape) describe(taken text.Schema) error {
 	d, lookup := s.dialect(), s.lookup.schema
 	delimited := d.Format == text.Delimited
 	columns := slices.Concat(s.left.Columns, taken.Columns)
@@ -169,8 +172,13 @@ func (s *shape) describe(taken text.Schema) {
 	s.schema = s.left
 	s.schema.Nulls, s.schema.Origin, s.schema.Columns = nil, nil, columns
 	if s.left.Header != nil {
-		s.schema.Header = slices.Concat(d.Body(s.left.Header), taken.Header, []byte(d.End()))
+		names, err := d.Sealed(d.Body(s.left.Header))
+		if err != nil {
+			return fmt.Errorf("the column name %w", err)
+		}
+		s.schema.Header = slices.Concat(names, taken.Header, []byte(d.End()))
 	}
+	return nil
 }
 
 // keyFits reports whether a lookup key, which --full puts in a column of ROWS, is sure to have that column's type.

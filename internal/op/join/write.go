@@ -118,7 +118,7 @@ const rowSlack = 8
 
 // writeMatch writes a row with the text of a lookup row.
 func (w *writer) writeMatch(row, text []byte) error {
-	if w.plain {
+	if w.plain && !w.shape.left.Dialect.OpenEnded(row) {
 		w.out.AddPieces(w.render.body(row), text, w.render.end)
 		return nil
 	}
