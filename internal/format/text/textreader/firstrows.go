@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/row"
 )
 
 // The checks in this file look at the first rows for signs that an input is not the table that it is taken for.
@@ -132,6 +133,9 @@ func (h *head) checkFirstRows() error {
 		return h.here().Errorf("%s gives %d names, and the first row has %d fields; name every column", h.options.flag("names"), width, len(first[0]))
 	case len(h.options.Names) > 0:
 		return nil
+	case h.totalOnTop() != "":
+		return h.here().Errorf("the first row is labelled %s, and looks like a total of the others; %s %d %s %s drops it, and %s 0 keeps it as a row",
+			row.Quote(h.totalOnTop()), o.flag("skip"), h.line+1, o.flag("names"), h.namesExample(), o.flag("skip-footer"))
 	case len(first[0]) == width+1 && width > 1 && hasRowNames(h.firstRows(d, 0, lookRows), width):
 		return h.here().Errorf("the rows have one field more than the header, as R writes row names in front; "+
 			"name all %d columns, as in %s %s %s", width+1, h.options.flag("header"), h.options.flag("names"), h.namesExample("row"))
@@ -140,6 +144,27 @@ func (h *head) checkFirstRows() error {
 			h.options.flag("skip"), h.line+1, h.options.flag("names"), h.namesExample(), h.options.flag("header"))
 	}
 	return nil
+}
+
+// totalOnTop returns the label of a first row that looks like totals, above one that does not. Otherwise it returns "".
+func (h *head) totalOnTop() (label string) {
+	if kept := h.options.SkipFooter; kept != nil && *kept == 0 {
+		return ""
+	}
+	for line := range h.lines(0, headLines) {
+		if h.dialect.IsFiller(line) {
+			continue
+		}
+		next := totalLabel(h.dialect, line)
+		if next == "" {
+			return label
+		}
+		if label != "" {
+			break
+		}
+		label = next
+	}
+	return ""
 }
 
 // namesExample spells the header's names, after some others, as the value of --names.
