@@ -82,6 +82,12 @@ func (s *settings) run(inv *cli.Invocation) error {
 	}
 	s.Union = inv.Sides[0].Union || inv.Sides[1].Union
 	s.Old, s.New = diff.Input{Name: inv.Args[0], Options: inv.Sides[0]}, diff.Input{Name: inv.Args[1], Options: inv.Sides[1]}
+	for _, step := range []string{"where", "let"} {
+		// Changes may have been made with the step already, and a delete may have no values for it.
+		if s.Apply && inv.Flags.Changed(step) {
+			return fmt.Errorf("under --apply, --%[1]s could mean either input; use --old-%[1]s for the snapshot, and --new-%[1]s for changes that were made without it", step)
+		}
+	}
 	if s.Apply {
 		readAsChanges(&s.New.Options, inv.Flags)
 	}
