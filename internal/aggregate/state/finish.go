@@ -223,6 +223,24 @@ func (f *Finisher) appendValue(row []byte, column int, value []byte, kind key.Ki
 	return f.writer.Field(row, column, value, kind)
 }
 
+// amount reads a value that --accounting may have spelled with a currency or parentheses.
+func amount(format decimal.Format, value []byte, kind key.Kind) (n decimal.Number, ok bool) {
+	if !format.Accounting || kind == key.Number || !format.IsNumber(value) {
+		return n, false
+	}
+	n, err := format.Parse(value)
+	return n, err == nil && n.State == decimal.Small && n.Scale <= decimal.SmallDigits
+}
+
+// AppendPlainExtreme appends an amount that is the result of min or max as a plain number. It reports false for other values.
+func (op Op) AppendPlainExtreme(dst, value []byte, kind key.Kind, format decimal.Format) ([]byte, bool) {
+	n, ok := amount(format, value, kind)
+	if !ok || !op.isNumericExtreme() {
+		return dst, false
+	}
+	return format.Append(dst, n.Coef, int(n.Scale)), true
+}
+
 func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, group uint32) ([]byte, error) {
 	row, err := f.roomFor(row, 0)
 	if err != nil {
@@ -233,11 +251,9 @@ func (f *Finisher) appendResult(row []byte, column int, r *result, s *Store, gro
 		return f.appendValue(row, column, r.text, key.Text)
 	case picked:
 		value, kind := s.extremum(r.parts[0]).result(group)
-		if r.extreme && f.format.Accounting && kind != key.Number && f.format.IsNumber(value) {
-			if n, err := f.format.Parse(value); err == nil && n.State == decimal.Small && n.Scale <= decimal.SmallDigits {
-				start := f.writer.Open(row, column)
-				return f.endNumber(f.format.Append(start, n.Coef, int(n.Scale)), column, len(start))
-			}
+		if n, ok := amount(f.format, value, kind); ok && r.extreme {
+			start := f.writer.Open(row, column)
+			return f.endNumber(f.format.Append(start, n.Coef, int(n.Scale)), column, len(start))
 		}
 		return f.appendValue(row, column, value, kind)
 	case answered:

@@ -55,7 +55,8 @@ func (f *Finisher) textOf(r *result, s *Store, group uint32) (value []byte, kind
 		return r.text, key.Text, true
 	case picked:
 		value, kind = s.extremum(r.parts[0]).result(group)
-		return value, kind, true
+		_, isAmount := amount(f.format, value, kind)
+		return value, kind, !isAmount || !r.extreme
 	case answered:
 		if a := &f.evaluator.answers[f.layout.setIndex(r.parts[0])][r.answer]; a.isText {
 			return f.evaluator.text[a.start:a.end], a.kind, true

@@ -205,9 +205,12 @@ func (e *evaluator) evaluate() (err error) {
 			e.setCount(s, e.denseRank)
 		case lag, lead:
 			e.setValue(s, s.shifted(&e.current))
-		case fill, cumMin, cumMax:
+		case fill:
 			err = s.offer(&e.current)
 			e.setValue(s, value{s.held.bytes, s.heldKind})
+		case cumMin, cumMax:
+			err = s.offer(&e.current)
+			e.setValue(s, s.extreme(e.format))
 		case session:
 			s.measureGap(&e.current)
 			e.setCount(s, s.sessions+1)
@@ -255,6 +258,17 @@ func (s *step) offer(r *record) error {
 	}
 	s.heldKind = v.kind
 	return s.held.set(v.bytes)
+}
+
+// extreme returns the least or greatest value so far, as min and max write it.
+func (s *step) extreme(format decimal.Format) value {
+	if format.Accounting {
+		var isAmount bool
+		if s.text, isAmount = s.likeAggregate().AppendPlainExtreme(s.text[:0], s.held.bytes, s.heldKind, format); isAmount {
+			return value{s.text, key.Number}
+		}
+	}
+	return value{s.held.bytes, s.heldKind}
 }
 
 func (s *step) isBeatenBy(k []byte) bool {
