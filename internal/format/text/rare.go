@@ -257,7 +257,9 @@ func (d *Dialect) splits(value []byte) bool {
 }
 
 // OpenEnded reports whether a row's last field would run into a separator that was put after it, as x| does with ||.
-func (d *Dialect) OpenEnded(row []byte) bool { return d.SepTail != "" && d.openField(d.Body(row)) != nil }
+func (d *Dialect) OpenEnded(row []byte) bool {
+	return d.SepTail != "" && d.openField(d.Body(row)) != nil
+}
 
 // openField returns the last field of a row without its line end if that is open-ended, and otherwise nil.
 func (d *Dialect) openField(body []byte) []byte {
