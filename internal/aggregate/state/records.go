@@ -29,7 +29,8 @@ const prefetchGroups = 16
 
 // Prefetch speeds up AppendRecord for consecutive groups. Call it before each.
 func (s *Store) Prefetch(group uint32) {
-	if group%prefetchGroups == 0 {
+	const cached = 2 << 20 // a table that small was filled too lately to have left the caches
+	if group%prefetchGroups == 0 && s.values.Used() > cached {
 		for _, p := range s.layout.valueSets {
 			s.valueSet(p).prefetch(group, min(prefetchGroups, s.slab.Len()-int(group)))
 		}

@@ -166,12 +166,11 @@ func (r *results) expectedSort() job.Stage {
 	return sort
 }
 
-// spillsEarly estimates whether states leave the tables before the input ends, while there are many groups.
+// spillsEarly estimates whether many small states leave the tables before the input ends.
 func (h *hashStage) spillsEarly(s *sample) bool {
 	rows := s.rowsIn(h.job.in) / h.copiesOfKeys()
 	groups := s.groups(rows)
-	valuesFit := !h.layout.HasValueSets() || h.job.recordBytes() < h.env.Memory.Budget()
-	return groups > fewGroups && !(valuesFit && hashingPays(groups, rows, h.capacity(), h.rowsPerGroup()))
+	return groups > fewGroups && !hashingPays(groups, rows, h.capacity(), h.rowsPerGroup())
 }
 
 // sample is a sampler that makes a record of the first rows of a batch, one by one.

@@ -208,7 +208,7 @@ func (a *hashAggregator) addToPrivate(b *stateBatch, from *source.Batch) error {
 
 // Share implements pipeline.Aggregator.
 func (a *hashAggregator) Share() error {
-	if _, err := a.stage.spill.choose(true); err != nil {
+	if _, err := a.stage.spill.choose(true); err != nil { // what is left at the end is too little for partitions
 		return err
 	}
 	table := a.private

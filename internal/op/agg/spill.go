@@ -88,14 +88,14 @@ func (c *spillChoice) observe(keys [][]byte, rows float64) (err error) {
 	return nil
 }
 
-// choose returns the partitions, or nil for the merge sort. That takes what is left when the input has ended.
-func (c *spillChoice) choose(atEnd bool) (*distsort.Partitions, error) {
+// choose returns the partitions, or nil for the merge sort. The first call decides, and may rule them out.
+func (c *spillChoice) choose(mergeSort bool) (*distsort.Partitions, error) {
 	c.choosing.Do(func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.sampled.Store(true)
 		defer c.sample.Close()
-		if c.sample == nil || atEnd {
+		if c.sample == nil || mergeSort {
 			return
 		}
 		distinct := c.sample.Distinct()
@@ -171,7 +171,7 @@ func (s *spiller) add(keys, records [][]byte) error {
 		return nil
 	}
 	if !s.chosen {
-		partitions, err := s.choice.choose(false)
+		partitions, err := s.choice.choose(areLarge(records))
 		if partitions != nil {
 			s.builder = nil
 			s.partitions, err = partitions.NewWriter(s.addToSort)
@@ -185,6 +185,16 @@ func (s *spiller) add(keys, records [][]byte) error {
 		return s.partitions.Add(keys, records)
 	}
 	return s.addToSort(keys, records)
+}
+
+// areLarge reports whether records are so large that a merge costs little beside copying them.
+func areLarge(records [][]byte) bool {
+	const large = 512
+	size := 0
+	for _, record := range records {
+		size += len(record)
+	}
+	return size > large*len(records)
 }
 
 func (s *spiller) addToSort(keys, records [][]byte) error {
