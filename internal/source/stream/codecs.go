@@ -11,7 +11,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/mikelolasagasti/xz"
+	"github.com/mikelolasagasti/xz" // the usual module for it is slower, and leaves a dictionary as garbage after each block
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/xsort/xsort/internal/format"
