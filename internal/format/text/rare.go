@@ -283,6 +283,11 @@ func (d *Dialect) Sealed(body []byte) ([]byte, error) {
 	if d.SepTail == "" {
 		return body, nil
 	}
+	return d.seal(body)
+}
+
+// seal is apart so that Sealed is inlined.
+func (d *Dialect) seal(body []byte) ([]byte, error) {
 	last := d.openField(body)
 	if last == nil {
 		return body, nil

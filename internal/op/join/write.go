@@ -118,8 +118,12 @@ const rowSlack = 8
 
 // writeMatch writes a row with the text of a lookup row.
 func (w *writer) writeMatch(row, text []byte) error {
-	if w.plain && !w.shape.left.Dialect.OpenEnded(row) {
-		w.out.AddPieces(w.render.body(row), text, w.render.end)
+	if w.plain {
+		body, err := w.shape.left.Dialect.Sealed(w.render.body(row))
+		if err != nil {
+			return rowFault{err}
+		}
+		w.out.AddPieces(body, text, w.render.end)
 		return nil
 	}
 	const growth = 2 // by quotes, or by suffixes
