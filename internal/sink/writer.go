@@ -152,6 +152,8 @@ func (w *Writer) Space(n int) []byte {
 		return held.bytes[len(held.bytes):]
 	case n < w.limit:
 		return w.buf[:0:w.limit]
+	case w.out.built == nil: // the caller would take nil for an error that has been recorded, and drop the row
+		panic("a long row is built for an output without Options.BuildsRows")
 	case w.wait():
 		return w.out.built[:0]
 	}
