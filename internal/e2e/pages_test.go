@@ -59,10 +59,7 @@ func blocksRunBy(t *testing.T, page string) (texts []string) {
 }
 
 // unchecked are the pages that still have examples which no test runs.
-var unchecked = []string{
-	"bench/README.md", "docs/cluster.md", "docs/install.md", "docs/limits.md",
-	"docs/performance.md", "docs/xdiff.md", "docs/xjoin.md",
-}
+var unchecked = []string{"bench/README.md", "docs/install.md", "docs/performance.md"}
 
 func TestDocsHaveNoExampleThatIsNotRun(t *testing.T) {
 	sources := testSources(t)
