@@ -59,7 +59,7 @@ func blocksRunBy(t *testing.T, page string) (texts []string) {
 }
 
 // unchecked are the pages that still have examples which no test runs.
-var unchecked = []string{"bench/README.md", "docs/install.md", "docs/performance.md"}
+var unchecked = []string{"bench/README.md", "docs/performance.md"}
 
 func TestDocsHaveNoExampleThatIsNotRun(t *testing.T) {
 	sources := testSources(t)
@@ -97,7 +97,7 @@ func checkIsRun(block fencedBlock, page string, sources []string) error {
 
 // checkRunner checks that the function which a block names exists, and that its file reads the page or has the block's lines.
 func checkRunner(block fencedBlock, page string, sources []string) error {
-	definition := regexp.MustCompile(`(?m)^\s*(func |def )?` + block.runBy + `\(.*[{:]`)
+	definition := regexp.MustCompile(`(?m)^\s*(func |def )?` + block.runBy + `\(.*[{(:]`)
 	err := fmt.Errorf("no test is named %s", block.runBy)
 	for _, source := range sources {
 		if !definition.MatchString(source) {
