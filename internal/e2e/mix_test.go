@@ -282,6 +282,9 @@ func (d drawer) window() mix {
 	if d.IntN(6) == 0 {
 		m = d.reading("xagg" + options)
 	}
+	if m.feed != "" { // the operations may name no column, and then nothing shows the header
+		m.command += " --csv"
+	}
 	if strings.HasPrefix(m.inputs, "--sorted") {
 		return m
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 func TestMoreWorkersDoNotMakeAJobSpill(t *testing.T) {
-	const keys, rows = 100_000, 1_500_000
+	const keys, rows = 100_000, 3_500_000 // too many keys for private tables, and enough rows for each to repay shared ones
 	r, counts := rand.New(rand.NewPCG(1, 1)), make([]int, keys)
 	var input, counted, distinct []byte
 	for range rows {
