@@ -11,7 +11,14 @@ type hashBypass struct {
 	worthwhile int
 
 	bypassed, trusted int // rows until the next trial
-	lookups, added    int // in this trial
+	trial             trial
+}
+
+// A trial counts some lookups in a table.
+type trial struct {
+	lookups, added int
+	// sizes sums the size of the table that each lookup met. Other workers may grow a shared table at any moment.
+	sizes float64
 }
 
 const (
@@ -38,7 +45,7 @@ func (b *hashBypass) skips(n int) bool {
 
 func (b *hashBypass) start() {
 	b.bypassed = bypassedRows
-	b.lookups, b.added = 0, 0
+	b.trial = trial{}
 }
 
 // observeStep looks at the groups of a step's rows, and at the table's size before and after.
@@ -59,18 +66,20 @@ func (b *hashBypass) observe(lookups, added, size int) {
 		b.trusted -= lookups
 		return
 	}
-	b.lookups += lookups
-	b.added += added
-	if b.lookups < trialRows {
+	t := &b.trial
+	t.lookups += lookups
+	t.added += added
+	t.sizes += float64(lookups) * float64(max(size-added/2, size/2))
+	if t.lookups < trialRows {
 		return
 	}
-	share := float64(max(size-b.added/2, size/2)) / float64(max(b.worthwhile, 1)) // in the middle of the trial
-	if float64(b.lookups-b.added) < min(leastHits*share, enoughHits)*float64(b.lookups) {
+	expectedHits := t.sizes / float64(max(b.worthwhile, 1))
+	if float64(t.lookups-t.added) < min(leastHits*expectedHits, enoughHits*float64(t.lookups)) {
 		b.start()
 		return
 	}
 	b.trusted = trustedRows
-	b.lookups, b.added = 0, 0
+	b.trial = trial{}
 }
 
 // worthwhileGroups returns the most groups that a table should hold which gets one of so many parts of the input,

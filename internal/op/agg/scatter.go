@@ -44,6 +44,7 @@ func (s *scatter) run(from stateTable, bypass *hashBypass) error {
 	for first := 0; first < from.Len(); first += scatterRecords {
 		n := min(scatterRecords, from.Len()-first)
 		s.first, s.added = first, 0
+		before := int(s.groups.Load())
 		s.sort(first, s.assign(n))
 		for _, record := range s.itemsOf(s.none()) {
 			if err := s.writer.writeGroups(from, int(record), int(record)+1); err != nil {
@@ -53,7 +54,8 @@ func (s *scatter) run(from stateTable, bypass *hashBypass) error {
 		if err := s.visit(s.absorb, s.helpSpill); err != nil {
 			return err
 		}
-		bypass.observe(n, s.added, int(s.groups.Add(int64(s.added))))
+		s.groups.Add(int64(s.added))
+		bypass.observe(n, s.added, before+s.added)
 	}
 	return nil
 }
