@@ -67,5 +67,10 @@ func TestThousandsOfFilesKeepTheCap(t *testing.T) {
 		if got := job.run(t, setting{capMiB: 16, threads: 2, cpus: 2}); got.refusal != "" {
 			t.Errorf("%s: %s", command, got.refusal)
 		}
+		// Whether the merge touches all its memory varies from run to run, but the plan must leave room for the list.
+		plan, err := bash(t.Context(), dir, command+" -S 16M --explain *.csv").CombinedOutput()
+		if err != nil || !regexp.MustCompile(`(?m)^files .* merge .* [34]\.\d MiB`).Match(plan) {
+			t.Errorf("%s: %v: the merge has no room for the list of files:\n%s", command, err, plan)
+		}
 	}
 }

@@ -88,7 +88,7 @@ func Open(env *job.Env, operator Operator) (*Job, error) {
 	var err error
 	if j.phases, err = operator.Open(j); err == nil {
 		j.declareSplit()
-		j.declareLedger()
+		j.declareLastingHeap()
 		j.plan, err = mem.NewPlan(env.Cap, j.usefulWorkers(), j.phases)
 	}
 	if err != nil {
@@ -117,12 +117,18 @@ func (j *Job) usefulWorkers() int {
 	return j.Env.Workers
 }
 
-// declareLedger adds to every phase the records of what the inputs cover, which outlive the inputs.
-func (j *Job) declareLedger() {
+// declareLastingHeap adds to each phase what outlives the inputs: the records of what they cover, and their lists of files.
+func (j *Job) declareLastingHeap() {
 	const negligible = 64 << 10 // within the margin for the heap
-	if memory := j.ledger.Memory(); memory > negligible {
-		for i := range j.phases {
-			j.phases[i].Needs = append(slices.Clip(j.phases[i].Needs), mem.Need{Stage: "coverage", Least: memory, Idle: true})
+	for i := range j.phases {
+		phase, memory := &j.phases[i], j.ledger.Memory()
+		for _, in := range j.inputs {
+			if !slices.ContainsFunc(phase.Needs, func(n mem.Need) bool { return n.Stage == in.stage }) {
+				memory += in.ListMemory()
+			}
+		}
+		if memory > negligible {
+			phase.Needs = append(slices.Clip(phase.Needs), mem.Need{Stage: "files", Least: memory, Idle: true})
 		}
 	}
 }

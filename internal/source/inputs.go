@@ -49,9 +49,7 @@ type input struct {
 type inputList []*input
 
 func newInputList(files []folder.File, memory *readMemory) (inputList, error) {
-	// The heap of an input, with its name and its entries in the job's other lists. The margin for the heap covers the first few.
-	const perInput, uncharged = 480, 64
-	if _, err := memory.scope.Charge("the list of inputs", int64(max(0, len(files)-uncharged))*perInput); err != nil {
+	if _, err := memory.scope.Charge("the list of inputs", listMemory(len(files))); err != nil {
 		return nil, err
 	}
 	list := make(inputList, len(files))
@@ -239,3 +237,13 @@ func firstLine(s *stream.Stream) unique.Handle[string] {
 		}
 	}
 }
+
+// listMemory returns what to charge for a list of so many inputs.
+func listMemory(inputs int) int64 {
+	// The heap of an input, with its name and its entries in the job's other lists. The margin for the heap covers the first few.
+	const perInput, uncharged = 480, 64
+	return int64(max(0, inputs-uncharged)) * perInput
+}
+
+// ListMemory returns the part of the input's need that stays on the heap after Close.
+func (in *Input) ListMemory() int64 { return listMemory(len(in.inputs)) }
