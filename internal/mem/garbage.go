@@ -34,11 +34,12 @@ func LimitGarbage(allowed int64) {
 
 func setGCPercent(live int64) {
 	const (
-		smallestHeap = 4 << 20 // Go takes a smaller heap to be this large
+		smallestHeap = 4 << 20 // the heap may always grow to the percentage of this
 		leastPercent = 2       // below this the collector would never rest
 		mostPercent  = 1000    // more saves no time, and would let a heap that has just grown go far past what is allowed
 	)
-	percent := int(min(max(collector.allowed/(max(live, smallestHeap)/100), leastPercent), mostPercent))
+	ofLive, ofSmallest := collector.allowed/(live/100+1), (live+collector.allowed)/(smallestHeap/100)
+	percent := int(min(max(min(ofLive, ofSmallest), leastPercent), mostPercent))
 	if percent != collector.percent {
 		collector.percent = percent
 		debug.SetGCPercent(percent)

@@ -53,7 +53,7 @@ func TrimmedCode(limit int64) int64 { return moreCode(RoomyCap) - moreCode(limit
 // Garbage returns how much of what [Budget] sets aside is for heap that is no longer in use.
 func Garbage(limit int64) int64 {
 	// Less would have the collector run all the time, and more is what Go allows anyway.
-	const least, most, capShare = 600 << 10, 4 << 20, 96
+	const least, most, capShare = 256 << 10, 4 << 20, 96
 	return min(max(limit/capShare, least), most)
 }
 
