@@ -67,12 +67,12 @@ func (a *adder) addTerms(rows *Rows, from int, groups []uint32) {
 
 func (a *adder) addPlain(rows *Rows, from int, groups []uint32) {
 	numbers := rows.Numbers[a.columns[0]][from:][:len(groups)]
-	add := addAlike
+	i := 0
 	if a.store.slab.Len() <= fewSums {
-		add = addToStarted
+		i = addToStarted(a.cells, numbers, groups) // on sorted input, whose groups are all new, it stops at once
 	}
-	for i := 0; i < len(groups); i++ {
-		if i += add(a.cells, numbers[i:], groups[i:]); i < len(groups) {
+	for ; i < len(groups); i++ {
+		if i += addAlike(a.cells, numbers[i:], groups[i:]); i < len(groups) {
 			a.addProduct(a.cells.At(groups[i]), rows, from+i)
 		}
 	}
