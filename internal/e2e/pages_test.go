@@ -19,7 +19,7 @@ func pages(t *testing.T) map[string]string {
 		t.Fatal(err)
 	}
 	texts := map[string]string{}
-	for _, name := range append(names, "README.md", "CHANGELOG.md", "bench/README.md") {
+	for _, name := range append(names, "README.md", "CHANGELOG.md", "bench/README.md", "bench/results.md") {
 		text, err := os.ReadFile(name)
 		if err != nil {
 			t.Fatal(err)
@@ -58,19 +58,12 @@ func blocksRunBy(t *testing.T, page string) (texts []string) {
 	return texts
 }
 
-// unchecked are the pages that still have examples which no test runs.
-var unchecked = []string{"bench/README.md", "docs/performance.md"}
-
 func TestDocsHaveNoExampleThatIsNotRun(t *testing.T) {
 	sources := testSources(t)
 	for name, page := range pages(t) {
-		report := t.Errorf
-		if slices.Contains(unchecked, filepath.ToSlash(name)) {
-			report = t.Logf
-		}
 		for _, block := range fencedBlocks(page) {
 			if err := checkIsRun(block, name, sources); err != nil {
-				report("%s:%d: %v", name, block.line, err)
+				t.Errorf("%s:%d: %v", name, block.line, err)
 			}
 		}
 	}

@@ -32,7 +32,6 @@ func columns() []column {
 		column{"Equal memory", func(r runner.Result) string { return times(r.Ratio(isCapped)) }},
 		column{"Any memory", anyMemory},
 		column{"Time over baseline", overBaseline},
-		column{"Serial share", serialShare},
 		column{"Notes", func(r runner.Result) string { return strings.Join(r.Notes, "; ") }},
 	)
 }
@@ -78,15 +77,6 @@ func overBaseline(r runner.Result) string {
 	return ""
 }
 
-// serialShare solves Amdahl's law for the part of one thread's time that more threads did not shorten.
-func serialShare(r runner.Result) string {
-	ratio, n := r.Ratio(isBaseline), float64(r.Setup.Threads)
-	if ratio == 0 || n < 2 || !strings.HasSuffix(r.Command, "--parallel 1") {
-		return ""
-	}
-	return fmt.Sprintf("%.0f%%", 100*max(0, (n*ratio-1)/(n-1)))
-}
-
 func faults(r runner.Result) (list []string) {
 	for _, p := range r.Programs {
 		if p.Fault != "" {
@@ -120,7 +110,7 @@ func Markdown(w io.Writer, suites []jobs.Suite, results []runner.Result) {
 	var shown []runner.Result
 	for _, suite := range suites {
 		if rows := Of(suite, results); len(rows) > 0 {
-			fmt.Fprintf(w, "### %s\n\n", suite.Title)
+			fmt.Fprintf(w, "## %s\n\n", suite.Title)
 			table(w, rows)
 			shown = append(shown, rows...)
 		}
