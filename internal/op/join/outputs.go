@@ -40,6 +40,9 @@ func openOutputs(j *pipeline.Job, options Options, c condition, rows, lookup *si
 			return nil, err
 		}
 		schema = o.shape.schema
+		if options.Output.Columns, err = o.shape.asFields(options.Output.Columns, c); err != nil {
+			return nil, err
+		}
 		switch {
 		case !o.shape.isPlain() || !options.Output.Passes(schema.Dialect):
 			options.Output.BuildsRows = builtRows
