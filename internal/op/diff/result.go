@@ -1,12 +1,14 @@
 package diff
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/xsort/xsort/internal/format/parquet"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/sink"
 )
 
@@ -46,6 +48,9 @@ func newResult(t *table, output sink.Options) (_ *result, err error) {
 	r.schema.Ragged = t.base.is(text.Delimited) && (t.base.schema.Ragged || t.other.schema.Ragged)
 	r.schema.Dialect = r.dialect(output)
 	r.chooseColumns()
+	if err := r.checkFields(output.Columns); err != nil {
+		return nil, err
+	}
 	r.keepsRows = t.Apply && r.schema.Dialect == t.base.schema.Dialect && (len(r.shown) == len(t.base.names) || t.base.is(text.JSONLines))
 	writer := text.NewRowWriter(r.schema)
 	if !r.keepsRows {
@@ -67,6 +72,19 @@ func newResult(t *table, output sink.Options) (_ *result, err error) {
 		}
 	}
 	return r, nil
+}
+
+// checkFields refuses a selection from JSON that names no known column. The sink would take that for a field that is always null.
+func (r *result) checkFields(written row.Selection) error {
+	if r.schema.Dialect.Format != text.JSONLines || len(r.base.names)+len(r.other.names) == 0 {
+		return nil
+	}
+	for _, path := range written.Named() {
+		if !slices.ContainsFunc(r.schema.Columns, func(c text.Column) bool { return text.Within(path, c.Name) }) {
+			return fmt.Errorf("the first rows have no field %s; if only later ones do, pipe the whole result to rawcat and choose it there", row.Quote(path))
+		}
+	}
+	return nil
 }
 
 // writerRespells reports whether the format has its own spelling of numbers, so that its writer must know that of each side.
