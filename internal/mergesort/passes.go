@@ -24,17 +24,18 @@ func (s *Sorter) Merge(consume func(*Range) error) error {
 // LimitMerge ends the adding, and lowers Config.MergeMemory and Config.MergeWorkers, for a caller who knows only now how
 // much it needs to consume the result. It spills what the sort holds beyond that. If it fails, so does taking the result.
 func (s *Sorter) LimitMerge(memory int64, workers int) {
+	err := s.finishAdding() // first, since builders read the plan
+	defer s.life.remember(&err)
+	if err != nil {
+		return
+	}
 	s.plan.mergeMemory = clamp(memory, MinMemory, s.plan.mergeMemory)
 	s.plan.MergeWorkers = clamp(workers, 1, s.plan.MergeWorkers)
 	s.plan.RangeSize = s.plan.rangeSize(s.config)
-	err := s.shrinkTo(s.plan.mergeMemory)
-	s.life.remember(&err)
+	err = s.shrinkTo(s.plan.mergeMemory)
 }
 
 func (s *Sorter) shrinkTo(memory int64) error {
-	if err := s.finishAdding(); err != nil {
-		return err
-	}
 	if s.spiller == nil {
 		return s.evictUntil(func() bool { return s.scope.Used() <= memory })
 	}
