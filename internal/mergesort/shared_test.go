@@ -189,7 +189,8 @@ func TestCancelOrPanicInASharedRunEndsTheSort(t *testing.T) {
 				strike()
 			}
 		}})
-		err := addOneByOne(nil, s, noise(20_000, 100))
+		// The goroutine that adds helps to spill, so the panic may be its own.
+		err := guard(func() error { return addOneByOne(nil, s, noise(20_000, 100)) })
 		if _, again := takeAll(s); !strings.Contains(fmt.Sprint(err), want) || again == nil {
 			t.Errorf("adding gave %v, and the result %v", err, again)
 		}
