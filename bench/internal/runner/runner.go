@@ -212,7 +212,7 @@ func (t *trial) measure(ctx context.Context, peer jobs.Peer) (usage proc.Usage, 
 		}
 	}
 	if t.job.Cold {
-		if err := t.uncache(strings.Fields(t.job.Ours)); err != nil {
+		if err := t.uncache(strings.Fields(t.job.Ours + " " + t.job.Baseline)); err != nil {
 			return usage, err
 		}
 	}
