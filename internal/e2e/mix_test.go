@@ -195,6 +195,8 @@ func (d drawer) reading(command string) mix {
 		m.inputs = "--comment '#' --skip-footer 1 --repeated-header skip " + poolFile(d.t, table+".noisy.csv")
 	case 5:
 		m.inputs = "--shard 2/2 " + poolFile(d.t, table+oneOf(d, ".csv", ".jsonl"))
+	case 6, 7:
+		m.inputs = poolFile(d.t, table+".packed")
 	default:
 		m.inputs = poolFile(d.t, table+d.form())
 	}

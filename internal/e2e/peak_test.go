@@ -13,6 +13,8 @@ func TestEveryCommandKeepsTheCap(t *testing.T) {
 	input := regexp.MustCompile(`@\S+`)
 	for name, command := range map[string]string{
 		"xsort table":     "xsort --by k,v:num:desc @many.csv.gz",
+		"xsort folder":    "xsort --by day @many.packed",
+		"xagg folder":     "xagg --by day -a first:id,last:note @huge.packed",
 		"xsort long":      "xsort --by note:text @long.csv",
 		"xagg groups":     "xagg --by k -a count,sum:v,median:v @many.csv",
 		"xagg one group":  "xagg -a distinct:note,p90:v @few.jsonl",

@@ -80,6 +80,8 @@ var forms = map[string]string{
 	".changes.csv": "sed '2~3d; 1s/^/change,/; 3~6s/^/delete,/; 4~6s/^/update,/; 6~6s/^/insert,/; 7~6s/^/old,/' $T.csv > $OUT",
 	".sorted.csv":  "xsort --by k:text $T.csv -o $OUT",
 	".sorted.raw":  "xsort --by k:text $T.csv -o $OUT",
+	".packed": `mkdir $OUT; for i in 1 2 3 4 5; do rawcat -S 16M --shard $i/5 $T.csv -o $OUT/$i.csv.gz; done
+		rawcat -S 16M $OUT/4.csv.gz -o $OUT/4.csv.zst; rm $OUT/4.csv.gz`,
 	".pieces": `mkdir $OUT; xsort --by k:text $T.csv | tail -n +2 | split -n r/100 -d - $OUT/rows
 		for f in $OUT/rows*; do { head -n 1 $T.csv; cat $f; } > $f.csv; rm $f; done`,
 }

@@ -58,7 +58,7 @@ func (s *Sorter) allocate(purpose string, least, size int) (_ []byte, err error)
 	if memory, err := s.allocateWhole(purpose, size); memory != nil || err != nil {
 		return memory, err
 	}
-	// Runs that have not settled cannot be evicted: make do until the next run.
+	// Other builders are still writing runs to memory: make do until the next run.
 	s.budget.taking.Lock()
 	defer s.budget.taking.Unlock()
 	if err := s.evictUntil(func() bool { return s.scope.Left() >= int64(size) }); err != nil {
@@ -89,7 +89,7 @@ func (s *Sorter) allocateWhole(purpose string, size int) (memory []byte, err err
 // evictUntil moves runs from memory to disk until there is enough room or none is left. Several goroutines may
 // do so at once, each with other runs.
 func (s *Sorter) evictUntil(enough func() bool) error {
-	for _, r := range s.list.settled() {
+	for _, r := range s.list.all() {
 		if !r.evictable.Load() {
 			continue
 		}

@@ -82,11 +82,23 @@ func (b *Builder) Input() ([]byte, error) {
 }
 
 // Begin says that the rows until the next Flush are stretch number sequence of the input. Stretches
-// count from 0 over all builders, with no gaps. Equal keys then come out in order of stretch, and
-// of adding. Without Begin, equal keys that went to different builders come out in any order.
+// count from 0 over all builders, with no gaps but those given to Skip. Equal keys then come out in order of
+// stretch, and of adding. Without Begin, equal keys that went to different builders come out in any order.
 func (b *Builder) Begin(sequence int64) {
 	b.at = position{stretch: sequence}
 	b.cutoff = b.sorter.cutoff()
+}
+
+// Skip says that no builder will begin the stretches from one number up to, but without, another.
+func (s *Sorter) Skip(from, to int64) error {
+	return s.list.add(&interval{from: position{stretch: from}, to: position{stretch: to}})
+}
+
+// Backlogged reports whether there are too many runs, some of which cannot be merged because earlier stretches are missing.
+// A caller whose stretches may be far apart then has to let the earlier ones catch up.
+func (s *Sorter) Backlogged() bool {
+	settled, waiting := s.list.size()
+	return waiting > s.plan.Workers && settled+waiting >= s.plan.maxRuns
 }
 
 // Add adds a row. It keeps neither slice, unless that lies in Input.

@@ -119,6 +119,31 @@ func (l *runList) settled() []*run {
 	return slices.Clip(l.runs)
 }
 
+// all returns the runs, settled or not, in no order.
+func (l *runList) all() []*run {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.withWaiting(slices.Clip(l.runs))
+}
+
+func (l *runList) withWaiting(runs []*run) []*run {
+	for _, q := range []*intervalQueue{&l.ordered, &l.loose} {
+		for _, s := range q.waiting {
+			if s.run != nil {
+				runs = append(runs, s.run)
+			}
+		}
+	}
+	return runs
+}
+
+// size returns the number of settled runs, and of the others.
+func (l *runList) size() (settled, waiting int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.runs), len(l.withWaiting(nil))
+}
+
 // replace puts a run in the place of those that it was merged from.
 func (l *runList) replace(from, to int, r *run) {
 	l.mu.Lock()
@@ -145,12 +170,7 @@ func (l *runList) nextStretch() (int64, error) {
 func (l *runList) clear() []*run {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	runs := l.runs
-	for _, s := range slices.Concat(l.ordered.waiting, l.loose.waiting) {
-		if s.run != nil {
-			runs = append(runs, s.run)
-		}
-	}
+	runs := l.withWaiting(l.runs)
 	l.runs, l.ordered.waiting, l.loose.waiting = nil, nil, nil
 	return runs
 }

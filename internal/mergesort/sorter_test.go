@@ -149,6 +149,36 @@ func TestListOfRunsStaysShort(t *testing.T) {
 	requireRows(t, got, naiveSort(rows, Config{}))
 }
 
+func TestStretchesFarAheadWaitForTheEarlierOnes(t *testing.T) {
+	s, err := open(t.Context(), Config{Memory: MinMemory, Workers: 1})
+	must(t, err)
+	defer s.Close()
+	b := s.NewBuilder()
+	add := func(stretch int64) row {
+		r := row{[]byte{byte(stretch % 3)}, binary.AppendVarint(nil, stretch)}
+		b.Begin(stretch)
+		must(t, errors.Join(b.Add(r.key, r.payload), b.Flush()))
+		return r
+	}
+	const far = 1 << 40
+	var later []row
+	for !s.Backlogged() {
+		if len(later) > s.plan.maxRuns {
+			t.Fatalf("%d runs are no backlog", len(later))
+		}
+		later = append(later, add(far+int64(len(later))))
+	}
+	rows := append([]row{add(0), add(1)}, later...)
+	must(t, s.Skip(2, far))
+	if s.Backlogged() {
+		t.Error("the backlog stays once the gap is closed")
+	}
+	must(t, b.Close())
+	got, err := takeRanges(s)
+	must(t, err)
+	requireRows(t, got, naiveSort(rows, Config{}))
+}
+
 func TestKeptRunsHoldEveryRowAndCanBeAdopted(t *testing.T) {
 	dir, rows := t.TempDir(), noise(3000, 20)
 	rows = append(rows, rows...)

@@ -53,7 +53,7 @@ func (j *Job) SortAggregates(in *source.Input, config mergesort.Config, scope *m
 		s.aggregators = append(s.aggregators, aggregator)
 	}
 	if j.Env.Checkpoint == "" {
-		err = in.Each(s.add)
+		err = eachInterleaved(in, s.add)
 	} else {
 		err = s.readInEpochs(scope)
 	}

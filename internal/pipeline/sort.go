@@ -59,12 +59,11 @@ func (j *Job) SortInput(in *source.Input, config mergesort.Config, newAdder func
 	if err != nil {
 		return nil, err
 	}
+	stage.sorter = sorter
 	if hasManyTinyFiles(in) {
 		err = stage.gatherRuns(sorter.NewBuilder(), newAdder(0))
 	} else {
-		err = stage.workers.Run(config.Workers, func(worker int) error {
-			return stage.makeRuns(sorter.NewBuilder(), newAdder(worker))
-		})
+		err = stage.run(config.Workers, newAdder)
 	}
 	if err != nil {
 		return nil, err
@@ -75,14 +74,26 @@ func (j *Job) SortInput(in *source.Input, config mergesort.Config, newAdder func
 type sortStage struct {
 	job     *Job
 	in      *source.Input
+	sorter  *mergesort.Sorter
 	limited bool // only the first rows of the result are wanted
-	workers turn.Queue
+}
+
+func (s *sortStage) run(workers int, newAdder func(worker int) AddFunc) error {
+	// A run holds consecutive rows, so those that workers write together are shorter for each input that is open.
+	const mostOpen = 8
+	if !s.limited {
+		if err := s.in.Interleave(mostOpen, s.sorter.Skip); err != nil {
+			return err
+		}
+	}
+	return s.in.Run(workers, func(worker int, reader *source.Reader) error {
+		return s.makeRuns(reader, s.sorter.NewBuilder(), newAdder(worker))
+	})
 }
 
 // makeRuns turns chunks into runs until the input ends or another worker fails.
-func (s *sortStage) makeRuns(b *mergesort.Builder, add AddFunc) error {
-	reader := s.in.NewReader()
-	for s.workers.Err() == nil {
+func (s *sortStage) makeRuns(reader *source.Reader, b *mergesort.Builder, add AddFunc) error {
+	for {
 		buf, err := b.Input()
 		if err != nil {
 			return err
@@ -97,7 +108,6 @@ func (s *sortStage) makeRuns(b *mergesort.Builder, add AddFunc) error {
 			return err
 		}
 	}
-	return nil
 }
 
 func (s *sortStage) makeRun(b *mergesort.Builder, chunk *source.Chunk, add AddFunc) error {
@@ -109,8 +119,8 @@ func (s *sortStage) makeRun(b *mergesort.Builder, chunk *source.Chunk, add AddFu
 	if s.job.runs != nil {
 		s.job.runs.Note(chunk.Seq, chunk)
 	}
-	if s.limited {
-		// Runs are cut to the limit in input order, so those of a worker that ran ahead would pile up and spill.
+	if s.limited || s.sorter.Backlogged() {
+		// Runs are cut to the limit, and merged, in input order. So those of a worker that ran ahead would pile up.
 		if err = b.Flush(); err == nil {
 			err = chunk.Wait()
 		}

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"math"
+
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/source"
 )
@@ -31,7 +33,7 @@ func (s *UnorderedSort) Read(in *source.Input, newAdder func() AddFunc) error {
 	for i := range adders {
 		adders[i] = newAdder()
 	}
-	err := in.Each(func(worker int, c *source.Chunk) error {
+	err := eachInterleaved(in, func(worker int, c *source.Chunk) error {
 		return c.Each(func(b *source.Batch) error { return adders[worker](s.builders[worker], c, b) })
 	})
 	if err != nil {
@@ -43,4 +45,12 @@ func (s *UnorderedSort) Read(in *source.Input, newAdder func() AddFunc) error {
 // End follows the last input, and returns the sorter to merge.
 func (s *UnorderedSort) End() (*mergesort.Sorter, error) {
 	return s.sorter, closeBuilders(s.builders)
+}
+
+// eachInterleaved is Input.Each for work that has no use for the order of chunks.
+func eachInterleaved(in *source.Input, work func(worker int, c *source.Chunk) error) error {
+	if err := in.Interleave(math.MaxInt, nil); err != nil {
+		return err
+	}
+	return in.Each(work)
 }

@@ -11,7 +11,7 @@ import (
 
 // A Chunk is a contiguous stretch of one input, and a turn among the chunks.
 type Chunk struct {
-	Seq int64 // 0, 1, 2, ... in input order
+	Seq int64 // 0, 1, 2, ... in input order, but for the gaps that Interleave leaves
 
 	// These serve all the chunks of one Reader.
 	in       *Input
@@ -136,6 +136,7 @@ func (c *Chunk) setAside(bad *format.BadRow) error {
 // Wait blocks until all earlier chunks are done. From then until Done the caller is alone. An error means stop.
 func (c *Chunk) Wait() error {
 	if !c.hasTurn {
+		c.queue.stalled.Store(true)
 		if err := c.turn.Wait(); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/turn"
 )
 
 // A Cursor pulls batches on one goroutine.
@@ -36,7 +37,7 @@ func (in *Input) OpenInput(i int, scope *mem.Scope) (*Cursor, error) {
 		return nil, err
 	}
 	unpacker := inputs.newUnpacker(in.memory.cap, in.inputs.cursorWindowShare())
-	q := &chunkQueue{in: in, inputs: inputs, base: uint64(i) * unknownExtent}
+	q := &chunkQueue{in: in, turns: new(turn.Queue), inputs: inputs, base: uint64(i) * unknownExtent}
 	q.buffers = &readBuffers{memory: in.memory, small: memory[sizes.chunk:], unpacker: unpacker}
 	if inputs[0] == in.table.lead {
 		q.sample = in.queue.sample

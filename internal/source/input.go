@@ -13,6 +13,7 @@
 //	batchDecoder   has the format.Decoder make batches of it, filters them, and adds computed columns, keys and numbers
 //	Batch          is what the job gets, until its next call
 //
+// A compressed input is decompressed by one worker at a time, so interleave.go lets a job read several side by side.
 // formats.go and parquet.go open and decode the formats. inputs.go probes them, and need.go declares their memory.
 package source
 
@@ -27,6 +28,7 @@ import (
 	"github.com/xsort/xsort/internal/rawfile"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source/stream"
+	"github.com/xsort/xsort/internal/turn"
 )
 
 // Where is a place in the input.
@@ -48,6 +50,9 @@ type Input struct {
 	queue   *chunkQueue // of all inputs in turn
 	rejects *rejectFile
 	tally   *tally
+
+	interleaves bool         // its inputs can be read side by side, and that pays
+	interleaver *interleaver // takes the place of the queue, if they are
 }
 
 // A view is the table as --where and --let leave it.
@@ -81,7 +86,7 @@ func Open(env *job.Env, names []string, options Options) (*Input, error) {
 	in.table = &table{settings: settings}
 	in.ledger = newLedgerLink(env, settings, in.inputs)
 	in.opener = &opener{env: env, settings: settings, table: in.table, memory: in.memory, ledger: in.ledger, vacateLong: new(sync.Once)}
-	in.queue = &chunkQueue{in: in, inputs: in.inputs, metered: true}
+	in.queue = &chunkQueue{in: in, turns: new(turn.Queue), inputs: in.inputs, metered: true}
 	if err := in.open(); err != nil {
 		in.Close()
 		return nil, err
@@ -102,6 +107,7 @@ func (in *Input) open() (err error) {
 	if in.tally.partial, err = in.inputs.planShard(&in.settings.Options); err != nil {
 		return err
 	}
+	in.interleaves = in.suitsInterleaving()
 	if err := in.ledger.checkStored(); err != nil {
 		return err
 	}
@@ -164,7 +170,10 @@ func (in *Input) Rows() int64 { return int64(in.table.lead.rowsPerByte() * float
 // Close closes the inputs, gives their memory back and, unless Finish has kept it, drops the file of
 // rejected rows. No reader may be at work. Closing again does nothing.
 func (in *Input) Close() {
-	in.queue.close(errors.New("the input is closed"))
+	closed := errors.New("the input is closed")
+	in.queue.close(closed)
+	in.interleaver.close(closed)
+	in.interleaver = nil
 	for _, i := range in.inputs {
 		i.close()
 		if i.kept != nil {

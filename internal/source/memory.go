@@ -27,6 +27,7 @@ type readMemory struct {
 	cap     int64
 	maxRow  int
 	workers int
+	surplus int64    // of the grant
 	chunks  [][]byte // a buffer for each worker of Each; nil until Start
 
 	long    longBuffer
@@ -119,16 +120,22 @@ type readBuffers struct {
 	long     []byte // while it is held
 	// reclaim waits until no chunk lies in the long buffer. It is nil until rows are handed out.
 	reclaim func() error
+	// permit, if set, waits until no other input that is being read can hold the long buffer.
+	permit func() error
 }
 
 func (b *readBuffers) Small() []byte { return b.small }
 func (b *readBuffers) MaxRow() int   { return b.memory.maxRow }
 
 func (b *readBuffers) Long() (_ []byte, err error) {
-	if b.long == nil {
-		b.long, err = b.memory.takeLong()
-	} else if b.reclaim != nil {
+	switch {
+	case b.long == nil && b.permit != nil:
+		err = b.permit()
+	case b.long != nil && b.reclaim != nil:
 		err = b.reclaim()
+	}
+	if b.long == nil && err == nil {
+		b.long, err = b.memory.takeLong()
 	}
 	return b.long, err
 }

@@ -19,6 +19,7 @@ type footprint struct {
 	shared    int64 // and of all together
 	longRows  int   // copies of a long row that the holder of the turn may make
 	batchRows int   // the most rows of a batch
+	input     int64 // each further input that is open at the same time
 
 	cursor cursorFootprint
 }
@@ -56,6 +57,7 @@ func (in *Input) measure() (f footprint) {
 		head = in.table.memory()
 	}
 	f.shared += head
+	f.input = smallSize + mem.PageSize + in.inputs.newUnpacker(in.memory.cap, windowShare).Memory() + in.opener.text.FooterMemory() + head
 	shared, each := s.computerMemory(f.batchRows)
 	f.shared, f.reader = f.shared+shared, f.reader+each
 	f.cursor = in.inputs.cursorBuffers(in.memory.cap)
@@ -133,6 +135,9 @@ func (in *Input) Need() mem.Need {
 	if in.settings.Workers != 1 && !in.selection.ownBuffers {
 		need.PerWorker += int64(f.chunk)
 	}
+	if further := in.mostOpen() - 1; further > 0 {
+		need.More, need.Share = int64(further)*f.input, mem.DataShare
+	}
 	return need.Plus(in.selection.computerLongNeed())
 }
 
@@ -140,6 +145,7 @@ func (in *Input) Need() mem.Need {
 func (in *Input) Start(grant mem.Grant) error {
 	m, f := in.memory, in.selection.footprint
 	m.workers, m.maxRow = min(m.workers, grant.Workers), grant.MaxRow
+	m.surplus = grant.Surplus
 	buffers := m.workers
 	if in.selection.ownBuffers {
 		buffers = 1

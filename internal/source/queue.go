@@ -10,16 +10,19 @@ import (
 	"github.com/xsort/xsort/internal/turn"
 )
 
-// A chunkQueue hands out the chunks of some inputs in order: all of them, or one for a merge.
+// A chunkQueue hands out the chunks of some inputs in order: all of them, or one for a merge or an interleaver.
 type chunkQueue struct {
 	in      *Input
 	metered bool // its progress is the job's
-	turns   turn.Queue
-	counts  orderedCounts
-	lastKey lastKey // the holder of the turn owns it
+	turns   *turn.Queue
+	// successor, if other queues share the turns, is the place of the first turn of the next queue.
+	successor int64
+	counts    orderedCounts
+	lastKey   lastKey // the holder of the turn owns it
 
 	piped      atomic.Bool // the current input is a pipe
 	lent       atomic.Bool // a chunk lies in the long buffer
+	stalled    atomic.Bool // a chunk has needed its turn
 	prefetcher atomic.Pointer[format.Prefetcher]
 
 	mu      turn.Mutex
@@ -29,6 +32,7 @@ type chunkQueue struct {
 	sample  *markSample
 	base    uint64 // the position of the current input's first byte
 	seq     int64
+	place   int64      // of the next turn
 	turn    *turn.Turn // of the read under way
 	until   *Position  // where to pause
 	err     error
@@ -44,13 +48,16 @@ type readMode struct {
 func (q *chunkQueue) read(c *Chunk, buf []byte, mode readMode) error {
 	var t *turn.Turn
 	var err error
-	for t == nil {
+	for t == nil && err == nil {
 		t, err = q.tryRead(c, buf, mode)
 	}
 	switch {
-	case err == nil:
-		return nil
+	case t == nil, err == nil:
+		return err
 	case err == io.EOF:
+		if q.successor > 0 {
+			t.SkipTo(q.successor)
+		}
 		t.Done(nil)
 		return err
 	}
@@ -58,7 +65,7 @@ func (q *chunkQueue) read(c *Chunk, buf []byte, mode readMode) error {
 	return q.turns.Err()
 }
 
-// tryRead returns the chunk's turn, or nil if another worker has made what it read ahead useless.
+// tryRead returns the chunk's turn. There is none if another worker has met the end, or has made what this one read ahead useless.
 func (q *chunkQueue) tryRead(c *Chunk, buf []byte, mode readMode) (*turn.Turn, error) {
 	var claim format.Claim
 	prefetcher := q.prefetcher.Load()
@@ -72,10 +79,14 @@ func (q *chunkQueue) tryRead(c *Chunk, buf []byte, mode readMode) (*turn.Turn, e
 		q.mu.Lock()
 	}
 	defer q.mu.Unlock()
+	if q.err == io.EOF {
+		return nil, io.EOF
+	}
 	if prefetcher != q.prefetcher.Load() {
 		return nil, nil
 	}
-	q.turn = q.turns.Take()
+	q.turn = q.turns.At(q.place)
+	q.place++
 	if q.err == nil {
 		q.err = q.stopped()
 	}
@@ -163,6 +174,12 @@ func (q *chunkQueue) reclaim() error {
 	return q.turn.Wait()
 }
 
+// awaitEarlierInputs waits until the queues before this one have ended, and so have let go of the long buffer.
+func (q *chunkQueue) awaitEarlierInputs() error {
+	q.stalled.Store(true)
+	return q.turn.Wait()
+}
+
 // openNext opens the next input that has something to read.
 func (q *chunkQueue) openNext() (err error) {
 	for len(q.inputs) > 0 {
@@ -198,6 +215,9 @@ func (q *chunkQueue) enter(r *inputReader) error {
 	r.buffers.reclaim = q.reclaim
 	r.stream.StopWhen(q.stopped)
 	q.piped.Store(r.stream.IsPipe())
+	if q.in.interleaves {
+		q.base = uint64(r.input.index) * unknownExtent // also where it does not, so that positions are the same
+	}
 	if r.input.span == nil {
 		return nil
 	}

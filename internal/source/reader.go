@@ -11,13 +11,27 @@ import (
 var ErrStop = errors.New("enough rows")
 
 // A Reader reads chunks for one goroutine.
-type Reader struct{ chunk Chunk }
+type Reader struct {
+	chunk       Chunk
+	interleaver *interleaver // may be nil
+}
 
 // NewReader returns a reader. The Input has room for one on each worker.
-func (in *Input) NewReader() *Reader { return in.queue.newReader() }
+func (in *Input) NewReader() *Reader {
+	r := in.queue.newReader()
+	if in.interleaver != nil {
+		r.interleaver, r.chunk.queue = in.interleaver, nil
+	}
+	return r
+}
+
+// Run calls work on each worker, with a reader of its own. An error ends the reading for all.
+func (in *Input) Run(workers int, work func(worker int, r *Reader) error) error {
+	return in.queue.turns.Run(workers, func(worker int) error { return work(worker, in.NewReader()) })
+}
 
 func (q *chunkQueue) newReader() *Reader {
-	r := &Reader{Chunk{in: q.in, queue: q}}
+	r := &Reader{chunk: Chunk{in: q.in, queue: q}}
 	r.chunk.decoder = newBatchDecoder(q.in, r.chunk.Wait)
 	r.chunk.batch = newBatch(&r.chunk)
 	return r
@@ -34,7 +48,19 @@ func (r *Reader) read(buf []byte, mode readMode) (*Chunk, error) {
 	if c.in.memory.chunks == nil || len(buf) <= format.LineEndRoom {
 		return nil, errors.New("an input is read before Start, or into no buffer")
 	}
-	if err := c.queue.read(c, buf, mode); err != nil {
+	err := io.EOF
+	if c.queue != nil {
+		err = c.queue.read(c, buf, mode)
+	}
+	for err == io.EOF && r.interleaver != nil {
+		next, failed := r.interleaver.after(c.queue)
+		if failed != nil {
+			return nil, failed
+		}
+		c.queue = next
+		err = next.read(c, buf, mode)
+	}
+	if err != nil {
 		return nil, err
 	}
 	c.begin()
@@ -45,8 +71,8 @@ func (r *Reader) read(buf []byte, mode readMode) (*Chunk, error) {
 // what a pipe had to give.
 func (in *Input) Each(work func(worker int, c *Chunk) error) error {
 	workers := max(1, min(in.memory.workers, len(in.memory.chunks)))
-	err := in.queue.turns.Run(workers, func(worker int) error {
-		return in.NewReader().each(in.memory.chunks[worker], readMode{prefetch: workers > 1}, func(c *Chunk) error { return work(worker, c) })
+	err := in.Run(workers, func(worker int, r *Reader) error {
+		return r.each(in.memory.chunks[worker], readMode{prefetch: workers > 1}, func(c *Chunk) error { return work(worker, c) })
 	})
 	if errors.Is(err, ErrStop) {
 		in.tally.stopped = true

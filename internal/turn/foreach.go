@@ -19,6 +19,3 @@ func ForEach(workers, n int, do func(worker, i int) error) error {
 		return nil
 	})
 }
-
-// At returns the turn in a place, for work that is numbered already. Each place from 0 must be taken once, and Take never.
-func (q *Queue) At(place int64) *Turn { return &Turn{queue: q, place: place} }

@@ -38,7 +38,7 @@ type Queue struct {
 	failed  atomic.Bool
 
 	mu      sync.Mutex
-	early   map[int64][]func() error // what turns that are done ahead of the current one have deferred
+	early   earlyTurns
 	sleeper map[int64]chan struct{}
 	err     error
 }
@@ -47,13 +47,18 @@ type Queue struct {
 type Turn struct {
 	queue    *Queue
 	place    int64
+	next     int64 // the place of the turn that follows it
 	deferred []func() error
 }
 
 // Take returns the next turn. Call it under the lock that hands out the work.
-func (q *Queue) Take() *Turn {
-	return &Turn{queue: q, place: q.taken.Add(1) - 1}
-}
+func (q *Queue) Take() *Turn { return q.At(q.taken.Add(1) - 1) }
+
+// At returns the turn in a place, for work that is numbered already. Each place from 0 must be taken once or skipped, and Take never.
+func (q *Queue) At(place int64) *Turn { return &Turn{queue: q, place: place, next: place + 1} }
+
+// SkipTo says that no turn lies between this one and a later place. Call it before Done.
+func (t *Turn) SkipTo(place int64) { t.next = place }
 
 // Err returns the error that stopped the queue, if any.
 func (q *Queue) Err() error {
@@ -180,39 +185,36 @@ func (t *Turn) Done(err error) {
 		}
 		return
 	}
-	for actions, due := t.deferred, q.finish(t); due; actions, due = q.advance() {
-		_ = q.perform(actions) // the queue keeps the error
+	done := doneTurns{next: t.next, actions: t.deferred}
+	for due := q.finish(t.place, done); due; done, due = q.advance(done.next) {
+		_ = q.perform(done.actions) // the queue keeps the error
 	}
 }
 
-// finish reports whether t is the current turn. If it is not, the queue notes that it is done.
-func (q *Queue) finish(t *Turn) (current bool) {
+// finish reports whether a place is the current one. If it is not, the queue notes that its turn is done.
+func (q *Queue) finish(place int64, done doneTurns) (current bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if t.place == q.current.Load() {
+	if place == q.current.Load() {
 		return true
 	}
-	if q.early == nil {
-		q.early = map[int64][]func() error{}
-	}
-	q.early[t.place] = t.deferred
+	q.early.add(place, done)
 	return false
 }
 
-// advance makes the next turn the current one. If that is done already, it returns what the turn has deferred.
-func (q *Queue) advance() (actions []func() error, done bool) {
+// advance makes a place the current one. If the turns from there on are done already, it returns them.
+func (q *Queue) advance(next int64) (_ doneTurns, found bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	next := q.current.Add(1)
-	if actions, done := q.early[next]; done {
-		delete(q.early, next)
-		return actions, true
+	q.current.Store(next)
+	if done, found := q.early.remove(next); found {
+		return done, true
 	}
 	q.wake(next)
 	if spinningPays() {
 		q.wake(next + 1) // so that it is on a core by the time its turn comes
 	}
-	return nil, false
+	return doneTurns{}, false
 }
 
 func (q *Queue) wake(place int64) {

@@ -3,6 +3,7 @@ package turn
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
@@ -97,5 +98,47 @@ func TestNobodySpinsWithMoreWorkersThanCores(t *testing.T) {
 	})
 	if err != nil || workers.Load() != 0 {
 		t.Errorf("%v, and %d workers are still counted", err, workers.Load())
+	}
+}
+
+func TestNumberedTurnsComeInOrderHoweverTheyEnd(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		var q Queue
+		var turns []*Turn
+		var got, want []int64
+		for place := int64(0); len(turns) < 30; {
+			own, turn := place, q.At(place)
+			place += 1 + random.Int64N(2)*random.Int64N(1<<40)
+			turn.SkipTo(place)
+			if random.IntN(3) == 0 {
+				want = append(want, own)
+				_ = turn.Defer(func() error { got = append(got, own); return nil })
+			}
+			turns = append(turns, turn)
+		}
+		for _, i := range random.Perm(len(turns)) {
+			turns[i].Done(nil)
+		}
+		if !slices.Equal(got, want) || len(q.early.byStart)+len(q.early.starts) > 0 {
+			t.Fatalf("seed %d: ran %v, want %v; %v are left", seed, got, want, q.early)
+		}
+	}
+}
+
+func TestTurnsThatRunAheadTakeNoMemory(t *testing.T) {
+	var q Queue
+	slow := q.Take()
+	for range 1000 {
+		first, second := q.Take(), q.Take()
+		second.Done(nil)
+		first.Done(nil)
+	}
+	if kept := len(q.early.byStart); kept != 1 {
+		t.Errorf("%d stretches of turns are kept", kept)
+	}
+	slow.Done(nil)
+	if !q.Take().hasCome() {
+		t.Error("the turn after them has not come")
 	}
 }
