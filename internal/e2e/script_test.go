@@ -111,6 +111,9 @@ func scriptParams(t *testing.T, mode string, files []string) testscript.Params {
 			env.Setenv("PATH", filepath.Join(buildDir, mode)+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("TESTDATA", testdata)
 			env.Setenv("LC_ALL", "C")
+			if cpu := os.Getenv("QEMU_CPU"); cpu != "" {
+				env.Setenv("QEMU_CPU", cpu)
+			}
 			env.Setenv("GOTRACEBACK", "") // as users have it
 			temp := env.Getenv("TMPDIR")
 			env.Defer(func() {
