@@ -66,6 +66,8 @@ var formats = Suite{"formats", "Formats, compression and pipes, on 4M sales; the
 	csvSort,
 	byCustomer("tsv", "sales-4m.tsv"),
 	byCustomer("gzip-in", "sales-4m.csv.gz"),
+	query("gzip-files", "xagg --by product -a count,sum:amount monday.csv.gz tuesday.csv.gz",
+		"SELECT product, count(*), sum(amount) FROM (FROM t UNION ALL FROM u) GROUP BY product", "product"),
 	byCustomer("zstd-in", "sales-4m.csv.zst"),
 	csvSort.with(Job{Name: "gzip-out", Output: "csv.gz"}),
 	csvSort.with(Job{Name: "zstd-out", Output: "csv.zst"}),
