@@ -110,6 +110,25 @@ func TestAStalledStretchHoldsUpNobody(t *testing.T) {
 	}
 }
 
+// Without that room builders would wait within their stretches, and the gaps would cut runs down to single batches.
+func TestInterleavedInputsLeaveRoomForTheStretchesUnderWay(t *testing.T) {
+	const inputs, each = 8, 40
+	s, rows := sharing(t.Context(), t, Config{}), noise(inputs*each*30, 100)
+	stretches, b := slices.Collect(slices.Chunk(rows, 30)), s.NewBuilder()
+	for n := range inputs * each {
+		i := n%inputs*each + n/inputs
+		b.Begin(int64(i))
+		must(t, errors.Join(addRows(b, stretches[i]), b.Flush()))
+		if s.spiller.crowded() {
+			t.Fatalf("the pool stays crowded after %d stretches", n+1)
+		}
+	}
+	must(t, b.Close())
+	got, err := takeRanges(s)
+	must(t, err)
+	requireRows(t, got, naiveSort(rows, Config{}))
+}
+
 func TestSequenceDoneTellsExactlyWhatIsKept(t *testing.T) {
 	kept, err := tempspace.Keep(t.TempDir())
 	must(t, err)

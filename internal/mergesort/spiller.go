@@ -96,7 +96,9 @@ func (sp *spiller) help(w *workspace) error {
 		sp.spilling = true
 		least := sp.sorter.plan.SharedRun
 		if sp.crowded() {
-			least = sp.leastRun(least / 2)
+			// Inputs that are read side by side divide the pool into several chains. Waiting for a long one
+			// would use up the room of the stretches under way.
+			least = sp.leastRun(least / 8)
 		}
 		if progress, err := sp.step(w, least); err != nil {
 			return err
