@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/internal/valuecodec"
@@ -22,13 +23,14 @@ type decodeAhead[T any] struct {
 type aheadWorker[T any] struct {
 	decoder *valuecodec.Decoder
 	values  []T
+	_       [mem.CacheLine]byte // keeps the next worker off this one's cache lines
 }
 
 func newDecodeAhead[T any](codec payloadCodec[T], plan mergesort.Plan) *decodeAhead[T] {
 	const mostRoom = 4 << 20 // enough for any range of usual values
 	a := &decodeAhead[T]{room: int(min(plan.Memory/aheadShare/int64(plan.MergeWorkers), mostRoom))}
 	if c, ok := codec.(*copyCodec[T]); ok && c.codec.IsFlat() {
-		for range plan.MergeWorkers {
+		for range mem.Apart(plan.MergeWorkers) {
 			a.workers = append(a.workers, aheadWorker[T]{decoder: c.codec.NewDecoder()})
 		}
 	}

@@ -1,6 +1,10 @@
 package mergesort
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/xsort/xsort/internal/mem"
+)
 
 // Add adds a row, and keeps neither slice. Call it from one goroutine, and do not mix it with
 // builders: it uses them itself, to sort and spill in the background.
@@ -33,7 +37,7 @@ type feeder struct {
 
 func newFeeder(s *Sorter, first int64) *feeder {
 	f := &feeder{sorter: s, first: first}
-	for i := range s.plan.Workers {
+	for i := range mem.Apart(s.plan.Workers) {
 		f.builders = append(f.builders, s.NewBuilder())
 		f.flushed = append(f.flushed, make(chan error, 1))
 		if i > 0 {

@@ -139,7 +139,7 @@ func (m *merger) takeMemory(scope *mem.Scope, d demand) (workers []*mergeWorker,
 	if err != nil {
 		return nil, err
 	}
-	for i := range l.workers {
+	for i := range mem.Apart(l.workers) {
 		w := &mergeWorker{rows: newRange(i, l.rangeSize, take(&memory, rangeMemory(rangeRows(l.rangeSize))))}
 		w.decoder.SetScratch(take(&memory, rawfile.DecoderScratch))
 		if l.blockSize > 0 {

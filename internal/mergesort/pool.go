@@ -49,8 +49,7 @@ func newPool(memory []byte) *pool { return &pool{memory: memory, gaps: []gap{{0,
 
 // take returns an empty batch of at least size bytes, or nil if the pool is full.
 func (p *pool) take(size int) *sortedBatch {
-	const cacheLine = 64 // two workers never write to one
-	size = (size + cacheLine - 1) &^ (cacheLine - 1)
+	size = (size + mem.CacheLine - 1) &^ (mem.CacheLine - 1) // two workers never write to one
 	i := slices.IndexFunc(p.gaps, func(g gap) bool { return g.size >= size })
 	if i < 0 || p.batches == maxPoolBatches {
 		return nil

@@ -43,7 +43,7 @@ func (j *Job) SortAggregates(in *source.Input, config mergesort.Config, scope *m
 		return nil, err
 	}
 	s := aggregateStage{job: j, in: in}
-	for range config.Workers {
+	for range mem.Apart(config.Workers) {
 		builder := sorter.NewBuilder()
 		aggregator, err := newAggregator(builder)
 		if err != nil {

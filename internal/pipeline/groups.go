@@ -99,7 +99,7 @@ func NewGroupStream[T any, O Outlet](c GroupConfig[T, O]) (*GroupStream[T], erro
 	}
 	carryOut := c.NewOutlet()
 	s := &GroupStream[T]{carryOut: carryOut, carry: newGroup(CarriedGroup, carryOut, func() error { return nil })}
-	for range c.Workers {
+	for range mem.Apart(c.Workers) {
 		out := c.NewOutlet()
 		w := &groupWorker[T]{stream: s, out: out}
 		w.batch.Wait = func() error { return w.turn.Wait() }

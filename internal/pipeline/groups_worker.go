@@ -31,7 +31,7 @@ type groupWorker[T any] struct {
 
 	batch          GroupBatch[T]
 	keys, payloads [text.BatchRows][]byte
-	_              [64]byte // keeps the next worker off these cache lines
+	_              [mem.CacheLine]byte // keeps the next worker off these cache lines
 }
 
 // run does one segment, whose batches fill hands to w.add. After an error in the input, it still

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"math"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/source"
 )
@@ -21,7 +22,7 @@ func (j *Job) NewUnorderedSort(config mergesort.Config) (*UnorderedSort, error) 
 		return nil, err
 	}
 	s := &UnorderedSort{sorter: sorter}
-	for range config.Workers {
+	for range mem.Apart(config.Workers) {
 		s.builders = append(s.builders, sorter.NewBuilder())
 	}
 	return s, nil

@@ -160,7 +160,10 @@ func (o *Output) Start(grant mem.Grant) (err error) {
 }
 
 func (o *Output) addWriters(workers, size int) error {
-	for range workers + 1 {
+	if err := o.addWriter(size); err != nil {
+		return err
+	}
+	for range mem.Apart(workers) {
 		if err := o.addWriter(size); err != nil {
 			return err
 		}

@@ -243,6 +243,7 @@ func (s *Split) endFile() error {
 type bundleWriter struct {
 	*Writer
 	keys, rows [][]byte
+	_          [mem.CacheLine]byte // keeps the next writer off this one's cache lines
 }
 
 func (w *bundleWriter) addBundle(bundle []byte) {

@@ -4,6 +4,7 @@ import (
 	"github.com/xsort/xsort/internal/compute"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/swar"
 	"github.com/xsort/xsort/internal/turn"
@@ -31,7 +32,7 @@ type Writer struct {
 	filter  *compute.Filter // made on first use
 	held    heldRows
 
-	_ [64]byte // keeps the next writer off this one's cache lines
+	_ [mem.CacheLine]byte // keeps the next writer off this one's cache lines
 }
 
 // heldBatch is how many single rows go to an encoder at a time.

@@ -9,6 +9,7 @@ import (
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/key/guard"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/pipeline"
 	"github.com/xsort/xsort/internal/rawfile"
@@ -211,7 +212,7 @@ func (r *rows) chooseInto(feed feed, newOutlet func() *pipeline.RowOutlet) error
 	}
 	defer groups.Close()
 	splitters := make([]*splitter, grant.Workers)
-	for i := range splitters {
+	for i := range mem.Apart(len(splitters)) {
 		splitters[i] = r.newSplitter()
 	}
 	if err := feed(groups, splitters); err != nil {

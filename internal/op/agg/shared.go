@@ -7,6 +7,7 @@ import (
 	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/mem"
 )
 
 const tablePurpose = "a hash table"
@@ -82,9 +83,9 @@ type sharedTables struct {
 }
 
 type partition struct {
-	mu    sync.Mutex // striped: one of about as many as there are workers
-	table stateTable // made at its first key
-	_     [64]byte   // keeps the next lock off this cache line
+	mu    sync.Mutex          // striped: one of about as many as there are workers
+	table stateTable          // made at its first key
+	_     [mem.CacheLine]byte // keeps the next lock off this cache line
 }
 
 // newShared returns the shared tables, or nil where the workers are too few to have any.

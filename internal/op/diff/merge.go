@@ -62,8 +62,8 @@ type settler struct {
 	buffer mem.Buffer // unused itself; its copies share the memory for long rows
 	counts Counts
 
-	renderer *renderer // made on first use, since a first group needs none
-	_        [64]byte  // keeps the next worker off these cache lines
+	renderer *renderer           // made on first use, since a first group needs none
+	_        [mem.CacheLine]byte // keeps the next worker off these cache lines
 }
 
 func (s *settler) tools() *renderer {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/source"
@@ -31,7 +32,7 @@ func (op *operator) newRecordEncoders(workers, maxRow int) ([]recordEncoder, err
 	if op.Keyed && !op.lookup.bareKey && !op.nullsEqual {
 		keyParts = key.NewEncoder(op.lookup.keys, op.lookup.schema.Numbers, maxRow)
 	}
-	for i := range encoders {
+	for i := range mem.Apart(workers) {
 		encoders[i] = recordEncoder{Rule: op.Rule, maxRow: maxRow, bounds: newBoundEncoder(op.lookup, maxRow), keyParts: keyParts, nullsEqual: op.nullsEqual}
 	}
 	s := op.outputs.shape

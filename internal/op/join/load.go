@@ -26,10 +26,8 @@ type loader struct {
 	pending []byte // records that have not been handed on
 	rows    int    // their number
 
-	_ [cacheLine]byte // keeps the next loader off this one's cache lines
+	_ [mem.CacheLine]byte // keeps the next loader off this one's cache lines
 }
-
-const cacheLine = 64
 
 func (l *loader) loadChunk(c *source.Chunk) error {
 	l.turn = c
@@ -137,7 +135,7 @@ func (op *operator) loadLookup(phase string, store lookupStore, g *grace.Join) e
 		return err
 	}
 	loaders := make([]loader, len(encoders))
-	for i := range loaders {
+	for i := range mem.Apart(len(loaders)) {
 		pending, err := grant.Scope.Alloc("records", int(min(leastPending+grant.Surplus/int64(len(loaders)), mostPending)))
 		if err != nil {
 			return err

@@ -70,7 +70,7 @@ func (o *outputs) mayFail() bool { return o.faultsRows() || o.converts }
 
 // newWriters returns a writer for each worker of a grant of the match stage. The outputs must have been started.
 func (o *outputs) newWriters(grant mem.Grant) (writers []*writer, err error) {
-	for range grant.Workers {
+	for range mem.Apart(grant.Workers) {
 		w := &writer{outputs: o, out: o.main.NewWriter(), mostBuilt: builtRows*grant.MaxRow + rowSlack}
 		if o.unmatched != nil {
 			w.rest = o.unmatched.NewWriter()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/turn"
@@ -27,7 +28,7 @@ type projector struct {
 func newProjectors(workers, maxRow int, from text.Schema, projection text.Projection, needsScratch bool) ([]projector, error) {
 	p := projector{maxRow: maxRow, toJSON: from.Dialect.Format != text.JSONLines && projection.To.Format == text.JSONLines}
 	projectors := make([]projector, workers)
-	for i := range projectors {
+	for i := range mem.Apart(workers) {
 		var err error
 		if p.own, err = text.NewProjector(from, projection); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source"
 )
@@ -66,7 +67,7 @@ func (r *probeReader) endBatch() {
 func (op *operator) newProbeReaders(workers int) []*probeReader {
 	op.rows.in.LimitWorkers(workers)
 	readers := make([]*probeReader, workers)
-	for i := range readers {
+	for i := range mem.Apart(workers) {
 		readers[i] = &probeReader{bounds: newBoundEncoder(op.rows, op.job.Plan().MaxRow)}
 	}
 	return readers

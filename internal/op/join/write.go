@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/op/join/record"
 	"github.com/xsort/xsort/internal/sink"
@@ -23,7 +24,7 @@ type writer struct {
 
 	ownMissed, ownMultiplied int64
 
-	_ [cacheLine]byte // keeps the next writer off this one's cache lines
+	_ [mem.CacheLine]byte // keeps the next writer off this one's cache lines
 }
 
 func (w *writer) begin(t turn.Waiter) {

@@ -71,7 +71,7 @@ type packer struct {
 // newPackers returns one for each worker.
 func (w *operator) newPackers(grant mem.Grant) []*packer {
 	packers, long := make([]*packer, grant.Workers), &mem.Buffer{Scope: grant.Scope}
-	for i := range packers {
+	for i := range mem.Apart(len(packers)) {
 		packers[i] = w.newPacker(grant.MaxRow, long)
 	}
 	return packers

@@ -236,7 +236,7 @@ func (w *operator) sortAndCompute() error {
 	return w.compute(grant, func(groups *pipeline.GroupStream[records]) error {
 		defer sorter.Close()
 		cutters := make([]*groupCutter, grant.Workers)
-		for i := range cutters {
+		for i := range mem.Apart(len(cutters)) {
 			cutters[i] = w.newGroupCutter()
 		}
 		return groups.FromMerge(sorter, len(w.orderBy) == 0, func(worker int, keys, payloads [][]byte, b *recordBatch) {

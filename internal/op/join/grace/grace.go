@@ -91,7 +91,7 @@ func (j *Join) Start(x *index.Index, expectedSize int64) error {
 	n := j.plan.Partitions(j.env, j.rule, expectedSize)
 	j.seed, j.empty = maphash.MakeSeed(), make([]bool, n)
 	x.Trim(j.scope)
-	for range j.plan.Workers {
+	for range mem.Apart(j.plan.Workers) {
 		j.workers = append(j.workers, &worker{
 			codec:   spool.NewCodec(j.env),
 			records: make([]spool.Spool, n), probes: make([]spool.Spool, n), matches: make([]spool.Spool, n),
@@ -119,9 +119,8 @@ func (j *Join) Start(x *index.Index, expectedSize int64) error {
 // allocateBuffers divides some memory, less the spools' overhead, into a block for each worker and partition.
 func (j *Join) allocateBuffers(memory int64) (err error) {
 	// An odd number of cache lines keeps the blocks' ends from meeting in the same sets of the cache.
-	const cacheLine = 64
-	lines := min(memory/j.cells()-cellOverhead, spool.MaxBlock) / cacheLine
-	j.blockSize = int((lines-1)|1) * cacheLine
+	lines := min(memory/j.cells()-cellOverhead, spool.MaxBlock) / mem.CacheLine
+	j.blockSize = int((lines-1)|1) * mem.CacheLine
 	j.buffers, err = j.scope.Alloc("spools", int(j.cells())*j.blockSize)
 	return err
 }
