@@ -104,6 +104,9 @@ func NewProjector(from Schema, projection Projection) (*Projector, error) {
 	}
 	in, out := from.Dialect, projection.To
 	p := &Projector{from: from, to: from, strict: projection.Strict, fragment: projection.Fragment}
+	// Short lists are made now, when the caller can keep them off other workers' cache lines.
+	const short = 32
+	p.fields, p.values = make([][]byte, 0, min(len(from.Columns), short)), make([][]byte, 0, min(len(from.Columns), short))
 	if projection.Omit != nil {
 		p.omit = newMemberEditor(projection.Omit)
 	}
