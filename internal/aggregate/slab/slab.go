@@ -163,14 +163,14 @@ func (s *Slab) Free(ref Ref, n int) {
 
 // At returns the bytes from ref on. They reach at least to the end of its allocation.
 func (s *Slab) At(ref Ref) []byte {
-	at := ref.Offset()
-	if at < len(s.mem) {
-		return s.mem[at:]
+	if int(ref)*unit < len(s.mem) { // with Offset, this would not be inlined
+		return s.mem[int(ref)*unit:]
 	}
-	return s.inAnnex(at)
+	return s.inAnnex(ref)
 }
 
-func (s *Slab) inAnnex(at int) []byte {
+func (s *Slab) inAnnex(ref Ref) []byte {
+	at := ref.Offset()
 	i, exact := slices.BinarySearchFunc(s.annexes, at, func(a annex, at int) int { return a.start - at })
 	if !exact {
 		i--

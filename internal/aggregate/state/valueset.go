@@ -83,8 +83,8 @@ func (v *valueSet) putShort(c *chain, lo, hi uint64, n int) {
 		}
 		c.extend(heap, shortEntry)
 	}
-	end := c.end(heap)[:shortEntry]
-	binary.LittleEndian.PutUint64(end, lo)
+	end := (*[shortEntry]byte)(heap.At(c.ref())[chunkHead+c.used():]) // c.end is not inlined
+	binary.LittleEndian.PutUint64(end[:], lo)
 	binary.LittleEndian.PutUint64(end[8:], hi)
 	c.advance(n)
 }
