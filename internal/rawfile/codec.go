@@ -82,7 +82,7 @@ func (c *compressor) compress(dst, plain []byte) (Codec, int) {
 		packed = s2.EncodeSnappy(dst, plain)
 	case Light:
 		packed = dst[:c.chooser.encoder.Encode(dst, plain)]
-		worthwhile /= 8 // it decodes about as fast as a block is copied
+		worthwhile /= 4 // it decodes about as fast as a block is copied
 	default:
 		if c.zstd == nil {
 			// It fails only for invalid options.
