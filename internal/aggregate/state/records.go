@@ -25,7 +25,7 @@ func (s *Store) AppendRecord(dst []byte, group uint32) ([]byte, bool) {
 }
 
 // prefetchGroups are as many as Prefetch looks at. Their values should fit the cache.
-const prefetchGroups = 16
+const prefetchGroups = 48
 
 // Prefetch speeds up AppendRecord for consecutive groups. Call it before each.
 func (s *Store) Prefetch(group uint32) {
