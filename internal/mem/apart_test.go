@@ -1,6 +1,8 @@
 package mem
 
 import (
+	"iter"
+	"math"
 	"runtime"
 	"slices"
 	"testing"
@@ -15,8 +17,9 @@ func TestApartCountsLikeARange(t *testing.T) {
 	}
 }
 
-func TestWorkersMadeApartShareNoCacheLine(t *testing.T) {
-	owners, shared := map[uintptr]int{}, 0
+// sharedLines makes objects of each small size for each worker, and counts those that share a cache line with another's.
+func sharedLines(workers iter.Seq[int]) (shared int) {
+	owners := map[uintptr]int{}
 	var kept []unsafe.Pointer
 	claim := func(worker int, object unsafe.Pointer, size int) {
 		kept = append(kept, object)
@@ -27,15 +30,24 @@ func TestWorkersMadeApartShareNoCacheLine(t *testing.T) {
 			owners[at/CacheLine] = worker
 		}
 	}
-	for worker := range Apart(8) {
+	for worker := range workers {
 		for size := 8; size <= 640; size += 8 {
 			claim(worker, unsafe.Pointer(&make([]byte, size)[0]), size)
 			claim(worker, unsafe.Pointer(&make([]*byte, size/8)[0]), size)
 		}
 	}
-	// Without Apart there are over a hundred. A collection in between may hand out the waste again.
-	if shared > 20 {
-		t.Errorf("%d objects share a cache line with another worker's", shared)
-	}
 	runtime.KeepAlive(kept)
+	return shared
+}
+
+func TestWorkersMadeApartShareNoCacheLine(t *testing.T) {
+	// A collection may hand out the waste again, so the best of many tries counts.
+	apart, together := math.MaxInt, 0
+	for range 100 {
+		apart = min(apart, sharedLines(Apart(3)))
+		together = max(together, sharedLines(slices.Values([]int{0, 1, 2})))
+	}
+	if apart > 0 || together == 0 {
+		t.Errorf("%d objects share a line if made apart, and %d if not", apart, together)
+	}
 }

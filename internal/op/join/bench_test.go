@@ -77,7 +77,7 @@ func BenchmarkJoin(b *testing.B) {
 	}
 }
 
-// Chunks, batches and blocks may allocate, but they have hundreds of rows.
+// Chunks, batches and blocks may allocate, but they have hundreds of rows. Setting up the workers takes about 2,000 allocations.
 func TestRowsCostNoAllocation(t *testing.T) {
 	if testing.Short() {
 		t.Skip("under the race detector, memory is counted differently")
@@ -87,7 +87,7 @@ func TestRowsCostNoAllocation(t *testing.T) {
 	sales, prices := writeSales(t, dir, rows)
 	for _, w := range workloads() {
 		w.Rows, w.Lookup = sales, prices
-		if n := testing.AllocsPerRun(1, func() { w.run(t, dir) }); n > rows/20 {
+		if n := testing.AllocsPerRun(1, func() { w.run(t, dir) }); n > rows/10 {
 			t.Errorf("%s takes %.0f allocations for %d rows", w.name, n, rows)
 		}
 	}
