@@ -157,6 +157,9 @@ func (d drawer) expressions(command string) string {
 	if strings.HasPrefix(command, "xsort") && !strings.Contains(command, "--by") {
 		return ` --lines --where "line not ilike '%K1%'"`
 	}
+	if strings.Contains(command, "--apply") { // which refuses an option that could mean either input
+		return " --old-let 'note=upper(note)'"
+	}
 	options := oneOf(d, " --where 'v > 100'", ` --where "regexp_matches(note, '(a|b)\d+$') or id % 3 > 0"`, "") +
 		oneOf(d, " --let 'v=v * 1.5'", " --let 'note=upper(note)'", ` --let "note=regexp_replace(note, '^(.)', '\1\1')" --let 'day=day + interval 1 month'`,
 			" --let 'big=v * 1e30 + id' --let 'v=big % 1000'", ` --let "note=case when id % 999 = 0 then lpad(k, 300000, '.') else note end"`)
