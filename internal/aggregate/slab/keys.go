@@ -91,6 +91,12 @@ func (t *Table) add(lo, hi uint64) uint32 {
 	return uint32(record)
 }
 
+// setFront writes the key of the last record, which is zeroed. The second word of a narrow key is 0, like what it overwrites.
+func setFront(front *[Wide]byte, lo, hi uint64) {
+	binary.LittleEndian.PutUint64(front[:], lo)
+	binary.LittleEndian.PutUint64(front[8:], hi)
+}
+
 // holdLong copies a long key, and returns the words that stand for it.
 func (t *Table) holdLong(k []byte) (lo, hi uint64) {
 	prefix := 0
@@ -108,14 +114,25 @@ func (t *Table) holdLong(k []byte) (lo, hi uint64) {
 	return 0, word
 }
 
-// shortWords returns the words of a key that is shorter than width. Its capacity must be Wide at least.
-func shortWords(k []byte, width int) (lo, hi uint64) {
-	n, padded := uint(len(k)), k[:Wide]
-	lo = binary.LittleEndian.Uint64(padded) & (1<<(8*n) - 1)
-	if width == Narrow {
-		return lo | uint64(n)<<56, 0
+// A keyForm has, for each length of a short key, the bits that its bytes have in the two words, and those that say its length.
+type keyForm [Wide]struct{ bytesLo, bytesHi, lengthLo, lengthHi uint64 }
+
+// keyForms are those of the two widths: see formOf.
+var keyForms = func() (forms [2]keyForm) {
+	for n := range uint64(Wide) {
+		narrow, wide := &forms[0][n], &forms[1][n]
+		narrow.bytesLo, narrow.lengthLo = 1<<(8*n)-1, n<<56
+		wide.bytesLo, wide.bytesHi, wide.lengthHi = narrow.bytesLo, 1<<(8*(max(n, 8)-8))-1, n<<56
 	}
-	return lo, binary.LittleEndian.Uint64(padded[8:])&(1<<(8*(max(n, 8)-8))-1) | uint64(n)<<56
+	return forms
+}()
+
+func formOf(width int) *keyForm { return &keyForms[width/Wide] }
+
+// words returns the words of a key that is shorter than the width. Its capacity must be Wide at least.
+func (f *keyForm) words(k []byte) (lo, hi uint64) {
+	form, padded := &f[uint(len(k))%Wide], k[:Wide]
+	return binary.LittleEndian.Uint64(padded)&form.bytesLo | form.lengthLo, binary.LittleEndian.Uint64(padded[8:])&form.bytesHi | form.lengthHi
 }
 
 func mix(lo, hi uint64, salt *[2]uint64) uint64 {
@@ -135,32 +152,43 @@ func (t *Table) hashOf(record uint32) uint64 {
 // pack hashes the keys of a step, and turns the short ones into words.
 func (t *Table) pack(keys [][]byte) (anyLong bool) {
 	var padded [Wide]byte
-	for i, k := range keys {
-		i := uint8(i)
-		if len(k) >= t.keyWidth {
-			t.hash[i] = maphash.Bytes(t.seed, k)
+	for i := t.packShort(keys, 0); i < len(keys); i = t.packShort(keys, i+1) {
+		for ; i < len(keys) && len(keys[i]) >= t.keyWidth; i++ {
+			t.hash[uint8(i)] = maphash.Bytes(t.seed, keys[i])
 			anyLong = true
-			continue
 		}
-		if cap(k) < Wide {
-			k = append(padded[:0], k...)
+		if i < len(keys) {
+			lo, hi := formOf(t.keyWidth).words(append(padded[:0], keys[i]...))
+			t.setWords(i, lo, hi)
 		}
-		lo, hi := shortWords(k, t.keyWidth)
-		t.lo[i], t.hi[i], t.hash[i] = lo, hi, mix(lo, hi, &t.salt)
 	}
 	return anyLong
 }
 
+// packShort is pack from key i up to one that is long or cannot be read in words, whose number it returns.
+// It makes no call, so all stays in registers.
+func (t *Table) packShort(keys [][]byte, i int) int {
+	width, form := t.keyWidth, formOf(t.keyWidth)
+	for ; uint(i) < uint(len(keys)) && len(keys[i]) < width && cap(keys[i]) >= Wide; i++ {
+		lo, hi := form.words(keys[i])
+		t.setWords(i, lo, hi)
+	}
+	return i
+}
+
+func (t *Table) setWords(i int, lo, hi uint64) {
+	t.lo[uint8(i)], t.hi[uint8(i)], t.hash[uint8(i)] = lo, hi, mix(lo, hi, &t.salt)
+}
+
 // repack is pack for records of a table with the same key width. It gives up at a long key.
 func (t *Table) repack(other *Table, records []uint32) (allShort bool) {
-	words, salt := other.keyWords(), t.salt
+	words := other.keyWords()
 	for i, record := range records {
-		i := uint8(i)
 		lo, hi := words.at(record)
 		if isLong(lo, hi) {
 			return false
 		}
-		t.lo[i], t.hi[i], t.hash[i] = lo, hi, mix(lo, hi, &salt)
+		t.setWords(i, lo, hi)
 	}
 	return true
 }
@@ -170,6 +198,7 @@ func (t *Table) repack(other *Table, records []uint32) (allShort bool) {
 func (t *Table) Append(keys [][]byte, records []uint32) {
 	var padded [Wide]byte
 	width, fronts, next := t.keyWidth, FieldOf[[Wide]byte](t.Slab, 0), uint32(t.records)
+	form := formOf(width)
 	t.Extend(t.records + len(keys))
 	lastLo, lastHi := uint64(0), ^uint64(0) // no short key has these words
 	for i, k := range keys {
@@ -178,14 +207,12 @@ func (t *Table) Append(keys [][]byte, records []uint32) {
 			if cap(k) < Wide {
 				k = append(padded[:0], k...)
 			}
-			lo, hi = shortWords(k, width)
+			lo, hi = form.words(k)
 		} else if i == 0 || !bytes.Equal(k, keys[i-1]) {
 			lo, hi = t.holdLong(k)
 		}
 		if lo != lastLo || hi != lastHi {
-			// The second word of a narrow key is 0, like what it overwrites.
-			binary.LittleEndian.PutUint64(fronts.At(next)[:], lo)
-			binary.LittleEndian.PutUint64(fronts.At(next)[8:], hi)
+			setFront(fronts.At(next), lo, hi)
 			lastLo, lastHi = lo, hi
 			next++
 		}
@@ -233,7 +260,7 @@ func (p *Partitioner) AssignKeys(keys [][]byte, partitions []uint8) {
 		if cap(k) < Wide {
 			k = append(padded[:0], k...)
 		}
-		partitions[i] = p.ofWords(shortWords(k, Wide))
+		partitions[i] = p.ofWords(formOf(Wide).words(k))
 	}
 }
 

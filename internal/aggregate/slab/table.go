@@ -164,11 +164,14 @@ func (t *Table) resolve(records []uint32, keys [][]byte) {
 	if len(t.index) > cachedIndex {
 		t.warmIndex(len(records))
 	}
-	if t.mostlyNew || before == 0 {
+	switch mostlyNew := t.mostlyNew || before == 0; {
+	case mostlyNew && keys == nil:
+		t.addShort(records)
+	case mostlyNew:
 		for i := range records {
 			records[i] = t.find(i, keys)
 		}
-	} else {
+	default:
 		if crowded := 8*before > len(t.index); crowded {
 			t.guessCrowded(records)
 		} else {
@@ -184,6 +187,37 @@ func (t *Table) resolve(records []uint32, keys [][]byte) {
 		share = 16
 	}
 	t.mostlyNew = share*found < len(records)
+}
+
+// addShort is find for a step of short keys that are mostly new. It zeroes records for all of them at once,
+// and leaves to find only the keys that meet their own tag.
+func (t *Table) addShort(records []uint32) {
+	clear(t.mem[t.records*t.stride : (t.records+len(records))*t.stride : t.top])
+	for i := t.addUnseen(records, 0); i < len(records); i = t.addUnseen(records, i+1) {
+		records[i] = t.find(i, nil)
+	}
+}
+
+// addUnseen adds the keys from i on while the index shows them to be new, and returns where it stopped.
+func (t *Table) addUnseen(records []uint32, i int) int {
+	index, fronts, next := t.index, FieldOf[[Wide]byte](t.Slab, 0), uint32(t.records)
+	mask := uint64(len(index) - 1)
+	for ; uint(i) < uint(len(records)); i++ {
+		at := t.hash[uint8(i)]
+		tag := tagOf(at)
+		for ; index[at&mask] != 0; at++ {
+			if index[at&mask]^tag <= idMask {
+				t.records = int(next)
+				return i
+			}
+		}
+		setFront(fronts.At(next), t.lo[uint8(i)], t.hi[uint8(i)])
+		records[i] = next
+		next++
+		index[at&mask] = tag | next
+	}
+	t.records = int(next)
+	return i
 }
 
 // warmIndex loads the step's entries in a loop with no branch, so that the cache misses overlap.

@@ -139,19 +139,22 @@ func (s *Store) mergeOne(a accumulator, i int, group uint32) {
 }
 
 func (v *valueSet) mergeAll(s *Store, groups []uint32) {
-	at := s.batch.at[:len(groups)]
+	var queue shortQueue
+	at, queued := s.batch.at[:len(groups)], 0
 	for i, record := range s.batch.records[:len(groups)] {
 		if at[i] >= len(record) {
 			continue
 		}
 		piece := record[at[i] : at[i]+1+shortEntry]
 		if size := int(piece[0] >> 3); piece[0]&7 == 0 && uint(size-1) < shortEntry {
-			v.putShort(v.chains.At(groups[i]), binary.LittleEndian.Uint64(piece[1:]), binary.LittleEndian.Uint64(piece[9:]), size)
+			queue.set(queued, groups[i], binary.LittleEndian.Uint64(piece[1:]), binary.LittleEndian.Uint64(piece[9:]), size)
+			queued++
 			at[i] += 1 + size
 		} else {
 			s.mergeOne(v, i, groups[i])
 		}
 	}
+	v.putQueued(&queue, queued)
 }
 
 func (s *Store) mergeEach(a accumulator, groups []uint32) {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/xsort/xsort/internal/mem"
 )
@@ -102,13 +103,16 @@ func (v *valueSet) reserveLogged() {
 }
 
 func (v *valueSet) moveLogged() {
+	var queue shortQueue
 	for chunk := range v.log.chain.chunks(v.store.values) {
-		log := mem.View[chain](chunk)
-		for i := range log {
-			entry := &log[i]
-			group, length := entry.logged()
-			lo, hi := binary.LittleEndian.Uint64(entry[inPlaceAt:]), binary.LittleEndian.Uint64(entry[8:])>>(8*inPlaceAt)
-			v.putShort(v.chains.At(group), lo, hi, int(length))
+		for step := range slices.Chunk(mem.View[chain](chunk), len(queue)) {
+			for i := range step {
+				entry := &step[i]
+				group, length := entry.logged()
+				lo, hi := binary.LittleEndian.Uint64(entry[inPlaceAt:]), binary.LittleEndian.Uint64(entry[8:])>>(8*inPlaceAt)
+				queue.set(i, group, lo, hi, int(length))
+			}
+			v.putQueued(&queue, len(step))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/decimal"
@@ -16,6 +17,8 @@ type valueSet struct {
 	store  *Store
 	chains slab.Field[chain]
 	log    entryLog
+	// usualSize is what a group's entries are expected to take, if they need a chunk: see LearnSizes.
+	usualSize int
 }
 
 // longestCounted is the longest value that a set keeps if it only counts the different ones.
@@ -35,10 +38,6 @@ func (v *valueSet) chunks(group uint32) iter.Seq[[]byte] {
 }
 
 func (v *valueSet) add(rows *Rows, from int, groups []uint32) {
-	const cached = 512 << 10 // half of a second-level cache
-	if v.store.values.Used() > cached {
-		v.warmEnds(groups)
-	}
 	if v.kind == numberSet {
 		v.addNumbers(rows, from, groups)
 	} else {
@@ -46,86 +45,41 @@ func (v *valueSet) add(rows *Rows, from int, groups []uint32) {
 	}
 }
 
-// shortEntry is the most that putShort takes.
-const shortEntry = 16
-
-func hasShortEntry(n decimal.Number) bool { return n.State == decimal.Small && n.Scale < longItem }
-
-// shortNumberEntry returns the entry of such a number as putShort takes it.
-func shortNumberEntry(n decimal.Number) (lo, hi uint64, size int) {
-	coef := zigzag(n.Coef)
-	length := shortItemSize(coef)
-	return coef<<16 | uint64(n.Scale)<<8 | uint64(length)<<1, coef >> 48, 1 + length
-}
-
 // takesPlainText reports whether the set's entries of some rows need neither a position nor a kind.
 func (v *valueSet) takesPlainText(rows *Rows) bool {
 	return !v.positional() && (len(rows.Kinds) == 0 || rows.Kinds[v.columns[0]] == nil)
 }
 
-func isShortText(value []byte) bool {
-	return uint(len(value)-1) < shortEntry-1 && cap(value) >= shortEntry && key.Kind(value[0]) > key.Nested
-}
-
-// shortTextEntry returns the entry of such a plain text as putShort takes it.
-func shortTextEntry(value []byte) (lo, hi uint64, size int) {
-	padded := value[:shortEntry]
-	return binary.LittleEndian.Uint64(padded)<<8 | uint64(len(value))<<1, binary.LittleEndian.Uint64(padded[7:]), 1 + len(value)
-}
-
-// putShort adds an entry of n bytes, which is the front of two little-endian words.
-func (v *valueSet) putShort(c *chain, lo, hi uint64, n int) {
-	heap := v.store.values
-	if c.free() < shortEntry {
-		if c.empty() && n <= mostInline {
-			c.setInPlace(lo, hi, n)
-			return
-		}
-		c.extend(heap, shortEntry)
-	}
-	end := (*[shortEntry]byte)(heap.At(c.ref())[chunkHead+c.used():]) // c.end is not inlined
-	binary.LittleEndian.PutUint64(end[:], lo)
-	binary.LittleEndian.PutUint64(end[8:], hi)
-	c.advance(n)
-}
-
-// warmEnds starts to load the ends of the groups' chains, so that the misses overlap.
-func (v *valueSet) warmEnds(groups []uint32) {
-	var ends [slab.MaxStep][]byte
-	memory := v.store.values.Scratch()
-	for i, g := range groups {
-		c := v.chains.At(g)
-		at := min(c.ref().Offset()+chunkHead+c.used(), len(memory)-shortEntry) // a wrong guess is cheaper than a branch
-		ends[uint8(i)] = memory[at : at+shortEntry]
-	}
-	swar.Prefetch(ends[:len(groups)])
-}
-
 func (v *valueSet) addNumbers(rows *Rows, from int, groups []uint32) {
+	var queue shortQueue
+	queued := 0
 	for i, n := range rows.Numbers[v.columns[0]][from:][:len(groups)] {
-		c := v.chains.At(groups[i])
 		if hasShortEntry(n) {
 			lo, hi, size := shortNumberEntry(n)
-			v.putShort(c, lo, hi, size)
+			queue.set(queued, groups[i], lo, hi, size)
+			queued++
 		} else if n.State != decimal.Null {
 			text := rows.NumberText[v.columns[0]][from+i]
 			v.store.key = appendLongItem(v.store.key[:0], text, formatOf(n, text, rows.parser.format))
-			v.put(c, entry{item: v.store.key, count: 1})
+			v.put(v.chains.At(groups[i]), entry{item: v.store.key, count: 1})
 		}
 	}
+	v.putQueued(&queue, queued)
 }
 
 func (v *valueSet) addValues(rows *Rows, from int, groups []uint32) {
 	column, positional := v.columns[0], v.positional()
 	plain := v.takesPlainText(rows)
+	var queue shortQueue
+	queued := 0
 	for i, value := range rows.Values[column][from:][:len(groups)] {
-		c := v.chains.At(groups[i])
 		if plain && isShortText(value) {
 			lo, hi, size := shortTextEntry(value)
-			v.putShort(c, lo, hi, size)
+			queue.set(queued, groups[i], lo, hi, size)
+			queued++
 			continue
 		}
-		kind := rows.kind(column, from+i)
+		c, kind := v.chains.At(groups[i]), rows.kind(column, from+i)
 		switch {
 		case v.skips(value, kind):
 		case len(value) > longestCounted && v.onlyCounts():
@@ -137,6 +91,7 @@ func (v *valueSet) addValues(rows *Rows, from int, groups []uint32) {
 			v.putValue(c, value, kind, 0)
 		}
 	}
+	v.putQueued(&queue, queued)
 }
 
 // entryRoom returns what writing an entry may touch. It is tight for the usual one, which has a byte of length and a position.
@@ -147,13 +102,41 @@ func entryRoom(item int, count uint64) int {
 	return item + entrySlack
 }
 
+// reserve is chain.reserve, with a first chunk of the usual size while the slab has room.
+func (v *valueSet) reserve(c *chain, n int) []byte {
+	heap := v.store.values
+	if c.link() == 0 {
+		n = max(n, min(v.usualSize, heap.Room()))
+	}
+	return c.reserve(heap, n)
+}
+
+// LearnSizes expects the next groups to be like those of the slab, which is about to be emptied.
+// Each chunk costs a cache miss when it is begun and another when it is read, so a group should need few.
+func (s *Store) LearnSizes() {
+	const sampleSize = 64 // gives a median that is close enough
+	for _, p := range s.layout.valueSets {
+		v, sizes := s.valueSet(p), make([]int, 0, sampleSize)
+		for group := 0; group < s.slab.Len(); group += s.slab.Len()/sampleSize + 1 {
+			if c := v.chains.At(uint32(group)); c.link() != 0 {
+				sizes = append(sizes, c.size())
+			}
+		}
+		v.usualSize = 0
+		if len(sizes) > 0 {
+			slices.Sort(sizes)
+			v.usualSize = min(sizes[len(sizes)/2]+shortEntry, maxChunk)
+		}
+	}
+}
+
 func (v *valueSet) put(c *chain, e entry) {
-	written := appendEntry(c.reserve(v.store.values, entryRoom(len(e.item), e.count)), e, v.positional())
+	written := appendEntry(v.reserve(c, entryRoom(len(e.item), e.count)), e, v.positional())
 	c.advance(len(written))
 }
 
 func (v *valueSet) putValue(c *chain, value []byte, kind key.Kind, pos uint64) {
-	written := appendValueHead(c.reserve(v.store.values, entryRoom(1+len(value), 1)), value, kind)
+	written := appendValueHead(v.reserve(c, entryRoom(1+len(value), 1)), value, kind)
 	written = append(written, value...)
 	if v.positional() {
 		written = appendUint(written, pos)

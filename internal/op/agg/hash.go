@@ -234,6 +234,7 @@ func (a *hashAggregator) flush() (err error) {
 	} else {
 		err = a.scatter.run(table, &a.sharedBypass)
 	}
+	table.states.LearnSizes()
 	a.privateRows = 0
 	a.codes.forget()
 	if a.staging {
