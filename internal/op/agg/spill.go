@@ -189,7 +189,7 @@ func (s *spiller) add(keys, records [][]byte) error {
 
 // areLarge reports whether records are so large that a merge costs little beside copying them.
 func areLarge(records [][]byte) bool {
-	const large = 512
+	const large = 192
 	size := 0
 	for _, record := range records {
 		size += len(record)
