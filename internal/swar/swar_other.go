@@ -19,6 +19,17 @@ func Prefetch(list [][]byte) {
 	runtime.KeepAlive(sum)
 }
 
+// PrefetchRecords brings the first and the last of width bytes into the cache, for each of some records
+// that lie stride apart in memory.
+func PrefetchRecords(memory []byte, stride, width int, records []uint32) {
+	var sum byte
+	for _, record := range records {
+		at := int(record) * stride
+		sum += memory[at] + memory[min(at+width, len(memory))-1]
+	}
+	runtime.KeepAlive(sum)
+}
+
 // CommonPrefix returns how many leading bytes a and b share.
 func CommonPrefix(a, b []byte) int {
 	n := min(len(a), len(b))

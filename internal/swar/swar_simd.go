@@ -15,6 +15,12 @@ var vector = runtime.GOARCH == "arm64" || cpu.X86.HasAVX
 //go:noescape
 func Prefetch(list [][]byte)
 
+// PrefetchRecords starts to bring the first and the last of width bytes into the cache, for each of some records
+// that lie stride apart in memory.
+//
+//go:noescape
+func PrefetchRecords(memory []byte, stride, width int, records []uint32)
+
 // CommonPrefix returns how many leading bytes a and b share.
 //
 //go:noescape

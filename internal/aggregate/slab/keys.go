@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
-	"math/rand/v2"
 )
 
 // A record of a table starts with its key, in one word or two. A short key is there itself, padded with zeros,
@@ -196,22 +195,28 @@ func (t *Table) repack(other *Table, records []uint32) (allShort bool) {
 // Append is Lookup without the index: each key gets a new record, unless it repeats the key before it.
 // Call Reset before the next Lookup.
 func (t *Table) Append(keys [][]byte, records []uint32) {
+	t.zeroNext(len(keys))
 	var padded [Wide]byte
-	width, fronts, next := t.keyWidth, FieldOf[[Wide]byte](t.Slab, 0), uint32(t.records)
-	form := formOf(width)
-	t.Extend(t.records + len(keys))
-	lastLo, lastHi := uint64(0), ^uint64(0) // no short key has these words
-	for i, k := range keys {
-		lo, hi := lastLo, lastHi
-		if len(k) < width {
-			if cap(k) < Wide {
-				k = append(padded[:0], k...)
+	for i := t.appendShort(keys, records, 0); i < len(keys); i = t.appendShort(keys, records, i+1) {
+		if k := keys[i]; i == 0 || !bytes.Equal(k, keys[i-1]) {
+			var lo, hi uint64
+			if len(k) < t.keyWidth {
+				lo, hi = formOf(t.keyWidth).words(append(padded[:0], k...))
+			} else {
+				lo, hi = t.holdLong(k)
 			}
-			lo, hi = form.words(k)
-		} else if i == 0 || !bytes.Equal(k, keys[i-1]) {
-			lo, hi = t.holdLong(k)
+			t.add(lo, hi)
 		}
-		if lo != lastLo || hi != lastHi {
+		records[i] = uint32(t.records - 1)
+	}
+}
+
+// appendShort is Append as packShort is pack. The records to come are zeroed.
+func (t *Table) appendShort(keys [][]byte, records []uint32, i int) int {
+	width, form, fronts, next := t.keyWidth, formOf(t.keyWidth), FieldOf[[Wide]byte](t.Slab, 0), uint32(t.records)
+	lastLo, lastHi := uint64(0), ^uint64(0) // no short key has these words
+	for records = records[:len(keys)]; uint(i) < uint(len(keys)) && len(keys[i]) < width && cap(keys[i]) >= Wide; i++ {
+		if lo, hi := form.words(keys[i]); lo != lastLo || hi != lastHi {
 			setFront(fronts.At(next), lo, hi)
 			lastLo, lastHi = lo, hi
 			next++
@@ -219,54 +224,5 @@ func (t *Table) Append(keys [][]byte, records []uint32) {
 		records[i] = next - 1
 	}
 	t.records = int(next)
+	return i
 }
-
-// MaxPartitions is the most that a Partitioner has. It leaves the caller one more number in a byte.
-const MaxPartitions = 255
-
-// A Partitioner divides keys among partitions by their hash. It is safe for concurrent use.
-type Partitioner struct {
-	partitions uint64
-	seed       maphash.Seed
-	multiplier uint64
-}
-
-// NewPartitioner returns a partitioner for n partitions.
-func NewPartitioner(n int) *Partitioner {
-	return &Partitioner{uint64(n), maphash.MakeSeed(), rand.Uint64() | 1}
-}
-
-// Assign sets partitions[i] to that of the key of record first+i. Tables with one key width agree on it.
-func (p *Partitioner) Assign(t *Table, first int, partitions []uint8) {
-	words := t.keyWords()
-	for i := range partitions {
-		record := uint32(first + i)
-		if lo, hi := words.at(record); isLong(lo, hi) {
-			partitions[i] = p.reduce(maphash.Bytes(p.seed, t.Key(record)))
-		} else {
-			partitions[i] = p.ofWords(lo, hi)
-		}
-	}
-}
-
-// AssignKeys sets partitions[i] to that of keys[i]. It need not agree with Assign.
-func (p *Partitioner) AssignKeys(keys [][]byte, partitions []uint8) {
-	var padded [Wide]byte
-	for i, k := range keys {
-		if len(k) >= Wide {
-			partitions[i] = p.reduce(maphash.Bytes(p.seed, k))
-			continue
-		}
-		if cap(k) < Wide {
-			k = append(padded[:0], k...)
-		}
-		partitions[i] = p.ofWords(formOf(Wide).words(k))
-	}
-}
-
-// ofWords uses a product, whose high bits are even enough and cost less than mix.
-func (p *Partitioner) ofWords(lo, hi uint64) uint8 {
-	return p.reduce((lo ^ bits.RotateLeft64(hi*golden, 32)) * p.multiplier)
-}
-
-func (p *Partitioner) reduce(hash uint64) uint8 { return uint8(hash >> 32 * p.partitions >> 32) }

@@ -116,10 +116,13 @@ func (s *Slab) Err() error { return s.err }
 // Extend adds zeroed records until there are n.
 func (s *Slab) Extend(n int) {
 	if n > s.records {
-		clear(s.mem[s.records*s.stride : n*s.stride : s.top])
+		s.zeroNext(n - s.records)
 		s.records = n
 	}
 }
+
+// zeroNext zeroes the room of the next n records.
+func (s *Slab) zeroNext(n int) { clear(s.mem[s.records*s.stride : (s.records+n)*s.stride : s.top]) }
 
 // Alloc returns room for n bytes, which are not zeroed.
 func (s *Slab) Alloc(n int) Ref {
@@ -130,6 +133,9 @@ func (s *Slab) Alloc(n int) Ref {
 	s.top -= n
 	return Ref(s.top / unit)
 }
+
+// Warm brings the next n bytes that Alloc will return into the cache. Clearing them is much faster than missing them one by one.
+func (s *Slab) Warm(n int) { clear(s.mem[min(max(s.top-n, s.floor()), s.top):s.top]) }
 
 func (s *Slab) allocInAnnex(n int) Ref {
 	if len(s.annexes) == 0 || n > s.annexFree {

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // A Table gives each different key a record of its slab. The key is at the front of the record: see keys.go.
@@ -22,10 +23,12 @@ type Table struct {
 	seed     maphash.Seed
 	salt     [2]uint64
 
+	shared    bool
 	mostlyNew bool // most keys of the last step were new, so guessing would not pay in the next
 
 	// These describe the keys of one step.
 	lo, hi, hash [MaxStep]uint64
+	slots        [MaxStep]uint32
 	missed       [MaxStep]uint16
 	touched      uint32 // keeps the compiler from dropping the loads that only warm the cache
 }
@@ -37,6 +40,8 @@ const (
 	entrySize  = 4
 	// minIndex lets an empty table take two steps before it grows.
 	minIndex = 4 * MaxStep
+	// crowdedEntries are looked at together in a crowded index.
+	crowdedEntries = 4
 	// cachedIndex is the largest index that stays in cache with its records, and so needs no warming.
 	cachedIndex = 1 << 14
 )
@@ -92,6 +97,11 @@ func TableIn(memory []byte, scope *mem.Scope, purpose string, shape Shape) *Tabl
 	t.index = mem.View[uint32](t.indexMem)[:minIndex]
 	return t
 }
+
+// SetShared says that several cores take turns at the table, so that it is in no cache however small it is.
+func (t *Table) SetShared() { t.shared = true }
+
+func (t *Table) isCold() bool { return t.shared || len(t.index) > cachedIndex }
 
 // KeyWidth returns where the state starts in a record.
 func (t *Table) KeyWidth() int { return t.keyWidth }
@@ -161,7 +171,7 @@ func (t *Table) LookupFrom(other *Table, from, records []uint32) {
 // depend on one another. Only the keys that are left take the plain search.
 func (t *Table) resolve(records []uint32, keys [][]byte) {
 	before := t.records
-	if len(t.index) > cachedIndex {
+	if t.isCold() {
 		t.warmIndex(len(records))
 	}
 	switch mostlyNew := t.mostlyNew || before == 0; {
@@ -183,7 +193,7 @@ func (t *Table) resolve(records []uint32, keys [][]byte) {
 	}
 	// In a large table, each key that the plain search finds costs a cache miss that overlaps with no other.
 	found, share := len(records)-(t.records-before), 2
-	if len(t.index) > cachedIndex {
+	if t.isCold() {
 		share = 16
 	}
 	t.mostlyNew = share*found < len(records)
@@ -192,7 +202,7 @@ func (t *Table) resolve(records []uint32, keys [][]byte) {
 // addShort is find for a step of short keys that are mostly new. It zeroes records for all of them at once,
 // and leaves to find only the keys that meet their own tag.
 func (t *Table) addShort(records []uint32) {
-	clear(t.mem[t.records*t.stride : (t.records+len(records))*t.stride : t.top])
+	t.zeroNext(len(records))
 	for i := t.addUnseen(records, 0); i < len(records); i = t.addUnseen(records, i+1) {
 		records[i] = t.find(i, nil)
 	}
@@ -220,13 +230,13 @@ func (t *Table) addUnseen(records []uint32, i int) int {
 	return i
 }
 
-// warmIndex loads the step's entries in a loop with no branch, so that the cache misses overlap.
+// warmIndex starts to load the step's entries, so that the cache misses overlap.
 func (t *Table) warmIndex(n int) {
-	index, sum := t.index, uint32(0)
-	for _, h := range t.hash[:n] {
-		sum += index[h&uint64(len(index)-1)]
+	mask := uint64(len(t.index) - 1)
+	for i, h := range t.hash[:n] {
+		t.slots[uint8(i)] = uint32(h & mask)
 	}
-	t.touched = sum
+	swar.PrefetchRecords(t.indexMem, entrySize, crowdedEntries*entrySize, t.slots[:n])
 }
 
 func tagOf(hash uint64) uint32 { return uint32(hash>>32) &^ idMask }
@@ -268,6 +278,9 @@ func (t *Table) guessCrowded(records []uint32) {
 
 // wrongGuesses lists the keys that are not those of their records. For short ones it has no branch that depends on a record.
 func (t *Table) wrongGuesses(records []uint32, keys [][]byte) []uint16 {
+	if t.isCold() {
+		swar.PrefetchRecords(t.mem, t.stride, min(t.stride, mem.CacheLine), records)
+	}
 	if keys != nil {
 		return t.checkKeys(records, keys)
 	}
@@ -293,7 +306,7 @@ func (t *Table) wrongGuesses(records []uint32, keys [][]byte) []uint16 {
 
 // checkKeys is wrongGuesses for keys of which some are long. One in an annex counts as wrong, and so is left to find.
 func (t *Table) checkKeys(records []uint32, keys [][]byte) []uint16 {
-	if len(t.index) > cachedIndex {
+	if t.isCold() {
 		t.warmKeys(records)
 	}
 	missed, words, memory := t.missed[:0], t.keyWords(), t.mem

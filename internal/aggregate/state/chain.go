@@ -33,7 +33,7 @@ func (c *chain) ref() slab.Ref { return slab.Ref(binary.LittleEndian.Uint32(c[4:
 func (c *chain) used() int     { return int(binary.LittleEndian.Uint32(c[8:])) }
 func (c *chain) earlier() int  { return int(binary.LittleEndian.Uint32(c[12:])) }
 
-func (c *chain) empty() bool { return binary.LittleEndian.Uint64(c[:]) == 0 }
+func (c *chain) empty() bool { return c.inPlace() == 0 && c.ref() == 0 }
 
 // size returns the bytes of the entries.
 func (c *chain) size() int {
@@ -45,6 +45,9 @@ func (c *chain) size() int {
 
 // end returns the free end of the newest chunk.
 func (c *chain) end(heap *slab.Slab) []byte { return heap.At(c.ref())[chunkHead+c.used():] }
+
+// endOffset returns the place of that end in the slab's Scratch, past which lie the annexes.
+func (c *chain) endOffset() int { return c.ref().Offset() + chunkHead + c.used() }
 
 // advance says that n bytes have been written at the end.
 func (c *chain) advance(n int) {

@@ -4,15 +4,13 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/mem"
 )
 
 // Adding an entry to its chain writes two cache lines, which in a table that workers share were last written by
 // another core. So Absorb appends short entries to one log for each value set, and Settle moves them
 // to their chains in one go.
-//
-// A logged entry is its chain, whose first 24 bits have become its group's number under 4 bits of length.
-// With one size for all, no step of a loop over them waits for the one before.
 type entryLog struct {
 	chain   chain
 	entries int // their bytes
@@ -27,36 +25,50 @@ const (
 	largestSettled = recordSize / 2
 )
 
+// A loggedEntry is the bytes that a chain had in place, and in its last three its group's number and its length.
+// With one size for all, no step of a loop over them waits for the one before.
+type loggedEntry [shortEntry]byte
+
+func (e *loggedEntry) set(c *chain, group uint32) {
+	*(*[mostInline]byte)(e[:]) = [mostInline]byte(c[inPlaceAt:])
+	binary.LittleEndian.PutUint32(e[mostInline-1:], uint32(c[len(c)-1])|group<<8|uint32(c.inPlace())<<(8+groupBits))
+}
+
+func (e *loggedEntry) get() (group, length uint32) {
+	last := binary.LittleEndian.Uint32(e[mostInline-1:]) >> 8
+	return last & groupMask, last >> groupBits
+}
+
 func (v *valueSet) absorb(groups []uint32, other accumulator, from []uint32) {
 	o, heap := other.(*valueSet), v.store.values
-	size := len(groups) * len(chain{})
+	size := len(groups) * shortEntry
 	if v.log.chain.free() < size {
 		v.log.chain.extend(heap, max(size, min(logChunk, heap.Room()/8)))
 	}
-	log := mem.View[chain](v.log.chain.end(heap)[:size])
-	logged, entries := 0, 0
-	for i, g := range groups {
-		source := o.chains.At(from[i])
-		if n := source.inPlace(); n > 0 && g <= groupMask {
-			front := binary.LittleEndian.Uint64(source[:]) >> (8 * inPlaceAt) << (8 * inPlaceAt)
-			binary.LittleEndian.PutUint64(log[logged][:], front|uint64(n)<<groupBits|uint64(g))
-			binary.LittleEndian.PutUint64(log[logged][8:], binary.LittleEndian.Uint64(source[8:]))
-			logged++
-			entries += n
-			continue
-		}
-		for chunk := range source.chunks(o.store.values) {
-			v.chains.At(g).append(heap, chunk)
+	for i := v.logInPlace(groups, o.chains, from); i < len(groups); i += 1 + v.logInPlace(groups[i+1:], o.chains, from[i+1:]) {
+		for chunk := range o.chains.At(from[i]).chunks(o.store.values) {
+			v.chains.At(groups[i]).append(heap, chunk)
 		}
 	}
-	v.log.chain.advance(logged * len(chain{}))
-	v.log.entries += entries
 }
 
-// logged returns the group and the length of an entry of a log.
-func (c *chain) logged() (group, length uint32) {
-	head := binary.LittleEndian.Uint32(c[:])
-	return head & groupMask, head >> groupBits & 0xf
+// logInPlace logs the entries of the sources up to one that has none in place, and returns how many it took.
+func (v *valueSet) logInPlace(groups []uint32, sources slab.Field[chain], from []uint32) (n int) {
+	if len(groups) == 0 {
+		return 0
+	}
+	log, entries := mem.View[loggedEntry](v.log.chain.end(v.store.values))[:len(groups)], 0
+	for from = from[:len(groups)]; n < len(groups); n++ {
+		source := sources.At(from[n])
+		if source.inPlace() == 0 || groups[n] > groupMask {
+			break
+		}
+		entries += source.inPlace()
+		log[n].set(source, groups[n])
+	}
+	v.log.chain.advance(n * shortEntry)
+	v.log.entries += entries
+	return n
 }
 
 // Unsettled returns about the room that Settle will take in the slab.
@@ -76,43 +88,62 @@ func (s *Store) Settle() {
 	for _, p := range s.layout.valueSets {
 		v := s.valueSet(p)
 		if v.log.entries > 0 {
-			v.reserveLogged()
-			v.moveLogged()
+			v.moveLogged(v.reserveLogged())
 		}
 		v.log = entryLog{}
 	}
 }
 
-// reserveLogged gives each group one chunk for its logged entries, unless they fit its record.
-func (v *valueSet) reserveLogged() {
+// reserveLogged gives each group one chunk for its logged entries, and returns where in the slab they are to go.
+// That is 0 if they may fit the group's record, are too many for a chunk, or have their room in an annex.
+func (v *valueSet) reserveLogged() (places []uint32) {
 	heap, groups := v.store.values, v.store.slab.Len()
 	sizes := mem.View[uint32](heap.At(heap.Alloc(4 * groups)))[:groups]
 	clear(sizes)
 	for chunk := range v.log.chain.chunks(heap) {
-		log := mem.View[chain](chunk)
+		log := mem.View[loggedEntry](chunk)
 		for i := range log {
-			group, length := log[i].logged()
+			group, length := log[i].get()
 			sizes[group] += length
 		}
 	}
+	heap.Warm(v.log.entries)
+	places = sizes
 	for group, size := range sizes {
-		if int(size) > mostInline {
-			v.chains.At(uint32(group)).reserve(heap, min(int(size), largestSettled)+shortEntry)
+		places[group] = 0
+		if int(size) <= mostInline {
+			continue
+		}
+		c := v.chains.At(uint32(group))
+		c.reserve(heap, min(int(size), largestSettled)+shortEntry)
+		if at := c.endOffset(); size <= largestSettled && at < heap.Size() {
+			places[group] = uint32(at)
+			c.advance(int(size))
+		}
+	}
+	return places
+}
+
+func (v *valueSet) moveLogged(places []uint32) {
+	var queue shortQueue
+	for chunk := range v.log.chain.chunks(v.store.values) {
+		for step := range slices.Chunk(mem.View[loggedEntry](chunk), len(queue)) {
+			v.putQueued(&queue, moveToPlaces(v.store.values.Scratch(), places, step, &queue))
 		}
 	}
 }
 
-func (v *valueSet) moveLogged() {
-	var queue shortQueue
-	for chunk := range v.log.chain.chunks(v.store.values) {
-		for step := range slices.Chunk(mem.View[chain](chunk), len(queue)) {
-			for i := range step {
-				entry := &step[i]
-				group, length := entry.logged()
-				lo, hi := binary.LittleEndian.Uint64(entry[inPlaceAt:]), binary.LittleEndian.Uint64(entry[8:])>>(8*inPlaceAt)
-				queue.set(i, group, lo, hi, int(length))
-			}
-			v.putQueued(&queue, len(step))
+// moveToPlaces writes logged entries to the places of their groups, and returns how many it has queued for want of one.
+func moveToPlaces(memory []byte, places []uint32, log []loggedEntry, queue *shortQueue) (queued int) {
+	for i := range log {
+		group, length := log[i].get()
+		if at := places[group]; at != 0 {
+			*(*loggedEntry)(memory[at:]) = log[i]
+			places[group] = at + length
+		} else {
+			queue.set(queued, group, binary.LittleEndian.Uint64(log[i][:]), binary.LittleEndian.Uint64(log[i][8:]), int(length))
+			queued++
 		}
 	}
+	return queued
 }

@@ -72,7 +72,7 @@ func (v *valueSet) place(q *shortQueue, i, n, placed int) (stop, nowPlaced int) 
 	for ; i < n; i++ {
 		e := &q[uint8(i)]
 		c, size := chains.At(e.place), int(e.size)
-		switch at := c.ref().Offset() + chunkHead + c.used(); {
+		switch at := c.endOffset(); {
 		case c.free() >= shortEntry && at < annexes:
 			c.advance(size)
 			q.set(placed, uint32(at), e.lo, e.hi, size)

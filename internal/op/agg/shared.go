@@ -190,6 +190,7 @@ func (r *round) workAndUnlock(number uint8, work func(stateTable, []uint32) erro
 		}
 		m, size := r.maker, r.maker.memory.shared
 		p.table = m.equip(slab.TableIn(all[int(number)*size:][:size], m.env.Memory, tablePurpose, m.shape()))
+		p.table.SetShared()
 	}
 	return work(p.table, r.itemsOf(number))
 }
