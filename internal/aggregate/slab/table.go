@@ -30,7 +30,6 @@ type Table struct {
 	lo, hi, hash [MaxStep]uint64
 	slots        [MaxStep]uint32
 	missed       [MaxStep]uint16
-	touched      uint32 // keeps the compiler from dropping the loads that only warm the cache
 }
 
 const (
@@ -324,19 +323,15 @@ func (t *Table) checkKeys(records []uint32, keys [][]byte) []uint16 {
 	return missed
 }
 
-// warmKeys loads the records, and then both ends of their long keys. For a short key it loads something else, which spares a branch.
+// warmKeys starts to load the long keys of some records. For a short key it loads something else, which spares a branch.
 func (t *Table) warmKeys(records []uint32) {
-	var words [MaxStep]uint64
-	lastWords := FieldOf[[8]byte](t.Slab, t.keyWidth-8)
+	lastWords, last := FieldOf[[8]byte](t.Slab, t.keyWidth-8), len(t.mem)-1
 	for i, record := range records {
-		words[uint8(i)] = binary.LittleEndian.Uint64(lastWords.At(record)[:])
+		word := binary.LittleEndian.Uint64(lastWords.At(record)[:])
+		at, _ := placeOfLong(word & uint64(int64(word)>>63))
+		t.slots[uint8(i)] = uint32(min(at, last) / unit)
 	}
-	memory, last, sum := t.mem, len(t.mem)-1, byte(0)
-	for _, word := range words[:len(records)] {
-		at, length := placeOfLong(word & uint64(int64(word)>>63))
-		sum += memory[min(at, last)] + memory[min(at+length, last)]
-	}
-	t.touched = uint32(sum)
+	swar.PrefetchRecords(t.mem, unit, mem.CacheLine, t.slots[:len(records)])
 }
 
 // find returns the record of the step's i-th key, and adds one if it has none.
