@@ -125,7 +125,7 @@ func (d drawer) job() measuredJob {
 	}
 	if m.splits {
 		m.command, m.output = m.command+" --split-by day", "folder"+strings.TrimPrefix(m.output, "out")
-		m.show = "find . -name 'part.*' | sort; rawcat -S 64M --comment '#' " + m.output
+		m.show = "! find . -name 'part.*' | sort | grep . || rawcat -S 64M --comment '#' " + m.output // no rows leave no file to read
 	}
 	job := measuredJob{line: "CPUS " + m.command + " OPTIONS " + m.inputs + d.sometimes(10, " --trace trace.json")}
 	if m.feed != "" {
