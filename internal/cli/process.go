@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"os"
 	"runtime"
+	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/xsort/xsort/internal/cli/restart"
@@ -19,12 +21,33 @@ func fitProcess(env *job.Env) {
 		restart.Small()
 	}
 	useThreads(min(env.Workers, runtime.GOMAXPROCS(0)))
-	// A larger cap has room for the 4 MiB of garbage that Go allows at first.
-	const roomForGarbage = 256 << 20
-	nowOrSoon(env.Cap < roomForGarbage, func() { mem.LimitGarbage(mem.Garbage(env.Cap)) })
+	var code *programCode
 	if env.Cap < mem.RoomyCap && !injectsFaults {
-		env.Meter.OnPhase = trimCode()
+		code = findProgramCode()
+		code.trim(coarsePiece)
+		env.Meter.OnPhase = code.dropIfFine
 	}
+	whenJobGrows(env, func() {
+		mem.LimitGarbage(mem.Garbage(env.Cap))
+		code.trim(finePiece)
+	})
+}
+
+// whenJobGrows calls tighten once, when the job has taken a good part of its budget or has filled a first heap.
+// A tiny job does neither, and so is spared work that would take longer than the job.
+func whenJobGrows(env *job.Env, tighten func()) {
+	const (
+		// A larger cap has room for the first heap of 4 MiB that Go allows. A smaller one gets this percentage of it.
+		roomForGarbage, firstHeapPercent = 256 << 20, 42
+		// What is left of the smallest budget covers that heap, and the code that coarse pieces keep in memory.
+		budgetPercent = 50
+	)
+	tighten = sync.OnceFunc(tighten)
+	if env.Cap < roomForGarbage {
+		debug.SetGCPercent(firstHeapPercent)
+		env.Memory.OnPassing(env.Memory.Budget()/100*budgetPercent, tighten)
+	}
+	mem.AfterNextCollection(tighten)
 }
 
 // startedTooLarge reports whether the runtime has taken, or will take, more than the cap sets aside for it.

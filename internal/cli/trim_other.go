@@ -2,4 +2,7 @@
 
 package cli
 
-func trimCode() (drop func()) { return func() {} }
+func fileMappings() []mapping { return nil }
+
+func (mapping) cut(uintptr) {}
+func (mapping) drop()       {}

@@ -47,8 +47,13 @@ func setGCPercent(live int64) {
 }
 
 func afterEachCollection(do func()) {
-	runtime.AddCleanup(new(*byte), func(struct{}) {
+	AfterNextCollection(func() {
 		do()
 		afterEachCollection(do)
-	}, struct{}{})
+	})
+}
+
+// AfterNextCollection calls do on another goroutine once the collector has run.
+func AfterNextCollection(do func()) {
+	runtime.AddCleanup(new(*byte), func(struct{}) { do() }, struct{}{})
 }

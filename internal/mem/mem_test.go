@@ -68,6 +68,21 @@ func TestScopeKeepsToItsBudget(t *testing.T) {
 	}
 }
 
+func TestARequestPastTheMarkWaitsForItsCall(t *testing.T) {
+	root, calls := NewRoot(1000), 0
+	root.OnPassing(500, func() { calls++ })
+	child := root.Child("child", 800)
+	for _, step := range []struct {
+		size  int64
+		calls int
+	}{{500, 0}, {1, 1}, {10, 2}, {900, 2}} { // the last is refused
+		_, _ = child.Charge("test", step.size)
+		if calls != step.calls {
+			t.Fatalf("%d calls after %d more bytes, want %d", calls, step.size, step.calls)
+		}
+	}
+}
+
 func TestImpossibleSizesLeaveTheBudgetAlone(t *testing.T) {
 	a := NewRoot(1 << 20)
 	for _, n := range []int{-1, math.MaxInt} {

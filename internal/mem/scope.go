@@ -32,6 +32,9 @@ type Scope struct {
 	regions  map[*byte]region
 	children map[*Scope]struct{}
 	closed   int // how often; a charge from before the last Close is void
+
+	mark   int64 // see OnPassing
+	atMark func()
 }
 
 type region struct {
@@ -204,13 +207,27 @@ func (s *Scope) close() {
 	s.closed++
 }
 
+// OnPassing has each request that leaves a root with more than n bytes wait for a call of do. Call it before any request.
+func (s *Scope) OnPassing(n int64, do func()) { s.mark, s.atMark = n, do }
+
 func (s *Scope) take(purpose string, n int64) error {
+	root := s
+	for root.parent != nil {
+		root = root.parent
+	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if left := s.left(); n > left {
+	left := s.left()
+	if n <= left {
+		s.add(purpose, n)
+	}
+	passed := root.atMark != nil && root.used > root.mark
+	s.mu.Unlock()
+	if n > left {
 		return fmt.Errorf("%w: %s for %s, with %s left", ErrBudget, FormatSize(n), purpose, FormatSize(max(left, 0)))
 	}
-	s.add(purpose, n)
+	if passed {
+		root.atMark()
+	}
 	return nil
 }
 

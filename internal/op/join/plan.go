@@ -91,11 +91,17 @@ func (op *operator) phases() []mem.Phase {
 	}
 }
 
+// takesLittle reports whether the join leaves memory that it could have. A command that takes most of
+// a small cap must first trim its code, which takes longer than a tiny join.
+func (op *operator) takesLittle() bool { return op.job.Tiny() && op.job.Env.Cap < mem.RoomyCap }
+
 // encodeNeed declares the loaders.
 func (op *operator) encodeNeed() mem.Need {
 	each := leastPending + mem.PageSize + encoderMemory(op.lookup)
 	need := mem.Need{Stage: encodeStage, Least: each + pageSlack, PerWorker: each, LongRows: op.recordRows()}
-	need.More, need.Share = int64(op.job.Env.Workers)*(mostPending-leastPending), mem.BufferShare
+	if !op.takesLittle() {
+		need.More, need.Share = int64(op.job.Env.Workers)*(mostPending-leastPending), mem.BufferShare
+	}
 	need.LongRows += op.boundRows() + float64(key.LongCopies(op.lookup.bounds))
 	if s := op.outputs.shape; s != nil {
 		need = need.Plus(projectorNeed(op.lookup, !s.verbatim))
@@ -225,6 +231,10 @@ func (op *operator) matchNeed(phase string) mem.Need {
 		pool = grace.MatchNeed(op.job.Env, op.boundRows())
 	}
 	pool.More, pool.Share = mem.Unbounded, mem.DataShare
+	if op.takesLittle() {
+		const margin = 8 // for a lookup that is denser than expected
+		pool.More = margin * op.expectedIndexSize()
+	}
 	return op.fixedNeed(phase).Plus(pool)
 }
 
