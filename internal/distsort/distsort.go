@@ -36,7 +36,7 @@ const (
 	// leastBlock is for a job that is asked to spill early, and mostPool keeps offsets within an int.
 	leastBlock, mostPool = 64, min(math.MaxInt, 1<<40)
 	// partitionHeap covers a partition, its splitter, and the extents of its file.
-	partitionHeap = 384 + 2*spool.Overhead
+	partitionHeap = 400 + 2*spool.Overhead
 	// splittersHeap covers what splitters take however few they are.
 	splittersHeap = 18 * mostPartitions
 	// mostPartitions keeps the slots of a writer in its second-level cache.

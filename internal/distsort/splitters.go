@@ -18,6 +18,14 @@ type splitters struct {
 	words  [mostPartitions + 1]uint64
 	// tree has those words inverted, as a binary search visits them: the children of node i are 2i and 2i+1.
 	tree [mostPartitions]uint64
+	ties []tie
+}
+
+// A tie tells a splitter from its neighbours that have the same word, as keys do whose first column has few values.
+type tie struct {
+	word   uint64 // the 8 bytes after those that they share
+	shared uint32
+	end    uint32 // of those neighbours
 }
 
 // newSplitters keeps the keys, which ascend from an empty one.
@@ -31,6 +39,16 @@ func newSplitters(keys [][]byte) *splitters {
 	for i := 1; i < n; i++ {
 		s.words[i] = swar.Load(keys[i][len(s.prefix):])
 		s.tree[(n+i)>>(bits.TrailingZeros(uint(i))+1)] = ^s.words[i]
+	}
+	s.ties = make([]tie, n)
+	for first, end := 1, 1; first < n; first = end {
+		for end < n && s.words[end] == s.words[first] {
+			end++
+		}
+		shared := swar.CommonPrefix(keys[first], keys[end-1])
+		for i := first; i < end; i++ {
+			s.ties[i] = tie{swar.Load(keys[i][shared:]), uint32(shared), uint32(end)}
+		}
 	}
 	return s
 }
@@ -65,8 +83,8 @@ func (b *search) run(s *splitters, keys [][]byte) []uint16 {
 	}
 	ranges := b.ranges[:len(keys)]
 	for i, first := range ranges {
-		if word := b.words[uint8(i)]; s.words[first%mostPartitions+1] == word {
-			ranges[i] = s.breakTie(keys[i], word, int(first))
+		if s.words[first%mostPartitions+1] == b.words[uint8(i)] {
+			ranges[i] = s.breakTie(keys[i], int(first))
 		}
 	}
 	return ranges
@@ -103,12 +121,27 @@ func (s *splitters) descend(words *[lanes]uint64, ranges *[lanes]uint16) {
 }
 
 // breakTie returns the range of a key, given the last whose word is less than that of the key.
-func (s *splitters) breakTie(key []byte, word uint64, first int) uint16 {
-	above := func(i int) bool { return s.words[i] != word || bytes.Compare(s.keys[i], key) > 0 }
-	reach := 1 // ties are usually few, so the search widens from the first
-	for first+reach < len(s.keys) && !above(first+reach) {
-		first += reach
+func (s *splitters) breakTie(key []byte, last int) uint16 {
+	if last+1 == len(s.keys) {
+		return uint16(last)
+	}
+	shared, end := int(s.ties[last+1].shared), int(s.ties[last+1].end)
+	switch order := bytes.Compare(key[:min(shared, len(key))], s.keys[last+1][:shared]); {
+	case order < 0:
+		return uint16(last)
+	case order > 0:
+		return uint16(end - 1)
+	}
+	word := swar.Load(key[shared:])
+	for n := end - last; n > 1; n -= n / 2 { // without a branch on the words
+		_, less := bits.Sub64(s.ties[last+n/2].word, word, 0)
+		last += n / 2 & -int(less)
+	}
+	above := func(i int) bool { return s.ties[i].word != word || bytes.Compare(s.keys[i], key) > 0 }
+	reach := 1 // what still ties is usually little, so the search widens from the first
+	for last+reach < end && !above(last+reach) {
+		last += reach
 		reach *= 2
 	}
-	return uint16(first + sort.Search(min(reach, len(s.keys)-first)-1, func(i int) bool { return above(first + 1 + i) }))
+	return uint16(last + sort.Search(min(reach, end-last)-1, func(i int) bool { return above(last + 1 + i) }))
 }
