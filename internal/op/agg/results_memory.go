@@ -184,7 +184,7 @@ func (r *results) mergeAndCombineNeed() mem.Need {
 	need := r.mergeNeed(sortStage).Plus(r.combineNeed())
 	// Under a small cap, long records leave no room for a second worker, but most jobs have none. So further
 	// workers count for less there, and divideMerging drops them if their room is taken.
-	need.PerWorker = need.PerWorker * min(r.job.Env.Cap, mem.RoomyCap) / mem.RoomyCap
+	need.PerWorker = need.PerWorker * max(min(r.job.Env.Cap, mem.RoomyCap)-mem.MinCap, 0) / (mem.RoomyCap - mem.MinCap)
 	return need
 }
 
