@@ -45,11 +45,11 @@ type fill struct{ size, rows uint16 }
 func (ps *Partitions) NewWriter(overflow RowFunc) (_ *Writer, err error) {
 	env, n := ps.env, len(ps.list)
 	w := &Writer{partitions: ps, codec: spool.NewCodec(env), overflow: overflow, fills: make([]fill, n)}
-	w.slotSize = min(ps.config.slotMemory(env)/n, largestSlot)
+	w.slotSize = min((ps.config.slotMemory(env)-shortRow)/n, largestSlot)
 	if w.release, err = env.Memory.Charge(purpose, writerHeap+spool.CodecMemory(env)); err != nil {
 		return nil, err
 	}
-	if w.slots, err = env.Memory.Alloc(purpose, n*w.slotSize); err != nil {
+	if w.slots, err = env.Memory.Alloc(purpose, n*w.slotSize+shortRow); err != nil {
 		w.release()
 		return nil, err
 	}
@@ -68,41 +68,56 @@ func (w *Writer) Add(keys, payloads [][]byte) error {
 		return w.overflow(keys, payloads)
 	}
 	ranges := w.search.run(w.partitions.splitters, keys)
-	for i := 0; ; i++ {
-		if i = w.addShort(i, ranges, keys, payloads); i == len(keys) {
-			return nil
-		}
-		var err error
-		if w.fills[ranges[i]].rows > 0 {
-			err = w.flushSlot(ranges[i])
-			i--
-		} else {
-			err = w.addAlone(ranges[i], keys[i:i+1], payloads[i:i+1])
-		}
-		if err != nil {
+	for i := w.addShort(0, ranges, keys, payloads); i < len(keys); i = w.addShort(i+1, ranges, keys, payloads) {
+		if err := w.addRow(ranges[i], keys[i:i+1], payloads[i:i+1]); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-// addShort puts rows in their slots from row i on, and returns the first that is wide or does not fit.
+// shortRow is the most that copying a head, and a key and a payload that are both short, touches.
+const shortRow = shortHead + 2*swar.Slack
+
+// addShort puts rows in their slots from row i on, and returns the first that is not short or does not fit.
+// It makes no call, so all stays in registers.
 func (w *Writer) addShort(i int, ranges []uint16, keys, payloads [][]byte) int {
 	slots, fills, slotSize := w.slots, w.fills, w.slotSize
 	keys, payloads = keys[:len(ranges)], payloads[:len(ranges)]
-	for ; i < len(ranges); i++ {
+	for ; uint(i) < uint(len(ranges)); i++ {
 		key, payload, f := keys[i], payloads[i], &fills[ranges[i]]
 		size := int(f.size) + shortHead + len(key) + len(payload)
-		if size+swar.Slack > slotSize || len(key)|len(payload) >= wide {
+		if size+swar.Slack > slotSize || !swar.IsShort(key) || !swar.IsShort(payload) {
 			break
 		}
-		row := slots[int(ranges[i])*slotSize+int(f.size):]
+		at := int(ranges[i])*slotSize + int(f.size)
+		row := (*[shortRow]byte)(slots[at : at+shortRow])
 		row[0], row[1] = byte(len(payload)), byte(len(key))
-		swar.Copy(row[shortHead:], key)
-		swar.Copy(row[shortHead+len(key):], payload)
-		f.size = uint16(size)
-		f.rows++
+		swar.CopyShort(row[shortHead:], key)
+		swar.CopyShort(row[shortHead+len(key):], payload)
+		*f = fill{uint16(size), f.rows + 1}
 	}
 	return i
+}
+
+// addRow adds one row of any size, to its slot if an empty one could hold it.
+func (w *Writer) addRow(to uint16, keys, payloads [][]byte) error {
+	key, payload, f := keys[0], payloads[0], &w.fills[to]
+	size, room := shortHead+len(key)+len(payload), w.slotSize-swar.Slack
+	if size > room || max(len(key), len(payload)) >= wide {
+		return w.addAlone(to, keys, payloads)
+	}
+	if int(f.size)+size > room {
+		if err := w.flushSlot(to); err != nil {
+			return err
+		}
+	}
+	row := w.slots[int(to)*w.slotSize+int(f.size):]
+	row[0], row[1] = byte(len(payload)), byte(len(key))
+	swar.Copy(row[shortHead:], key)
+	swar.Copy(row[shortHead+len(key):], payload)
+	*f = fill{f.size + uint16(size), f.rows + 1}
+	return nil
 }
 
 // addAlone adds one row without a slot.

@@ -26,11 +26,19 @@ func loadShort(b []byte) (w uint64) {
 // Copy is copy for a dst whose first len(src)+Slack bytes may be overwritten. A short src takes no
 // call and no branch on its length.
 func Copy(dst, src []byte) {
-	if len(src) <= Slack && cap(src) >= Slack {
-		to, from := (*[Slack]byte)(dst), (*[Slack]byte)(src[:Slack])
-		*(*[16]byte)(to[:]) = [16]byte(from[:])
-		*(*[16]byte)(to[16:]) = [16]byte(from[16:])
+	if IsShort(src) {
+		CopyShort(dst, src)
 		return
 	}
 	copy(dst, src)
+}
+
+// IsShort reports whether CopyShort takes b.
+func IsShort(b []byte) bool { return len(b) <= Slack && cap(b) >= Slack }
+
+// CopyShort copies Slack bytes, of which a short src is the front.
+func CopyShort(dst, src []byte) {
+	to, from := (*[Slack]byte)(dst), (*[Slack]byte)(src[:Slack])
+	*(*[16]byte)(to[:]) = [16]byte(from[:])
+	*(*[16]byte)(to[16:]) = [16]byte(from[16:])
 }
