@@ -158,26 +158,41 @@ func (r relation) kernel(t Type) func(call) {
 	}
 }
 
-// of returns the result for two whole numbers, with no branch to mispredict.
-func (r relation) of(x, y int64) truth { return r[1+truthOf(x > y)/yes-truthOf(x < y)/yes] }
+// of returns the result for two whole numbers whose difference fits 64 bits, with no branch to mispredict.
+func (r *relation) of(x, y int64) truth { return r[1+(x-y)>>63-(y-x)>>63] }
 
 func (r relation) numbers(c call) {
 	left, right, out := c.numbers(0), c.numbers(1), c.outTruths()
-	for i := range out {
+	for i := r.usualNumbers(left, right, out, 0); i < len(out); i = r.usualNumbers(left, right, out, i+1) {
 		a, b := left[i], right[i]
-		x, y, ok := a.Coef, b.Coef, alike(a, b)
-		if !ok {
-			x, y, _, ok = align(a, b)
-		}
-		switch {
-		case ok:
-			out[i] = r.of(x, y)
-		case a.State == decimal.Null || b.State == decimal.Null:
+		if a.State == decimal.Null || b.State == decimal.Null {
 			out[i] = unknown
-		default:
+		} else {
 			out[i] = r[c.compareNumbers(a, b)+1]
 		}
 	}
+}
+
+// usualNumbers compares from row i on while the numbers are Small and can be aligned unchecked, and returns where it stopped.
+// It makes no call, so all stays in registers.
+func (r *relation) usualNumbers(left, right []decimal.Number, out []truth, i int) int {
+	const fewDigits, fewBits = 8, 38 // so many more digits leave such a coefficient below 2^62
+	for left, right = left[:len(out)], right[:len(out)]; uint(i) < uint(len(out)); i++ {
+		a, b := &left[i], &right[i]
+		if a.State != decimal.Small || b.State != decimal.Small {
+			break
+		}
+		x, y := a.Coef, b.Coef
+		if a.Scale != b.Scale {
+			moreX, moreY := uint32(max(b.Scale-a.Scale, 0)), uint32(max(a.Scale-b.Scale, 0))
+			if moreX|moreY >= fewDigits || (magnitude(x)|magnitude(y))>>fewBits != 0 {
+				break
+			}
+			x, y = x*int64(decimal.Pow10[moreX%fewDigits]), y*int64(decimal.Pow10[moreY%fewDigits])
+		}
+		out[i] = r.of(x, y)
+	}
+	return i
 }
 
 func (r relation) times(c call) {
