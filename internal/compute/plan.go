@@ -26,6 +26,8 @@ type Plan struct {
 	Inputs []Input
 	// Outputs are the columns that are computed, in the order of the Schema.
 	Outputs []Output
+	// Filters says that some step may drop rows.
+	Filters bool
 
 	from    text.Schema
 	program *expr.Program
@@ -82,6 +84,7 @@ func (steps Steps) Bind(from text.Schema, naming row.Naming, given ...row.Column
 	for _, step := range steps {
 		var err error
 		if step.name == "" {
+			b.Filters = true
 			err = builder.Where(step.expr, b.resolve)
 		} else {
 			err = b.let(builder, step)

@@ -24,6 +24,7 @@ type Stage struct {
 	input    expr.Input
 	lines    [1][][]byte // the one input of lines
 	rows     [][]byte
+	makeRows func([]int32) int // as in row.Batch
 	result   expr.Result
 	given    int // of result.Kept
 	bad      [1]int32
@@ -127,7 +128,7 @@ func (s *Stage) Start(b *row.Batch, numbers decimal.Format, filename []byte) {
 	if s.plan.from.Dialect.Format == text.Lines {
 		s.lines[0], in.Texts = b.Rows, s.lines[:]
 	}
-	s.rows, s.result, s.given = b.Rows, expr.Result{}, 0
+	s.rows, s.makeRows, s.result, s.given = b.Rows, b.MakeRows, expr.Result{}, 0
 }
 
 // Done reports whether Next has given all rows of the batch that were not filtered out.
@@ -159,10 +160,10 @@ func (s *Stage) Next() (run Run, err error) {
 		kept = kept[:before]
 		if before == 0 {
 			s.bad[0], r.Failed = failure.Row, r.Failed[1:]
-			return Run{Kept: s.bad[:], Bad: failure.Err}, nil
+			return Run{Kept: s.withRows(s.bad[:]), Bad: failure.Err}, nil
 		}
 	}
-	run = Run{Kept: kept, stage: s, first: s.given}
+	run = Run{Kept: s.withRows(kept), stage: s, first: s.given}
 	switch {
 	case len(kept) == 0 || len(s.plan.Outputs) == 0:
 	case s.rewriter != nil:
@@ -172,6 +173,14 @@ func (s *Stage) Next() (run Run, err error) {
 	}
 	s.given += len(run.Kept)
 	return run, err
+}
+
+// withRows returns the first of some kept rows, once they have been made.
+func (s *Stage) withRows(kept []int32) []int32 {
+	if s.makeRows == nil {
+		return kept
+	}
+	return kept[:s.makeRows(kept)]
 }
 
 // limit cuts a run to the size of a batch.

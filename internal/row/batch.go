@@ -17,6 +17,9 @@ const (
 type Batch struct {
 	// Rows are the rows as they were read: lines without their line end, other text with it.
 	Rows [][]byte
+	// MakeRows, unless nil, says that Rows are empty until it is called with their indexes. It makes as many of those as
+	// a batch holds, one at least, and returns how many. They last until its next call.
+	MakeRows func(indexes []int32) int
 	// Cols[c][i] is wanted column c of row i, unquoted and unescaped. Null is nil: an empty or missing field of
 	// delimited text, and a missing field or null of JSON (whose empty string is empty, but not nil).
 	Cols [][][]byte

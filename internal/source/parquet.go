@@ -174,7 +174,9 @@ func (in *Input) planParquet(r Request) error {
 		p.conditions = s.conditions()
 	}
 	p.options = parquet.DecoderOptions{Env: in.env, Survey: new(parquet.Survey)}
-	p.options.NoRows = r.NoRows && !wholeRows && r.Check == Unchecked && !in.table.recasts && (s.view.plan == nil || !s.view.plan.Rewrites())
+	plan, unseen := s.view.plan, !wholeRows && r.Check == Unchecked && !in.table.recasts // no row is looked at on its way to the job
+	p.options.NoRows = r.NoRows && unseen && (plan == nil || !plan.Rewrites())
+	p.options.LateRows = unseen && plan != nil && plan.Filters
 	p.options.Wants = s.wants(in.table)
 	if slot, ok := s.codedSlot(in.table); ok && p.options.NoRows {
 		p.options.Wants[slot].MayBeCoded, p.coded = true, true

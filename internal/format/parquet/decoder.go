@@ -42,6 +42,8 @@ type DecoderOptions struct {
 	Wants  []Want
 	// NoRows says that only the wanted values are of use. The rows of a batch may then be empty.
 	NoRows bool
+	// LateRows says that a filter comes first, so batches may have row.Batch.MakeRows.
+	LateRows bool
 }
 
 // BatchRows returns the most rows of a batch.
@@ -99,9 +101,10 @@ type Decoder struct {
 	step        int // the most rows of a vector
 
 	rowMaker
-	made   [][]byte // rows that no batch has had
-	first  int64    // the first row of the last batch
-	handed int      // its rows
+	makeLate func([]int32) int // makeChosenRows, bound once
+	made     [][]byte          // rows that no batch has had
+	first    int64             // the first row of the last batch
+	handed   int               // its rows
 
 	refs       []typed.Ref // with the types of the file at hand
 	picker     *typed.Picker
@@ -149,6 +152,7 @@ func NewDecoder(options DecoderOptions, buffer []byte) *Decoder {
 		d.codec = spool.NewCodec(options.Env)
 	}
 	d.rowMaker = rowMaker{short: cut(rowBufferSize(len(d.columns))), rows: make([][]byte, 0, d.step)}
+	d.makeLate = d.makeChosenRows
 	d.text = cut(typed.PickerMemory)
 	for _, want := range options.Wants {
 		d.refs, d.cols = append(d.refs, want.Ref), append(d.cols, make([][]byte, d.step))
@@ -268,12 +272,17 @@ func (d *Decoder) Next(b *row.Batch) error {
 	d.first, d.handed = d.first+int64(d.handed), 0
 	inVectors := !d.nested && len(d.staged) == 0
 	startsVectors := len(d.made) == 0 && d.carried == nil && d.next == d.count
-	if err := d.advance(d.options.NoRows && inVectors); err != nil {
+	if err := d.advance(inVectors); err != nil {
 		return err
 	}
 	switch rows := d.made; {
-	case len(rows) == 0:
+	case len(rows) == 0 && d.options.NoRows:
 		return d.publish(b, d.empty[:d.count])
+	case len(rows) == 0:
+		clear(d.rows[:d.count])
+		err := d.publish(b, d.rows[:d.count])
+		b.MakeRows = d.makeLate
+		return err
 	case inVectors && startsVectors && len(rows) == d.count && !d.options.NoRows && d.pickFromVectors():
 		d.made = nil
 		return d.publish(b, rows)
@@ -291,8 +300,8 @@ func (d *Decoder) Next(b *row.Batch) error {
 	return d.publish(b, rows)
 }
 
-// advance makes rows if there are none. With mayPick it makes none where it can pick the values from the vectors.
-func (d *Decoder) advance(mayPick bool) error {
+// advance makes rows if there are none, unless it can pick the values from the vectors and the rows can wait.
+func (d *Decoder) advance(inVectors bool) error {
 	for len(d.made) == 0 {
 		switch {
 		case d.carried != nil || d.next < d.count && d.err == nil:
@@ -302,7 +311,7 @@ func (d *Decoder) advance(mayPick bool) error {
 		case d.at == d.to:
 			return d.finish()
 		default:
-			if d.err = d.readVectors(); d.err == nil && mayPick && d.pickFromVectors() {
+			if d.err = d.readVectors(); d.err == nil && inVectors && d.rowsCanWait() && d.pickFromVectors() {
 				d.next = d.count
 				return nil
 			}
@@ -312,6 +321,10 @@ func (d *Decoder) advance(mayPick bool) error {
 		}
 	}
 	return nil
+}
+
+func (d *Decoder) rowsCanWait() bool {
+	return d.options.NoRows || d.options.LateRows && d.longestRow() <= row.BatchBytes
 }
 
 func (d *Decoder) publish(b *row.Batch, rows [][]byte) error {

@@ -52,6 +52,35 @@ func (d *Decoder) makeRows() [][]byte {
 	return rows
 }
 
+// longestRow returns a bound on the rows of the vectors, where no column is nested.
+func (d *Decoder) longestRow() (size int) {
+	for c := range d.active {
+		column, longest := &d.active[c], 0
+		if r := column.vector; r != nil && !r.isWord {
+			for _, value := range r.values[:d.count] {
+				longest = max(longest, len(value))
+			}
+		}
+		size += typed.WordRoom + longest + len(column.constant)
+	}
+	return size
+}
+
+// makeChosenRows is row.Batch.MakeRows for vectors that have no row longer than a batch.
+func (d *Decoder) makeChosenRows(indexes []int32) int {
+	rows := d.rows[:d.count]
+	d.buf = d.short[:0]
+	for n, i := range indexes {
+		d.start = len(d.buf)
+		_ = d.makeRow(int(i)) // only a long or nested row can fail
+		if len(d.buf) > row.BatchBytes {
+			return n
+		}
+		rows[i] = d.buf[d.start:]
+	}
+	return len(indexes)
+}
+
 // makeRow appends row i of the vectors to d.buf.
 func (d *Decoder) makeRow(i int) error {
 	if err := d.appendStaged(); err != nil {
