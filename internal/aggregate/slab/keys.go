@@ -192,7 +192,7 @@ func (t *Table) repack(other *Table, records []uint32) (allShort bool) {
 	return true
 }
 
-// Append is Lookup without the index: each key gets a new record, unless it repeats the key before it.
+// Append is Lookup without the index: each key gets a new record, or may share that of the same key just before it.
 // Call Reset before the next Lookup.
 func (t *Table) Append(keys [][]byte, records []uint32) {
 	t.zeroNext(len(keys))

@@ -264,8 +264,8 @@ func (t *Table) guessCrowded(records []uint32) {
 	for i, h := range t.hash[:len(records)] {
 		// Less its tag and one, an entry is its record. One that is empty or has another tag is more than any.
 		tag, record := tagOf(h), uint32(idMask)
-		if at := h & mask; at+4 <= uint64(len(index)) {
-			four := (*[4]uint32)(index[at : at+4])
+		if at := h & mask; at+crowdedEntries <= uint64(len(index)) {
+			four := (*[crowdedEntries]uint32)(index[at : at+crowdedEntries])
 			record = min(four[0]^tag-1, four[1]^tag-1, four[2]^tag-1, four[3]^tag-1)
 		}
 		if record >= idMask {

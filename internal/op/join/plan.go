@@ -93,7 +93,10 @@ func (op *operator) phases() []mem.Phase {
 
 // takesLittle reports whether the join leaves memory that it could have. A command that takes most of
 // a small cap must first trim its code, which takes longer than a tiny join.
-func (op *operator) takesLittle() bool { return op.job.Tiny() && op.job.Env.Cap < mem.RoomyCap }
+func (op *operator) takesLittle() bool {
+	isPlain := op.lookup.in.TextSize() == op.lookup.in.Size() // the size of any other lookup's rows is a guess
+	return op.job.Tiny() && isPlain && op.job.Env.Cap < mem.RoomyCap
+}
 
 // encodeNeed declares the loaders.
 func (op *operator) encodeNeed() mem.Need {
