@@ -207,8 +207,8 @@ func (b *binder) let(builder *expr.Builder, step Step) error {
 // give computes a column as the text that is given for it. Steps read that text as they would a column of the rows.
 func (b *binder) give(builder *expr.Builder, index int, c row.Column) error {
 	given := expr.Column{Label: "column " + row.Quote(c.Name), Given: true, Index: index}
-	if own, err := b.resolver.Find(c.Name); err == nil && !b.isJSON() && row.FoldName(b.columns[own].Name) == row.FoldName(c.Name) {
-		return b.fill(builder, own, given)
+	if own, err := b.resolver.Find(c.Name); err == nil && (b.isJSON() || row.FoldName(b.columns[own].Name) == row.FoldName(c.Name)) {
+		return b.fill(builder, own, c, given)
 	}
 	reference, _ := syntax.Parse("given") // a bare name
 	computed, err := builder.Let(c.Name, reference, func(*syntax.Node) (expr.Column, error) { return given, nil })
@@ -224,20 +224,26 @@ func (b *binder) give(builder *expr.Builder, index int, c row.Column) error {
 	return nil
 }
 
-// fill gives a column of the rows the given text where it is null.
-func (b *binder) fill(builder *expr.Builder, column int, given expr.Column) error {
-	c := b.columns[column]
+// fill gives a column of the rows the given text where it is null. Any row of JSON Lines may have such a field.
+func (b *binder) fill(builder *expr.Builder, column int, c row.Column, given expr.Column) error {
+	if !b.isJSON() {
+		c = b.columns[column]
+	}
 	own := expr.Column{Label: given.Label, Index: len(b.Inputs)}
 	b.Inputs = append(b.Inputs, Input{column, c.Name})
 	either, _ := syntax.Parse("coalesce(own, given)") // a valid call
 	computed, err := builder.Let(c.Name, either, func(n *syntax.Node) (expr.Column, error) {
 		return map[string]expr.Column{"own": own, "given": given}[n.Text], nil
 	})
-	if err == nil {
-		_, err = b.put(c.Name, computed)
+	if err != nil {
+		return err
 	}
-	b.columns[column] = c
-	return err
+	if column, err = b.put(c.Name, computed); err != nil {
+		return err
+	}
+	computed.Type, computed.DateFormat = typeOf(c)
+	b.columns[column], b.given[column] = c, computed
+	return nil
 }
 
 // put adds or replaces a column, and returns its place.

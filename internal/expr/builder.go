@@ -253,16 +253,17 @@ func (b *Builder) column(s *syntax.Node) *node {
 	if err != nil {
 		return b.failf(s, "%w", err)
 	}
-	if column.Computed {
-		from := b.program.columns[column.Index]
-		return b.add(s, fmt.Sprint("computed ", column.Index), node{
-			typ: from.typ, declared: from.declared, label: column.Label, varies: true, source: &column,
-			run: func(c call) { c.state.gather(&c.columns[column.Index].byRow, c.s.rows) },
-		})
-	}
 	input := node{label: column.Label, varies: true, source: &column, run: func(c call) { readInput(c, column.Index) }}
 	id := fmt.Sprint("input ", column.Index)
-	if column.Given {
+	switch {
+	case column.Computed:
+		from := b.program.columns[column.Index]
+		id, input.typ, input.declared = fmt.Sprint("computed ", column.Index), from.typ, from.declared
+		input.run = func(c call) { c.state.gather(&c.columns[column.Index].byRow, c.s.rows) }
+		if from.typ != Untyped {
+			return b.add(s, id, input)
+		}
+	case column.Given:
 		id = "given " + id
 		input.source, input.run = nil, func(c call) { fill(c.outTexts(), c.input.Given[column.Index]) }
 	}
@@ -286,7 +287,7 @@ func (b *Builder) column(s *syntax.Node) *node {
 		}
 		typed.run = timeParser(reader)
 	}
-	if !column.Given {
+	if !column.Given && !column.Computed {
 		typed.run = unlessParsed(column.Index, typed.run)
 	}
 	return b.add(s, "declared", typed)

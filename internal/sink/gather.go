@@ -41,7 +41,7 @@ type splitWriter struct {
 }
 
 func (g *splitWriter) Need() mem.Need {
-	own := mem.Need{Least: seenBits/8 + bundleSlack + 2*mem.PageSize, PerWorker: 2 * longestKey, LongRows: float64(g.longRows())}
+	own := mem.Need{Least: seenBits/8 + bundleSlack + 2*mem.PageSize, PerWorker: 3 * longestKey, LongRows: float64(g.longRows())}
 	if g.survey != nil {
 		own = own.Plus(g.survey.Need())
 	}
@@ -63,10 +63,13 @@ func (g *splitWriter) Start(grant mem.Grant) error {
 func (g *splitWriter) Close() error { return nil }
 
 // appendKey appends the key of the file for some values.
-func (s *Split) appendKey(key []byte, values [][]byte) ([]byte, error) {
+func (b *bundler) appendKey(key []byte, values [][]byte) ([]byte, error) {
 	const mostGrowth = len("%00")
-	for c, column := range s.columns {
-		value := values[c]
+	for c, column := range b.columns {
+		value, err := b.speller.spell(c, values[c])
+		if err != nil {
+			return nil, fmt.Errorf("column %s: %w", row.Quote(column), err)
+		}
 		if value == nil {
 			key = append(key, 0)
 			continue
@@ -135,6 +138,7 @@ type bundler struct {
 	*splitWriter
 	outlet    format.Outlet
 	projector *text.Projector
+	speller   speller
 	surveyor  format.Encoder // may be nil
 	buf       []byte         // of bundles
 	key       []byte         // of the row at hand
@@ -164,6 +168,7 @@ func (g *splitWriter) NewEncoder(outlet format.Outlet) format.Encoder {
 		held: make([]byte, 0, size), rows: make([]heldRow, 0, rows), groups: make([]heldGroup, 0, rows),
 		slots: make([]uint16, 1<<bits.Len(uint(2*rows-1))),
 	}
+	b.speller.parsers = g.parsers
 	if g.survey != nil {
 		b.surveyor = g.survey.NewEncoder(outlet)
 	}

@@ -30,6 +30,7 @@ func (o *Output) writeParquet(from, schema text.Schema, projectors *text.Project
 		o.format = text.NewProjectingWriter(w, projectors)
 	}
 	if o.partOf != nil {
+		o.partOf.parquet = w
 		o.partOf.survey = newTypeSurvey(w, projectors, len(schema.Columns))
 	}
 	untyped := slices.DeleteFunc(slices.Clone(from.Columns), func(c row.Column) bool {

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format"
+	"github.com/xsort/xsort/internal/format/parquet"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/row"
@@ -31,7 +34,9 @@ type Split struct {
 	columns  []string // as the folders name them
 	fileName string
 	sorter   *mergesort.Sorter
-	survey   *typeSurvey // nil if the files need none
+	survey   *typeSurvey     // nil if the files need none
+	parsers  []*typed.Parser // for a speller
+	parquet  *parquet.Writer // of the files, if they are that
 
 	header  []byte // of each file
 	written int64  // files
@@ -62,6 +67,9 @@ func (o *Output) gather(from text.Schema) error {
 	s.columns = columns
 	if err := s.openFiles(from); err != nil {
 		return err
+	}
+	if o.options.Parquet() {
+		s.parsers = splitParsers(from, values)
 	}
 	projectors, err := text.NewProjectors(from, values, s.longRows())
 	o.format, o.hasKeys = &splitWriter{Split: s, projectors: projectors}, s.files.hasKeys
@@ -182,10 +190,10 @@ func (s *Split) Write(grant mem.Grant) error {
 	if err := s.files.Start(grant); err != nil {
 		return err
 	}
-	if err := s.survey.settle(); err != nil {
+	if err := s.out.options.dest.folder.Begin(s.columns, s.fileName); err != nil {
 		return err
 	}
-	if err := s.out.options.dest.folder.Begin(s.columns, s.fileName); err != nil {
+	if err := s.settleTypes(); err != nil {
 		return err
 	}
 	writers := make([]bundleWriter, grant.Workers)
@@ -195,7 +203,22 @@ func (s *Split) Write(grant mem.Grant) error {
 	if err := s.sorter.Merge(func(r *mergesort.Range) error { return s.writeRange(&writers[r.Worker()], r) }); err != nil {
 		return err
 	}
-	return s.endFile()
+	if err := s.endFile(); err != nil {
+		return err
+	}
+	return cmp.Or(s.checkOldTypes(), s.checkNoneStays())
+}
+
+// checkNoneStays refuses an update that would leave rows which the result is to take the place of.
+func (s *Split) checkNoneStays() error {
+	o := s.out.options
+	if !o.Update || o.Supersedes == "" {
+		return nil
+	}
+	if old := o.dest.folder.StaysOf(o.Supersedes); old != "" {
+		return fmt.Errorf("%s would keep its old rows, since the result has none for it and --update deletes nothing; write a new folder", escape.String(old))
+	}
+	return nil
 }
 
 // release lets go of what gathering has taken from the heap.

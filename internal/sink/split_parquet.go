@@ -4,9 +4,12 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/parquet"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
+	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/row"
 )
@@ -37,6 +40,48 @@ func (o Options) withoutSplitColumns(from text.Schema) (row.Selection, error) {
 
 var errOnlySplitColumns = errors.New("Parquet leaves the columns of --split-by to the path, and needs one more for its files") //nolint:staticcheck // a name
 
+// A speller gives the values in the paths of Parquet files the text that they would have in the files: a declared date
+// is ISO 8601, and a number has a decimal point. No reader would know their first form.
+type speller struct {
+	parsers        []*typed.Parser // for each split column, or nil if its values stay as they are
+	field, printed []byte
+}
+
+func splitParsers(from text.Schema, values text.Projection) (parsers []*typed.Parser) {
+	if from.Dialect.Format == text.Typed {
+		return nil
+	}
+	columns, resolver := slices.Clone(values.Columns), from.Resolver()
+	for _, path := range values.Paths {
+		column, _ := resolver.Find(path) // it has been found before
+		columns = append(columns, column)
+	}
+	parsers = make([]*typed.Parser, len(columns))
+	for i, column := range columns {
+		if column == row.Unlisted {
+			continue
+		}
+		if t, err := typed.Of(from.Columns[column]); err == nil && t.Kind >= typed.Bool && t.Kind != typed.Auto && !t.IsNested() {
+			parsers[i] = new(typed.NewParser(t, from.Columns[column], from.Numbers))
+		}
+	}
+	return parsers
+}
+
+// spell returns a value of a split column, which lasts until the next call.
+func (s *speller) spell(column int, value []byte) (_ []byte, err error) {
+	if s.parsers == nil || s.parsers[column] == nil || len(value) > folder.LongestName {
+		return value, nil
+	}
+	parser := s.parsers[column]
+	if s.field, err = parser.Append(s.field[:0], value, key.Number); err != nil {
+		return nil, err
+	}
+	field, _ := typed.At(s.field, 0)
+	value, s.printed = parser.Type.Text(field, s.printed[:0])
+	return value, nil
+}
+
 // A typeSurvey is a format.Writer that writes nothing. It sees the rows of all Parquet files as they are gathered,
 // so that a column whose type follows from its values has the same one in each.
 type typeSurvey struct {
@@ -56,14 +101,6 @@ func newTypeSurvey(file *parquet.Writer, projectors *text.Projectors, columns in
 		s.Writer = text.NewProjectingWriter(s.Writer, projectors)
 	}
 	return s
-}
-
-// settle gives the files their types, once their writer has started. The survey may be nil.
-func (s *typeSurvey) settle() error {
-	if s == nil {
-		return nil
-	}
-	return s.file.Settle(s.census)
 }
 
 type censusWriter struct {

@@ -100,11 +100,14 @@ type fieldTally struct {
 	names []string // of the first row, for a message
 }
 
-// expect takes a field that is declared for seen, since the user has vouched for its name.
-func (t *fieldTally) expect(slots []slot, declared []row.Column) {
+// expect takes a field that is declared for seen, since the user has vouched for its name, and so one that the path gives.
+func (t *fieldTally) expect(slots []slot, declared, fromPath []row.Column) {
 	typed := map[string]bool{}
 	for _, column := range declared {
 		typed[column.Name] = typed[column.Name] || column.Type != ""
+	}
+	for _, column := range fromPath {
+		typed[column.Name] = true
 	}
 	t.seen = make([]bool, len(slots))
 	for i, slot := range slots {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/row"
@@ -58,7 +60,7 @@ func (o *opener) lackedColumns(schema text.Schema, inputs inputList) (lacked []r
 	for _, name := range o.settings.pathColumns {
 		has := isAmong(schema.Names(), name)
 		if schema.Dialect.Format == text.JSONLines {
-			if has, err = o.hasField(name, inputs); err != nil {
+			if has, err = o.haveField(name, inputs); err != nil {
 				return nil, err
 			}
 		}
@@ -69,27 +71,28 @@ func (o *opener) lackedColumns(schema text.Schema, inputs inputList) (lacked []r
 	return lacked, nil
 }
 
-// hasField reports whether JSON Lines have the field that their folders name. The first rows with a value decide,
-// since those under the folder for null lack it either way.
-func (o *opener) hasField(path string, inputs inputList) (bool, error) {
-	i, rest := o.table.lead, inputs[o.table.lead.index:]
-	if at := slices.IndexFunc(rest, func(i *input) bool { return i.size > 0 && !i.field(path).Null }); at >= 0 {
-		i = rest[at]
-	}
-	r := i.reader
-	if r == nil {
-		buffers, err := o.newBuffers(inputList{i})
-		if err == nil {
-			r, err = o.withoutLedger().open(i, buffers)
-		}
-		if err != nil {
-			return false, err
-		}
-		defer r.close()
-	}
+// haveField reports whether JSON Lines have the field that their folders name, as far as the first rows of each file show.
+// Those under the folder for null lack it either way.
+func (o *opener) haveField(path string, inputs inputList) (bool, error) {
 	top, _, _ := strings.Cut(path, ".")
-	fields := o.firstFields(r)
-	return slices.Contains(fields, path) || slices.Contains(fields, top), nil
+	var spare *readBuffers
+	for _, i := range inputs[o.table.lead.index:] {
+		if i.size <= 0 || i.field(path).Null {
+			continue
+		}
+		names := o.firstFields(i.reader)
+		if i.reader == nil {
+			head, err := o.headOf(inputs[i.index:], &spare)
+			if err != nil {
+				return false, err
+			}
+			names = head.Names()
+		}
+		if !slices.Contains(names, path) && !slices.Contains(names, top) {
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // declaration returns a column with the type and the null tokens that the options give it.
@@ -132,4 +135,16 @@ func (t *table) pathValues(i *input) (values [][]byte) {
 		values = append(values, value)
 	}
 	return values
+}
+
+// seedOf returns what tells the rows under some path values from equal ones under others. It is 0 for a job that
+// names no such column, which may be reading a file again that has been moved.
+func (t *table) seedOf(values [][]byte) (seed uint64) {
+	if !t.settings.namesPathColumn {
+		return 0
+	}
+	for _, value := range values {
+		seed = xxh3.HashSeed(value, seed)
+	}
+	return seed
 }

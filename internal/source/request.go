@@ -81,7 +81,7 @@ func (in *Input) Select(r Request) error {
 	in.selection = s
 	schema := &in.view.schema
 	if schema.Dialect.Format == text.JSONLines {
-		in.tally.fields.expect(s.slots, slices.Concat(in.settings.declared, in.table.schema.Columns))
+		in.tally.fields.expect(s.slots, slices.Concat(in.settings.declared, in.table.schema.Columns), in.table.fromPath)
 	}
 	if err := in.settleMark(markSlots, r.LateMark && in.view.plan == nil); err != nil {
 		return err

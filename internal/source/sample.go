@@ -3,6 +3,8 @@ package source
 import (
 	"bytes"
 	"errors"
+	"io"
+	"math"
 	"slices"
 
 	"github.com/xsort/xsort/internal/decimal"
@@ -59,11 +61,12 @@ func (p *peeker) peek(r *inputReader, visit func(b *row.Batch, rows int)) (more 
 // doubt holds them up until the whole sample is there, so the verdict is the same for any pipe.
 type markSample struct {
 	peeker
-	selection *selection
-	slots     []int // that show the mark
-	format    decimal.Format
-	settled   bool
-	unclear   byte // the mark to take if there is none but unclear evidence; 0 makes that an error
+	selection       *selection
+	slots           []int // that show the mark
+	format          decimal.Format
+	settled         bool
+	unclear         byte // the mark to take if there is none but unclear evidence; 0 makes that an error
+	unseen, isEmpty bool // the file has no mark, or no rows at all
 
 	values [][]byte // of the slots, row after row
 	rows   []sampledRow
@@ -120,8 +123,21 @@ func (s *markSample) read(r *inputReader, wait bool) {
 			return
 		}
 	}
+	isWhole := s.left > 0 && !s.settled && r.layout.header == nil && r.Peek(&s.piece, s.end, math.MaxInt64) == io.EOF
+	s.unseen, s.isEmpty = isWhole && !slices.ContainsFunc(s.values, mayShowMark), len(s.rows) == 0
 	r.sample, r.refusal = nil, s.conclude()
 	s.peeker, s.values, s.rows = peeker{}, nil, nil
+}
+
+func mayShowMark(value []byte) bool {
+	return len(value) == sampleValue || bytes.ContainsAny(value, ".,")
+}
+
+// MarkUnseen reports whether the decimal mark is only assumed, and no value of the job can depend on that:
+// the sample has had all rows, and none has a mark. Call it after Select.
+func (in *Input) MarkUnseen() bool {
+	s := in.queue.sample
+	return s != nil && s.unseen && s.unclear == 0 && len(in.inputs) == 1 && (in.view.plan == nil || s.isEmpty)
 }
 
 func (s *markSample) add(b *row.Batch, rows int) {

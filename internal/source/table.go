@@ -82,7 +82,7 @@ func (t *table) describe(schema text.Schema, inputs inputList) error {
 	schema.Columns = t.withMembers(schema)
 	if len(s.declared) > 0 {
 		var err error
-		if schema.Columns, err = t.declare(schema); err != nil {
+		if schema.Columns, err = t.declare(schema, inputs); err != nil {
 			return err
 		}
 	}
@@ -94,7 +94,7 @@ func (t *table) describe(schema text.Schema, inputs inputList) error {
 }
 
 // declare returns the columns of a schema with the types and null tokens that the options give them.
-func (t *table) declare(schema text.Schema) ([]row.Column, error) {
+func (t *table) declare(schema text.Schema, inputs inputList) ([]row.Column, error) {
 	columns, resolver := slices.Clone(schema.Columns), schema.Resolver()
 	added := map[string]int{} // fields of objects
 	for _, declared := range t.settings.declared {
@@ -117,6 +117,9 @@ func (t *table) declare(schema text.Schema) ([]row.Column, error) {
 			i = added[declared.Name]
 		}
 		columns[i].Nulls = row.Nulls(columns[i].Nulls).With(declared.Nulls)
+		if declared.Type != "" && columns[i].Storage != "" && !inputs.storedAlike(columns[i]) {
+			columns[i].Type = "" // the lead's type need not hold the values of the others
+		}
 		if err := declareType(&columns[i], declared, schema.Dialect.Format == text.Typed); err != nil {
 			return nil, err
 		}

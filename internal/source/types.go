@@ -81,6 +81,23 @@ func declareType(column *row.Column, declared row.Column, inTypedRows bool) erro
 	return nil
 }
 
+// storedAlike reports whether all Parquet inputs that have a column hold it in one type.
+func (inputs inputList) storedAlike(column row.Column) bool {
+	differs := func(c row.Column) bool {
+		return row.FoldName(c.Name) == row.FoldName(column.Name) && c.Storage != column.Storage
+	}
+	var last *text.Schema
+	for _, i := range inputs {
+		if i.parquet == nil || i.parquet.schema == last {
+			continue
+		}
+		if last = i.parquet.schema; slices.ContainsFunc(last.Columns, differs) {
+			return false
+		}
+	}
+	return true
+}
+
 // describeTypes completes the schema of a table with what concerns the types of its columns.
 func (t *table) describeTypes(schema *text.Schema, inputs inputList) (err error) {
 	if schema.Dialect.Format != text.Typed {

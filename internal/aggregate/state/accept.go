@@ -92,8 +92,8 @@ func (l *Layout) Accepts(own, file *rawfile.Header) (*Reading, error) {
 			strings.Join(file.Operations, ","), strings.Join(own.Operations, ","))
 	case ours.Numbers.Thousands != numbers.Thousands, ours.Numbers.Accounting != numbers.Accounting,
 		ours.Numbers.DecimalMark() != numbers.DecimalMark() && (numbers.Mark != 0 || theirs.schema.Dialect.Sep != ';'):
-		return nil, fmt.Errorf("its numbers have the decimal mark %q or another thousands separator; give the --decimal-comma, "+
-			"--decimal-point and --thousands that hold for it", numbers.DecimalMark())
+		return nil, fmt.Errorf("its numbers have the decimal mark %q or another thousands separator; store all states with the same "+
+			"--decimal-comma or --decimal-point and --thousands, and give those here", numbers.DecimalMark())
 	case file.Meta[runMark] != "" && l.Positional():
 		return nil, errors.New("it is a run, and these operations depend on an order of rows that runs do not keep; use --partial")
 	}

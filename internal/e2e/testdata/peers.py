@@ -199,6 +199,13 @@ class Peers(unittest.TestCase):
         run("rawcat", self.theirs, "-o", self.ours)
         self.check_arrow(pq.read_table(self.theirs))
 
+    def test_a_struct_that_gains_a_field_reads_as_text(self):
+        pq.write_table(pa.table({"s": [{"a": 1}]}), self.theirs)
+        pq.write_table(pa.table({"s": [{"a": 2, "b": "x"}]}), self.ours)
+        for files in (self.theirs, self.ours), (self.ours, self.theirs):
+            printed = run("xsort", "--types", "s:text", "--by", "s", "--to", "jsonl", *files).splitlines()
+            self.assertEqual([json.loads(json.loads(r)["s"]) for r in printed], [{"a": 1}, {"a": 2, "b": "x"}])
+
     def test_files_of_duckdb(self):
         query = f"""select n, uuid '{uuid.UUID(int=7)}' u, interval (n) day i, (n / 7)::float f,
             'v' || n % 9 s, n::hugeint h, [{{'a': n, 'm': map([n], ['x'])}}] l, '{{"a":1}}'::json j,

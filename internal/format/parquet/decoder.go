@@ -3,6 +3,7 @@ package parquet
 import (
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/typed"
@@ -121,8 +122,8 @@ type Decoder struct {
 // A columnReader gives the fields of one column.
 type columnReader struct {
 	source
-	leaves []leafReader
-	vector *leafReader // the only one, unless the column is nested or constant
+	leaves []leafReader // of the file at hand, with the capacity for those of any
+	vector *leafReader  // the only one, unless the column is nested or constant
 }
 
 // LongMemory supplies what only one decoder at a time has room for.
@@ -189,6 +190,7 @@ func (d *Decoder) addLeaves(bands []band, memory []byte) {
 					words:       make([]int64, d.step), values: make([][]byte, d.step), reps: make([]int32, d.step), defs: make([]int32, d.step),
 				})
 			}
+			d.columns[c].leaves = slices.Clip(d.columns[c].leaves)
 		}
 	}
 }
@@ -224,10 +226,11 @@ func (d *Decoder) enter(g *rowGroup, b band) {
 		if column.field == nil {
 			continue
 		}
-		if len(column.leaves) != len(column.field.leaves) {
+		if len(column.field.leaves) > cap(column.leaves) {
 			d.err = errors.New("it has changed while it was read")
 			return
 		}
+		column.leaves = column.leaves[:len(column.field.leaves)]
 		for i := range column.leaves {
 			l := &column.field.leaves[i]
 			column.leaves[i].begin(g.file, l, g.chunks[l.index])

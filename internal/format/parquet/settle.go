@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"sync"
 
@@ -60,11 +61,15 @@ func (c *Census) Add(other *Census) {
 func (w *Writer) IsSettled() bool { return w.unsettled == nil }
 
 // Settle fixes the types from a census of all the rows to come, so that several files have the same.
-// Call it after Start and before the first row.
-func (w *Writer) Settle(c *Census) error {
+// A column gets the type that is preferred for its name, if that holds its values. Call it after Start and before the first row.
+func (w *Writer) Settle(c *Census, preferred map[string]*typed.Type) error {
 	types := slices.Clone(w.types)
 	for column, t := range c.types {
 		if t.IsSettled() {
+			continue
+		}
+		if other := preferred[w.schema.Columns[column].Name]; other != nil && c.columns[column].Fits(t, other) {
+			types[column] = other
 			continue
 		}
 		var err error
@@ -75,6 +80,17 @@ func (w *Writer) Settle(c *Census) error {
 	w.unsettled = nil
 	w.describe(types)
 	return nil
+}
+
+// Types yields the name and the type of each column, once they are settled.
+func (w *Writer) Types() iter.Seq2[string, *typed.Type] {
+	return func(yield func(string, *typed.Type) bool) {
+		for c := range w.fields {
+			if !yield(w.schema.Columns[c].Name, w.fields[c].typ) {
+				return
+			}
+		}
+	}
 }
 
 // backlogMemory is a block of the spool, and as much of its start as keeps a small result off the disk.
@@ -113,7 +129,7 @@ func (w *Writer) replay() error {
 		return nil
 	}
 	defer b.rows.Close()
-	if err := errors.Join(b.writer.Flush(), w.Settle(b.census)); err != nil {
+	if err := errors.Join(b.writer.Flush(), w.Settle(b.census, nil)); err != nil {
 		return err
 	}
 	long, err := w.scope.Alloc("a long row", b.rows.Longest())

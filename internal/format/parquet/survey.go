@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -56,12 +55,9 @@ func (s *Survey) Add(ctx context.Context, f *File, from, to int64) error {
 
 func (s *Survey) addGroup(g *rowGroup) error {
 	for column, source := range g.file.binding {
-		if leaves := source.leaves(); s.buffers[column] == nil && len(leaves) > 0 {
-			s.buffers[column] = make([]leafBuffers, len(leaves))
-		}
-		if len(source.leaves()) > len(s.buffers[column]) {
-			return source.field.blame(errors.New("it has more parts than in the other inputs"))
-		}
+		// A struct may have other fields in each file, if it is declared to be text.
+		more := max(len(source.leaves())-len(s.buffers[column]), 0)
+		s.buffers[column] = append(s.buffers[column], make([]leafBuffers, more)...)
 		for i, l := range source.leaves() {
 			if err := s.addChunk(g.file, g.chunks[l.index], &l, &s.buffers[column][i]); err != nil {
 				return source.field.blame(err)

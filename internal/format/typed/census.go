@@ -146,6 +146,26 @@ func (c *Census) Settle(t *Type) (*Type, error) {
 	return settled, nil
 }
 
+// Fits reports whether another type holds exactly all the values, which were observed with t.
+func (c *Census) Fits(t, other *Type) bool {
+	switch class := c.seen & classes; {
+	case other.IsNested():
+		return false
+	case class == 0:
+		return true
+	case other.Kind == Text:
+		return t.Kind == Auto
+	case other.Kind == Decimal:
+		return class == isNumber && c.seen&beyondDecimal == 0 && c.most <= other.Scale && c.whole <= other.Size-other.Scale
+	case other.Kind == Float && other.Size == 64:
+		return class == isNumber && c.seen&beyondFloat == 0
+	case other.Kind == Timestamp && class&^(isDate|isLocalTime|isZonedTime) == 0:
+		own := c.timestamp()
+		return own != nil && own.UTC == other.UTC && own.Scale <= other.Scale && (other.Scale == own.Scale || c.seen&beyondNanos == 0)
+	}
+	return false
+}
+
 // number chooses among few precisions, so that the files of different days are likely to agree.
 func (c *Census) number(mayBeDecimal bool) *Type {
 	digits := c.whole + c.most

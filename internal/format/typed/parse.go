@@ -331,7 +331,7 @@ func (p *Parser) appendBytes(dst, text []byte) (field []byte, err error) {
 	case t.Kind <= Fixed:
 		field, err = base64.StdEncoding.AppendDecode(Begin(dst), text)
 	default:
-		return dst, fmt.Errorf("a value of the type %s cannot be made from text", row.Quote(t.String()))
+		return dst, fmt.Errorf("a value of the type %s cannot be made from text; give the column another type with --types", row.Quote(t.String()))
 	}
 	if err != nil || !p.Type.Check(field[len(dst)+1:]) {
 		return dst, p.misfit(text, "declare text")

@@ -58,7 +58,11 @@ func openResults(q *query) (_ *results, err error) {
 	}
 	r.assumed = q.in.Schema().Numbers
 	r.layout.SetFormat(r.assumed)
-	r.header = r.layout.Header(q.in.Schema(), r.grouping, false)
+	recorded := q.in.Schema()
+	if q.options.Partial && q.in.MarkUnseen() { // so that the states of a quiet night merge with those of any other
+		recorded.Numbers.Mark = 0
+	}
+	r.header = r.layout.Header(recorded, r.grouping, false)
 	r.header.Expressions = q.expressions()
 	if err := r.acceptInputs(); err != nil {
 		return nil, err

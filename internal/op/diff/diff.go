@@ -98,6 +98,9 @@ func (op *Operator) Open(j *pipeline.Job) (_ []mem.Phase, err error) {
 	if op.result, err = newResult(op.table, op.options.Output); err != nil {
 		return nil, err
 	}
+	if op.options.Apply {
+		op.options.Output.Supersedes = op.options.Old.Name
+	}
 	op.out, err = j.OpenOutput(pipeline.Write, func(env *job.Env) (*sink.Output, error) {
 		return sink.Open(env, op.options.Output, op.result.schema)
 	})
