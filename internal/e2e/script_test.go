@@ -223,15 +223,15 @@ func writeWrapper(dir, name, line string) error {
 	return os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\nexec "+line+" \"$@\"\n"), 0o777)
 }
 
-// dependOnSources looks at every source file, so that go test does not reuse a cached result once one has changed.
+// dependOnSources looks at every file of the checkout, so that go test does not reuse a cached result once one has changed.
+// The paths are absolute, since go test would take others to start at the package, which TestMain has left.
 var dependOnSources = sync.OnceFunc(func() {
-	_ = filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
-		if ext := filepath.Ext(path); ext == ".go" || ext == ".s" || ext == ".mod" {
-			_, _ = os.Stat(path)
-		}
-		if path == ".git" && entry.IsDir() {
+	root, _ := os.Getwd()
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
 			return fs.SkipDir
 		}
+		_, _ = os.Stat(path)
 		return err
 	})
 })
