@@ -265,7 +265,7 @@ func (b *Builder) column(s *syntax.Node) *node {
 		}
 	case column.Given:
 		id = "given " + id
-		input.source, input.run = nil, func(c call) { fill(c.outTexts(), c.input.Given[column.Index]) }
+		input.source, input.run = nil, func(c call) { readGiven(c, column.Index) }
 	}
 	if column.Type == Text {
 		input.typ, input.declared = Text, true
@@ -304,6 +304,13 @@ func unlessParsed(input int, parse func(call)) func(call) {
 		default:
 			parse(c)
 		}
+	}
+}
+
+func readGiven(c call, index int) {
+	fill(c.outTexts(), c.input.Given[index])
+	if c.program.options.JSON { // or a key such as 007 would be written as the number 7
+		fill(c.state.kinds, key.String)
 	}
 }
 
