@@ -40,8 +40,8 @@ func (l *Ledger) CheckRepeats() error {
 			digest = whole
 		}
 		if _, found := slices.BinarySearch(stored, digest); found {
-			return fmt.Errorf("%s: the states in %s cover these rows already; leave it out, %s",
-				l.name(input), l.name(holders(holdings, digest)[0]), orAllowRepeat)
+			return fmt.Errorf("%s: the states in %s cover these rows already, or equal ones; leave it out if it is a repeat, or else give --allow-repeat",
+				l.name(input), l.name(holders(holdings, digest)[0]))
 		}
 	}
 	if l.digests == nil && l.readsStates && len(stored) > 0 {

@@ -22,7 +22,7 @@ func ledgerOf(t testing.TB, policy Policy, records [][]byte, rows ...string) *Le
 	}
 	l.KeepDigests(true)
 	for _, row := range rows {
-		l.AddRows(len(records), 0, [][]byte{[]byte(row)})
+		l.AddRows(len(records), [][]byte{[]byte(row)})
 	}
 	return l
 }

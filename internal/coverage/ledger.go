@@ -121,10 +121,7 @@ func (l *Ledger) KeepDigests(mayReadStates bool) {
 func (l *Ledger) NeedsRows() bool { return l != nil && l.digests != nil }
 
 // AddRows enters rows of text, in any order. Call it only if NeedsRows.
-// Rows with the same bytes count as different if their seeds are, which stand for values that they get from elsewhere.
-func (l *Ledger) AddRows(input int, seed uint64, rows [][]byte) {
-	l.digests[input].Add(l.digestOf(seed, rows))
-}
+func (l *Ledger) AddRows(input int, rows [][]byte) { l.digests[input].Add(l.digestOf(rows)) }
 
 // ChecksRows reports whether stored records could show rows of text to be a repeat.
 func (l *Ledger) ChecksRows() bool {
@@ -132,7 +129,7 @@ func (l *Ledger) ChecksRows() bool {
 }
 
 // AddToWhole enters a row for the check alone. A job that reads a part of an input calls it with all rows.
-func (l *Ledger) AddToWhole(input int, row []byte) { l.wholes[input] += l.digestOf(0, [][]byte{row}) }
+func (l *Ledger) AddToWhole(input int, row []byte) { l.wholes[input] += l.digestOf([][]byte{row}) }
 
 // SetPiece says that the job reads only a span of its input.
 func (l *Ledger) SetPiece(division Division, span Span) {

@@ -60,13 +60,13 @@ type Span struct {
 // digestOf adds up the hashes of rows without their line ends. A sum depends neither on the order of the
 // rows nor on how they were cut into chunks, and the digests of an input's shards add up to its own.
 // No rows have the digest 0.
-func (l *Ledger) digestOf(seed uint64, rows [][]byte) (digest uint64) {
+func (l *Ledger) digestOf(rows [][]byte) (digest uint64) {
 	for _, row := range rows {
 		n := len(row)
 		for n > 0 && !l.TypedRows && (row[n-1] == '\n' || row[n-1] == '\r') {
 			n--
 		}
-		digest += xxh3.HashSeed(row[:n], seed)
+		digest += xxh3.Hash(row[:n])
 	}
 	return digest
 }

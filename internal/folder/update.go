@@ -20,6 +20,9 @@ import (
 
 // merge checks all files before it moves the first.
 func (w *Writer) merge() error {
+	if err := w.checkNoneStays(); err != nil {
+		return err
+	}
 	if err := w.prepare("", 0); err != nil {
 		return err
 	}
@@ -95,6 +98,9 @@ func isTable(name string) bool {
 func (w *Writer) prepareFile(dir string, old fs.DirEntry) error {
 	if !old.Type().IsRegular() {
 		return refusal(dir, old.Name(), "is no regular file, and so is not replaced; remove it")
+	}
+	if err := w.checkSuperseded(dir, old.Name()); err != nil {
+		return err
 	}
 	w.replaces = true
 	if err := w.tree.PrepareToReplace(w.staged(dir, w.stagedName()), w.placed(dir, w.fileName)); err != nil {

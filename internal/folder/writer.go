@@ -20,6 +20,8 @@ type Writer struct {
 	target  string // absolute, with symbolic links followed
 	update  bool
 	durable bool
+	// superseded is a path below the target, "." for all of it, or "": see Supersede.
+	superseded string
 
 	tree     *atomicfile.Tree // nil until the first file, so that a job which is killed before then leaves nothing
 	inside   bool             // the tree is within the target

@@ -23,7 +23,7 @@ type Options struct {
 	// Under Columns.SplitBy, Path is a folder, and its extensions are those of its files.
 	Update   bool  // the folder may hold files already
 	MaxFiles int64 // 0 is DefaultMaxFiles
-	// Supersedes names an input of which the result is a whole new version. Under Update none of its files may stay in the folder.
+	// Supersedes names an input of which the result is a whole new version. See folder.Writer.Supersede.
 	Supersedes string
 
 	// AllowEmpty lets the result of an empty pipe replace a file that has data.

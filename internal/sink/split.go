@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/xsort/xsort/internal/escape"
 	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/parquet"
@@ -193,6 +192,9 @@ func (s *Split) Write(grant mem.Grant) error {
 	if err := s.out.options.dest.folder.Begin(s.columns, s.fileName); err != nil {
 		return err
 	}
+	if old := s.out.options.Supersedes; old != "" {
+		s.out.options.dest.folder.Supersede(old)
+	}
 	if err := s.settleTypes(); err != nil {
 		return err
 	}
@@ -206,19 +208,7 @@ func (s *Split) Write(grant mem.Grant) error {
 	if err := s.endFile(); err != nil {
 		return err
 	}
-	return cmp.Or(s.checkOldTypes(), s.checkNoneStays())
-}
-
-// checkNoneStays refuses an update that would leave rows which the result is to take the place of.
-func (s *Split) checkNoneStays() error {
-	o := s.out.options
-	if !o.Update || o.Supersedes == "" {
-		return nil
-	}
-	if old := o.dest.folder.StaysOf(o.Supersedes); old != "" {
-		return fmt.Errorf("%s would keep its old rows, since the result has none for it and --update deletes nothing; write a new folder", escape.String(old))
-	}
-	return nil
+	return s.checkOldTypes()
 }
 
 // release lets go of what gathering has taken from the heap.

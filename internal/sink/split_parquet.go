@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/parquet"
@@ -48,9 +49,6 @@ type speller struct {
 }
 
 func splitParsers(from text.Schema, values text.Projection) (parsers []*typed.Parser) {
-	if from.Dialect.Format == text.Typed {
-		return nil
-	}
 	columns, resolver := slices.Clone(values.Columns), from.Resolver()
 	for _, path := range values.Paths {
 		column, _ := resolver.Find(path) // it has been found before
@@ -61,7 +59,11 @@ func splitParsers(from text.Schema, values text.Projection) (parsers []*typed.Pa
 		if column == row.Unlisted {
 			continue
 		}
-		if t, err := typed.Of(from.Columns[column]); err == nil && t.Kind >= typed.Bool && t.Kind != typed.Auto && !t.IsNested() {
+		t, err := typed.Of(from.Columns[column])
+		if err != nil || t.Kind < typed.Bool || t.Kind == typed.Auto || t.IsNested() {
+			continue
+		}
+		if from.Dialect.Format != text.Typed || !t.IsSettled() { // typed rows print the others in that form
 			parsers[i] = new(typed.NewParser(t, from.Columns[column], from.Numbers))
 		}
 	}
@@ -79,7 +81,18 @@ func (s *speller) spell(column int, value []byte) (_ []byte, err error) {
 	}
 	field, _ := typed.At(s.field, 0)
 	value, s.printed = parser.Type.Text(field, s.printed[:0])
-	return value, nil
+	if parser.Type.Kind != typed.Num {
+		return value, nil
+	}
+	n, err := decimal.Format{}.Parse(value)
+	if err != nil || n.State != decimal.Small { // it is infinite, or too long to be a likely partition
+		return value, nil //nolint:nilerr // the parser has taken it
+	}
+	for ; n.Scale > 0 && n.Coef%10 == 0; n.Scale-- {
+		n.Coef /= 10
+	}
+	s.printed = decimal.Format{}.Append(s.printed[:0], n.Coef, int(n.Scale))
+	return s.printed, nil
 }
 
 // A typeSurvey is a format.Writer that writes nothing. It sees the rows of all Parquet files as they are gathered,

@@ -113,7 +113,7 @@ func (c *Chunk) decode() error {
 	}
 	c.counts.Rows += int64(d.rows.Len())
 	if !c.layout.opaque {
-		c.in.ledger.addRows(c.input, d.pathSeed, d.rows.Rows)
+		c.in.ledger.addRows(c.input, d.rows.Rows)
 	}
 	if c.Seq == 0 && d.rows.Kinds != nil && d.rows.Len() > 0 {
 		c.in.tally.fields.noteFirst(d.rows.Rows[0])

@@ -23,7 +23,6 @@ type batchDecoder struct {
 	keyed     bool // Keys[0] is stored with the rows
 	converter *rowConverter
 	computer  *computer // nil if there are no steps
-	pathSeed  uint64    // for the ledger
 
 	// Of the decoded rows, those from next on are still to come, and fault is what is wrong with the first of them.
 	rows  row.Batch
@@ -79,9 +78,7 @@ func (d *batchDecoder) begin(p *format.Piece, i *input, l *layout, numbers decim
 		c.Start(&d.rows, numbers, nil)
 		if c.file != i {
 			c.file, c.filename = i, []byte(i.name)
-			values := d.in.table.pathValues(i)
-			c.SetGiven(values)
-			d.pathSeed = d.in.table.seedOf(values)
+			c.SetGiven(d.in.table.pathValues(i))
 		}
 	}
 	d.Reset(p)

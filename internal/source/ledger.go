@@ -39,9 +39,9 @@ func newLedgerLink(env *job.Env, s *settings, inputs inputList) *ledgerLink {
 }
 
 // addRows shows the ledger some rows as they were read, if it wants them.
-func (l *ledgerLink) addRows(i *input, seed uint64, rows [][]byte) {
+func (l *ledgerLink) addRows(i *input, rows [][]byte) {
 	if l.ledger.NeedsRows() {
-		l.ledger.AddRows(i.index, seed, rows)
+		l.ledger.AddRows(i.index, rows)
 	}
 }
 

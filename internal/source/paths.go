@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/xsort/xsort/internal/folder"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/row"
@@ -135,16 +133,4 @@ func (t *table) pathValues(i *input) (values [][]byte) {
 		values = append(values, value)
 	}
 	return values
-}
-
-// seedOf returns what tells the rows under some path values from equal ones under others. It is 0 for a job that
-// names no such column, which may be reading a file again that has been moved.
-func (t *table) seedOf(values [][]byte) (seed uint64) {
-	if !t.settings.namesPathColumn {
-		return 0
-	}
-	for _, value := range values {
-		seed = xxh3.HashSeed(value, seed)
-	}
-	return seed
 }

@@ -134,10 +134,13 @@ func mayShowMark(value []byte) bool {
 }
 
 // MarkUnseen reports whether the decimal mark is only assumed, and no value of the job can depend on that:
-// the sample has had all rows, and none has a mark. Call it after Select.
+// the sample has had all rows, and neither they nor any states have a mark. Call it after Select.
 func (in *Input) MarkUnseen() bool {
 	s := in.queue.sample
-	return s != nil && s.unseen && s.unclear == 0 && len(in.inputs) == 1 && (in.view.plan == nil || s.isEmpty)
+	if s == nil || !s.unseen || s.unclear != 0 || in.view.plan != nil && len(in.view.plan.Outputs) > 0 && !s.isEmpty {
+		return false
+	}
+	return !slices.ContainsFunc(in.inputs, func(i *input) bool { return i != in.table.lead && (!i.opaque() || i.storedMark() != 0) })
 }
 
 func (s *markSample) add(b *row.Batch, rows int) {

@@ -52,13 +52,16 @@ func (i *input) schemaWithoutRows() (text.Schema, error) {
 	return text.SchemaOf(*i.header)
 }
 
-func (i *input) storesPoint() bool {
+// storedMark returns the decimal mark that an input of states records, or 0.
+func (i *input) storedMark() byte {
 	if !i.opaque() || i.header.Text == nil {
-		return false
+		return 0
 	}
-	stored, err := text.SchemaOf(*i.header)
-	return err == nil && stored.Numbers.Mark == '.'
+	stored, _ := text.SchemaOf(*i.header) // reading it reports a fault
+	return stored.Numbers.Mark
 }
+
+func (i *input) storesPoint() bool { return i.storedMark() == '.' }
 
 // describe makes the lead's schema the table's, with what the options and the other inputs add to it.
 func (t *table) describe(schema text.Schema, inputs inputList) error {

@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -86,16 +87,49 @@ func (inputs inputList) storedAlike(column row.Column) bool {
 	differs := func(c row.Column) bool {
 		return row.FoldName(c.Name) == row.FoldName(column.Name) && c.Storage != column.Storage
 	}
-	var last *text.Schema
-	for _, i := range inputs {
-		if i.parquet == nil || i.parquet.schema == last {
-			continue
-		}
-		if last = i.parquet.schema; slices.ContainsFunc(last.Columns, differs) {
+	for schema := range inputs.parquetSchemas() {
+		if slices.ContainsFunc(schema.Columns, differs) {
 			return false
 		}
 	}
 	return true
+}
+
+var nothing = (&typed.Type{Kind: typed.Nothing}).String()
+
+// withValueTypes returns the columns with the type of the first Parquet input that has values, where the lead has only nulls.
+func (inputs inputList) withValueTypes(columns []row.Column) []row.Column {
+	columns = slices.Clone(columns)
+	for c := range columns {
+		own := &columns[c]
+		hasValues := func(other row.Column) bool {
+			return other.Storage != nothing && row.FoldName(other.Name) == row.FoldName(own.Name)
+		}
+		for schema := range inputs.parquetSchemas() {
+			if own.Storage != nothing {
+				break
+			}
+			if at := slices.IndexFunc(schema.Columns, hasValues); at >= 0 {
+				own.Type, own.Storage = schema.Columns[at].Type, schema.Columns[at].Storage
+			}
+		}
+	}
+	return columns
+}
+
+// parquetSchemas yields those of the Parquet inputs, but for one that the input before has too.
+func (inputs inputList) parquetSchemas() iter.Seq[*text.Schema] {
+	return func(yield func(*text.Schema) bool) {
+		var last *text.Schema
+		for _, i := range inputs {
+			if i.parquet == nil || i.parquet.schema == last {
+				continue
+			}
+			if last = i.parquet.schema; !yield(last) {
+				return
+			}
+		}
+	}
 }
 
 // describeTypes completes the schema of a table with what concerns the types of its columns.
@@ -111,7 +145,7 @@ func (t *table) describeTypes(schema *text.Schema, inputs inputList) (err error)
 		}
 		return nil
 	}
-	schema.Numbers = decimal.Format{}
+	schema.Numbers, schema.Columns = decimal.Format{}, inputs.withValueTypes(schema.Columns)
 	for _, i := range inputs {
 		switch {
 		case i.parquet != nil:
@@ -146,7 +180,7 @@ func (t *table) withMembers(schema text.Schema) []row.Column {
 	return columns
 }
 
-// fitTyped checks a layout of typed rows against the table. Only a column that --types declares may differ in type.
+// fitTyped checks a layout of typed rows against the table. Only a column that --types declares, or that has only nulls, may differ in type.
 func (t *table) fitTyped(l *layout) error {
 	isHidden := func(c row.Column) bool { return c.Hidden }
 	visible := *t
@@ -203,7 +237,7 @@ func (t *table) checkType(l *layout, c int, name string) error {
 		return err
 	case theirs.Same(t.types[c]):
 		return nil
-	case !slices.ContainsFunc(t.settings.declared, isIt) || l.members[c] != nil:
+	case theirs.Kind != typed.Nothing && !slices.ContainsFunc(t.settings.declared, isIt) || l.members[c] != nil:
 		return fmt.Errorf("its column %s has the type %s, and that of %s has %s; give inputs that agree, or declare one type with %s",
 			row.Quote(column.Name), row.Shorten([]byte(name), 200), t.lead.where(), row.Shorten([]byte(column.Storage), 200), t.settings.flag("types"))
 	}

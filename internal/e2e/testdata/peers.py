@@ -206,6 +206,13 @@ class Peers(unittest.TestCase):
             printed = run("xsort", "--types", "s:text", "--by", "s", "--to", "jsonl", *files).splitlines()
             self.assertEqual([json.loads(json.loads(r)["s"]) for r in printed], [{"a": 1}, {"a": 2, "b": "x"}])
 
+    def test_a_column_of_only_nulls_suits_any_type(self):
+        pq.write_table(pa.table({"id": [1], "z": pa.nulls(1)}), self.theirs)
+        pq.write_table(pa.table({"id": [2], "z": [D("1.25")]}), self.ours)
+        for files in (self.theirs, self.ours), (self.ours, self.theirs):
+            self.assertEqual(run("xsort", "--by", "id", *files), "id,z\n1,\n2,1.25\n")
+            self.assertEqual(run("xagg", "-a", "sum:z", *files), "z_sum\n1.25\n")
+
     def test_files_of_duckdb(self):
         query = f"""select n, uuid '{uuid.UUID(int=7)}' u, interval (n) day i, (n / 7)::float f,
             'v' || n % 9 s, n::hugeint h, [{{'a': n, 'm': map([n], ['x'])}}] l, '{{"a":1}}'::json j,

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"slices"
 	"sync"
 
@@ -16,7 +15,7 @@ import (
 )
 
 // CensusMemory is what a Census takes for each column.
-const CensusMemory = 32
+const CensusMemory = 40
 
 // A Census looks at the values of the columns whose type is not settled.
 type Census struct {
@@ -62,13 +61,13 @@ func (w *Writer) IsSettled() bool { return w.unsettled == nil }
 
 // Settle fixes the types from a census of all the rows to come, so that several files have the same.
 // A column gets the type that is preferred for its name, if that holds its values. Call it after Start and before the first row.
-func (w *Writer) Settle(c *Census, preferred map[string]*typed.Type) error {
+func (w *Writer) Settle(c *Census, preferred func(name string) *typed.Type) error {
 	types := slices.Clone(w.types)
 	for column, t := range c.types {
 		if t.IsSettled() {
 			continue
 		}
-		if other := preferred[w.schema.Columns[column].Name]; other != nil && c.columns[column].Fits(t, other) {
+		if other := preferred(w.schema.Columns[column].Name); other != nil && c.columns[column].Fits(other) {
 			types[column] = other
 			continue
 		}
@@ -82,16 +81,11 @@ func (w *Writer) Settle(c *Census, preferred map[string]*typed.Type) error {
 	return nil
 }
 
-// Types yields the name and the type of each column, once they are settled.
-func (w *Writer) Types() iter.Seq2[string, *typed.Type] {
-	return func(yield func(string, *typed.Type) bool) {
-		for c := range w.fields {
-			if !yield(w.schema.Columns[c].Name, w.fields[c].typ) {
-				return
-			}
-		}
-	}
-}
+// Names returns those of the columns.
+func (w *Writer) Names() []string { return w.schema.Names() }
+
+// Type returns that of a column, once it is settled.
+func (w *Writer) Type(column int) *typed.Type { return w.fields[column].typ }
 
 // backlogMemory is a block of the spool, and as much of its start as keeps a small result off the disk.
 const backlogMemory = spool.MaxBlock + 256<<10
@@ -129,7 +123,7 @@ func (w *Writer) replay() error {
 		return nil
 	}
 	defer b.rows.Close()
-	if err := errors.Join(b.writer.Flush(), w.Settle(b.census, nil)); err != nil {
+	if err := errors.Join(b.writer.Flush(), w.Settle(b.census, func(string) *typed.Type { return nil })); err != nil {
 		return err
 	}
 	long, err := w.scope.Alloc("a long row", b.rows.Longest())

@@ -17,6 +17,7 @@ type Census struct {
 	whole int    // the most digits before the point
 	// The fewest and the most decimals. The fewest is kept inverted, so that both only grow.
 	fewest, most int
+	needed       int // the most decimals, less the zeros at their end
 }
 
 type traits uint16
@@ -32,6 +33,7 @@ const (
 	beyondInt     // or no integer
 	beyondDecimal // infinite, or NaN
 	beyondFloat
+	hasMicros
 	hasNanos
 	beyondNanos // too early or late to be counted in them
 
@@ -43,7 +45,7 @@ const CommonDigits = 38
 
 // Add takes in what another census of the column has seen.
 func (c *Census) Add(other Census) {
-	*c = Census{c.seen | other.seen, max(c.whole, other.whole), max(c.fewest, other.fewest), max(c.most, other.most)}
+	*c = Census{c.seen | other.seen, max(c.whole, other.whole), max(c.fewest, other.fewest), max(c.most, other.most), max(c.needed, other.needed)}
 }
 
 // Observe counts a value of a type that is not settled.
@@ -88,6 +90,7 @@ func (c *Census) observeNumber(text []byte, spelled bool) {
 	decimals := max(len(parts.Fraction)-int(parts.Exponent), 0)
 	whole := len(bytes.TrimLeft(parts.Whole, "0")) + int(parts.Exponent)
 	c.whole, c.fewest, c.most = max(c.whole, whole), max(c.fewest, math.MaxInt32-decimals), max(c.most, decimals)
+	c.needed = max(c.needed, len(bytes.TrimRight(parts.Fraction, "0"))-int(parts.Exponent))
 	if decimals > 0 {
 		c.seen |= beyondInt
 	} else if whole > wordDigits {
@@ -111,6 +114,9 @@ func (c *Census) observeTime(text []byte) {
 		return
 	}
 	c.seen |= [...]traits{key.DateOnly: isDate, key.LocalTime: isLocalTime, key.ZonedTime: isZonedTime}[at.Form]
+	if at.Nanos%1_000_000 != 0 {
+		c.seen |= hasMicros
+	}
 	if at.Nanos%1000 != 0 {
 		c.seen |= hasNanos
 	}
@@ -146,22 +152,26 @@ func (c *Census) Settle(t *Type) (*Type, error) {
 	return settled, nil
 }
 
-// Fits reports whether another type holds exactly all the values, which were observed with t.
-func (c *Census) Fits(t, other *Type) bool {
+// Fits reports whether a type is sure to hold exactly all the values.
+func (c *Census) Fits(t *Type) bool {
+	holds := func(whole, decimals int) bool {
+		return c.seen&(classes|beyondDecimal) == isNumber && c.whole <= whole && c.needed <= decimals
+	}
 	switch class := c.seen & classes; {
-	case other.IsNested():
+	case t.IsNested():
 		return false
 	case class == 0:
 		return true
-	case other.Kind == Text:
-		return t.Kind == Auto
-	case other.Kind == Decimal:
-		return class == isNumber && c.seen&beyondDecimal == 0 && c.most <= other.Scale && c.whole <= other.Size-other.Scale
-	case other.Kind == Float && other.Size == 64:
-		return class == isNumber && c.seen&beyondFloat == 0
-	case other.Kind == Timestamp && class&^(isDate|isLocalTime|isZonedTime) == 0:
-		own := c.timestamp()
-		return own != nil && own.UTC == other.UTC && own.Scale <= other.Scale && (other.Scale == own.Scale || c.seen&beyondNanos == 0)
+	case t.Kind == Int:
+		return holds(len(strconv.FormatInt(math.MaxInt64>>(64-t.Size), 10))-1, 0)
+	case t.Kind == Decimal:
+		return holds(t.Size-t.Scale, t.Scale)
+	case t.Kind == Float && t.Size == 64:
+		const exactDigits = 15
+		return class == isNumber && c.seen&beyondFloat == 0 || c.whole+c.needed <= exactDigits && holds(exactDigits, exactDigits)
+	case t.Kind == Timestamp && class&^(isDate|isLocalTime|isZonedTime) == 0:
+		beyond := map[int]traits{3: hasMicros, 6: hasNanos, 9: beyondNanos}[t.Scale]
+		return c.seen&beyond == 0 && t.UTC == (class&isZonedTime != 0)
 	}
 	return false
 }
