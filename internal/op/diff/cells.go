@@ -41,7 +41,32 @@ func newCellReader(s *side, scratch mem.Buffer, maxRow int) *cellReader {
 // release frees what a long row took.
 func (r *cellReader) release() { r.scratch.Reset() }
 
+// read gives the values as they are compared with those of the other side.
 func (r *cellReader) read(row []byte) error {
+	if err := r.cut(row); err != nil {
+		return err
+	}
+	for _, c := range r.booleans {
+		if truth, err := typed.ParseBool(r.values[c]); err == nil && !r.nulls[c].Has(r.values[c]) {
+			r.values[c] = booleans[truth]
+		}
+	}
+	if r.hasNullTokens || r.dropsEmptyStrings() {
+		r.applyNulls(r.dropsEmptyStrings())
+	}
+	return nil
+}
+
+// readAsWritten changes no values but the null tokens.
+func (r *cellReader) readAsWritten(row []byte) error {
+	err := r.cut(row)
+	if err == nil && r.hasNullTokens {
+		r.applyNulls(false)
+	}
+	return err
+}
+
+func (r *cellReader) cut(row []byte) error {
 	size, err := r.scratchFor(row)
 	if err != nil {
 		return err
@@ -61,14 +86,6 @@ func (r *cellReader) read(row []byte) error {
 	}
 	if err != nil {
 		return badValue{err}
-	}
-	for _, c := range r.booleans {
-		if truth, err := typed.ParseBool(r.values[c]); err == nil {
-			r.values[c] = booleans[truth]
-		}
-	}
-	if r.hasNullTokens || r.dropsEmptyStrings() {
-		r.applyNulls()
 	}
 	return nil
 }
@@ -92,8 +109,7 @@ func (r *cellReader) scratchFor(row []byte) (_ int, err error) {
 	return size, nil
 }
 
-func (r *cellReader) applyNulls() {
-	dropsEmpty := r.dropsEmptyStrings()
+func (r *cellReader) applyNulls(dropsEmpty bool) {
 	for c, value := range r.values {
 		if r.nulls[c].Has(value) || dropsEmpty && len(value) == 0 {
 			r.values[c] = nil

@@ -67,14 +67,14 @@ func (c *comparer) compare(pair [2]record) (differs bool, err error) {
 
 func (c *comparer) compareColumns(pair [2]record) error {
 	old, now := c.cells[oldSide], c.cells[newSide]
-	sameNumbers := old.writesNumbersAs(now.side)
+	numbersAlike := old.writesNumbersAs(now.side)
 	for i := range c.columns {
 		column, a, b := &c.columns[i], old.values[i], now.values[i]
 		if !column.compared || column.isKey {
 			continue
 		}
 		same := sameText(a, b, old.kinds[i], now.kinds[i])
-		if (!same || !sameNumbers) && column.byValue() {
+		if (!same || !numbersAlike) && column.byValue() {
 			var err error
 			if same, err = c.sameValue(pair, i, same); err != nil {
 				return err

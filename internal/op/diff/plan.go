@@ -81,7 +81,7 @@ func larger(a, b mem.Need) mem.Need {
 
 // tableMemory returns the heap of the matched columns, and of the result's writers.
 func (op *Operator) tableMemory() int64 {
-	const perColumn, perMember, nameCopies = 640, 48, 6
+	const perColumn, perMember, nameCopies = 800, 48, 6
 	var heap int
 	for _, c := range op.table.columns {
 		heap += perColumn + nameCopies*len(c.name)

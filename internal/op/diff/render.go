@@ -2,12 +2,12 @@ package diff
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
-	"strconv"
 
-	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
+	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/sink"
@@ -58,7 +58,7 @@ func (r *renderer) write(out *sink.Writer, rec record, kind change, changed []by
 
 func (r *renderer) build(s *side, row []byte, kind change, changed []byte) ([]byte, error) {
 	copies := r.copiesFields[s.index] && !s.schema.Ragged && !s.schema.Dialect.OpenEnded(row)
-	if !copies || len(r.checked[s.index]) > 0 {
+	if !copies || len(r.checked[s.index]) > 0 || r.mayClash && s != r.base {
 		if err := r.readCells(s, row); err != nil {
 			return nil, err
 		}
@@ -87,7 +87,7 @@ func (r *renderer) build(s *side, row []byte, kind change, changed []byte) ([]by
 	case s.is(text.JSONLines):
 		dst, err = r.appendMembers(dst, s, row)
 	default:
-		dst = r.appendFields(dst, s, row)
+		dst, err = r.appendFields(dst, s, row)
 	}
 	switch {
 	case err != nil:
@@ -104,7 +104,7 @@ func (r *renderer) build(s *side, row []byte, kind change, changed []byte) ([]by
 func (r *renderer) sizeOfCells(s *side) (size int) {
 	add := func(value []byte) {
 		size += len(value)
-		if !r.base.is(text.Typed) {
+		if !r.is(text.Typed) {
 			size += growth(value)
 		}
 	}
@@ -135,6 +135,9 @@ func growth(value []byte) (n int) {
 // readCells cuts a row into values, and checks that the result's columns can have them.
 func (r *renderer) readCells(s *side, row []byte) error {
 	cells := r.comparer.cells[s.index]
+	if s == r.base {
+		return cells.readAsWritten(row)
+	}
 	if err := cells.read(row); err != nil {
 		return err
 	}
@@ -144,8 +147,12 @@ func (r *renderer) readCells(s *side, row []byte) error {
 		}
 	}
 	if s.is(text.JSONLines) && !r.base.is(text.JSONLines) {
-		_, err := cells.comparedExtras() // none is left, or it fails
-		return err
+		if _, err := cells.comparedExtras(); err != nil { // none is left, or it fails
+			return err
+		}
+	}
+	if r.mayClash {
+		return r.checkTokens(cells)
 	}
 	return nil
 }
@@ -163,15 +170,22 @@ func (r *renderer) appendValues(dst []byte, s *side, row []byte) (_ []byte, err 
 			dst = append(dst, cells.fields[s.places[c]]...)
 			continue
 		}
-		if r.columns[c].spec.Type == key.TypeNum && s.is(text.Delimited) {
-			kind = key.Number
+		if value == nil && toJSON && len(dst) > 0 && r.isNestedField(c) {
+			continue // its parent has it
 		}
-		if value != nil && !r.writerRespells() && r.respells(s, c) {
-			r.number = respell(r.number[:0], value, s.schema.Numbers, r.schema.Numbers.DecimalMark())
-			value = r.number
+		if value != nil {
+			if value, err = r.spellNumber(s, c, value, kind); err != nil {
+				return nil, err
+			}
+			if kind, err = r.kindOf(s, c, value, kind); err != nil {
+				return nil, err
+			}
+			if kind == key.Number && len(value) == 0 {
+				value = nil
+			}
 		}
 		if dst, err = w.Field(dst, r.lead+i, value, kind); err != nil {
-			return nil, err
+			return nil, cmp.Or(r.adviseWider(s, c, value), err)
 		}
 	}
 	for i, e := range cells.extras {
@@ -192,42 +206,50 @@ func (r *renderer) appendValues(dst []byte, s *side, row []byte) (_ []byte, err 
 	return dst, nil
 }
 
-// respell appends a number as a plain one with the given decimal mark.
-func respell(dst, number []byte, from decimal.Format, mark byte) []byte {
-	var parts decimal.Parts
-	if !from.Scan(number, &parts) {
-		return append(dst, number...)
+// kindOf returns what a value is in JSON. A declared type decides, and so does a column of the snapshot under --apply.
+func (r *renderer) kindOf(s *side, c int, value []byte, own key.Kind) (key.Kind, error) {
+	if s.is(text.Delimited) && r.columns[c].spec.Type == key.TypeNum {
+		return key.Number, nil
 	}
-	if parts.Negative {
-		dst = append(dst, '-')
+	if s == r.base || !r.is(text.JSONLines) {
+		return own, nil
 	}
-	for _, c := range parts.Whole {
-		if '0' <= c && c <= '9' {
-			dst = append(dst, c)
+	column := &r.described[c]
+	if column.Storage == "bool" {
+		if _, err := typed.ParseBool(value); err != nil {
+			return own, columnError(r.columns[c].name, err)
 		}
 	}
-	if len(parts.Fraction) > 0 {
-		dst = append(append(dst, mark), parts.Fraction...)
+	switch {
+	case r.base.is(text.JSONLines) || r.base.places[c] < 0:
+	case r.storesNumbers(c):
+		return key.Number, nil
+	case r.Apply && (own != key.Nested || !r.nested[c]):
+		return key.Text, nil
 	}
-	if parts.Exponent != 0 {
-		dst = strconv.AppendInt(append(dst, 'e'), parts.Exponent, 10)
-	}
-	return dst
+	return own, nil
 }
 
 // appendFields copies the fields of a row as they are written.
-func (r *renderer) appendFields(dst []byte, s *side, row []byte) []byte {
+func (r *renderer) appendFields(dst []byte, s *side, row []byte) (_ []byte, err error) {
 	w := r.writers[s.index]
 	cells := r.comparer.cells[s.index]
 	cells.fields = s.schema.Dialect.RawFields(slices.Grow(cells.fields[:0], len(s.names)), row)
 	for i, c := range r.shown {
-		if place := s.places[c]; place >= 0 {
-			dst = append(w.Open(dst, r.lead+i), cells.fields[place]...)
-		} else {
+		switch place := s.places[c]; {
+		case place < 0:
 			dst, _ = w.Field(dst, r.lead+i, nil, key.Text) // every format can hold a null
+		case len(r.recast) > 0 && s == r.base && r.recast[c] != nil:
+			value, _ := typed.At(cells.fields[place], 0)
+			value, r.number = r.recast[c].Text(value, r.number[:0])
+			if dst, err = w.Field(dst, r.lead+i, value, key.Text); err != nil {
+				return nil, err
+			}
+		default:
+			dst = append(w.Open(dst, r.lead+i), cells.fields[place]...)
 		}
 	}
-	return dst
+	return dst, nil
 }
 
 // appendMembers copies the members of an object as they are written, but for the names that the result changes.
@@ -241,8 +263,8 @@ func (r *renderer) appendMembers(dst []byte, s *side, row []byte) (_ []byte, err
 		switch c, known := s.columnOf(name, next); {
 		case err != nil, known && c == noColumn:
 			return
-		case known && r.names[c] != string(name):
-			renamed = []byte(r.names[c])
+		case known && r.described[c].Name != string(name):
+			renamed = []byte(r.described[c].Name)
 		case known:
 			next = c + 1
 		case bytes.HasPrefix(name, []byte(changeColumn)):

@@ -3,7 +3,10 @@ package diff
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/xsort/xsort/internal/decimal"
+	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/parquet"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/format/typed"
@@ -24,14 +27,19 @@ const (
 	noChange change = ""
 )
 
-// A result describes the rows that are written. They are built in the base's format, and the sink converts them.
+// A result describes the rows that are written. They are built in the base's format if that holds the values of both sides, and the sink converts them.
 type result struct {
 	*table
 	schema text.Schema
 	lead   int   // the number of columns before those of the data
 	shown  []int // the table's column for each of those
-	// names has, for each of the table's columns, its name in the result.
-	names []string
+	// These have, for each of the table's columns, what it is in the result, and all its null tokens there.
+	described []text.Column
+	nulls     []row.Nulls
+	// recast has the type in the base's rows of each column that the result stores in another.
+	recast  map[int]*typed.Type
+	nested  map[int]bool // the base's columns of lists, maps and structs, if the result is JSON
+	splitBy []string
 	// overhead is the most that names and punctuation add to a row.
 	overhead int
 
@@ -39,19 +47,31 @@ type result struct {
 	// copiesFields says that a side's fields keep their bytes, and keepsRows that the base's whole rows do.
 	copiesFields [2]bool
 	keepsRows    bool
+	// keepsTokens says that the result has all the base's null tokens, and mayClash that some are values on the other side.
+	keepsTokens, mayClash bool
+	// plainsUntyped says that a side's numbers become plain also in columns with no type.
+	plainsUntyped [2]bool
+	// mayMisread says that such a number of the other side may have another value by the result's marks.
+	mayMisread bool
 }
 
 func newResult(t *table, output sink.Options) (_ *result, err error) {
-	r := &result{table: t, schema: t.base.schema, names: make([]string, len(t.columns))}
+	r := &result{table: t, schema: t.base.schema, splitBy: output.Columns.SplitColumns(), recast: map[int]*typed.Type{}, nested: map[int]bool{}}
+	r.described, r.nulls = make([]text.Column, len(t.columns)), make([]row.Nulls, len(t.columns))
 	r.schema.Order, r.schema.Unique = nil, false
 	r.schema.Origin = parquet.AllowingNulls(r.schema.Origin) // the other side's rows may have nulls in any column
 	r.schema.Ragged = t.base.is(text.Delimited) && (t.base.schema.Ragged || t.other.schema.Ragged)
 	r.schema.Dialect = r.dialect(output)
+	r.keepsTokens = t.Apply && r.staysAsWritten(output)
+	r.schema.Nulls = r.sharedNulls()
 	r.chooseColumns()
+	r.settleNumbers(output)
+	r.mayClash = r.gainsTokens()
 	if err := r.checkFields(output.Columns); err != nil {
 		return nil, err
 	}
-	r.keepsRows = t.Apply && r.schema.Dialect == t.base.schema.Dialect && (len(r.shown) == len(t.base.names) || t.base.is(text.JSONLines))
+	r.keepsRows = t.Apply && r.schema.Dialect == t.base.schema.Dialect && (len(r.shown) == len(t.base.names) || t.base.is(text.JSONLines)) &&
+		len(r.recast) == 0 && !r.changesValues(t.base)
 	writer := text.NewRowWriter(r.schema)
 	if !r.keepsRows {
 		header, err := writer.Header()
@@ -64,19 +84,49 @@ func newResult(t *table, output sink.Options) (_ *result, err error) {
 		}
 	}
 	for i, s := range t.sides {
-		r.writers[i], r.copiesFields[i] = writer, r.canCopyFields(s)
-		if r.writerRespells() && !s.writesNumbersAs(t.base) {
-			own := r.schema
-			own.Numbers = s.schema.Numbers
-			r.writers[i] = text.NewRowWriter(own)
-		}
+		r.writers[i], r.copiesFields[i] = r.writerFor(s, writer), r.canCopyFields(s)
 	}
 	return r, nil
 }
 
+func (r *result) is(f text.Format) bool { return r.schema.Dialect.Format == f }
+
+// writesObjects reports whether the output is JSON Lines or msgpack, in which each value has a type of its own.
+func writesObjects(output sink.Options) bool { return output.NamesText() && !output.NeedsColumns() }
+
+// staysAsWritten reports whether the output is text in which the base's fields keep their spelling.
+func (r *result) staysAsWritten(output sink.Options) bool {
+	switch {
+	case output.Raw() || r.base.is(text.Typed):
+		return false
+	case r.base.is(text.JSONLines):
+		return !output.NeedsColumns()
+	}
+	return !output.Parquet() && output.To != format.CSV && output.To != format.Table && !writesObjects(output)
+}
+
+// writerFor returns a writer that reads numbers and dates as the side writes them: the plain one, if that does.
+func (r *result) writerFor(s *side, plain *text.RowWriter) *text.RowWriter {
+	own := r.schema
+	own.Numbers = s.schema.Numbers
+	if s.is(text.JSONLines) {
+		own.Numbers = decimal.Format{} // spellNumber sees to its strings
+	}
+	if !r.writerRespells() || sameNumbers(own.Numbers, r.schema.Numbers) && len(r.recast) == 0 {
+		return plain
+	}
+	own.Columns = slices.Clone(own.Columns)
+	for i, c := range r.shown {
+		if spec := r.columns[c].spec; r.recast[c] != nil && spec.Type == key.TypeDate && !s.is(text.Typed) {
+			own.Columns[r.lead+i].Type = spec.Modifiers()
+		}
+	}
+	return text.NewRowWriter(own)
+}
+
 // checkFields refuses a selection from JSON that names no known column. The sink would take that for a field that is always null.
 func (r *result) checkFields(written row.Selection) error {
-	if r.schema.Dialect.Format != text.JSONLines || len(r.base.names)+len(r.other.names) == 0 {
+	if !r.base.is(text.JSONLines) || len(r.base.names)+len(r.other.names) == 0 {
 		return nil
 	}
 	for _, path := range written.Named() {
@@ -97,6 +147,8 @@ func (r *result) dialect(output sink.Options) text.Dialect {
 	switch {
 	case own.Format == text.Lines && !r.Apply:
 		return text.CSV()
+	case writesObjects(output) && r.other.is(text.JSONLines) && r.base.schema.Header != nil && !r.schema.Ragged:
+		return text.JSONL()
 	case own.Format != text.Delimited || own.Quoted || writtenAlike(wanted, own):
 		return own
 	case wanted.Format == text.Delimited:
@@ -111,18 +163,28 @@ func (r *result) chooseColumns() {
 		r.lead, columns = leadColumns, []text.Column{{Name: changeColumn}, {Name: changedColumn}}
 	}
 	for c, column := range r.columns {
-		if !column.written {
+		if !column.written || r.is(text.JSONLines) && r.base.described(c).Hidden {
 			continue
 		}
 		described := r.describe(c)
-		described.Name = r.base.nameInResult(column.name)
+		if t := r.partitionType(c); t != nil {
+			r.recast[c], _ = typed.Of(described) // the input has rows of that type
+			described = t.Column("")
+		}
+		if r.is(text.JSONLines) && r.base.is(text.Typed) {
+			if t, err := typed.Of(described); err == nil && t.IsNested() {
+				r.nested[c], described.Storage = true, ""
+			}
+		}
+		described.Name, described.Nulls = r.base.nameInResult(column.name), r.ownNulls(c)
 		r.shown, columns = append(r.shown, c), append(columns, described)
 	}
 	if !r.Apply {
 		columns = text.DistinctColumns(columns)
 	}
 	for i, c := range r.shown {
-		r.names[c] = columns[r.lead+i].Name
+		r.described[c] = columns[r.lead+i]
+		r.nulls[c] = row.Nulls(r.schema.Nulls).With(r.described[c].Nulls)
 	}
 	r.overhead = len(inserted) + len("{}\r\n")
 	for _, column := range columns {
@@ -139,7 +201,7 @@ func (r *result) chooseColumns() {
 	}
 }
 
-// describe returns the type and the null tokens of a column in the result.
+// describe returns the type of a column in the result.
 func (r *result) describe(c int) text.Column {
 	column, from := r.base.described(c), r.base
 	if r.base.places[c] < 0 {
@@ -156,24 +218,38 @@ func (r *result) describe(c int) text.Column {
 	return column
 }
 
+// isNestedField reports whether a column is a field within another of JSON Lines, which an option has named.
+func (r *result) isNestedField(c int) bool {
+	parent, _, nested := strings.Cut(r.columns[c].name, ".")
+	if !nested || !r.base.is(text.JSONLines) {
+		return false
+	}
+	_, found := r.base.members[parent]
+	return found
+}
+
 // copiesField reports whether a typed row's field can go into the result as it is.
 func (r *result) copiesField(s *side, c int) bool {
-	return s.is(text.Typed) && r.base.is(text.Typed) && (r.base.places[c] < 0 || s.storesAs(r.base, c))
+	if !s.is(text.Typed) || !r.is(text.Typed) || s.places[c] < 0 {
+		return false
+	}
+	own, wanted := &s.schema.Columns[s.places[c]], &r.described[c]
+	return own.Storage == wanted.Storage && (own.Storage != "" || own.Type == wanted.Type)
 }
 
 // canCopyFields reports whether a side's fields mean in the result what they mean in the input.
 func (r *result) canCopyFields(s *side) bool {
-	if !writtenAlike(s.schema.Dialect, r.schema.Dialect) || s.is(text.Lines) {
+	if !writtenAlike(s.schema.Dialect, r.schema.Dialect) || s.is(text.Lines) || r.changesValues(s) {
 		return false
 	}
-	return s == r.base || slices.Equal(s.schema.Nulls, r.base.schema.Nulls) && !slices.ContainsFunc(r.shown, func(c int) bool {
-		return r.base.places[c] >= 0 && s.differsInNulls(c) || r.respells(s, c) || s.is(text.Typed) && s.places[c] >= 0 && !r.copiesField(s, c)
+	return s == r.base || !r.mayMisread && r.base.is(s.schema.Dialect.Format) && !slices.ContainsFunc(r.shown, func(c int) bool {
+		return s.is(text.Typed) && s.places[c] >= 0 && !r.copiesField(s, c)
 	})
 }
 
-// respells reports whether a column has numbers that the result writes in another way than the side.
-func (r *result) respells(s *side, c int) bool {
-	return r.columns[c].spec.Type == key.TypeNum && !s.writesNumbersAs(r.base)
+// changesValues reports whether the result has another spelling for some nulls or numbers of a side.
+func (r *result) changesValues(s *side) bool {
+	return r.losesTokens(s) || slices.ContainsFunc(r.shown, func(c int) bool { return r.respells(s, c) })
 }
 
 // mustCheck reports whether a column has a type in the result that the side's rows were not checked for.

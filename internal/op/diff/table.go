@@ -47,6 +47,7 @@ type side struct {
 	places        []int    // of each of the table's columns in the schema, or absent
 	nulls         []row.Nulls
 	hasNullTokens bool
+	numeric       []bool // for each column, whether its values are known to be numbers
 	// members gives, for JSON Lines, the table's column for each field's name, or noColumn.
 	members map[string]int
 
@@ -156,8 +157,9 @@ func (t *table) selectColumns() error {
 			return err
 		}
 		s.schema = s.in.Schema()
-		s.nulls = make([]row.Nulls, len(t.columns))
+		s.nulls, s.numeric = make([]row.Nulls, len(t.columns)), make([]bool, len(t.columns))
 		for c, place := range s.places {
+			s.numeric[c] = t.columns[c].spec.Type == key.TypeNum || s.declared(c).Type == key.TypeNum
 			if place != absent && !s.is(text.Lines) {
 				s.nulls[c] = s.schema.NullsOf(place)
 			}
@@ -206,8 +208,7 @@ func (s *side) settleKeys() {
 }
 
 func (s *side) writesNumbersAs(other *side) bool {
-	a, b := s.schema.Numbers, other.schema.Numbers
-	return a.DecimalMark() == b.DecimalMark() && a.Thousands == b.Thousands && a.Accounting == b.Accounting
+	return sameNumbers(s.schema.Numbers, other.schema.Numbers)
 }
 
 func (t *table) hasSameLayout() bool {
