@@ -7,6 +7,7 @@ import (
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/op/join/index"
 	"github.com/xsort/xsort/internal/op/join/record"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source"
 	"github.com/xsort/xsort/internal/turn"
 )
@@ -24,6 +25,8 @@ type recordEncoder struct {
 	batch *source.Batch
 	keys  [][]byte
 	ends  []byte // the keys of one range
+
+	keyRoom [row.BatchRows][]byte
 }
 
 func (op *operator) newRecordEncoders(workers, maxRow int) ([]recordEncoder, error) {

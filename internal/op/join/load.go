@@ -42,7 +42,7 @@ func (l *loader) loadBatch(b *source.Batch) error {
 		return err
 	}
 	defer l.endBatch()
-	l.batch, l.keys = b, l.bounds.side.keysOf(b)
+	l.batch, l.keys = b, l.bounds.side.keysOf(b, &l.keyRoom)
 	for i := range b.Rows {
 		if err := l.loadRow(i); err != nil {
 			if err = settleFault(b, i, err); err != nil {

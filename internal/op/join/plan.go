@@ -44,7 +44,9 @@ const (
 	leastPending, mostPending = 128 << 10, 1 << 20
 	// boundsMemory is the heap for the keys of a batch's points or bounds.
 	boundsMemory = 2 * row.BatchBytes
-	// proberMemory is the arrays of a prober, of a reader's points and of a JSON renamer.
+	// keyRoomMemory is a slice for each key of a batch.
+	keyRoomMemory = 24 * row.BatchRows
+	// proberMemory is the arrays of a prober, of a reader's keys and points, and of a JSON renamer.
 	proberMemory = 48 << 10
 
 	// The pool is what the match stage has for an index, for windows or for the blocks of spools.
@@ -100,7 +102,7 @@ func (op *operator) takesLittle() bool {
 
 // encodeNeed declares the loaders.
 func (op *operator) encodeNeed() mem.Need {
-	each := leastPending + mem.PageSize + encoderMemory(op.lookup)
+	each := leastPending + mem.PageSize + keyRoomMemory + encoderMemory(op.lookup)
 	need := mem.Need{Stage: encodeStage, Least: each + pageSlack, PerWorker: each, LongRows: op.recordRows()}
 	if !op.takesLittle() {
 		need.More, need.Share = int64(op.job.Env.Workers)*(mostPending-leastPending), mem.BufferShare

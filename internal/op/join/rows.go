@@ -18,6 +18,7 @@ type probes struct {
 type probeReader struct {
 	bounds *boundEncoder
 	points [row.BatchRows][]byte
+	keys   [row.BatchRows][]byte
 }
 
 // each calls use with the good rows of a chunk, in order.
@@ -27,7 +28,7 @@ func (r *probeReader) each(c *source.Chunk, use func(probes) error) error {
 			return err
 		}
 		defer r.endBatch()
-		p := probes{chunk: c, batch: b, keys: r.bounds.side.keysOf(b), points: r.points[:]}
+		p := probes{chunk: c, batch: b, keys: r.bounds.side.keysOf(b, &r.keys), points: r.points[:]}
 		for ; p.from < b.Len(); p.from = p.to + 1 {
 			var fault error
 			p.to, fault = r.encodePoints(p)
@@ -60,7 +61,7 @@ func (r *probeReader) encodePoints(p probes) (to int, err error) {
 
 func (r *probeReader) endBatch() {
 	r.bounds.end()
-	r.points[0] = nil // it may be long
+	r.points[0], r.keys[0] = nil, nil // they may be long
 }
 
 // newProbeReaders also has ROWS read by so many workers.

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,6 +27,7 @@ type side struct {
 	places []int      // of the keys in schema.Columns, or -1
 
 	bareKey   bool // the one key's value serves as it is, which is shorter and faster than its encoding
+	padsKey   bool // see padKeys
 	lines     bool // the key is the whole line
 	rangeType *rangeType
 }
@@ -44,15 +46,40 @@ func (s *side) isJSON() bool { return s.schema.Dialect.Format == text.JSONLines 
 // emptyKeys are those of a join without --on.
 var emptyKeys [text.BatchRows][]byte
 
-// keysOf returns the keys of a batch's rows.
-func (s *side) keysOf(b *source.Batch) [][]byte {
+// hasEmptyStrings reports whether the side's format tells the empty string from null.
+func (s *side) hasEmptyStrings() bool { return s.isJSON() || s.schema.Dialect.Format == text.Typed }
+
+// keysOf returns the keys of a batch's rows, which it may put in room.
+func (s *side) keysOf(b *source.Batch, room *[text.BatchRows][]byte) [][]byte {
 	switch {
+	case s.bareKey && s.padsKey:
+		return padKeys(room[:0], b.Values[0])
 	case s.bareKey:
 		return b.Values[0]
 	case len(s.keys) > 0 || s.lines:
 		return b.Keys[0]
 	}
 	return emptyKeys[:b.Len()]
+}
+
+// keyPad is a byte that no UTF-8 text has.
+const keyPad = "\xff"
+
+var emptyStringKey = []byte(keyPad)
+
+// padKeys appends bare keys in which only a null is empty: a value of n pad bytes, from zero up, gets one more.
+func padKeys(keys, values [][]byte) [][]byte {
+	keys = append(keys, values...)
+	for i, value := range values {
+		switch {
+		case value == nil:
+		case len(value) == 0:
+			keys[i] = emptyStringKey
+		case value[0] == keyPad[0] && bytes.Count(value, emptyStringKey) == len(value):
+			keys[i] = slices.Concat(value, emptyStringKey)
+		}
+	}
+	return keys
 }
 
 // resolve finds the columns of specs, and gives them their declared types.
@@ -114,7 +141,8 @@ func pairKeys(c condition, rows, lookup *side) (err error) {
 		}
 	}
 	rows.bareKey = !c.sorted && !kinds && len(rows.keys) == 1 && rows.keys[0].Modifiers() == "text"
-	lookup.bareKey = rows.bareKey
+	rows.padsKey = rows.hasEmptyStrings() || lookup.hasEmptyStrings()
+	lookup.bareKey, lookup.padsKey = rows.bareKey, rows.padsKey
 	return nil
 }
 
@@ -152,6 +180,13 @@ func shareType(given key.Spec, specs ...*key.Spec) error {
 	i := slices.IndexFunc(specs, declared)
 	if i < 0 {
 		return nil
+	}
+	// Exact numbers and floats compare by value.
+	floats := slices.ContainsFunc(specs, func(s *key.Spec) bool { return s.Floats })
+	for _, spec := range specs {
+		if spec.Type == key.TypeNum && declared(spec) {
+			spec.Floats = floats
+		}
 	}
 	model := *specs[i]
 	for _, spec := range specs {
