@@ -78,6 +78,9 @@ func (op *operator) openInputs() (err error) {
 	o := op.options
 	o.Rows.Options.ListFields = o.Mode.joins() || o.Output.NeedsColumns() || o.Unmatched.NeedsColumns()
 	o.Lookup.Options.ListFields, o.Lookup.Options.Lookup = o.Mode.joins(), true
+	if o.Mode.joins() && (o.Output.Raw() || o.Output.Parquet()) { // numbers may be respelled
+		o.Rows.Options.PlainNumbers, o.Lookup.Options.PlainNumbers = true, true
+	}
 	rowColumns, lookupColumns := op.columns()
 	if op.rows, err = openSide(op.job, readRowsStage, o.Rows, rowColumns); err != nil {
 		return err

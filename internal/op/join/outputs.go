@@ -36,7 +36,7 @@ func openOutputs(j *pipeline.Job, options Options, c condition, rows, lookup *si
 	}
 	schema := rows.schema
 	if o.mode.joins() {
-		if o.shape, err = newShape(c, rows, lookup, options.Output); err != nil {
+		if o.shape, err = newShape(c, rows, lookup, options); err != nil {
 			return nil, err
 		}
 		schema = o.shape.schema

@@ -22,11 +22,21 @@ type projector struct {
 	long   *text.Projector // if not nil, all workers use this one for long rows, in turn, so that only its scratch grows
 	toJSON bool            // from delimited text
 	maxRow int
+
+	plain    *text.RowWriter // if not nil, it writes the projector's cells, whose numbers have been respelled
+	fragment bool
 }
 
 // newProjectors returns one for each worker.
 func newProjectors(workers, maxRow int, from text.Schema, projection text.Projection, needsScratch bool) ([]projector, error) {
 	p := projector{maxRow: maxRow, toJSON: from.Dialect.Format != text.JSONLines && projection.To.Format == text.JSONLines}
+	if projection.Strict && projection.To.Format != text.Delimited {
+		var err error
+		if p.plain, err = newPlainWriter(from, projection); err != nil {
+			return nil, err
+		}
+		p.fragment = projection.Fragment
+	}
 	projectors := make([]projector, workers)
 	for i := range mem.Apart(workers) {
 		var err error
@@ -41,6 +51,35 @@ func newProjectors(workers, maxRow int, from text.Schema, projection text.Projec
 	return projectors, nil
 }
 
+// newPlainWriter returns the writer of a projection for plain numbers. Its own would read them by the input's format.
+func newPlainWriter(from text.Schema, projection text.Projection) (*text.RowWriter, error) {
+	written := text.Schema{Dialect: projection.To}
+	projection.To = text.JSONL() // which keeps the columns as they are declared
+	p, err := text.NewProjector(from, projection)
+	if err != nil {
+		return nil, err
+	}
+	if projection.Fragment {
+		written.Columns = []text.Column{{Name: "\x00"}} // stands for the columns before it
+	}
+	written.Columns = append(written.Columns, p.Schema().Columns...)
+	return text.NewRowWriter(written), nil
+}
+
+func (p *projector) project(projector *text.Projector, dst, row []byte) ([]byte, error) {
+	if p.plain == nil {
+		return projector.Append(dst, row)
+	}
+	values, kinds, err := projector.Cells(row)
+	if err == nil && !p.fragment {
+		return p.plain.AppendRow(dst, values, kinds)
+	}
+	for i := 0; i < len(values) && err == nil; i++ {
+		dst, err = p.plain.Field(dst, 1+i, values[i], kinds[i])
+	}
+	return dst, err
+}
+
 func (p *projector) append(dst, row []byte, t turn.Waiter) (_ []byte, err error) {
 	projector, start := p.own, len(dst)
 	if len(row) > text.BatchBytes && p.long != nil {
@@ -52,7 +91,7 @@ func (p *projector) append(dst, row []byte, t turn.Waiter) (_ []byte, err error)
 	if p.toJSON && len(row) > p.maxRow/mostGrowth && escapedSize(row) > 3*p.maxRow/2 {
 		return dst, tooLong("the row as JSON", p.maxRow) // before any memory is spent on it
 	}
-	if dst, err = projector.Append(dst, row); err != nil {
+	if dst, err = p.project(projector, dst, row); err != nil {
 		return dst, rowFault{err}
 	}
 	if len(dst)-start > p.maxRow {
@@ -76,12 +115,13 @@ func escapedSize(row []byte) int {
 type textRenderer struct {
 	*shape
 	projector projector
+	spelled   [64]byte // room for a usual key that is rewritten
 }
 
 // roomFor returns the most that the text and the key values of a lookup row are likely to take.
 func (r *textRenderer) roomFor(row []byte) int {
 	if r.verbatim {
-		return len(row) + len(r.nullText) + len(r.keyPlaces)*record.Frame
+		return len(row) + len(r.nullText) + len(r.keyPlaces)*(record.Frame+len(r.spelled))
 	}
 	return mostGrowth*len(row) + len(r.nullText) + r.frame
 }
@@ -95,17 +135,22 @@ func (r *textRenderer) appendText(dst, row []byte, t turn.Waiter) ([]byte, error
 }
 
 // appendKeyValues appends the keys of lookup row i as the output writes them, each as a field of a record.
-func (r *textRenderer) appendKeyValues(dst []byte, b *source.Batch, i int) (_ []byte, err error) {
+func (r *textRenderer) appendKeyValues(dst []byte, b *source.Batch, i int) ([]byte, error) {
 	for part, place := range r.keyPlaces {
-		kind := key.Text
+		k, kind := &r.fullKeys[part], key.Text
 		if r.lookup.isJSON() {
 			kind = b.Kinds[part][i]
-		} else if r.left.Columns[place].Type == "num" && r.lookup.keys[part].Type == key.TypeNum {
-			kind = key.Number
+		}
+		value, err := k.spell(r.spelled[:0], b.Values[part][i], kind)
+		if err != nil {
+			return dst, rowFault{err}
+		}
+		if !r.lookup.isJSON() && len(value) > 0 && value[len(value)-1] <= '9' { // not inf or NaN
+			kind = k.kind
 		}
 		var start int
 		dst, start = record.BeginField(dst)
-		if dst, err = r.keyWriter.Field(dst, place, b.Values[part][i], kind); err != nil {
+		if dst, err = r.keyWriter.Field(dst, place, value, kind); err != nil {
 			return dst, rowFault{err}
 		}
 		dst = record.EndField(dst, start)

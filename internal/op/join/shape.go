@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/xsort/xsort/internal/decimal"
-	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/row"
@@ -19,7 +17,7 @@ type shape struct {
 	rows, lookup *side
 	left         text.Schema // of ROWS, as the output has them
 	schema       text.Schema // of the output
-	converts     bool        // the output's dialect is not that of ROWS
+	converts     bool        // the rows of ROWS are rewritten
 	frame        int         // the most that separators, and in JSON names and nulls, add to the values of ROWS
 
 	keeping  text.Projection // makes the part of ROWS, if it converts
@@ -31,26 +29,23 @@ type shape struct {
 	// For a lookup row that no row took.
 	keyWriter *text.RowWriter
 	keyPlaces []int // of each key in left.Columns
+	fullKeys  []fullKey
 }
 
-func newShape(c condition, rows, lookup *side, output sink.Options) (*shape, error) {
-	s := &shape{rows: rows, lookup: lookup, left: rows.schema}
-	s.keeping = text.Projection{To: output.Dialect(rows.schema.Dialect), SureOfMark: output.SureOfMark}
-	if lookup.schema.Dialect.Format == text.Typed && !rows.isJSON() && (output.Parquet() || output.Raw()) {
-		s.keeping.To = text.TypedRows() // so that the lookup's values stay as they are
+func newShape(c condition, rows, lookup *side, options Options) (*shape, error) {
+	s, output := &shape{rows: rows, lookup: lookup, left: rows.schema}, options.Output
+	if err := s.shapeRows(c.Full, options); err != nil {
+		return nil, err
 	}
-	// The sink would make strict CSV by the numbers of ROWS. Where the lookup's differ, each side goes by its own.
-	s.keeping.Strict = output.To == format.CSV && s.keeping.To.Format == text.Delimited && !rows.isJSON() && !sameNumbers(rows.schema.Numbers, lookup.writtenNumbers())
-	// JSON Lines has no fixed columns, so the sink finds out whether they fit another format.
-	if s.keeping.Strict || s.keeping.To != rows.schema.Dialect && !rows.isJSON() {
-		projector, err := text.NewProjector(rows.schema, s.keeping)
-		if err != nil {
+	plain, err := s.takesPlainNumbers(output)
+	if err != nil {
+		return nil, err
+	}
+	s.taking = text.Projection{To: s.dialect(), Fragment: true, Strict: plain, SureOfMark: s.keeping.SureOfMark}
+	if c.Full {
+		if err := s.placeKeys(output); err != nil {
 			return nil, err
 		}
-		s.left, s.converts = projector.Schema(), true
-	}
-	if c.Full {
-		s.placeKeys()
 	}
 	original, err := s.chooseColumns(c.take)
 	if err != nil {
@@ -71,12 +66,39 @@ func newShape(c condition, rows, lookup *side, output sink.Options) (*shape, err
 	return s, err
 }
 
-// writtenNumbers returns how the side's rows spell numbers. JSON has its own way, whatever the options say.
-func (s *side) writtenNumbers() decimal.Format {
-	if s.isJSON() {
-		return decimal.Format{}
+// shapeRows settles the part that ROWS has in a joined row.
+func (s *shape) shapeRows(full bool, options Options) error {
+	output := options.Output
+	s.chooseDialect(full, output)
+	if s.keeping.To.Format == text.Typed {
+		s.rows.settleWords()
+		s.lookup.settleWords()
 	}
-	return s.schema.Numbers
+	if full {
+		s.keyPlaces = slices.Clone(s.rows.places)
+	}
+	switch {
+	case !s.rows.hasTypedRows():
+	case s.keeping.To.Format == text.JSONLines && len(output.Columns.Keep) == 0:
+		s.dropHidden()
+	case s.keeping.To.Format == text.Typed && full:
+		s.widenKeys(output.Parquet() || output.Raw(), options.Rows.Options.Types)
+	}
+	if !s.converts {
+		return nil
+	}
+	projector, err := text.NewProjector(s.rows.schema, s.keeping)
+	if err != nil {
+		return err
+	}
+	s.left = projector.Schema()
+	if s.keeping.Strict || s.dialect().Format != text.Delimited { // the null tokens have been applied
+		s.left.Nulls, s.left.Columns = nil, slices.Clone(s.left.Columns)
+		for i := range s.left.Columns {
+			s.left.Columns[i].Nulls = nil
+		}
+	}
+	return nil
 }
 
 func (s *shape) dialect() text.Dialect { return s.left.Dialect }
@@ -85,21 +107,28 @@ func (s *shape) dialect() text.Dialect { return s.left.Dialect }
 func (s *shape) isPlain() bool { return !s.converts && s.json == nil && !s.left.Ragged }
 
 // placeKeys finds the key columns, and adds those that the first rows of JSON Lines lack.
-func (s *shape) placeKeys() {
-	s.keyPlaces = slices.Clone(s.rows.places)
+func (s *shape) placeKeys(output sink.Options) error {
 	for i, place := range s.keyPlaces {
 		if place == row.Unlisted {
 			s.keyPlaces[i] = len(s.left.Columns)
 			s.left.Columns = append(slices.Clip(s.left.Columns), text.Column{Name: s.rows.keys[i].Column})
 		}
+		k, err := s.newFullKey(i)
+		if err != nil {
+			return err
+		}
+		if readsValues(output) && !output.Passes(s.dialect()) {
+			k.nulls = s.left.NullsOf(s.keyPlaces[i])
+		}
+		s.fullKeys = append(s.fullKeys, k)
 	}
-	s.keyWriter = text.NewRowWriter(text.Schema{Dialect: s.dialect(), Schema: row.Schema{Columns: s.left.Columns, Numbers: s.lookup.schema.Numbers}})
+	s.keyWriter = text.NewRowWriter(text.Schema{Dialect: s.dialect(), Schema: row.Schema{Columns: s.left.Columns}})
+	return nil
 }
 
 // chooseColumns takes those that are named, or else all but the keys. It returns their names in the lookup.
 func (s *shape) chooseColumns(named []string) (names []string, err error) {
 	lookup, to := s.lookup.schema, s.dialect()
-	s.taking = text.Projection{To: to, Fragment: true, Strict: s.keeping.Strict, SureOfMark: s.keeping.SureOfMark}
 	if s.lookup.isJSON() && len(named) > 0 {
 		s.taking.Paths = named
 		return named, nil
@@ -147,7 +176,7 @@ func (s *shape) nameColumns(original []string) {
 
 // describe works out the output's schema. Each input's null tokens hold only for its own columns.
 func (s *shape) describe(taken text.Schema) error {
-	d, lookup := s.dialect(), s.lookup.schema
+	d := s.dialect()
 	delimited := d.Format == text.Delimited
 	columns := slices.Concat(s.left.Columns, taken.Columns)
 	ofRows, ofLookup := columns[:len(s.left.Columns)], columns[len(s.left.Columns):]
@@ -165,7 +194,7 @@ func (s *shape) describe(taken text.Schema) error {
 	}
 	for i, column := range ofLookup {
 		ofLookup[i].Nulls = taken.NullsOf(i)
-		if delimited && (column.Type == "num" || column.Type == "float") && !sameNumbers(lookup.Numbers, s.left.Numbers) {
+		if delimited && isNumeric(column) && !s.keeping.Strict && !sameNumbers(s.lookup.schema.Numbers, s.left.Numbers) {
 			ofLookup[i].Type, ofLookup[i].Storage = "", "" // a table has one decimal mark
 		}
 	}
@@ -183,12 +212,6 @@ func (s *shape) describe(taken text.Schema) error {
 
 // keyFits reports whether a lookup key, which --full puts in a column of ROWS, is sure to have that column's type.
 func (s *shape) keyFits(part int, declared string) bool {
-	want, got := key.Spec{}.WithDefault(declared), s.lookup.keys[part]
-	switch {
-	case want.Type == key.TypeNum:
-		return got.Type == key.TypeNum && sameNumbers(s.lookup.schema.Numbers, s.left.Numbers)
-	case want.Type.Parses():
-		return got.Type == want.Type && got.DateFormat == want.DateFormat
-	}
-	return true
+	want, got := key.Spec{}.WithDefault(declared), s.lookup.valueSpec(part)
+	return !want.Type.Parses() || got.Type == want.Type && s.rows.valueSpec(part).DateFormat == want.DateFormat
 }

@@ -43,11 +43,13 @@ func openSide(j *pipeline.Job, stage string, input Input, columns []string) (*si
 
 func (s *side) isJSON() bool { return s.schema.Dialect.Format == text.JSONLines }
 
+func (s *side) hasTypedRows() bool { return s.schema.Dialect.Format == text.Typed }
+
 // emptyKeys are those of a join without --on.
 var emptyKeys [text.BatchRows][]byte
 
 // hasEmptyStrings reports whether the side's format tells the empty string from null.
-func (s *side) hasEmptyStrings() bool { return s.isJSON() || s.schema.Dialect.Format == text.Typed }
+func (s *side) hasEmptyStrings() bool { return s.isJSON() || s.hasTypedRows() }
 
 // keysOf returns the keys of a batch's rows, which it may put in room.
 func (s *side) keysOf(b *source.Batch, room *[text.BatchRows][]byte) [][]byte {
