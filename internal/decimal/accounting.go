@@ -46,12 +46,34 @@ func cutAmount(text []byte) (a amount, ok bool) {
 	for {
 		a.number = trimGaps(a.number)
 		if len(a.number) == 0 {
-			return a, false
+			return cutZero(text)
 		}
 		if !a.cutSign() && (a.currency != nil || !a.cutCurrency()) {
+			if a.currency == nil && a.signs == 1 && a.number[0] > '9' {
+				return cutZero(text)
+			}
 			return a, a.signs <= 1
 		}
 	}
+}
+
+var zero = []byte("0")
+
+// cutZero reads a dash beside a currency, which is how Excel's accounting format writes 0.
+func cutZero(text []byte) (a amount, ok bool) {
+	text = trimGaps(text)
+	rest, found := bytes.CutSuffix(text, []byte("-"))
+	if !found {
+		rest, found = bytes.CutPrefix(text, []byte("-"))
+	}
+	a = amount{number: zero, currency: trimGaps(rest)}
+	return a, found && a.keepCurrency(text, len(a.currency) < len(rest))
+}
+
+// BareAmount returns the number in a good amount, without its currency and its sign.
+func BareAmount(text []byte) (number []byte, negative bool) {
+	a, _ := cutAmount(text)
+	return a.number, a.negative
 }
 
 const minusSign = "−"

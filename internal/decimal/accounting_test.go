@@ -11,6 +11,7 @@ func TestAmounts(t *testing.T) {
 		"5": {5, ""}, "$1,200.50": {120050, "$"}, "($5.00)": {-500, "$"}, "$(5)": {-5, "$"}, "-$2.25": {-225, "$"}, "$-2": {-2, "$"},
 		"3.00-": {-300, ""}, "(7)": {-7, ""}, "5 EUR": {5, "EUR"}, "5-\u00a0€": {-5, "€"}, "SEK 4": {4, "SEK"}, "R$ 9": {9, "R$"},
 		"(5) USD": {-5, "USD"}, " $ .5 ": {5, "$"}, "−3": {-3, ""}, "12zł": {12, "zł"}, "1e2": {100, ""},
+		" $ -   ": {0, "$"}, "-   €": {0, "€"}, "SEK -": {0, "SEK"},
 	} {
 		n, err := f.Parse([]byte(text))
 		if currency := string(f.Currency([]byte(text))); err != nil || n.Coef != want.coef || currency != want.currency {
@@ -20,7 +21,7 @@ func TestAmounts(t *testing.T) {
 			t.Errorf("ClearOf(%q) is wrong", text)
 		}
 	}
-	for _, text := range []string{"$", "()", "(5", "-5-", "(-5)", "$5 USD", "$5$", "5 CR", "ABC 5", "TOP10", "TOP-10", "5%", "2024-01", "$5k", "-"} {
+	for _, text := range []string{"$", "()", "(5", "-5-", "(-5)", "$5 USD", "$5$", "5 CR", "ABC 5", "TOP10", "TOP-10", "5%", "2024-01", "$5k", "-", "$--", "($)", "$+", "TOP-", "abc -"} {
 		if f.IsNumber([]byte(text)) {
 			t.Errorf("%q is taken for a number", text)
 		}

@@ -63,7 +63,8 @@ func (p *Parser) Append(dst, text []byte, kind key.Kind) ([]byte, error) {
 		if !utf8.Valid(text) {
 			return dst, fmt.Errorf("%s is not UTF-8, as a string in Parquet must be; name the input's encoding with --encoding", show(text))
 		}
-		if t.Kind == Auto && kind == key.String {
+		// A census reads a point as the decimal mark, so where that is a comma the value is marked as no number.
+		if t.Kind == Auto && (kind == key.String || numbers.Mark == ',' && bytes.IndexByte(text, '.') >= 0) {
 			return End(append(append(Begin(dst), quotedMark), text...), len(dst)), nil
 		}
 		return Append(dst, text), nil
@@ -192,8 +193,14 @@ func (p *Parser) appendExact(dst, text []byte, numbers decimal.Format) ([]byte, 
 
 func bigPower(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
 
-// appendPlain appends a number with a decimal point, and without spaces or thousands separators.
+// appendPlain appends a number with a decimal point, and without spaces, thousands separators or a currency.
 func appendPlain(dst, text []byte, numbers decimal.Format) []byte {
+	if numbers.Accounting {
+		var negative bool
+		if text, negative = decimal.BareAmount(text); negative {
+			dst = append(dst, '-')
+		}
+	}
 	for _, c := range text {
 		switch {
 		case c == numbers.DecimalMark():

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/row"
 )
@@ -89,7 +90,7 @@ func (o *Options) widthRemedy(schema text.Schema, bad *text.RowError) string {
 	switch doubled := doubledSeparator(schema); {
 	case doubled != "":
 		return fmt.Sprintf("if the separator is %s, use %s '%[1]s'", doubled, o.shortFlag("t", "separator"))
-	case hasHeader && width == 1 && len(o.Columns) == 0:
+	case hasHeader && width == 1 && len(o.Columns) == 0 && !(d.Sep == ',' && isCommaNumber(d.Body(bad.Row))):
 		return fmt.Sprintf("%s N drops a title above the header, and %s names the columns of rows with one more", o.flag("skip"), o.flag("names"))
 	case hasHeader && width == 1 && d.Sep == ',':
 		return fmt.Sprintf("-t ';' keeps commas inside the one column, and %s %s names more columns", o.flag("header"), o.flag("names"))
@@ -101,4 +102,8 @@ func (o *Options) widthRemedy(schema text.Schema, bad *text.RowError) string {
 		return o.flag("ragged") + " accepts short rows"
 	}
 	return fmt.Sprintf("quote a value that holds the separator; %s accepts long rows, whose extra fields are the last", o.flag("ragged"))
+}
+
+func isCommaNumber(line []byte) bool {
+	return decimal.Format{Mark: ',', Thousands: '.', Accounting: true}.IsNumber(line)
 }
