@@ -278,6 +278,11 @@ func (s *selector) markSlots(numeric []int, ordered keyList) []int {
 	if !s.strictMark || mark != 0 && (mark != ',' || lead.opaque()) {
 		return nil
 	}
+	for column, c := range s.view.schema.Columns {
+		if c.Storage == autoType && s.in.settings.StoresTypes {
+			numeric = append(slices.Clip(numeric), s.slotFor(column, c.Name))
+		}
+	}
 	numeric = s.numericSlots(numeric, ordered)
 	if mark == 0 {
 		return numeric
