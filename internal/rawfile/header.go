@@ -62,6 +62,8 @@ type Column struct {
 	Hidden bool `msgpack:"hidden,omitempty"`
 	// HasWords says that the first rows show a column with no type to hold more than numbers. It is not stored.
 	HasWords bool `msgpack:"-" json:"-"`
+	// TopLevel says that the name is that of one field of JSON Lines, although it has a dot. It is not stored.
+	TopLevel bool `msgpack:"-" json:"-"`
 }
 
 // An Origin is what a Parquet file says of its rows, besides the names and types of their columns.

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/xsort/xsort/internal/format"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/format/text/textreader"
 	"github.com/xsort/xsort/internal/job"
+	"github.com/xsort/xsort/internal/row"
 	"github.com/xsort/xsort/internal/source/stream"
 )
 
@@ -159,7 +161,7 @@ func (o *opener) describeTable(inputs inputList) (*readBuffers, error) {
 		t.order = schema.Order
 	}
 	if o.settings.ListFields && schema.Dialect.Format == text.JSONLines {
-		schema.Columns = withFields(schema, o.firstFields(t.lead.reader))
+		schema.Columns = o.listFields(schema, t.lead.reader)
 	}
 	if t.fromPath, err = o.lackedColumns(schema, inputs); err != nil {
 		return nil, err
@@ -240,4 +242,14 @@ func (o *opener) newBuffers(inputs inputList) (*readBuffers, error) {
 		o.first = buffers
 	}
 	return buffers, err
+}
+
+// listFields returns the columns of JSON Lines: the top-level fields of the first rows, and any others of its schema.
+func (o *opener) listFields(schema text.Schema, r *inputReader) []row.Column {
+	fields := o.firstFields(r)
+	columns := withFields(schema, fields)
+	for i, name := range fields {
+		columns[i].TopLevel = strings.Contains(name, ".")
+	}
+	return columns
 }

@@ -71,7 +71,7 @@ func (o *opener) headOf(inputs inputList, spare **readBuffers) (schema text.Sche
 		schema = r.layout.schema
 	}
 	if schema.Dialect.Format == text.JSONLines {
-		schema.Columns = withFields(schema, o.firstFields(r))
+		schema.Columns = o.listFields(schema, r)
 	}
 	*spare = nil
 	if i.isFile() {

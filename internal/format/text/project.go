@@ -184,6 +184,9 @@ func (p *Projector) choosePaths(projection Projection) {
 	}
 	p.json, p.slots = newPathScanner(p.from.Names())
 	p.json.strict = true
+	for _, column := range p.from.Columns {
+		p.json.nodes[column.Name].topOnly = column.TopLevel
+	}
 	p.whole = projection.To.Format == JSONLines && projection.Columns == nil && !p.fragment
 	if projection.Columns != nil {
 		all := p.slots

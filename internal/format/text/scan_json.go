@@ -89,6 +89,9 @@ type span struct {
 type pathNode struct {
 	slot   int  // in pathScanner.values, or -1
 	parent bool // of a wanted path
+	// A top-level key with the path's whole name hides a nested field: in every row, or in the one numbered topRow.
+	topOnly bool
+	topRow  uint64
 	// The value that this path had before in the row being parsed, if row is that row's number.
 	earlier span
 	row     uint64
@@ -210,7 +213,7 @@ func (p *pathScanner) object(text []byte, at int) int {
 			return ^at
 		}
 		if node != nil {
-			return p.member(text, at, node)
+			return p.member(text, at, node, prefix == 0)
 		}
 		end, _ := skipValue(text, at)
 		p.layout.add(at, end, false)
@@ -234,7 +237,10 @@ func (p *pathScanner) find(prefix int, name []byte, escaped bool) *pathNode {
 }
 
 // member parses the value of a member whose path is p.path.
-func (p *pathScanner) member(text []byte, at int, node *pathNode) int {
+func (p *pathScanner) member(text []byte, at int, node *pathNode, top bool) int {
+	if top {
+		node.topRow = p.row
+	}
 	if node.parent && node.row == p.row {
 		// The last of duplicate keys wins, also over what the earlier one held.
 		for slot, v := range p.values {
@@ -255,7 +261,7 @@ func (p *pathScanner) member(text []byte, at int, node *pathNode) int {
 		p.layout.add(at, v.to, node.parent)
 	}
 	node.earlier, node.row = v, p.row
-	if node.slot >= 0 && v.to >= 0 {
+	if node.slot >= 0 && v.to >= 0 && (top || !node.topOnly && node.topRow != p.row) {
 		p.values[node.slot], p.seen[node.slot] = v, true
 	}
 	return v.to

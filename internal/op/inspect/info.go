@@ -64,6 +64,7 @@ type columnInfo struct {
 	Storage  string   `json:"storage,omitempty"`
 	Hidden   bool     `json:"hidden,omitempty"`
 	HasWords bool     `json:"-"`
+	TopLevel bool     `json:"-"`
 }
 
 func (o *operator) printInfo() error {
