@@ -34,7 +34,7 @@ func Open(input format.Bytes, buffers format.Buffers, options *Options, e Expect
 	h.layout.Schema.Dialect = h.dialect
 	r := &reader{rowCutter: cutter, stop: format.NoLimit}
 	if h.dialect.Format == text.Delimited {
-		r.totals = &totalsWatch{options: options, sums: sumsWatch{start: cutter.offset}}
+		r.totals = &totalsWatch{options: options, width: len(h.layout.Schema.Columns), sums: sumsWatch{start: cutter.offset}}
 		if cutter.stream == nil {
 			r.totals.sums.file = input.File
 		}

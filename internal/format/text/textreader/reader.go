@@ -59,11 +59,11 @@ func (r *reader) finish() error {
 	return io.EOF
 }
 
-// onlyFillerIsLeft reads on past the end of a shard, while the lines are blank or comments.
+// onlyFillerIsLeft reads on past the end of a shard, while the lines are blank, comments or notes.
 func (r *reader) onlyFillerIsLeft() bool {
 	for {
 		line := r.peekAt(0)
-		if len(line) == 0 || !r.dialect.IsFiller(line) {
+		if len(line) == 0 || !r.totals.passes(r.dialect, line) {
 			return len(r.pending) == 0 && r.eof
 		}
 		r.pending = r.pending[len(line):]

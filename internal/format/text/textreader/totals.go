@@ -115,7 +115,8 @@ func isAmount(value string) bool {
 // afterwords are the labels of the other statistics that follow a total.
 var afterwords = []string{"average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "count"}
 
-// isAfterword reports whether a row is such as reports have below their totals: a further statistic, or a note of one cell.
+// isAfterword reports whether a row is such as reports have below their totals: a further statistic, or a note. That
+// has one cell, or starts with several words and does not fit the table.
 func (w *totalsWatch) isAfterword(d text.Dialect, line []byte) bool {
 	const longest = 1000
 	if len(line) > longest {
@@ -123,16 +124,26 @@ func (w *totalsWatch) isAfterword(d text.Dialect, line []byte) bool {
 	}
 	w.fields = d.RawFields(w.fields[:0], line)
 	var label []byte
-	filled := 0
+	filled, hasFigure := 0, false
 	for _, field := range slices.Backward(w.fields) {
 		if value := bytes.Trim(field, `" :`); len(value) > 0 {
 			label = value
 			filled++
+			hasFigure = hasFigure || len(bytes.Trim(value, "0123456789.,-")) == 0
 		}
 	}
 	isLabel := func(word string) bool { return len(word) == len(label) && strings.EqualFold(word, string(label)) }
-	return slices.ContainsFunc(afterwords, isLabel) || len(w.fields) > 1 && filled == 1 && bytes.IndexByte(label, ' ') > 0
+	misfit := len(w.fields) != w.width || w.options.Rejects && !hasFigure
+	return slices.ContainsFunc(afterwords, isLabel) || w.isBareNote(d, line) ||
+		(misfit || len(w.fields) > 1 && filled == 1) && bytes.IndexByte(label, ' ') > 0
 }
+
+// isBareNote reports whether a line is text with no separator, in a table of several columns.
+func (w *totalsWatch) isBareNote(d text.Dialect, line []byte) bool {
+	return w.width > 1 && !d.Blanks && bytes.IndexByte(line, d.Sep) < 0 && !hasOddQuote(line) && !bytes.ContainsAny(line[:1], "-0123456789")
+}
+
+func hasOddQuote(line []byte) bool { return bytes.Count(line, []byte{'"'})%2 == 1 }
 
 // mostTotals bounds the look back. No report ends in more rows of totals.
 const mostTotals = 20
@@ -141,7 +152,9 @@ const mostTotals = 20
 // counted with the rows that they add up.
 type totalsWatch struct {
 	options     *Options
+	width       int // of the table
 	last        totalRows
+	notes       int // bare ones, after the last row of sums
 	sums        sumsWatch
 	fields      [][]byte // of the row at hand
 	hadRow      bool     // one that is not among them
@@ -160,7 +173,7 @@ func (w *totalsWatch) suspect() bool { return w != nil && w.last.count > 0 }
 // restart follows a jump over some rows.
 func (w *totalsWatch) restart() {
 	if w != nil {
-		w.last, w.hadRow, w.afterMargin = totalRows{}, true, false
+		w.last, w.notes, w.hadRow, w.afterMargin = totalRows{}, 0, true, false
 		w.sums.last = nil
 	}
 }
@@ -171,15 +184,15 @@ func (w *totalsWatch) note(d text.Dialect, rows []byte, end, endLine int64) {
 	if isMargin := w.options.marginTest(d); isMargin != nil && line != nil {
 		w.afterMargin = isMargin(line) && d.StartsRow(rows, start)
 	}
-	if w.options.SkipFooter != nil {
+	if kept := w.options.SkipFooter; kept != nil && *kept == 0 {
 		return
 	}
-	w.sums.note(d, rows, end, endLine)
+	w.noteSums(d, rows, end, endLine)
 	var found totalRows
 	passed := 0 // totals and afterwords
 	for ; line != nil && passed < mostTotals; start, line = d.LastContent(rows[:start]) {
 		label := totalLabel(d, line)
-		if label == "" && !w.isAfterword(d, line) || !d.StartsRow(rows, start) {
+		if label == "" && !w.isAfterword(d, line) || (label != "" || hasOddQuote(line)) && !d.StartsRow(rows, start) {
 			break
 		}
 		if passed++; label != "" {
@@ -194,6 +207,35 @@ func (w *totalsWatch) note(d text.Dialect, rows []byte, end, endLine int64) {
 	default:
 		w.last = found
 	}
+}
+
+// noteSums has the sums follow the rows, but for the notes at their end.
+func (w *totalsWatch) noteSums(d text.Dialect, rows []byte, end, endLine int64) {
+	kept, notes := len(rows), 0
+	start, line := d.LastContent(rows)
+	for ; line != nil && notes < mostTotals && w.isBareNote(d, line); start, line = d.LastContent(rows[:start]) {
+		kept = start
+		notes++
+	}
+	if line != nil {
+		w.notes = 0
+	}
+	w.notes += notes
+	w.sums.note(d, rows[:kept], end-int64(len(rows)-kept), endLine-int64(d.CountLines(rows[kept:])))
+}
+
+// passes reports whether a line after the end of a shard leaves its totals the last, and counts it.
+func (w *totalsWatch) passes(d text.Dialect, line []byte) bool {
+	switch {
+	case d.IsFiller(line):
+	case w.suspect() && w.last.count < mostTotals && w.isAfterword(d, line):
+		w.last.count++
+	case w.notes < mostTotals && w.isBareNote(d, line):
+		w.notes++
+	default:
+		return false
+	}
+	return true
 }
 
 // marginTest returns what tells a total, Excel's sep= line, or a title or footer of one cell, where joined files would have them between
@@ -229,7 +271,7 @@ func (w *totalsWatch) check(d text.Dialect, where row.Where) error {
 		return w.refusal(where, "labelled "+row.Quote(w.last.label)+", which looks like a total of the others", w.last.count)
 	case w.sums.endsInSums(d):
 		where.Line = w.sums.line
-		return w.refusal(where, "that holds the sum of those above it, and so looks like a total", 1)
+		return w.refusal(where, "that holds the sum of those above it, and so looks like a total", 1+w.notes)
 	}
 	return nil
 }
@@ -243,5 +285,9 @@ func (w *totalsWatch) refusal(where row.Where, what string, count int) error {
 		drops = "drops that much from the end of every input, so first cut it off if only some have it"
 	}
 	flag := w.options.flag("skip-footer")
+	if dropped := w.options.SkipFooter; dropped != nil {
+		return where.Errorf("above its footer the input ends in a row %s; %s %d %s; to keep it as a row, cut the footer off first and give %[2]s 0",
+			what, flag, *dropped+count, drops)
+	}
 	return where.Errorf("the input ends in a row %s; %s %d %s, and %s 0 keeps it as a row", what, flag, count, drops, flag)
 }
