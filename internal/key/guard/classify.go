@@ -121,6 +121,12 @@ func classifyWord(value []byte) spelling {
 	return spelling{class: placeholder}
 }
 
+// IsPlaceholder reports whether a value is a usual stand-in for a missing one, such as n/a or a dash.
+func IsPlaceholder(value []byte) bool {
+	class := classify(value, decimal.Format{}).class
+	return class == placeholder || class == lowPlaceholder
+}
+
 // SortsAsText reports whether a value is neither a number nor spelled like an amount, a date or an address.
 func SortsAsText(value []byte, format decimal.Format) bool {
 	return !bytes.ContainsAny(value, "0123456789") || classify(value, format).class == word
