@@ -22,6 +22,9 @@ type rowConverter struct {
 func newRowConverter(l *layout, t *table) (*rowConverter, error) {
 	from := text.Schema{Dialect: l.schema.Dialect, Schema: row.Schema{Columns: make([]row.Column, len(t.schema.Columns))}}
 	projection := text.Projection{To: t.schema.Dialect, Columns: l.columns}
+	if t.schema.Dialect.Escape != 0 {
+		from.Nulls = t.schema.Nulls
+	}
 	if from.Dialect.Format == text.Typed {
 		from.Columns, from.Nulls, projection.Recast = l.schema.Columns, t.schema.Nulls, t.schema.Columns
 	}

@@ -107,7 +107,7 @@ func firstRowDialect(buf []byte, atEOF bool, given Dialect, quoting Quoting) (d 
 
 // quotesAName reports whether a field in the first line of unquoted text is wholly in quotes, as no name is by itself.
 func (d Dialect) quotesAName(buf []byte) (found bool) {
-	_, _, _ = d.split(buf, func(_ int, raw []byte) { found = found || isQuoted(raw) })
+	_, _, _ = d.split(buf, func(_ int, raw []byte) { found = found || isQuoted(raw, 0) })
 	return found
 }
 

@@ -103,6 +103,12 @@ func NewProjector(from Schema, projection Projection) (*Projector, error) {
 		})
 	}
 	in, out := from.Dialect, projection.To
+	if in.Escape != 0 && in.Escape != out.Escape {
+		from.Nulls, from.Columns = in.valueNulls(from.Nulls), slices.Clone(from.Columns)
+		for i := range from.Columns {
+			from.Columns[i].Nulls = in.valueNulls(from.Columns[i].Nulls)
+		}
+	}
 	p := &Projector{from: from, to: from, strict: projection.Strict, fragment: projection.Fragment}
 	// Short lists are made now, when the caller can keep them off other workers' cache lines.
 	const short = 32
@@ -226,6 +232,9 @@ func (p *Projector) makeRules(sureOfMark bool) {
 		rule.boolean = column.Storage == "bool" && p.to.Dialect.Format == JSONLines && p.typed == nil
 		if p.strict || p.to.Dialect.Format >= JSONLines {
 			rule.nulls = p.to.NullsOf(i)
+		} else if out := &p.to.Dialect; out.Escape != 0 && out.Escape != p.from.Dialect.Escape &&
+			slices.Contains(p.to.Schema.NullsOf(i), out.escapedNull()) {
+			rule.nulls = row.Nulls{out.escapedNull()} // escaped, it would be text
 		}
 		if len(rule.nulls) > 0 || rule.respell || rule.boolean {
 			p.rewrites = append(p.rewrites, i)

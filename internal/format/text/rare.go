@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
+
+	"github.com/xsort/xsort/internal/row"
 )
 
 // The rare dialects of delimited text have an escape character, a separator of several bytes, or runs of blanks between
@@ -193,11 +196,14 @@ func (d *Dialect) nextField(b []byte, end int) (at int, more bool) {
 }
 
 // rareValue is value for a dialect with an escape. That gives a mark or a line end its plain meaning, and makes control
-// characters of n, r, t and 0. Before any other letter or digit it stays, so that \N can be a null token.
+// characters of some letters and 0. Before any other letter or digit it stays, but the whole field \N is null.
 func (d *Dialect) rareValue(raw, scratch []byte) (value, _ []byte) {
 	quoted := d.Quoted && len(raw) >= 2 && raw[0] == '"'
 	if quoted {
 		raw = raw[1 : len(raw)-1]
+	}
+	if len(raw) == 2 && raw[0] == d.Escape && raw[1] == 'N' {
+		return nil, scratch
 	}
 	start, done := len(scratch), 0
 	for i := d.quoteOrEscape(raw, 0); i+1 < len(raw); i = d.quoteOrEscape(raw, i+1) {
@@ -224,7 +230,22 @@ func (d *Dialect) rareValue(raw, scratch []byte) (value, _ []byte) {
 	return scratch[start:], scratch
 }
 
-const controls, controlLetters = "\n\r\t\x00", "nrt0"
+// Only the first of these are written with an escape, since MySQL reads \f as f.
+const controls, controlLetters, writtenControls = "\n\r\t\x00\b\f\v", "nrt0bfv", 4
+
+// escapedNull returns the field that is null in a dialect with an escape.
+func (d *Dialect) escapedNull() string { return string([]byte{d.Escape, 'N'}) }
+
+// NullsOf returns the values that mean null in a column. With an escape, \N is not among them: that field has no
+// value, and the value \N is text that was written \\N.
+func (s Schema) NullsOf(column int) row.Nulls { return s.Dialect.valueNulls(s.Schema.NullsOf(column)) }
+
+func (d *Dialect) valueNulls(tokens []string) []string {
+	if d.Escape == 0 || !slices.Contains(tokens, d.escapedNull()) {
+		return tokens
+	}
+	return slices.DeleteFunc(slices.Clone(tokens), func(token string) bool { return token == d.escapedNull() })
+}
 
 // rareBlank is Blank for a separator of several bytes.
 func (d *Dialect) rareBlank(row []byte) bool {
@@ -314,14 +335,11 @@ func (d *Dialect) appendRare(dst, value []byte) ([]byte, error) {
 }
 
 func (d *Dialect) appendEscaped(dst, value []byte, quoted bool) []byte {
-	if len(value) == 2 && value[0] == d.Escape && value[1] == 'N' { // the null token, which other programs must see as such
-		return append(dst, value...)
-	}
 	if quoted {
 		dst = append(dst, '"')
 	}
 	for _, c := range value {
-		switch control := strings.IndexByte(controls, c); {
+		switch control := strings.IndexByte(controls[:writtenControls], c); {
 		case c == d.Escape, c == '"' && quoted:
 			dst = append(dst, d.Escape)
 		case quoted:

@@ -74,7 +74,7 @@ func plainRareRows(d Dialect, text string) (rows []plainRow) {
 			case d.Escape != 0 && take(`\`) != "":
 				next := take("\r\n", rest[:min(1, len(rest))])
 				r.bad = r.bad || closed || rest == "" && strings.Trim(next, "\r\n") == ""
-				if control, ok := map[string]string{"n": "\n", "r": "\r", "t": "\t", "0": "\x00"}[next]; ok {
+				if control, ok := map[string]string{"n": "\n", "r": "\r", "t": "\t", "0": "\x00", "b": "\b", "f": "\f", "v": "\v"}[next]; ok {
 					next = control
 				} else if next != "" && isAlphanumeric(next[0]) {
 					next = `\` + next

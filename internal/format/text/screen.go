@@ -2,6 +2,7 @@ package text
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 )
 
@@ -142,16 +143,16 @@ func (s *Scanner) quotedColumn(row []byte, fields int) (found int) {
 		}
 		_, wanted := slices.BinarySearch(s.delimited.columns, column)
 		unpaired := bytes.Count(raw, []byte{'"'})%2 == 1
-		if unpaired && fields != s.options.Width || (wanted || guard == GuardAllColumns) && isQuoted(raw) {
+		if unpaired && fields != s.options.Width || (wanted || guard == GuardAllColumns) && (isQuoted(raw, 0) || isQuoted(raw, cmp.Or(s.dialect.Escape, '\\'))) {
 			found = column + 1
 		}
 	})
 	return found
 }
 
-// isQuoted reports whether a field is one quoted value, as RFC 4180 has it.
-func isQuoted(raw []byte) bool {
-	_, fault := (&Dialect{Quoted: true}).field(raw, 0)
+// isQuoted reports whether a field is one quoted value, as RFC 4180 has it or with an escape that is not 0.
+func isQuoted(raw []byte, escape byte) bool {
+	_, fault := (&Dialect{Quoted: true, Escape: escape}).field(raw, 0)
 	return len(raw) >= 2 && raw[0] == '"' && raw[len(raw)-1] == '"' && fault == wellQuoted
 }
 
