@@ -52,6 +52,13 @@ func plainRareRows(d Dialect, text string) (rows []plainRow) {
 		r := plainRow{comment: d.Comment != "" && strings.HasPrefix(rest, d.Comment)}
 		var value string
 		fresh, inQuotes, closed := true, false, false
+		keptEscape := false
+		endField := func() {
+			if value == `\N` && keptEscape {
+				value = ""
+			}
+			r.values, value, keptEscape = append(r.values, value), "", false
+		}
 		for ended := false; !ended; {
 			if d.Blanks && fresh {
 				rest = strings.TrimLeft(rest, " \t")
@@ -60,13 +67,14 @@ func plainRareRows(d Dialect, text string) (rows []plainRow) {
 			case rest == "" || !inQuotes && take("\r\n", "\n", "\r") != "":
 				ended, r.bad = true, r.bad || inQuotes
 				if !d.Blanks || !fresh || r.values == nil {
-					r.values = append(r.values, value)
+					endField()
 				}
 				continue
 			case r.comment:
 				rest = rest[1:]
 			case !inQuotes && (take(d.Separator()) != "" || d.Blanks && take(" ") != ""):
-				r.values, value, fresh, closed = append(r.values, value), "", true, false
+				endField()
+				fresh, closed = true, false
 				if d.Padded {
 					take(" ")
 				}
@@ -77,7 +85,7 @@ func plainRareRows(d Dialect, text string) (rows []plainRow) {
 				if control, ok := map[string]string{"n": "\n", "r": "\r", "t": "\t", "0": "\x00", "b": "\b", "f": "\f", "v": "\v"}[next]; ok {
 					next = control
 				} else if next != "" && isAlphanumeric(next[0]) {
-					next = `\` + next
+					next, keptEscape = `\`+next, true
 				}
 				value += next
 			case inQuotes && take(`""`) != "":
