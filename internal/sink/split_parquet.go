@@ -55,6 +55,10 @@ func splitParsers(from text.Schema, values text.Projection) (parsers []*typed.Pa
 		columns = append(columns, column)
 	}
 	parsers = make([]*typed.Parser, len(columns))
+	numbers := from.Numbers
+	if from.Dialect.Format == text.JSONLines && numbers.Thousands == '.' { // the projector has made them plain
+		numbers = decimal.Format{}
+	}
 	for i, column := range columns {
 		if column == row.Unlisted {
 			continue
@@ -64,7 +68,7 @@ func splitParsers(from text.Schema, values text.Projection) (parsers []*typed.Pa
 			continue
 		}
 		if from.Dialect.Format != text.Typed || !t.IsSettled() { // typed rows print the others in that form
-			parsers[i] = new(typed.NewParser(t, from.Columns[column], from.Numbers))
+			parsers[i] = new(typed.NewParser(t, from.Columns[column], numbers))
 		}
 	}
 	return parsers

@@ -218,7 +218,7 @@ func (d *batchDecoder) derive(from int) (to int) {
 		if s.computesNumbers(slot) || d.givenNumbers(slot) != nil {
 			continue
 		}
-		if good, err := d.keys.format.ParseAll(d.rows.Cols[slot][from:to], d.numbers[n][from:to]); err != nil {
+		if good, err := d.parseNumbers(slot, from, d.numbers[n][from:to]); err != nil {
 			if s.explainNumber != nil {
 				err = cmp.Or(s.explainNumber(n, d.rows.Cols[slot][from+good]), err)
 			}
@@ -239,6 +239,24 @@ func (d *batchDecoder) derive(from int) (to int) {
 		to, d.fault = from, key.ErrTooLong
 	}
 	return to
+}
+
+// parseNumbers is decimal.Format.ParseAll for the values of a slot. The options' marks are not those of a JSON number.
+func (d *batchDecoder) parseNumbers(slot, from int, out []decimal.Number) (int, error) {
+	values, format := d.rows.Cols[slot][from:][:len(out)], d.keys.format
+	if d.rows.Kinds == nil || format.DecimalMark() == '.' && format.Thousands != '.' {
+		return format.ParseAll(values, out)
+	}
+	for i, kind := range d.rows.Kinds[slot][from:][:len(out)] {
+		own := format
+		if kind == key.Number {
+			own = decimal.Format{}
+		}
+		if _, err := own.ParseAll(values[i:i+1], out[i:i+1]); err != nil {
+			return i, err
+		}
+	}
+	return len(out), nil
 }
 
 // convertsLast reports whether rows are converted as they are handed out. Rows that are rewritten have been already.

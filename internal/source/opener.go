@@ -175,7 +175,6 @@ func (o *opener) describeTable(inputs inputList) (*readBuffers, error) {
 		return nil, t.lead.where().Wrap(err)
 	}
 	o.findWords()
-	o.excusePlaceholders()
 	if err := o.memory.charge(t.memory()); err != nil {
 		return nil, t.lead.where().Wrap(format.TooWide(len(t.schema.Columns)))
 	}

@@ -210,33 +210,6 @@ func (o *opener) firstFields(r *inputReader) (names []string) {
 	return names
 }
 
-// findWords marks the columns that hold more than numbers in the first rows, if the output may respell numbers.
-// A value like 1,2 in such a column is text.
-func (o *opener) findWords() {
-	s, schema, r := o.settings, &o.table.schema, o.table.lead.reader
-	numbers := schema.Numbers
-	if numbers.Mark == 0 && schema.Dialect.Sep == ';' && len(s.Columns)+len(s.declared)+len(s.steps) > 0 {
-		numbers.Mark = ','
-	}
-	if !s.PlainNumbers || schema.Dialect.Format != text.Delimited || numbers.Mark != ',' && numbers.Thousands == 0 || r == nil || r.layout.opaque {
-		return
-	}
-	schema.Columns = slices.Clone(schema.Columns)
-	p := newPeeker(r, o.newDecoder(r.layout, nil, decoding{}, nil), sampleRows)
-	for more := true; more; {
-		more = p.peek(r, func(b *row.Batch, rows int) {
-			for _, line := range b.Rows[:rows] {
-				values, _ := schema.Dialect.Values(line) // a malformed row has none
-				for c, value := range values[:min(len(values), len(schema.Columns))] {
-					if value != "" && !numbers.IsNumber([]byte(value)) && !schema.NullsOf(c).Has([]byte(value)) {
-						schema.Columns[c].HasWords = true
-					}
-				}
-			}
-		})
-	}
-}
-
 // withFields returns the given fields of JSON Lines, and after them the other columns that its schema lists.
 func withFields(schema text.Schema, fields []string) []row.Column {
 	resolver, taken := schema.Resolver(), make([]bool, len(schema.Columns))

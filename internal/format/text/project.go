@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/typed"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/row"
@@ -130,6 +131,9 @@ func NewProjector(from Schema, projection Projection) (*Projector, error) {
 	}
 	p.makeRules(projection.SureOfMark)
 	written := p.to
+	if p.respellsStrings() {
+		written.Numbers = decimal.Format{}
+	}
 	if p.fragment {
 		written.Columns = slices.Concat([]Column{{Name: "\x00"}}, p.to.Columns)
 	}
@@ -219,6 +223,12 @@ func (p *Projector) nameColumns(projection Projection) (renamed bool) {
 	return true
 }
 
+// respellsStrings reports whether the numbers in JSON strings become plain before they are written. With the
+// input's marks, the writer would take the point of a real JSON number for a thousands separator.
+func (p *Projector) respellsStrings() bool {
+	return p.from.Dialect.Format == JSONLines && p.from.Numbers.Thousands == '.' && p.to.Dialect.Format >= JSONLines && !p.whole
+}
+
 func (p *Projector) makeRules(sureOfMark bool) {
 	numbers := p.from.Numbers
 	hasNumbers := slices.ContainsFunc(p.to.Columns, func(c Column) bool { return key.Spec{}.WithDefault(c.Type).Type == key.TypeNum })
@@ -228,7 +238,7 @@ func (p *Projector) makeRules(sureOfMark bool) {
 		declared, rule := key.Spec{}.WithDefault(column.Type).Type, &p.rules[i]
 		rule.number, rule.date = declared == key.TypeNum, declared == key.TypeDate
 		rule.untyped = column.Type == "" && p.from.Dialect.Format == Delimited
-		rule.respell = respells && (rule.number || rule.untyped && !column.HasWords)
+		rule.respell = respells && (rule.number || rule.untyped && !column.HasWords) || rule.number && p.respellsStrings()
 		rule.boolean = column.Storage == "bool" && p.to.Dialect.Format == JSONLines && p.typed == nil
 		if p.strict || p.to.Dialect.Format >= JSONLines {
 			rule.nulls = p.to.NullsOf(i)
