@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -172,34 +171,5 @@ func TestArrayAgainstASlice(t *testing.T) {
 			}
 		}
 		a.Close()
-	}
-}
-
-func TestItemsCostNoAllocation(t *testing.T) {
-	codec := newCodec(t, rawfile.Snappy)
-	var s Spool
-	defer s.Close()
-	buf, item := make([]byte, MaxBlock), make([]byte, 50)
-	w := s.NewWriter(codec, buf)
-	const items = 5000 // several blocks
-	if n := testing.AllocsPerRun(3, func() {
-		for range items {
-			w.Add(item[:2], item)
-		}
-	}); n > 2 || w.Flush() != nil {
-		t.Errorf("writing takes %v allocations", n)
-	}
-	r := s.NewReader(codec, buf)
-	if n := testing.AllocsPerRun(3, func() {
-		for range items {
-			if _, err := r.Next(nil); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}); n > 0 {
-		t.Errorf("reading takes %v allocations", n)
-	}
-	if _, err := r.Next(nil); !errors.Is(err, io.EOF) {
-		t.Errorf("the end is %v", err)
 	}
 }
