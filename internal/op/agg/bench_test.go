@@ -88,6 +88,7 @@ func TestRowsAndGroupsCostNoAllocations(t *testing.T) {
 	const few, many, rowsPerAllocation = 40_000, 160_000, 100
 	small, large := salesFiles(t, few), salesFiles(t, many)
 	for _, w := range workloads() {
+		mustRun(t, settings{memory: 64 << 20, workers: 1, stdout: io.Discard}, small(w)) // builds the tables that a process makes once
 		for _, workers := range []int{1, 4} {
 			allocations := func(options Options) int {
 				var before, after runtime.MemStats
