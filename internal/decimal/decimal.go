@@ -26,6 +26,11 @@ func (f Format) DecimalMark() byte {
 	return f.Mark
 }
 
+// Equal reports whether two formats spell numbers alike. Unlike ==, it takes an unset mark for a point.
+func (f Format) Equal(other Format) bool {
+	return f.DecimalMark() == other.DecimalMark() && f.Thousands == other.Thousands && f.Accounting == other.Accounting
+}
+
 // State says whether a Number holds its value.
 type State uint8
 

@@ -235,7 +235,7 @@ func (f *Files) setPipe(w *writtenFile, file vfs.File) *pipe {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	w.pipe = &pipe{file: file}
-	if holds := w.options.format(); f.headless || holds != format.Unknown && holds != format.Table {
+	if holds := w.options.Format(); f.headless || holds != format.Unknown && holds != format.Table {
 		w.pipe.rule = markAlways
 	}
 	return w.pipe

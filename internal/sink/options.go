@@ -57,8 +57,8 @@ type Options struct {
 
 func (o Options) toStdout() bool { return o.Path == "" || o.Path == "-" }
 
-// format returns the format asked for, or Unknown if nothing asks for one.
-func (o Options) format() format.Format {
+// Format returns the format asked for, or Unknown if nothing asks for one.
+func (o Options) Format() format.Format {
 	if o.To != format.Unknown {
 		return o.To
 	}
@@ -67,17 +67,17 @@ func (o Options) format() format.Format {
 }
 
 // Raw reports whether the output is a raw file, the only kind that stores keys.
-func (o Options) Raw() bool { return o.format() == format.Raw }
+func (o Options) Raw() bool { return o.Format() == format.Raw }
 
 // Parquet reports whether the output is a Parquet file.
-func (o Options) Parquet() bool { return o.format() == format.Parquet }
+func (o Options) Parquet() bool { return o.Format() == format.Parquet }
 
 // NamesText reports whether a format other than raw is asked for.
-func (o Options) NamesText() bool { return o.format() != format.Unknown && !o.Raw() }
+func (o Options) NamesText() bool { return o.Format() != format.Unknown && !o.Raw() }
 
 // NeedsColumns reports whether the output has a fixed list of columns, which JSON Lines input must then supply.
 func (o Options) NeedsColumns() bool {
-	return slices.Contains([]format.Format{format.CSV, format.TSV, format.Table, format.Parquet}, o.format())
+	return slices.Contains([]format.Format{format.CSV, format.TSV, format.Table, format.Parquet}, o.Format())
 }
 
 // Dialect returns the dialect in which a job whose input is in should build rows, so that they need no conversion.
@@ -91,7 +91,7 @@ func (o Options) Dialect(in text.Dialect) text.Dialect {
 
 func (o Options) writtenDialect(in text.Dialect) text.Dialect {
 	var want text.Dialect
-	switch o.format() {
+	switch o.Format() {
 	case format.CSV:
 		want = text.CSV()
 	case format.TSV:
@@ -135,7 +135,7 @@ func fitsExtension(in, named text.Dialect) bool {
 // projection returns what must be made of rows of the given dialect, but for the choice of columns, and whether
 // they need more than to be copied.
 func (o Options) projection(from text.Dialect) (p text.Projection, needed bool) {
-	p = text.Projection{To: o.writtenDialect(from.ForResults()), Msgpack: o.format() == format.Msgpack, Strict: o.To == format.CSV, SureOfMark: o.SureOfMark}
+	p = text.Projection{To: o.writtenDialect(from.ForResults()), Msgpack: o.Format() == format.Msgpack, Strict: o.To == format.CSV, SureOfMark: o.SureOfMark}
 	if o.Parquet() {
 		p.To = text.TypedRows()
 		return p, from != p.To || !o.Columns.All()
@@ -143,7 +143,7 @@ func (o Options) projection(from text.Dialect) (p text.Projection, needed bool) 
 	if o.Columns.All() && o.writtenDialect(from) == from {
 		p.To = from
 	}
-	if o.format() == format.Table { // which only takes cells, in a dialect that can hold any
+	if o.Format() == format.Table { // which only takes cells, in a dialect that can hold any
 		p.To = text.CSV()
 		return p, true
 	}

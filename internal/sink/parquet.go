@@ -79,7 +79,7 @@ func (o Options) dropHidden(from text.Schema, p *text.Projection) {
 // checkAuto refuses a format that has types, and would be written before they are known.
 func (o Options) checkAuto(schema text.Schema) error {
 	isAuto := func(c row.Column) bool { return c.Storage == "auto" }
-	if (o.format() == format.JSONL || o.format() == format.Msgpack) && slices.ContainsFunc(schema.Columns, isAuto) {
+	if (o.Format() == format.JSONL || o.Format() == format.Msgpack) && slices.ContainsFunc(schema.Columns, isAuto) {
 		return errors.New("--types auto settles types only for Parquet; declare each, or pipe --to parquet through rawcat")
 	}
 	return nil

@@ -114,7 +114,7 @@ func (o *Output) SetSchema(from text.Schema) (err error) {
 	if err := o.options.checkAuto(schema); err != nil {
 		return err
 	}
-	switch o.options.format() {
+	switch o.options.Format() {
 	case format.Parquet:
 		return o.writeParquet(from, schema, projectors)
 	case format.Raw:
@@ -159,7 +159,7 @@ func (o *Output) writeText(schema text.Schema, projectors *text.Projectors) erro
 	}
 	o.stream.setHeader(header)
 
-	holds := options.format()
+	holds := options.Format()
 	switch {
 	case d.Format == text.Lines && options.BareLines:
 		return o.promise(format.Lines, markNever)

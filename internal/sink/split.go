@@ -133,7 +133,7 @@ func (s *Split) openFiles(from text.Schema) (err error) {
 
 // extension returns that of a file with the output's format, before any compression.
 func (o *Output) extension() string {
-	switch named, d := o.options.format(), o.dialect; {
+	switch named, d := o.options.Format(), o.dialect; {
 	case named == format.Table:
 		return ".txt"
 	case named != format.Unknown:

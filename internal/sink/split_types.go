@@ -21,11 +21,14 @@ type oldType struct {
 
 // oldTypes returns those of the result's columns, by folded name. Each update checks itself, so one file speaks for all that have a column.
 func (s *Split) oldTypes() map[string]oldType {
+	var names []string
+	for _, name := range s.parquet.Names() {
+		names = append(names, row.FoldName(name))
+	}
 	found := map[string]oldType{}
 	for file := range s.out.options.dest.folder.Staying() {
 		types, lacking := s.typesIn(file), false
-		for _, name := range s.parquet.Names() {
-			name = row.FoldName(name)
+		for _, name := range names {
 			if t := types[name]; t != nil && found[name].Type == nil {
 				found[name] = oldType{t, file}
 			}

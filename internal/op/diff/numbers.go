@@ -54,13 +54,9 @@ func marksOf(s *side) decimal.Format {
 	return f
 }
 
-func sameNumbers(a, b decimal.Format) bool {
-	return a.DecimalMark() == b.DecimalMark() && a.Thousands == b.Thousands && a.Accounting == b.Accounting
-}
-
 // respells reports whether a column may have numbers that the result writes in another way than the side.
 func (r *result) respells(s *side, c int) bool {
-	return r.plainsUntyped[s.index] || s.numeric[c] && !sameNumbers(s.schema.Numbers, r.schema.Numbers)
+	return r.plainsUntyped[s.index] || s.numeric[c] && !s.schema.Numbers.Equal(r.schema.Numbers)
 }
 
 // storesNumbers reports whether JSON strings become numbers in a column, since a base of another format has those.
@@ -88,11 +84,11 @@ func (r *renderer) spellNumber(s *side, c int, value []byte, kind key.Kind) ([]b
 	case r.writerRespells() && (isJSONNumber || !s.is(text.JSONLines)):
 		return value, nil
 	case r.writerRespells() && r.storesNumbers(c):
-		if mark = '.'; sameNumbers(from, decimal.Format{}) {
+		if mark = '.'; from.Equal(decimal.Format{}) {
 			return value, nil
 		}
 	case s.numeric[c]:
-		if sameNumbers(from, r.schema.Numbers) {
+		if from.Equal(r.schema.Numbers) {
 			return value, nil
 		}
 	case !r.mayMisread || s == r.base || !r.isUntyped(c) || !r.misreads(value, isJSONNumber):

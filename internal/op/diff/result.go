@@ -112,7 +112,7 @@ func (r *result) writerFor(s *side, plain *text.RowWriter) *text.RowWriter {
 	if s.is(text.JSONLines) {
 		own.Numbers = decimal.Format{} // spellNumber sees to its strings
 	}
-	if !r.writerRespells() || sameNumbers(own.Numbers, r.schema.Numbers) && len(r.recast) == 0 {
+	if !r.writerRespells() || own.Numbers.Equal(r.schema.Numbers) && len(r.recast) == 0 {
 		return plain
 	}
 	own.Columns = slices.Clone(own.Columns)

@@ -208,7 +208,7 @@ func (s *side) settleKeys() {
 }
 
 func (s *side) writesNumbersAs(other *side) bool {
-	return sameNumbers(s.schema.Numbers, other.schema.Numbers)
+	return s.schema.Numbers.Equal(other.schema.Numbers)
 }
 
 func (t *table) hasSameLayout() bool {

@@ -1,7 +1,6 @@
 package join
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -13,28 +12,22 @@ import (
 	"github.com/xsort/xsort/internal/sink"
 )
 
-// outputFormat returns the format that --to or the file's name asks for, if any.
-func outputFormat(output sink.Options) format.Format {
-	content, _ := format.Extensions(output.Path)
-	return cmp.Or(output.To, format.OfExtension(content))
-}
-
 // readsValues reports whether the output applies the null tokens and the number format of its schema, or records them.
 func readsValues(output sink.Options) bool {
-	return output.To == format.CSV || outputFormat(output) == format.JSONL || outputFormat(output).Binary()
+	return output.To == format.CSV || output.Format() == format.JSONL || output.Format().Binary()
 }
 
 // chooseDialect settles the dialect of joined rows, and whether ROWS is converted to it. The sink reads a whole row
 // by one schema. Where that of ROWS would misread the lookup's values, each side is converted by its own first.
 func (s *shape) chooseDialect(full bool, output sink.Options) {
-	rows, lookup, target := s.rows, s.lookup, outputFormat(output)
+	rows, lookup, target := s.rows, s.lookup, output.Format()
 	from, p := rows.schema.Dialect, &s.keeping
 	*p = text.Projection{To: output.Dialect(from), SureOfMark: output.SureOfMark || output.Parquet() && (rows.isAuto() || lookup.isAuto())}
 	if rows.isJSON() { // it has no fixed columns, so the sink finds out whether they fit another format
 		return
 	}
 	delimited := from.Format == text.Delimited
-	numbersDiffer := delimited && !sameNumbers(rows.schema.Numbers, lookup.writtenNumbers())
+	numbersDiffer := delimited && !rows.schema.Numbers.Equal(lookup.writtenNumbers())
 	nullsDiffer := full && readsValues(output) && s.keyNullsDiffer()
 	differ := numbersDiffer || nullsDiffer
 	respellsRows, respellsLookup := rows.isRespelled(p.SureOfMark), lookup.isRespelled(p.SureOfMark)
@@ -106,12 +99,12 @@ func (s *shape) takesPlainNumbers(output sink.Options) (bool, error) {
 	case to == text.Delimited || to == text.Lines:
 		return s.keeping.Strict, nil
 	case lookup.isJSON(): // only its strings are in the format of the options
-		return !sameNumbers(numbers, decimal.Format{}), nil
+		return !numbers.Equal(decimal.Format{}), nil
 	case !output.Raw():
 		return respelled && to == text.Typed && lookup.isAuto(), nil
-	case sameNumbers(numbers, s.left.Numbers):
+	case numbers.Equal(s.left.Numbers):
 		return false, nil
-	case !sameNumbers(s.left.Numbers, decimal.Format{}) && !lookup.hasTypedRows():
+	case !s.left.Numbers.Equal(decimal.Format{}) && !lookup.hasTypedRows():
 		return false, errors.New("the inputs write numbers differently, and a raw file of JSON rows records one way; use --to jsonl")
 	}
 	return respelled, nil

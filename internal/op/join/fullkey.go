@@ -70,7 +70,7 @@ func (s *shape) newFullKey(part int) (k fullKey, err error) {
 		c := s.lookup.schema.Columns[s.lookup.places[part]]
 		k.guesses, from.Accounting, to = c.Type == "" && !c.HasWords, false, decimal.Format{}
 	}
-	if k.mark = to.DecimalMark(); k.guesses || numeric && (!sameNumbers(from, to) || !sameNumbers(s.lookup.writtenNumbers(), to)) {
+	if k.mark = to.DecimalMark(); k.guesses || numeric && (!from.Equal(to) || !s.lookup.writtenNumbers().Equal(to)) {
 		k.numbers = text.NewRowWriter(text.Schema{Dialect: text.JSONL(), Schema: row.Schema{Numbers: from}})
 	}
 	return k, nil

@@ -194,7 +194,7 @@ func (s *shape) describe(taken text.Schema) error {
 	}
 	for i, column := range ofLookup {
 		ofLookup[i].Nulls = taken.NullsOf(i)
-		if delimited && isNumeric(column) && !s.keeping.Strict && !sameNumbers(s.lookup.schema.Numbers, s.left.Numbers) {
+		if delimited && isNumeric(column) && !s.keeping.Strict && !s.lookup.schema.Numbers.Equal(s.left.Numbers) {
 			ofLookup[i].Type, ofLookup[i].Storage = "", "" // a table has one decimal mark
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xsort/xsort/internal/decimal"
 	"github.com/xsort/xsort/internal/format/text"
 	"github.com/xsort/xsort/internal/key"
 	"github.com/xsort/xsort/internal/op/join/index"
@@ -233,7 +232,7 @@ func shareKeyFormat(rows, lookup *side) error {
 	untyped := slices.ContainsFunc(rows.keys, func(s key.Spec) bool { return !s.Typed() })
 	numeric := slices.ContainsFunc(rows.keys, func(s key.Spec) bool { return s.Type == key.TypeNum })
 	lookupFormat := lookup.schema.Numbers
-	if untyped && !sameNumbers(rows.schema.Numbers, lookupFormat) {
+	if untyped && !rows.schema.Numbers.Equal(lookupFormat) {
 		if numeric {
 			return errors.New("the inputs write numbers differently, so every key of --on needs a type; add :num or :text")
 		}
@@ -242,8 +241,4 @@ func shareKeyFormat(rows, lookup *side) error {
 	rows.in.MatchKeys(rows.schema.Numbers, kindsDiffer(rows, lookup))
 	lookup.in.MatchKeys(lookupFormat, kindsDiffer(rows, lookup))
 	return nil
-}
-
-func sameNumbers(a, b decimal.Format) bool {
-	return a.DecimalMark() == b.DecimalMark() && a.Thousands == b.Thousands && a.Accounting == b.Accounting
 }
