@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/xsort/xsort/internal/cli/restart"
@@ -28,9 +29,24 @@ func fitProcess(env *job.Env) {
 		env.Meter.OnPhase = code.dropIfFine
 	}
 	whenJobGrows(env, func() {
-		mem.LimitGarbage(mem.Garbage(env.Cap))
+		mem.LimitGarbage(mem.Garbage(env.Cap, max(int(garbageThreads.Load()), 1)))
 		code.trim(finePiece)
 	})
+}
+
+// garbageThreads is the threads whose garbage every phase of the plan has room for, or 0 before there is a plan.
+var garbageThreads atomic.Int64
+
+// fitPlan gives the runtime the threads and the garbage that a plan has set memory aside for.
+func fitPlan(limit int64, plan mem.Plan) {
+	// With fewer, the job fits the first heap that Go allows, and may be too short to repay a change.
+	const manyThreads = 8
+	useThreads(plan.Workers())
+	threads := plan.FewestWorkers()
+	garbageThreads.Store(int64(threads))
+	if threads >= manyThreads {
+		mem.LimitGarbage(mem.Garbage(limit, threads))
+	}
 }
 
 // whenJobGrows calls tighten once, when the job has taken a good part of its budget or has filled a first heap.

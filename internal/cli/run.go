@@ -23,7 +23,7 @@ func (inv *Invocation) Run(operator pipeline.Operator) error {
 		return explain(j)
 	}
 	if !j.Tiny() { // a change stops the world, and a tiny job leaves its budget to the idle threads
-		useThreads(j.Plan().Workers())
+		fitPlan(inv.Env.Cap, j.Plan())
 	}
 	return j.Run()
 }

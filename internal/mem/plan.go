@@ -145,6 +145,15 @@ func (p Plan) Workers() (most int) {
 	return most
 }
 
+// FewestWorkers returns the fewest workers of any phase.
+func (p Plan) FewestWorkers() int {
+	fewest := p.Workers()
+	for _, phase := range p.Phases {
+		fewest = min(fewest, phase.Workers)
+	}
+	return max(fewest, 1)
+}
+
 // NewPlan divides a cap among the stages of each phase. It depends on nothing but its arguments.
 //
 // Whether a job fits, and its row limit, are settled for one worker. So a job is never refused for having
@@ -180,11 +189,11 @@ func (p Phase) total() (total Need) {
 func (p Phase) plan(limit int64, cores, maxRow int, next PlannedPhase) PlannedPhase {
 	total := p.total()
 	spare := Budget(limit, 1) - total.On(1, maxRow)
-	spareRows := p.spareRows(spare, maxRow)
+	spareRows := p.spareRows(limit, spare, maxRow)
 	for _, memory := range spareRows {
 		spare -= memory
 	}
-	further := spare / 4 * workerQuarters / (total.PerWorker + threadMemory)
+	further := spare / 4 * workerQuarters / (total.PerWorker + furtherThread(limit))
 	workers := int(min(1+further, int64(MostWorkers(limit, cores))))
 	workers = lowerLimit(workers, total.MaxWorkers)
 
@@ -209,8 +218,8 @@ func (p Phase) plan(limit int64, cores, maxRow int, next PlannedPhase) PlannedPh
 
 // spareRows returns what each need gets for its SpareRows, given what one worker leaves. A second worker comes
 // first, whether or not there is a core for it, and they take at most half of the rest.
-func (p Phase) spareRows(spare int64, maxRow int) []int64 {
-	second := (p.total().PerWorker+threadMemory)/workerQuarters*4 + PageSize // rounded up
+func (p Phase) spareRows(limit, spare int64, maxRow int) []int64 {
+	second := (p.total().PerWorker+furtherThread(limit))/workerQuarters*4 + PageSize // rounded up
 	wants := make([]Need, len(p.Needs))
 	for i, need := range p.Needs {
 		wants[i].More = int64(need.SpareRows * float64(maxRow))

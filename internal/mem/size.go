@@ -30,6 +30,16 @@ const (
 // threadMemory is what a busy thread takes for its stacks and its allocator caches.
 const threadMemory = 128 << 10
 
+// threadGarbage is the garbage that each thread beyond the first may add. A collection visits the buffers of
+// all threads, so more of them must make it rarer.
+func threadGarbage(limit int64) int64 {
+	const capShare, most = 1024, 256 << 10
+	return min(limit/capShare, most)
+}
+
+// furtherThread returns what [Budget] sets aside for each thread beyond the first.
+func furtherThread(limit int64) int64 { return threadMemory + threadGarbage(limit) }
+
 // RoomyCap is the cap from which [Budget] allows for 10 MiB of resident code. At [MinCap] it allows for 4.
 const RoomyCap = 64 << 20
 
@@ -42,7 +52,7 @@ func Budget(limit int64, threads int) int64 {
 		// Idle processors take this much: see capPerWorker.
 		slackShare = 128
 	)
-	return max(0, limit-fixed-moreCode(limit)-int64(threads)*threadMemory-limit/slackShare)
+	return max(0, limit-fixed-moreCode(limit)-threadMemory-int64(threads-1)*furtherThread(limit)-limit/slackShare)
 }
 
 func moreCode(limit int64) int64 { return max(0, min(limit, RoomyCap)-MinCap) / 8 }
@@ -51,10 +61,10 @@ func moreCode(limit int64) int64 { return max(0, min(limit, RoomyCap)-MinCap) / 
 func TrimmedCode(limit int64) int64 { return moreCode(RoomyCap) - moreCode(limit) }
 
 // Garbage returns how much of what [Budget] sets aside is for heap that is no longer in use.
-func Garbage(limit int64) int64 {
-	// Less would have the collector run all the time, and more is what Go allows anyway.
+func Garbage(limit int64, threads int) int64 {
+	// For one thread, less would have the collector run all the time, and more is what Go allows anyway.
 	const least, most, capShare = 256 << 10, 4 << 20, 96
-	return min(max(limit/capShare, least), most)
+	return min(max(limit/capShare, least), most) + int64(threads-1)*threadGarbage(limit)
 }
 
 // Available returns the memory of the machine or, if less, what the process's cgroup (v1 or v2) allows.
