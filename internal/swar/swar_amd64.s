@@ -46,6 +46,29 @@ next:
 done:
 	RET
 
+// func prefetchRecordsToWrite(memory []byte, stride, width int, records []uint32)
+TEXT ·prefetchRecordsToWrite(SB), NOSPLIT, $0-64
+	MOVQ  memory_base+0(FP), DI
+	MOVQ  stride+24(FP), BX
+	MOVQ  width+32(FP), DX
+	LEAQ  -1(DI)(DX*1), DX         // DX: the last byte of record 0
+	MOVQ  records_base+40(FP), SI
+	MOVQ  records_len+48(FP), CX
+	TESTQ CX, CX
+	JZ    done
+
+next:
+	MOVL       (SI), AX
+	IMULQ      BX, AX
+	LONG       $0x070c0d0f // PREFETCHW (DI)(AX*1), which the assembler lacks
+	LONG       $0x020c0d0f // PREFETCHW (DX)(AX*1)
+	ADDQ       $4, SI
+	DECQ       CX
+	JNZ        next
+
+done:
+	RET
+
 // func CommonPrefix(a, b []byte) int
 TEXT ·CommonPrefix(SB), NOSPLIT, $0-56
 	MOVQ    a_base+0(FP), SI

@@ -50,6 +50,28 @@ next:
 done:
 	RET
 
+// func prefetchRecordsToWrite(memory []byte, stride, width int, records []uint32)
+TEXT ·prefetchRecordsToWrite(SB), NOSPLIT, $0-64
+	MOVD memory_base+0(FP), R0
+	MOVD stride+24(FP), R1
+	MOVD width+32(FP), R2
+	SUB  $1, R2                  // R2: the offset of the last byte
+	MOVD records_base+40(FP), R3
+	MOVD records_len+48(FP), R4
+	CBZ  R4, done
+
+next:
+	MOVWU.P 4(R3), R5
+	MADD    R1, R0, R5, R5
+	PRFM    (R5), PSTL1KEEP
+	ADD     R2, R5
+	PRFM    (R5), PSTL1KEEP
+	SUB     $1, R4
+	CBNZ    R4, next
+
+done:
+	RET
+
 // func CommonPrefix(a, b []byte) int
 TEXT ·CommonPrefix(SB), NOSPLIT, $0-56
 	MOVD a_base+0(FP), R0

@@ -30,6 +30,11 @@ func PrefetchRecords(memory []byte, stride, width int, records []uint32) {
 	runtime.KeepAlive(sum)
 }
 
+// PrefetchRecordsToWrite is PrefetchRecords, for records that are about to be written.
+func PrefetchRecordsToWrite(memory []byte, stride, width int, records []uint32) {
+	PrefetchRecords(memory, stride, width, records)
+}
+
 // CommonPrefix returns how many leading bytes a and b share.
 func CommonPrefix(a, b []byte) int {
 	n := min(len(a), len(b))

@@ -21,6 +21,18 @@ func Prefetch(list [][]byte)
 //go:noescape
 func PrefetchRecords(memory []byte, stride, width int, records []uint32)
 
+// PrefetchRecordsToWrite is PrefetchRecords that also takes the bytes from any other core that has them.
+func PrefetchRecordsToWrite(memory []byte, stride, width int, records []uint32) {
+	if !vector { // some processors before AVX lack the instruction
+		PrefetchRecords(memory, stride, width, records)
+		return
+	}
+	prefetchRecordsToWrite(memory, stride, width, records)
+}
+
+//go:noescape
+func prefetchRecordsToWrite(memory []byte, stride, width int, records []uint32)
+
 // CommonPrefix returns how many leading bytes a and b share.
 //
 //go:noescape

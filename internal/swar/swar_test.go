@@ -65,8 +65,12 @@ func TestPrefetchingReachesTheLastByteAndChangesNothing(t *testing.T) {
 	memory := bytes.Repeat([]byte{1, 2, 3}, 40)
 	before := bytes.Clone(memory)
 	Prefetch([][]byte{nil, memory, memory[119:], memory[120:]})
-	PrefetchRecords(memory, 8, 64, nil)
-	PrefetchRecords(memory, 8, 64, []uint32{0, 14, 7}) // the width of record 14 ends past the memory
+	PrefetchSpanToWrite(nil)
+	PrefetchSpanToWrite(memory[:65])
+	for _, prefetch := range []func([]byte, int, int, []uint32){PrefetchRecords, PrefetchRecordsToWrite} {
+		prefetch(memory, 8, 64, nil)
+		prefetch(memory, 8, 64, []uint32{0, 14, 7}) // the width of record 14 ends past the memory
+	}
 	if !bytes.Equal(memory, before) {
 		t.Errorf("the memory has become %v", memory)
 	}

@@ -1,11 +1,6 @@
 package slab
 
-import (
-	"bytes"
-	"encoding/binary"
-	"hash/maphash"
-	"math/bits"
-)
+import "encoding/binary"
 
 // A record of a table starts with its key, in one word or two. A short key is there itself, padded with zeros,
 // and the last byte is its length. For a long key the last word is longKey, a Ref and the length.
@@ -21,8 +16,6 @@ const (
 	// longLengthBits leaves 29 bits of the word for the Ref. A longer key has its length in front of it.
 	longLengthBits = 27
 	maxLongKey     = 1<<longLengthBits - 1
-	// golden is 2^64 over the golden ratio, the usual multiplier that spreads bits.
-	golden = 0x9e3779b97f4a7c15
 )
 
 // WidthFor returns the key width that suits keys like the given ones.
@@ -102,6 +95,7 @@ func (t *Table) holdLong(k []byte) (lo, hi uint64) {
 	if len(k) >= maxLongKey {
 		prefix = 8
 	}
+	t.longKeys = true
 	ref := t.Alloc(prefix + len(k))
 	held := t.At(ref)
 	binary.LittleEndian.PutUint64(held, uint64(len(k)))
@@ -132,97 +126,4 @@ func formOf(width int) *keyForm { return &keyForms[width/Wide] }
 func (f *keyForm) words(k []byte) (lo, hi uint64) {
 	form, padded := &f[uint(len(k))%Wide], k[:Wide]
 	return binary.LittleEndian.Uint64(padded)&form.bytesLo | form.lengthLo, binary.LittleEndian.Uint64(padded[8:])&form.bytesHi | form.lengthHi
-}
-
-func mix(lo, hi uint64, salt *[2]uint64) uint64 {
-	a, b := bits.Mul64(lo^salt[0], hi^salt[1])
-	a, b = bits.Mul64(a^b, golden)
-	return a ^ b
-}
-
-func (t *Table) hashOf(record uint32) uint64 {
-	lo, hi := t.keyWords().at(record)
-	if isLong(lo, hi) {
-		return maphash.Bytes(t.seed, t.Key(record))
-	}
-	return mix(lo, hi, &t.salt)
-}
-
-// pack hashes the keys of a step, and turns the short ones into words.
-func (t *Table) pack(keys [][]byte) (anyLong bool) {
-	var padded [Wide]byte
-	for i := t.packShort(keys, 0); i < len(keys); i = t.packShort(keys, i+1) {
-		for ; i < len(keys) && len(keys[i]) >= t.keyWidth; i++ {
-			t.hash[uint8(i)] = maphash.Bytes(t.seed, keys[i])
-			anyLong = true
-		}
-		if i < len(keys) {
-			lo, hi := formOf(t.keyWidth).words(append(padded[:0], keys[i]...))
-			t.setWords(i, lo, hi)
-		}
-	}
-	return anyLong
-}
-
-// packShort is pack from key i up to one that is long or cannot be read in words, whose number it returns.
-// It makes no call, so all stays in registers.
-func (t *Table) packShort(keys [][]byte, i int) int {
-	width, form := t.keyWidth, formOf(t.keyWidth)
-	for ; uint(i) < uint(len(keys)) && len(keys[i]) < width && cap(keys[i]) >= Wide; i++ {
-		lo, hi := form.words(keys[i])
-		t.setWords(i, lo, hi)
-	}
-	return i
-}
-
-func (t *Table) setWords(i int, lo, hi uint64) {
-	t.lo[uint8(i)], t.hi[uint8(i)], t.hash[uint8(i)] = lo, hi, mix(lo, hi, &t.salt)
-}
-
-// repack is pack for records of a table with the same key width. It gives up at a long key.
-func (t *Table) repack(other *Table, records []uint32) (allShort bool) {
-	words := other.keyWords()
-	for i, record := range records {
-		lo, hi := words.at(record)
-		if isLong(lo, hi) {
-			return false
-		}
-		t.setWords(i, lo, hi)
-	}
-	return true
-}
-
-// Append is Lookup without the index: each key gets a new record, or may share that of the same key just before it.
-// Call Reset before the next Lookup.
-func (t *Table) Append(keys [][]byte, records []uint32) {
-	t.zeroNext(len(keys))
-	var padded [Wide]byte
-	for i := t.appendShort(keys, records, 0); i < len(keys); i = t.appendShort(keys, records, i+1) {
-		if k := keys[i]; i == 0 || !bytes.Equal(k, keys[i-1]) {
-			var lo, hi uint64
-			if len(k) < t.keyWidth {
-				lo, hi = formOf(t.keyWidth).words(append(padded[:0], k...))
-			} else {
-				lo, hi = t.holdLong(k)
-			}
-			t.add(lo, hi)
-		}
-		records[i] = uint32(t.records - 1)
-	}
-}
-
-// appendShort is Append as packShort is pack. The records to come are zeroed.
-func (t *Table) appendShort(keys [][]byte, records []uint32, i int) int {
-	width, form, fronts, next := t.keyWidth, formOf(t.keyWidth), FieldOf[[Wide]byte](t.Slab, 0), uint32(t.records)
-	lastLo, lastHi := uint64(0), ^uint64(0) // no short key has these words
-	for records = records[:len(keys)]; uint(i) < uint(len(keys)) && len(keys[i]) < width && cap(keys[i]) >= Wide; i++ {
-		if lo, hi := form.words(keys[i]); lo != lastLo || hi != lastHi {
-			setFront(fronts.At(next), lo, hi)
-			lastLo, lastHi = lo, hi
-			next++
-		}
-		records[i] = next - 1
-	}
-	t.records = int(next)
-	return i
 }

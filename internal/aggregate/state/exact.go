@@ -37,12 +37,15 @@ const keptWords = 32
 
 // reset ends the life of all results.
 func (c *calculator) reset() {
+	if c.used == 0 { // a write would take the cache line of a shared table from another core
+		return
+	}
 	for _, x := range c.pool[:c.used] {
 		if cap(x.coef.Bits()) > keptWords {
 			x.coef = big.Int{}
 		}
 	}
-	if c.used > 0 && cap(c.power.Bits()) > keptWords {
+	if cap(c.power.Bits()) > keptWords {
 		c.power, c.powerScale = big.Int{}, 0
 	}
 	c.used = 0

@@ -120,6 +120,9 @@ func (l *Layout) Width() int { return l.width }
 // HasValueSets reports whether a state grows with its group.
 func (l *Layout) HasValueSets() bool { return len(l.valueSets) > 0 }
 
+// AbsorbsInPlace reports whether Absorb writes the groups' records. Value sets mostly leave that to Settle.
+func (l *Layout) AbsorbsInPlace() bool { return len(l.parts) > len(l.valueSets) }
+
 // MakesMarks reports whether a result may have decimals where no value has, or needs the decimal mark for a value set.
 func (l *Layout) MakesMarks() bool {
 	return slices.ContainsFunc(l.results, func(r result) bool { return r.form == answered || r.form == computed })

@@ -11,6 +11,7 @@ type hashBypass struct {
 	worthwhile int
 
 	bypassed, trusted int // rows until the next trial
+	failures          int // since the table last paid for all the rows that it was trusted with
 	trial             trial
 }
 
@@ -27,6 +28,8 @@ const (
 	// Trials that fail take a 25th of the rows, and a table that no longer pays is noticed soon.
 	bypassedRows = 24 * trialRows
 	trustedRows  = 8 * trialRows
+	// Each further failure doubles the pause, up to three million rows.
+	mostDoublings = 3
 	// A trial must reach this part of the hits that are expected of worthwhile groups, or else find enough of its rows.
 	leastHits, enoughHits = 0.6, 0.4
 	// A group must take a few rows to repay the cache misses of a large table. A small one is cheap whatever it finds.
@@ -44,7 +47,9 @@ func (b *hashBypass) skips(n int) bool {
 }
 
 func (b *hashBypass) start() {
-	b.bypassed = bypassedRows
+	b.bypassed = bypassedRows << min(b.failures, mostDoublings)
+	b.failures++
+	b.trusted = 0
 	b.trial = trial{}
 }
 
@@ -63,7 +68,9 @@ func (b *hashBypass) observeStep(groups []uint32, before, after int) {
 // observe notes that of some lookups so many added a key, and left the table with size keys.
 func (b *hashBypass) observe(lookups, added, size int) {
 	if b.trusted > 0 {
-		b.trusted -= lookups
+		if b.trusted -= lookups; b.trusted <= 0 {
+			b.failures = 0
+		}
 		return
 	}
 	t := &b.trial

@@ -65,7 +65,7 @@ func (r *rows) newFilterStage(grant mem.Grant) *filterStage {
 	// Rows cannot wait for a later batch as states do, so this leaves a few of them for each lock.
 	const mostPartitions = slab.MaxStep / 8
 	s := &filterStage{job: r, tableMaker: tableMaker{
-		env: r.job.Env.ForStage(grant), memory: r.divideTables(grant, r.leastFilterTable(), mostPartitions),
+		env: r.job.Env.ForStage(grant), memory: r.divideTables(grant, r.leastFilterTable(), usualPrivateShare, mostPartitions),
 		stateWidth: r.filterWidth(), reserve: keyReserve,
 	}}
 	if !r.sharesFilters() {
@@ -94,7 +94,6 @@ type filter struct {
 	tieLoses [slab.MaxStep]bool // to an earlier row
 	passes   [slab.MaxStep]bool
 	passed   [slab.MaxStep]int
-	assigned [slab.MaxStep]uint8
 	groups   [slab.MaxStep]uint32
 	added    int // keys that were new to the shared tables
 
@@ -248,8 +247,7 @@ func (f *filter) passShared(rows []int, first uint64) (passed []int, err error) 
 			f.scores[row] = ^(first + uint64(row))
 		}
 	}
-	f.round.partitioner.AssignKeys(keys, f.assigned[:len(rows)])
-	f.round.sort(0, f.assigned[:len(rows)])
+	f.round.items.Sort(0, f.private.HashKeys(keys))
 	f.added = 0
 	err = f.round.visit(func(table stateTable, items []uint32) error { return f.enterShared(table, rows, items) }, nil)
 	f.sharedBypass.observe(len(rows), f.added, int(f.round.groups.Add(int64(f.added))))
@@ -270,7 +268,7 @@ func (f *filter) enterShared(table stateTable, rows []int, items []uint32) error
 		for i, item := range step {
 			keys[i] = f.rowKeys[rows[item]]
 		}
-		table.Lookup(keys, f.groups[:len(step)])
+		table.LookupFor(f.private.Table, keys, f.groups[:len(step)])
 		for i, item := range step {
 			f.passes[item] = enterScore(scores.Array(f.groups[i], perGroup), f.scores[rows[item]], false)
 		}

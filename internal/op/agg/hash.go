@@ -29,8 +29,12 @@ type hashStage struct {
 }
 
 func (r *results) newHashStage(grant mem.Grant) *hashStage {
+	privateShare := usualPrivateShare
+	if r.layout.HasValueSets() {
+		privateShare = valuePrivateShare
+	}
 	s := &hashStage{job: r, tableMaker: tableMaker{
-		env: r.job.Env.ForStage(grant), memory: r.divideTables(grant, r.leastTable(), slab.MaxPartitions),
+		env: r.job.Env.ForStage(grant), memory: r.divideTables(grant, r.leastTable(), privateShare, slab.MaxPartitions),
 		layout: r.layout, stateWidth: r.layout.Width(), reserve: r.tableReserve(),
 	}}
 	s.shared, s.spill = s.newShared(), s.newSpillChoice()
@@ -232,6 +236,9 @@ func (a *hashAggregator) flush() (err error) {
 	if a.scatter == nil || a.sharedBypass.skips(0) {
 		err = a.writer.writeTable(table)
 	} else {
+		if !a.staging {
+			table.DropIndex()
+		}
 		err = a.scatter.run(table, &a.sharedBypass)
 	}
 	table.states.LearnSizes()

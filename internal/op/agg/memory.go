@@ -14,10 +14,10 @@ func wholePagesIn(n int) int { return n &^ (mem.PageSize - 1) }
 
 // runNeed declares a sort while it takes rows.
 func (q *query) runNeed(stage string) mem.Need {
-	// Hash tables compete with the sort, and the smallest cap should still have two workers.
+	// Hash tables compete with the sort, so it gets less than usual. The smallest cap should still have two workers.
 	const capShare = 16
 	need := q.job.Env.SortConfig(0).RunNeed(stage)
-	need.PerWorker = min(need.PerWorker, q.job.Env.Cap/capShare)
+	need.PerWorker = min(need.PerWorker/4*3, q.job.Env.Cap/capShare)
 	return need
 }
 
@@ -36,23 +36,26 @@ func leastTable(reserve, stateWidth int) int {
 // given the least table.
 func (q *query) tablesPerWorker(least int) int64 {
 	// Workers are planned before any surplus, so this keeps tables for half a million keys on 64 of them at 256 MiB.
-	const capShare, most = 512, 1 << 20
+	const capShare, most = 320, 1 << 20
 	return max(2*int64(least), min(q.job.Env.Cap/capShare, most))
 }
 
 // tableMemory is the size of each worker's private table, and the number and size of the shared ones.
 type tableMemory struct{ private, partitions, shared int }
 
+// Beside shared tables, a private one is only for few or frequent keys, and gets this part of a worker's memory.
+// Values fill any table, and the more of them a shared one gathers for a group, the fewer records go to the sort.
+const usualPrivateShare, valuePrivateShare = 3, 8
+
 // divideTables sizes the tables of a stage that has declared tablesPerWorker, and gives them its surplus.
-func (q *query) divideTables(grant mem.Grant, least, mostPartitions int) tableMemory {
+func (q *query) divideTables(grant mem.Grant, least, privateShare, mostPartitions int) tableMemory {
 	// Sharing takes a second step for each row, and could at most double the room of two workers.
 	const mostUnshared = 2
 	each := int(min(q.tablesPerWorker(least)+grant.Surplus/int64(grant.Workers), slab.MaxSize))
 	if grant.Workers <= mostUnshared {
 		return tableMemory{private: wholePagesIn(each)}
 	}
-	// A private table is only for few or frequent keys, so it gets a third.
-	private := max(wholePagesIn(each/3), least)
+	private := max(wholePagesIn(each/privateShare), least)
 	partitions := min(grant.Workers, mostPartitions)
 	shared := min(int64(each-private)*int64(grant.Workers)/int64(partitions), slab.MaxSize)
 	return tableMemory{private: private, partitions: partitions, shared: wholePagesIn(int(shared))}

@@ -2,6 +2,7 @@ package agg
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/xsort/xsort/internal/aggregate/slab"
 	"github.com/xsort/xsort/internal/format/text"
@@ -20,34 +21,33 @@ type scatter struct {
 	writer *stateWriter
 
 	// These describe the records of one round, which start at first.
-	from     stateTable
-	first    int
-	fixed    bool // none holds anything outside its record
-	sizes    [scatterRecords]uint32
-	assigned [scatterRecords]uint8
-	added    int // keys that were new to their tables
+	from  stateTable
+	first int
+	fixed bool     // all together hold no more outside their records than one step may bring
+	sizes []uint32 // unless they are fixed
+	added int      // keys that were new to their tables
 
 	stepGroups [slab.MaxStep]uint32
 }
 
 // fillsRound reports whether a table that stages rows should not take another step.
 func (s *scatter) fillsRound(staged stateTable) bool {
-	// Half a step for each partition repays its lock, and less stays in a nearer cache.
-	const least = 8 * slab.MaxStep
-	most := min(max(len(s.partitions)*slab.MaxStep/2, least), scatterRecords)
-	return staged.Len()+staged.Step() > most || staged.Used() > stagedBytes
+	// A round that stays in a near cache is the fastest, if it has half a step for each partition to repay its lock.
+	const nearBytes = 80 << 10
+	enough := staged.Used() >= nearBytes && staged.Len() >= len(s.partitions)*slab.MaxStep/2
+	return enough || staged.Len()+staged.Step() > scatterRecords || staged.Used() > stagedBytes
 }
 
 // run adds all states of a private table to the shared ones, and tells bypass how that went.
 func (s *scatter) run(from stateTable, bypass *hashBypass) error {
-	s.from, s.fixed = from, from.OnlyRecords()
+	s.from, s.fixed = from, from.Holds(text.BatchBytes)
 	for first := 0; first < from.Len(); first += scatterRecords {
 		n := min(scatterRecords, from.Len()-first)
 		s.first, s.added = first, 0
 		before := int(s.groups.Load())
-		s.sort(first, s.assign(n))
-		for _, record := range s.itemsOf(s.none()) {
-			if err := s.writer.writeGroups(from, int(record), int(record)+1); err != nil {
+		s.items.Sort(first, from.Hashes()[first:][:n])
+		if !s.fixed {
+			if err := s.writeLarge(n); err != nil {
 				return err
 			}
 		}
@@ -60,24 +60,27 @@ func (s *scatter) run(from stateTable, bypass *hashBypass) error {
 	return nil
 }
 
-// assign returns the partitions of the round's n records. A group that is too large for a step has none:
-// it would gain nothing from being shared.
-func (s *scatter) assign(n int) []uint8 {
-	assigned, sizes := s.assigned[:n], s.sizes[:n]
-	s.partitioner.Assign(s.from.Table, s.first, assigned)
-	if s.fixed {
-		return assigned
+// writeLarge measures the round's n records, and takes out those that are too large for a step.
+// They go to the sort, since they would gain nothing from being shared.
+func (s *scatter) writeLarge(n int) error {
+	s.sizes = slices.Grow(s.sizes[:0], scatterRecords)[:n]
+	for i := range s.sizes {
+		s.sizes[i] = uint32(len(s.from.Key(uint32(s.first + i))))
 	}
-	for i := range sizes {
-		sizes[i] = uint32(len(s.from.Key(uint32(s.first + i))))
+	s.from.states.AddSizes(uint32(s.first), s.sizes)
+	if slices.Max(s.sizes) <= text.BatchBytes {
+		return nil
 	}
-	s.from.states.AddSizes(uint32(s.first), sizes)
-	for i, size := range sizes {
-		if size > text.BatchBytes {
-			assigned[i] = s.none()
+	s.items.Keep(func(record uint32) bool { return s.sizes[int(record)-s.first] <= text.BatchBytes })
+	for i, size := range s.sizes {
+		if size <= text.BatchBytes {
+			continue
+		}
+		if err := s.writer.writeGroups(s.from, s.first+i, s.first+i+1); err != nil {
+			return err
 		}
 	}
-	return assigned
+	return nil
 }
 
 func (s *scatter) absorb(table stateTable, records []uint32) error {
@@ -85,6 +88,7 @@ func (s *scatter) absorb(table stateTable, records []uint32) error {
 		step := records[:s.stepLength(records, table.Step())]
 		records = records[len(step):]
 		groups, before := s.stepGroups[:len(step)], table.Len()
+		table.states.WarmLogs(len(step))
 		table.LookupFrom(s.from.Table, step, groups)
 		table.states.Absorb(groups, s.from.states, step)
 		s.added += table.Len() - before

@@ -26,6 +26,7 @@ type tableMaker struct {
 	// The shape's key width is chosen by the first batch, and is that of all tables, so that they agree on partitions.
 	stateWidth, reserve int
 	keyWidth            atomic.Int32
+	hasher              *slab.Hasher // set with the shared tables
 }
 
 func (m *tableMaker) chooseKeyWidth(keys [][]byte) {
@@ -33,7 +34,10 @@ func (m *tableMaker) chooseKeyWidth(keys [][]byte) {
 }
 
 func (m *tableMaker) shape() slab.Shape {
-	return slab.Shape{KeyWidth: int(m.keyWidth.Load()), StateWidth: m.stateWidth, Reserve: m.reserve}
+	return slab.Shape{
+		KeyWidth: int(m.keyWidth.Load()), StateWidth: m.stateWidth, Reserve: m.reserve,
+		Updated: m.layout != nil && m.layout.AbsorbsInPlace(), Hasher: m.hasher,
+	}
 }
 
 func (m *tableMaker) newPrivate() (stateTable, error) { return m.newTable(m.shape()) }
@@ -74,12 +78,11 @@ func (m *tableMaker) capacity() int {
 // sharedTables are hash tables that all workers use. Each has the keys of one partition, and a lock.
 // A worker brings many keys at once, sorted by partition, so it takes a lock for several of them.
 type sharedTables struct {
-	maker       *tableMaker
-	partitioner *slab.Partitioner
-	partitions  []partition
-	memory      func() ([]byte, error) // of all tables, so that it is large enough for huge pages
-	groups      atomic.Int64           // in all tables
-	spilling    atomic.Int32           // tables that are being written to the sort
+	maker      *tableMaker
+	partitions []partition
+	memory     func() ([]byte, error) // of all tables, so that it is large enough for huge pages
+	groups     atomic.Int64           // in all tables
+	spilling   atomic.Int32           // tables that are being written to the sort
 }
 
 type partition struct {
@@ -95,7 +98,8 @@ func (m *tableMaker) newShared() *sharedTables {
 		return nil
 	}
 	memory := sync.OnceValues(func() ([]byte, error) { return m.env.Memory.Alloc(tablePurpose, n*m.memory.shared) })
-	return &sharedTables{maker: m, partitioner: slab.NewPartitioner(n), partitions: make([]partition, n), memory: memory}
+	m.hasher = slab.NewHasher()
+	return &sharedTables{maker: m, partitions: make([]partition, n), memory: memory}
 }
 
 // empty resets a locked table.
@@ -108,39 +112,13 @@ func (t *sharedTables) empty(table stateTable) {
 type round struct {
 	*sharedTables
 	worker  int
-	items   []uint32 // by partition
-	starts  []int    // of each partition in items, and then of the items that have none
-	next    []int
-	waiting []uint8 // partitions that have not had their items
+	items   *slab.Partitions
+	waiting []int // partitions that have not had their items
 }
 
 func (t *sharedTables) newRound(worker, mostItems int) round {
 	n := len(t.partitions)
-	return round{sharedTables: t, worker: worker, items: make([]uint32, mostItems), starts: make([]int, n+2), next: make([]int, n+1)}
-}
-
-// none is the partition of an item that goes to no table.
-func (r *round) none() uint8 { return uint8(len(r.partitions)) }
-
-// sort is a counting sort of the items from first on, whose partitions are given.
-func (r *round) sort(first int, partitions []uint8) {
-	items, next := r.items, r.next
-	clear(next)
-	for _, p := range partitions {
-		next[p]++
-	}
-	for p, count := range next {
-		next[p] = r.starts[p]
-		r.starts[p+1] = r.starts[p] + count
-	}
-	for i, p := range partitions {
-		items[next[p]] = uint32(first + i)
-		next[p]++
-	}
-}
-
-func (r *round) itemsOf(partition uint8) []uint32 {
-	return r.items[r.starts[partition]:r.starts[int(partition)+1]]
+	return round{sharedTables: t, worker: worker, items: slab.NewPartitions(n, mostItems), waiting: make([]int, 0, n)}
 }
 
 // visit calls work with each table and its items, under its lock. It passes over the tables that are locked, and
@@ -148,7 +126,7 @@ func (r *round) itemsOf(partition uint8) []uint32 {
 func (r *round) visit(work func(stateTable, []uint32) error, idle func() error) error {
 	r.waiting = r.waiting[:0]
 	for i := range r.partitions {
-		if p := uint8((r.worker + i) % len(r.partitions)); len(r.itemsOf(p)) > 0 {
+		if p := (r.worker + i) % len(r.partitions); len(r.items.Items(p)) > 0 {
 			r.waiting = append(r.waiting, p)
 		}
 	}
@@ -180,7 +158,7 @@ func (r *round) visit(work func(stateTable, []uint32) error, idle func() error) 
 	return nil
 }
 
-func (r *round) workAndUnlock(number uint8, work func(stateTable, []uint32) error) error {
+func (r *round) workAndUnlock(number int, work func(stateTable, []uint32) error) error {
 	p := &r.partitions[number]
 	defer p.mu.Unlock()
 	if p.table.Table == nil {
@@ -189,8 +167,7 @@ func (r *round) workAndUnlock(number uint8, work func(stateTable, []uint32) erro
 			return err
 		}
 		m, size := r.maker, r.maker.memory.shared
-		p.table = m.equip(slab.TableIn(all[int(number)*size:][:size], m.env.Memory, tablePurpose, m.shape()))
-		p.table.SetShared()
+		p.table = m.equip(slab.SharedTableIn(all[number*size:][:size], m.env.Memory, tablePurpose, m.shape()))
 	}
-	return work(p.table, r.itemsOf(number))
+	return work(p.table, r.items.Items(number))
 }
