@@ -2,6 +2,7 @@ package slab
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/xsort/xsort/internal/mem"
 )
@@ -75,10 +76,16 @@ func (t *Table) LookupFrom(own *Table, from, records []uint32) {
 
 // repack is pack for some records of a table without an index.
 func (t *Table) repack(records []uint32) {
-	p, words, hashes := t.probe, t.keyWords(), t.hashes()
+	p, fronts, hashes := t.probe, t.keyWords().fronts, t.hashes()
+	lo, hash := p.lo[:len(records)], p.hash[:len(records)]
 	for i, record := range records {
-		lo, hi := words.at(record)
-		p.set(i, lo, hi, hashes[record])
+		lo[i], hash[i] = binary.LittleEndian.Uint64(fronts.At(record)[:]), hashes[record]
+	}
+	if t.keyWidth == Narrow { // whose second word is always 0
+		return
+	}
+	for i, record := range records {
+		p.hi[uint8(i)] = binary.LittleEndian.Uint64(fronts.At(record)[8:])
 	}
 }
 

@@ -250,7 +250,7 @@ func (f *filter) passShared(rows []int, first uint64) (passed []int, err error) 
 	f.round.items.Sort(0, f.private.HashKeys(keys))
 	f.added = 0
 	err = f.round.visit(func(table stateTable, items []uint32) error { return f.enterShared(table, rows, items) }, nil)
-	f.sharedBypass.observe(len(rows), f.added, int(f.round.groups.Add(int64(f.added))))
+	f.round.observe(&f.sharedBypass, len(rows), f.added)
 	passed = rows[:0]
 	for i, row := range rows {
 		if f.passes[i] {

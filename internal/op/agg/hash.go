@@ -96,7 +96,7 @@ func (s *hashStage) newAggregator(builder *mergesort.Builder) (pipeline.Aggregat
 	a.batch.Wait = func() error { return a.chunk.Wait() }
 	a.longRows = state.LongRowEncoder{Store: a.looseStates, Buffer: &a.writer.buffer, Stored: s.job.keepsRuns()}
 	if s.shared != nil {
-		a.scatter = &scatter{round: s.shared.newRound(len(s.workers), scatterRecords), writer: a.writer}
+		a.scatter = s.shared.newScatter(len(s.workers), a.writer)
 	}
 	s.workers = append(s.workers, a)
 	return a, nil

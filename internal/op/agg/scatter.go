@@ -9,16 +9,18 @@ import (
 )
 
 const (
-	// A round has at most so many records: over a hundred for each of 64 partitions.
-	scatterRecords = 8 << 10
-	// Rows that are staged for a round are read in no order, so they should stay in the second-level cache.
-	stagedBytes = 384 << 10
+	// perPartition records repay the lock of a table. A round has so many for each, for 32 to 64 partitions.
+	perPartition                = slab.MaxStep / 2
+	shortestRound, longestRound = 32 * perPartition, 64 * perPartition
+	// Staged rows are read in no order. So they had best stay near the first-level cache, and must stay in the second.
+	nearBytes, stagedBytes = 64 << 10, 384 << 10
 )
 
 // A scatter is one worker's means of moving states into the shared tables.
 type scatter struct {
 	round
 	writer *stateWriter
+	most   int // records in a round
 
 	// These describe the records of one round, which start at first.
 	from  stateTable
@@ -30,21 +32,23 @@ type scatter struct {
 	stepGroups [slab.MaxStep]uint32
 }
 
+func (t *sharedTables) newScatter(worker int, writer *stateWriter) *scatter {
+	most := min(max(len(t.partitions)*perPartition, shortestRound), longestRound)
+	return &scatter{round: t.newRound(worker, most), writer: writer, most: most}
+}
+
 // fillsRound reports whether a table that stages rows should not take another step.
 func (s *scatter) fillsRound(staged stateTable) bool {
-	// A round that stays in a near cache is the fastest, if it has half a step for each partition to repay its lock.
-	const nearBytes = 80 << 10
-	enough := staged.Used() >= nearBytes && staged.Len() >= len(s.partitions)*slab.MaxStep/2
-	return enough || staged.Len()+staged.Step() > scatterRecords || staged.Used() > stagedBytes
+	enough := staged.Used() >= nearBytes && staged.Len() >= len(s.partitions)*perPartition
+	return enough || staged.Len()+staged.Step() > s.most || staged.Used() > stagedBytes
 }
 
 // run adds all states of a private table to the shared ones, and tells bypass how that went.
 func (s *scatter) run(from stateTable, bypass *hashBypass) error {
 	s.from, s.fixed = from, from.Holds(text.BatchBytes)
-	for first := 0; first < from.Len(); first += scatterRecords {
-		n := min(scatterRecords, from.Len()-first)
+	for first := 0; first < from.Len(); first += s.most {
+		n := min(s.most, from.Len()-first)
 		s.first, s.added = first, 0
-		before := int(s.groups.Load())
 		s.items.Sort(first, from.Hashes()[first:][:n])
 		if !s.fixed {
 			if err := s.writeLarge(n); err != nil {
@@ -54,8 +58,7 @@ func (s *scatter) run(from stateTable, bypass *hashBypass) error {
 		if err := s.visit(s.absorb, s.helpSpill); err != nil {
 			return err
 		}
-		s.groups.Add(int64(s.added))
-		bypass.observe(n, s.added, before+s.added)
+		s.observe(bypass, n, s.added)
 	}
 	return nil
 }
@@ -63,7 +66,7 @@ func (s *scatter) run(from stateTable, bypass *hashBypass) error {
 // writeLarge measures the round's n records, and takes out those that are too large for a step.
 // They go to the sort, since they would gain nothing from being shared.
 func (s *scatter) writeLarge(n int) error {
-	s.sizes = slices.Grow(s.sizes[:0], scatterRecords)[:n]
+	s.sizes = slices.Grow(s.sizes[:0], s.most)[:n]
 	for i := range s.sizes {
 		s.sizes[i] = uint32(len(s.from.Key(uint32(s.first + i))))
 	}

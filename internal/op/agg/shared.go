@@ -108,6 +108,14 @@ func (t *sharedTables) empty(table stateTable) {
 	table.Reset(table.Len())
 }
 
+// observe tells a bypass that of some lookups so many added a key.
+func (t *sharedTables) observe(bypass *hashBypass, lookups, added int) {
+	if added > 0 { // a write takes the cache line from all other cores
+		t.groups.Add(int64(added))
+	}
+	bypass.observe(lookups, added, int(t.groups.Load()))
+}
+
 // A round is one worker's visit to the shared tables with some items: records of a table, or rows.
 type round struct {
 	*sharedTables
