@@ -3,7 +3,10 @@
 // Its functions may load bytes between a slice's length and its capacity. They never use them.
 package swar
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"unsafe"
+)
 
 // Slack is the room that a destination of [Copy] needs past the bytes copied: one vector.
 const Slack = 32
@@ -51,4 +54,9 @@ func PrefetchSpanToWrite(b []byte) {
 	const line = 64
 	pairs := min((len(b)+2*line-1)/(2*line), len(linePairs))
 	PrefetchRecordsToWrite(b, 2*line, line+1, linePairs[:pairs])
+}
+
+// PrefetchToWrite is PrefetchSpanToWrite for the first byte of a value.
+func PrefetchToWrite[T any](value *T) {
+	PrefetchSpanToWrite(unsafe.Slice((*byte)(unsafe.Pointer(value)), 1))
 }

@@ -35,10 +35,10 @@ func (p *Partitions) Keep(wanted func(item uint32) bool) {
 
 // Sort divides the items from first on, which have the hashes.
 //
-// It is a counting sort that mostly spares the counting: each partition first gets twice its share of the room.
+// It is a counting sort that mostly spares the counting: each partition first gets nearly twice its share of the room.
 // Only if one overflows are the items placed again, by the counts that the attempt has given.
 func (p *Partitions) Sort(first int, hashes []uint64) {
-	room := uint32(2 * len(hashes) / p.count)
+	room := uint32(len(hashes) * 15 / 8 / p.count) // lists a power of two apart would compete for the same sets of the cache
 	for i := range p.count {
 		p.starts[i] = uint32(i) * room
 	}

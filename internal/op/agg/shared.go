@@ -8,6 +8,7 @@ import (
 	"github.com/xsort/xsort/internal/aggregate/state"
 	"github.com/xsort/xsort/internal/job"
 	"github.com/xsort/xsort/internal/mem"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 const tablePurpose = "a hash table"
@@ -140,7 +141,10 @@ func (r *round) visit(work func(stateTable, []uint32) error, idle func() error) 
 	}
 	for len(r.waiting) > 0 {
 		before, locked := len(r.waiting), r.waiting[:0]
-		for _, p := range r.waiting {
+		for i, p := range r.waiting {
+			if i+1 < before {
+				swar.PrefetchToWrite(&r.partitions[r.waiting[i+1]].mu)
+			}
 			if !r.partitions[p].mu.TryLock() {
 				locked = append(locked, p)
 			} else if err := r.workAndUnlock(p, work); err != nil {
