@@ -9,6 +9,8 @@ import "github.com/xsort/xsort/internal/source"
 type hashBypass struct {
 	// worthwhile is the most groups that the table should hold.
 	worthwhile int
+	// hasty lets a trial fail early. It is for when the keys are known to have been too many, since a short trial misses those that come in a cycle.
+	hasty bool
 
 	bypassed, trusted int // rows until the next trial
 	failures          int // since the table last paid for all the rows that it was trusted with
@@ -25,13 +27,15 @@ type trial struct {
 const (
 	// trialRows give some hundreds of hits where there are half a million keys.
 	trialRows = 16 << 10
-	// Trials that fail take a 25th of the rows, and a table that no longer pays is noticed soon.
+	// Trials that fail take at most a 25th of the rows, and a table that no longer pays is noticed soon.
 	bypassedRows = 24 * trialRows
 	trustedRows  = 8 * trialRows
 	// Each further failure doubles the pause, up to three million rows.
 	mostDoublings = 3
 	// A trial must reach this part of the hits that are expected of worthwhile groups, or else find enough of its rows.
 	leastHits, enoughHits = 0.6, 0.4
+	// Chance does not halve so many hits.
+	tellingHits = 64
 	// A group must take a few rows to repay the cache misses of a large table. A small one is cheap whatever it finds.
 	usualRowsPerGroup = 8
 	leastWorthwhile   = 4 * trialRows
@@ -77,16 +81,15 @@ func (b *hashBypass) observe(lookups, added, size int) {
 	t.lookups += lookups
 	t.added += added
 	t.sizes += float64(lookups) * float64(max(size-added/2, size/2))
-	if t.lookups < trialRows {
-		return
-	}
 	expectedHits := t.sizes / float64(max(b.worthwhile, 1))
-	if float64(t.lookups-t.added) < min(leastHits*expectedHits, enoughHits*float64(t.lookups)) {
+	hits, needed := float64(t.lookups-t.added), min(leastHits*expectedHits, enoughHits*float64(t.lookups))
+	switch over := t.lookups >= trialRows; {
+	case over && hits < needed, b.hasty && needed >= tellingHits && hits < needed/2:
 		b.start()
-		return
+	case over:
+		b.trusted = trustedRows
+		b.trial = trial{}
 	}
-	b.trusted = trustedRows
-	b.trial = trial{}
 }
 
 // worthwhileGroups returns the most groups that a table should hold which gets one of so many parts of the input,

@@ -131,6 +131,7 @@ func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
 	if err := a.sampleKeys(from); err != nil {
 		return err
 	}
+	a.privateBypass.hasty = a.scatter != nil && int(a.scatter.groups.Load()) > a.privateBypass.worthwhile
 	skipsPrivate := a.privateBypass.skips(len(b.Keys))
 	skipsShared := a.scatter == nil || a.sharedBypass.skips(len(b.Keys))
 	if skipsPrivate && skipsShared {
