@@ -30,8 +30,8 @@ const (
 	minIndex = 4 * MaxStep
 	// crowdedEntries are looked at together in a crowded index.
 	crowdedEntries = 4
-	// cachedIndex is the largest index that stays in cache with its records, and so needs no warming.
-	cachedIndex = 1 << 14
+	// cachedSize is the most of an index and its records that stays in the second-level cache, and so needs no warming.
+	cachedSize = 1 << 20
 )
 
 // MinTableSize returns the size of the smallest table for states of that width.
@@ -95,7 +95,7 @@ func SharedTableIn(memory []byte, scope *mem.Scope, purpose string, shape Shape)
 }
 
 // isCold reports whether the table is likely to be in no cache. One that is shared is, however small.
-func (t *Table) isCold() bool { return t.probe == nil || len(t.index) > cachedIndex }
+func (t *Table) isCold() bool { return t.probe == nil || len(t.index)*entrySize+t.Used() > cachedSize }
 
 // KeyWidth returns where the state starts in a record.
 func (t *Table) KeyWidth() int { return t.keyWidth }

@@ -9,6 +9,16 @@ import (
 	"github.com/xsort/xsort/internal/mem"
 )
 
+func randomKeys(r *rand.Rand, n, variety, longest int) [][]byte {
+	keys := make([][]byte, n)
+	for i := range keys {
+		// Zeros at the end, and what lies behind a key, must not confuse it with another.
+		text := strconv.Itoa(r.IntN(variety)) + strings.Repeat("\x00", r.IntN(longest))
+		keys[i] = []byte(text + strings.Repeat(strconv.Itoa(i), r.IntN(2)*16))[:len(text)*min(r.IntN(50), 1)]
+	}
+	return keys
+}
+
 func TestTableMatchesAMap(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for round := range 24 {
@@ -21,12 +31,7 @@ func TestTableMatchesAMap(t *testing.T) {
 		variety, longest := 1<<r.IntN(18), []int{1, 9, 40}[round%3]
 		records, seen := map[string]uint32{}, map[string]int{}
 		for range 200 {
-			keys, got := make([][]byte, r.IntN(table.Step()+1)), make([]uint32, MaxStep)
-			for i := range keys {
-				// Zeros at the end, and what lies behind a key, must not confuse it with another.
-				text := strconv.Itoa(r.IntN(variety)) + strings.Repeat("\x00", r.IntN(longest))
-				keys[i] = []byte(text + strings.Repeat(strconv.Itoa(i), r.IntN(2)*16))[:len(text)*min(r.IntN(50), 1)]
-			}
+			keys, got := randomKeys(r, r.IntN(table.Step()+1), variety, longest), make([]uint32, MaxStep)
 			table.Lookup(keys, got)
 			for i, k := range keys {
 				if _, known := records[string(k)]; !known {

@@ -1,6 +1,9 @@
 package agg
 
-import "github.com/xsort/xsort/internal/source"
+import (
+	"github.com/xsort/xsort/internal/aggregate/slab"
+	"github.com/xsort/xsort/internal/source"
+)
 
 // A hashBypass decides whether a hash table pays. A table that holds some share of all keys finds about that share
 // of the rows, so its first hits show whether all keys could ever fit. A key that repeats the one before
@@ -56,6 +59,34 @@ func (b *hashBypass) start() {
 	b.trusted = 0
 	b.trial = trial{}
 }
+
+// A fewKeysWatch notices that the input has changed to a few hundred keys. That should not wait for the next trial:
+// all workers together may bypass a hundred million rows until then.
+type fewKeysWatch struct {
+	recent  [1 << 10]uint16 // a part of the last hash for each place
+	batches int
+}
+
+// sees reports whether most of a batch's keys have been seen lately. It looks at few batches, and hashes them with the table.
+func (w *fewKeysWatch) sees(table *slab.Table, keys [][]byte) bool {
+	// A table that finds three rows in five is well clear of being bypassed again.
+	const every, sampled, enough = 32, 128, 0.6
+	if w.batches++; w.batches%every != 0 || len(keys) < sampled {
+		return false
+	}
+	hits, hashes := 0, table.HashKeys(keys[:sampled])
+	for i, hash := range hashes[1:] {
+		recent, part := &w.recent[hash%uint64(len(w.recent))], uint16(hash>>32)
+		if *recent == part && hash != hashes[i] {
+			hits++
+		}
+		*recent = part
+	}
+	return float64(hits) >= enough*sampled
+}
+
+// stop ends a pause, and forgets the failures before it.
+func (b *hashBypass) stop() { b.bypassed, b.failures = 0, 0 }
 
 // observeStep looks at the groups of a step's rows, and at the table's size before and after.
 func (b *hashBypass) observeStep(groups []uint32, before, after int) {

@@ -71,6 +71,7 @@ type hashAggregator struct {
 
 	private       stateTable // made at the first batch
 	privateBypass hashBypass
+	fewKeys       fewKeysWatch
 	codes         codeCache // of its groups
 	privateRows   int       // since it was empty
 	manyGroups    bool      // it has had more than fewGroups
@@ -133,6 +134,9 @@ func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
 	}
 	a.privateBypass.hasty = a.scatter != nil && int(a.scatter.groups.Load()) > a.privateBypass.worthwhile
 	skipsPrivate := a.privateBypass.skips(len(b.Keys))
+	if skipsPrivate && a.fewKeys.sees(a.private.Table, b.Keys) {
+		a.privateBypass.stop()
+	}
 	skipsShared := a.scatter == nil || a.sharedBypass.skips(len(b.Keys))
 	if skipsPrivate && skipsShared {
 		return a.addLoose(b)
