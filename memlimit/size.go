@@ -15,7 +15,7 @@ const MinCap = mem.MinCap
 // the given number of busy threads have their share. It assumes that all else on the heap stays
 // near 1 MiB, garbage included: charge what is more. It is never 0, which to extsort would mean its default.
 func Budget(limit int64, threads int) int64 {
-	return max(1, mem.Budget(limit, threads)-mem.TrimmedCode(limit))
+	return max(1, mem.BesideRuntime(limit, threads)-mem.TrimmedCode(limit))
 }
 
 // Available returns the memory of the machine or, if less, what the process's cgroup (v1 or v2) allows.

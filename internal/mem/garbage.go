@@ -20,24 +20,25 @@ func LimitGarbage(allowed int64) {
 	collector.Lock()
 	defer collector.Unlock()
 	if collector.percent == 0 {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		afterEachCollection(func() {
-			metrics.Read(live)
 			collector.Lock()
 			defer collector.Unlock()
-			setGCPercent(int64(live[0].Value.Uint64()))
+			setGCPercent()
 		})
 	}
 	collector.allowed = allowed
-	setGCPercent(0)
+	setGCPercent()
 }
 
-func setGCPercent(live int64) {
+func setGCPercent() {
 	const (
 		smallestHeap = 4 << 20 // the heap may always grow to the percentage of this
 		leastPercent = 2       // below this the collector would never rest
 		mostPercent  = 1000    // more saves no time, and would let a heap that has just grown go far past what is allowed
 	)
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	live := int64(sample[0].Value.Uint64())
 	ofLive, ofSmallest := collector.allowed/(live/100+1), (live+collector.allowed)/(smallestHeap/100)
 	percent := int(min(max(min(ofLive, ofSmallest), leastPercent), mostPercent))
 	if percent != collector.percent {

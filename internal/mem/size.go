@@ -43,16 +43,21 @@ func furtherThread(limit int64) int64 { return threadMemory + threadGarbage(limi
 // RoomyCap is the cap from which [Budget] allows for 10 MiB of resident code. At [MinCap] it allows for 4.
 const RoomyCap = 64 << 20
 
-// Budget returns how much of the cap is left for data once the Go runtime, the program's code and
+// Budget returns how much of the cap a plan has for data: [BesideRuntime], less the garbage of further threads.
+func Budget(limit int64, threads int) int64 {
+	return max(0, BesideRuntime(limit, threads)-int64(threads-1)*threadGarbage(limit))
+}
+
+// BesideRuntime returns how much of the cap is left once the Go runtime, the program's code and
 // the given number of busy threads have their share. It assumes that all else on the heap stays
 // near 1 MiB, garbage included: charge what is more.
-func Budget(limit int64, threads int) int64 {
+func BesideRuntime(limit int64, threads int) int64 {
 	const (
 		fixed = 7 << 20 // resident code, the runtime's tables and a small heap
 		// Idle processors take this much: see capPerWorker.
 		slackShare = 128
 	)
-	return max(0, limit-fixed-moreCode(limit)-threadMemory-int64(threads-1)*furtherThread(limit)-limit/slackShare)
+	return max(0, limit-fixed-moreCode(limit)-int64(threads)*threadMemory-limit/slackShare)
 }
 
 func moreCode(limit int64) int64 { return max(0, min(limit, RoomyCap)-MinCap) / 8 }

@@ -3,10 +3,7 @@
 // Its functions may load bytes between a slice's length and its capacity. They never use them.
 package swar
 
-import (
-	"encoding/binary"
-	"unsafe"
-)
+import "encoding/binary"
 
 // Slack is the room that a destination of [Copy] needs past the bytes copied: one vector.
 const Slack = 32
@@ -46,7 +43,7 @@ func CopyShort(dst, src []byte) {
 	*(*[16]byte)(to[16:]) = [16]byte(from[16:])
 }
 
-// linePairs numbers the stretches of two cache lines in a span. A processor would drop the requests for more.
+// linePairs numbers the stretches of two cache lines in a span. They are about as many misses as a core can have under way.
 var linePairs = [...]uint32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23}
 
 // PrefetchSpanToWrite starts to bring the first few KiB of b into the cache, as PrefetchRecordsToWrite does.
@@ -54,9 +51,4 @@ func PrefetchSpanToWrite(b []byte) {
 	const line = 64
 	pairs := min((len(b)+2*line-1)/(2*line), len(linePairs))
 	PrefetchRecordsToWrite(b, 2*line, line+1, linePairs[:pairs])
-}
-
-// PrefetchToWrite is PrefetchSpanToWrite for the first byte of a value.
-func PrefetchToWrite[T any](value *T) {
-	PrefetchSpanToWrite(unsafe.Slice((*byte)(unsafe.Pointer(value)), 1))
 }

@@ -35,6 +35,9 @@ func PrefetchRecordsToWrite(memory []byte, stride, width int, records []uint32) 
 	PrefetchRecords(memory, stride, width, records)
 }
 
+// PrefetchToWrite does nothing here: another core may be writing the value, and a load would race with that.
+func PrefetchToWrite[T any](*T) {}
+
 // CommonPrefix returns how many leading bytes a and b share.
 func CommonPrefix(a, b []byte) int {
 	n := min(len(a), len(b))

@@ -4,6 +4,7 @@ package swar
 
 import (
 	"runtime"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 )
@@ -28,6 +29,11 @@ func PrefetchRecordsToWrite(memory []byte, stride, width int, records []uint32) 
 		return
 	}
 	prefetchRecordsToWrite(memory, stride, width, records)
+}
+
+// PrefetchToWrite does that for the first byte of a value, which another core may be writing.
+func PrefetchToWrite[T any](value *T) {
+	PrefetchRecordsToWrite(unsafe.Slice((*byte)(unsafe.Pointer(value)), 1), 1, 1, linePairs[:1])
 }
 
 //go:noescape

@@ -65,6 +65,7 @@ func TestPrefetchingReachesTheLastByteAndChangesNothing(t *testing.T) {
 	memory := bytes.Repeat([]byte{1, 2, 3}, 40)
 	before := bytes.Clone(memory)
 	Prefetch([][]byte{nil, memory, memory[119:], memory[120:]})
+	PrefetchToWrite(&memory[119])
 	PrefetchSpanToWrite(nil)
 	PrefetchSpanToWrite(memory[:65])
 	for _, prefetch := range []func([]byte, int, int, []uint32){PrefetchRecords, PrefetchRecordsToWrite} {

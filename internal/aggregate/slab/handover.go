@@ -67,7 +67,7 @@ func (t *Table) LookupFrom(own *Table, from, records []uint32) {
 	p := own.probe
 	t.reserve(p, len(from))
 	own.repack(from)
-	if own.longKeys {
+	if own.longKeys && p.anyLong(len(from)) {
 		t.resolveFrom(own, from, records)
 	} else {
 		t.resolve(p, records[:len(from)], nil)
@@ -87,6 +87,15 @@ func (t *Table) repack(records []uint32) {
 	for i, record := range records {
 		p.hi[uint8(i)] = binary.LittleEndian.Uint64(fronts.At(record)[8:])
 	}
+}
+
+func (p *probe) anyLong(n int) bool {
+	for i := range n {
+		if isLong(p.lo[i], p.hi[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // resolveFrom is apart from LookupFrom so that short keys are spared the clearing of its list.

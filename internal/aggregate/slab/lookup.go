@@ -151,7 +151,7 @@ func tagOf(hash uint64) uint32 { return uint32(hash) &^ idMask }
 // guess finds for each key the first record with its tag, or else record 0.
 //
 // In a cold table it asks for entries and records a few at a time. Their misses then overlap with the guessing,
-// and a processor does not drop them for want of room, as it does with those of a whole step.
+// which matters most where the records come from a far core.
 func (t *Table) guess(p *probe, records []uint32) {
 	const few, ahead = 32, 64 // guessing so many keys ahead takes about as long as a line from a far core
 	n := len(records)

@@ -105,10 +105,10 @@ func (s *Slab) Full() bool {
 }
 
 // OnlyRecords reports whether Alloc has handed out nothing.
-func (s *Slab) OnlyRecords() bool { return s.top == len(s.mem) && len(s.annexes) == 0 }
+func (s *Slab) OnlyRecords() bool { return s.HoldsAtMost(0) }
 
-// Holds reports whether Alloc has handed out at most n bytes.
-func (s *Slab) Holds(n int) bool { return len(s.mem)-s.top <= n && len(s.annexes) == 0 }
+// HoldsAtMost reports whether Alloc has handed out at most n bytes.
+func (s *Slab) HoldsAtMost(n int) bool { return len(s.mem)-s.top <= n && len(s.annexes) == 0 }
 
 // floor is where the records would end after one more step.
 func (s *Slab) floor() int { return (s.records+s.step+1)*s.stride + unit }

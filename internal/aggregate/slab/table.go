@@ -15,8 +15,8 @@ type Table struct {
 	keyWidth int
 	indexMem []byte
 	index    []uint32 // the part in use
-	updated  bool
 	hasher   Hasher
+	updated  bool   // see Shape
 	longKeys bool   // it has some
 	probe    *probe // nil if the table is shared
 }

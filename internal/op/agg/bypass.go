@@ -12,7 +12,8 @@ import (
 type hashBypass struct {
 	// worthwhile is the most groups that the table should hold.
 	worthwhile int
-	// hasty lets a trial fail early. It is for when the keys are known to have been too many, since a short trial misses those that come in a cycle.
+	// hasty lets a trial fail early. Set it only once the keys are known to be too many,
+	// since a short trial misses those that come in a cycle.
 	hasty bool
 
 	bypassed, trusted int // rows until the next trial

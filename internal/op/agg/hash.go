@@ -250,7 +250,7 @@ func (a *hashAggregator) flush() (err error) {
 	a.privateRows = 0
 	a.codes.forget()
 	if a.staging {
-		table.Slab.Reset()
+		table.Reset(0)
 	} else {
 		table.Reset(table.Len())
 	}

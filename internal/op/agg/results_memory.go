@@ -55,7 +55,7 @@ func (r *results) leastTable() int { return leastTable(r.tableReserve(), r.layou
 func (r *results) hashNeed() mem.Need {
 	const (
 		// The lists of a step, a scatter, and the buffers for a step's keys and records.
-		workerHeap = 224 << 10
+		workerHeap = 248 << 10
 		// Values fill a table whatever their keys. Without them a table is either large enough or of little use.
 		share, valueShare = mem.DataShare * 3 / 7, mem.DataShare * 2 / 3
 		// Of the private table, the shared one and the loose states.

@@ -45,7 +45,7 @@ func (s *scatter) fillsRound(staged stateTable) bool {
 
 // run adds all states of a private table to the shared ones, and tells bypass how that went.
 func (s *scatter) run(from stateTable, bypass *hashBypass) error {
-	s.from, s.fixed = from, from.Holds(text.BatchBytes)
+	s.from, s.fixed = from, from.HoldsAtMost(text.BatchBytes)
 	for first := 0; first < from.Len(); first += s.most {
 		n := min(s.most, from.Len()-first)
 		s.first, s.added = first, 0
