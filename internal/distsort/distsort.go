@@ -16,6 +16,7 @@ import (
 	"github.com/xsort/xsort/internal/mem"
 	"github.com/xsort/xsort/internal/mergesort"
 	"github.com/xsort/xsort/internal/spool"
+	"github.com/xsort/xsort/internal/swar"
 )
 
 // A Config describes partitions.
@@ -60,6 +61,7 @@ type Partitions struct {
 	splitters *splitters
 	list      []partition
 	blocks    blockPool
+	pool      []byte // the memory that the blocks had at first, only to prefetch from
 	release   func() // of the heap
 
 	filled     atomic.Int64 // blocks, whether they were kept or spilled
@@ -84,6 +86,7 @@ func New(env *job.Env, config Config, sample *Sample) (_ *Partitions, err error)
 		ps.release()
 		return nil, err
 	}
+	ps.pool = ps.blocks.memory
 	for i := range ps.list {
 		ps.list[i].begin(&ps.blocks)
 	}
@@ -108,6 +111,12 @@ func (ps *Partitions) add(codec *spool.Codec, to uint16, rows int, pieces ...[]b
 		err = ps.abandon(codec)
 	}
 	return taken, err
+}
+
+// warmEnd starts to load where a partition's next n bytes will probably go. It needs no lock.
+func (ps *Partitions) warmEnd(of uint16, n int) {
+	rest := ps.pool[ps.list[of].end.Load():]
+	swar.PrefetchSpanToWrite(rest[:min(n+mem.CacheLine-1, len(rest))])
 }
 
 func (ps *Partitions) overgrown(p *partition) bool {

@@ -49,8 +49,9 @@ func (b *blockPool) close() {
 // A partition is rows end to end, cut into blocks anywhere. It keeps its first blocks for as long as the pool has more.
 // From then on it spills its last block each time that is full, and so fills memory that is still in cache.
 type partition struct {
-	mu   sync.Mutex // striped: one of hundreds
-	last []byte     // nil once the partitions are abandoned
+	mu   sync.Mutex   // striped: one of hundreds
+	end  atomic.Int64 // of last in the pool, for those who have not got the lock yet
+	last []byte       // nil once the partitions are abandoned
 	rows int64
 	// before is the bytes of all other blocks.
 	before int64
@@ -82,6 +83,7 @@ func (p *partition) write(ps *Partitions, codec *spool.Codec, pieces [][]byte) e
 		}
 		p.last = append(p.last, piece...)
 	}
+	p.end.Store(int64(p.lastNumber)*int64(ps.blocks.stride) + int64(linkSize+len(p.last)))
 	return nil
 }
 

@@ -33,8 +33,10 @@ type Writer struct {
 	slots    []byte
 	slotSize int
 	fills    []fill
-	bypasses bool // the slots are empty for good
+	bypasses bool     // the slots are empty for good
+	waiting  []uint16 // rows of a batch
 	search   search
+	ends     [warmedRows]uint32
 	batch    rowBatch
 }
 
@@ -68,12 +70,68 @@ func (w *Writer) Add(keys, payloads [][]byte) error {
 		return w.overflow(keys, payloads)
 	}
 	ranges := w.search.run(w.partitions.splitters, keys)
-	for i := w.addShort(0, ranges, keys, payloads); i < len(keys); i = w.addShort(i+1, ranges, keys, payloads) {
+	if err := w.addFitting(ranges, keys, payloads); err != nil {
+		return err
+	}
+	return w.addWaiting(ranges, keys, payloads)
+}
+
+// Slots, locks and blocks are all too many to stay in cache. So each is asked for a little before it is used:
+// the slots of warmedRows rows, and what warmedFlushes full slots will need.
+const warmedRows, warmedFlushes = 32, 4
+
+// addFitting adds the rows whose slots have room, and lists the others as waiting.
+func (w *Writer) addFitting(ranges []uint16, keys, payloads [][]byte) error {
+	w.waiting = w.waiting[:0]
+	w.warmSlots(ranges)
+	for at := 0; at < len(ranges); at += warmedRows {
+		end := min(at+warmedRows, len(ranges))
+		w.warmSlots(ranges[end:])
+		for i := w.addShort(at, ranges[:end], keys, payloads); i < end; i = w.addShort(i+1, ranges[:end], keys, payloads) {
+			if to := ranges[i]; !w.hasRoom(to, len(keys[i])+len(payloads[i])) {
+				swar.PrefetchToWrite(&w.partitions.list[to].mu)
+				w.waiting = append(w.waiting, uint16(i))
+			} else if err := w.addRow(to, keys[i:i+1], payloads[i:i+1]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// warmSlots starts to load the ends of the slots for the first of some rows.
+func (w *Writer) warmSlots(ranges []uint16) {
+	const touched = shortHead + swar.Slack*3/2 // by a short key and a payload
+	ends := w.ends[:min(len(ranges), warmedRows)]
+	for i := range ends {
+		ends[i] = uint32(int(ranges[i])*w.slotSize + int(w.fills[ranges[i]].size))
+	}
+	swar.PrefetchRecordsToWrite(w.slots, 1, touched, ends)
+}
+
+func (w *Writer) hasRoom(slot uint16, size int) bool {
+	return int(w.fills[slot].size)+shortHead+size+swar.Slack <= w.slotSize
+}
+
+// addWaiting adds the rows whose slots were full.
+func (w *Writer) addWaiting(ranges []uint16, keys, payloads [][]byte) error {
+	warmed := 0
+	for n, i := range w.waiting {
+		for ; warmed < min(n+1+warmedFlushes, len(w.waiting)); warmed++ {
+			to := ranges[w.waiting[warmed]]
+			rows := w.rowsIn(to)
+			swar.PrefetchSpanToWrite(rows)
+			w.partitions.warmEnd(to, len(rows))
+		}
 		if err := w.addRow(ranges[i], keys[i:i+1], payloads[i:i+1]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (w *Writer) rowsIn(slot uint16) []byte {
+	return w.slots[int(slot)*w.slotSize:][:w.fills[slot].size]
 }
 
 // shortRow is the most that copying a head, and a key and a payload that are both short, touches.
@@ -103,11 +161,11 @@ func (w *Writer) addShort(i int, ranges []uint16, keys, payloads [][]byte) int {
 // addRow adds one row of any size, to its slot if an empty one could hold it.
 func (w *Writer) addRow(to uint16, keys, payloads [][]byte) error {
 	key, payload, f := keys[0], payloads[0], &w.fills[to]
-	size, room := shortHead+len(key)+len(payload), w.slotSize-swar.Slack
-	if size > room || max(len(key), len(payload)) >= wide {
+	size := shortHead + len(key) + len(payload)
+	if size+swar.Slack > w.slotSize || max(len(key), len(payload)) >= wide {
 		return w.addAlone(to, keys, payloads)
 	}
-	if int(f.size)+size > room {
+	if !w.hasRoom(to, len(key)+len(payload)) {
 		if err := w.flushSlot(to); err != nil {
 			return err
 		}
@@ -136,9 +194,8 @@ func (w *Writer) addAlone(to uint16, keys, payloads [][]byte) (err error) {
 }
 
 func (w *Writer) flushSlot(of uint16) error {
-	f := w.fills[of]
+	f, rows := w.fills[of], w.rowsIn(of)
 	w.fills[of] = fill{}
-	rows := w.slots[int(of)*w.slotSize:][:f.size]
 	taken, err := w.partitions.add(w.codec, of, int(f.rows), rows)
 	if !taken && err == nil {
 		_, err = w.batch.each(rows, w.overflow)

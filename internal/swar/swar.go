@@ -42,13 +42,3 @@ func CopyShort(dst, src []byte) {
 	*(*[16]byte)(to[:]) = [16]byte(from[:])
 	*(*[16]byte)(to[16:]) = [16]byte(from[16:])
 }
-
-// linePairs numbers the stretches of two cache lines in a span. They are about as many misses as a core can have under way.
-var linePairs = [...]uint32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23}
-
-// PrefetchSpanToWrite starts to bring the first few KiB of b into the cache, as PrefetchRecordsToWrite does.
-func PrefetchSpanToWrite(b []byte) {
-	const line = 64
-	pairs := min((len(b)+2*line-1)/(2*line), len(linePairs))
-	PrefetchRecordsToWrite(b, 2*line, line+1, linePairs[:pairs])
-}

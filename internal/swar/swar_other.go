@@ -35,7 +35,10 @@ func PrefetchRecordsToWrite(memory []byte, stride, width int, records []uint32) 
 	PrefetchRecords(memory, stride, width, records)
 }
 
-// PrefetchToWrite does nothing here: another core may be writing the value, and a load would race with that.
+// PrefetchSpanToWrite does nothing here. Only a load could prefetch, and another core may be writing b, or may have freed it.
+func PrefetchSpanToWrite([]byte) {}
+
+// PrefetchToWrite does nothing here, for the same reason.
 func PrefetchToWrite[T any](*T) {}
 
 // CommonPrefix returns how many leading bytes a and b share.

@@ -31,7 +31,17 @@ func PrefetchRecordsToWrite(memory []byte, stride, width int, records []uint32) 
 	prefetchRecordsToWrite(memory, stride, width, records)
 }
 
-// PrefetchToWrite does that for the first byte of a value, which another core may be writing.
+// linePairs numbers the stretches of two cache lines in a span. They are about as many misses as a core can have under way.
+var linePairs = [...]uint32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23}
+
+// PrefetchSpanToWrite does that for the first few KiB of b. It reads nothing, so another core may be writing b, or may have freed it.
+func PrefetchSpanToWrite(b []byte) {
+	const line = 64
+	pairs := min((len(b)+2*line-1)/(2*line), len(linePairs))
+	PrefetchRecordsToWrite(b, 2*line, line+1, linePairs[:pairs])
+}
+
+// PrefetchToWrite is PrefetchSpanToWrite for the first byte of a value.
 func PrefetchToWrite[T any](value *T) {
 	PrefetchRecordsToWrite(unsafe.Slice((*byte)(unsafe.Pointer(value)), 1), 1, 1, linePairs[:1])
 }

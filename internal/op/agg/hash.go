@@ -133,6 +133,7 @@ func (a *hashAggregator) Add(c *source.Chunk, from *source.Batch) error {
 		return err
 	}
 	a.privateBypass.hasty = a.scatter != nil && int(a.scatter.groups.Load()) > a.privateBypass.worthwhile
+	a.sharedBypass.hasty = a.stage.spill.partitioned.Load()
 	skipsPrivate := a.privateBypass.skips(len(b.Keys))
 	if skipsPrivate && a.fewKeys.sees(a.private.Table, b.Keys) {
 		a.privateBypass.stop()

@@ -24,15 +24,16 @@ type spillChoice struct {
 	config   distsort.Config
 	possible bool // the job can use partitions
 
-	mu         sync.Mutex
-	sample     *distsort.Sample
-	sampled    atomic.Bool // it takes no more keys
-	rows       float64     // expected of the input; 0 if unknown
-	choosing   sync.Once
-	partitions *distsort.Partitions // nil for the merge sort
-	sorts      bool                 // they are not expected to shrink much in a hash table
-	fits       bool                 // each is expected to be small enough to sort
-	memory     int64                // for them and the next sort together
+	mu          sync.Mutex
+	sample      *distsort.Sample
+	sampled     atomic.Bool // it takes no more keys
+	rows        float64     // expected of the input; 0 if unknown
+	choosing    sync.Once
+	partitioned atomic.Bool          // partitions have been chosen; this needs no lock
+	partitions  *distsort.Partitions // nil for the merge sort
+	sorts       bool                 // they are not expected to shrink much in a hash table
+	fits        bool                 // each is expected to be small enough to sort
+	memory      int64                // for them and the next sort together
 	// nextSort makes the merge sort that follows the partitions, in the memory that they leave.
 	nextSort func() (*mergesort.Sorter, error)
 	failure  error
@@ -101,6 +102,7 @@ func (c *spillChoice) choose(mergeSort bool) (*distsort.Partitions, error) {
 		distinct := c.sample.Distinct()
 		if c.plan(distinct, expectedGroups(float64(distinct), float64(c.sample.Len()), cmp.Or(c.rows, pipeRows))) {
 			c.partitions, c.failure = distsort.New(c.env, c.config, c.sample)
+			c.partitioned.Store(true)
 		}
 	})
 	return c.partitions, c.failure
