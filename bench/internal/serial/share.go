@@ -12,7 +12,7 @@ import (
 	"github.com/xsort/xsort/bench/internal/serial/probe"
 )
 
-// A Profile is the CPU time of some runs of commands that Build made.
+// A Profile is the CPU time of some runs of commands that Build made, less that of the probe.
 type Profile struct {
 	Total time.Duration
 	Sites []probe.Site // the costliest first
@@ -31,6 +31,7 @@ func ProfileOf(runs []proc.Usage) (p Profile, err error) {
 				}
 				p.add(report.Sites...)
 				afterReport -= report.CPU
+				total -= report.Probe
 				reports++
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -36,6 +37,7 @@ const ReportPrefix = "probe: "
 // A Report is what one process measured.
 type Report struct {
 	CPU   time.Duration // of the whole process, until the report
+	Probe time.Duration // the part of that which measuring took
 	Sites []Site
 }
 
@@ -72,6 +74,21 @@ var (
 	spent = map[site]time.Duration{}
 )
 
+// reading is the least that a reading of the clock takes. That is more than many a section, and each would include one.
+var reading = func() time.Duration {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	least := time.Millisecond
+	for range 100 {
+		before := threadCPU()
+		least = min(least, threadCPU()-before)
+	}
+	return least
+}()
+
+// overhead is the nanoseconds that the probe itself has taken.
+var overhead atomic.Int64
+
 // The main goroutine is alone from the start of the process, which is where its thread's clock starts.
 func init() {
 	update(func(t *thread) {
@@ -102,13 +119,15 @@ func update(change func(*thread)) {
 	t := stored.(*thread)
 	if n := len(t.sections); n > 0 {
 		mu.Lock()
-		spent[t.sections[n-1].site] += now - t.since
+		spent[t.sections[n-1].site] += max(now-t.since-reading, 0)
 		mu.Unlock()
 		runtime.UnlockOSThread() // the sections' own tie
 	}
+	overhead.Add(int64(reading))
 	change(t)
 	if len(t.sections) > 0 {
 		t.since = threadCPU()
+		overhead.Add(int64(t.since - now))
 	} else {
 		runtime.UnlockOSThread()
 	}
@@ -152,7 +171,7 @@ func end(owner any) {
 // Exit writes the report and ends the process.
 func Exit(status int) {
 	update(func(*thread) {})
-	report := Report{CPU: clock(unix.CLOCK_PROCESS_CPUTIME_ID)}
+	report := Report{CPU: clock(unix.CLOCK_PROCESS_CPUTIME_ID), Probe: time.Duration(overhead.Load())}
 	mu.Lock()
 	for s, cpu := range spent {
 		report.Sites = append(report.Sites, Site{s.kind, s.stack.place(), cpu})
