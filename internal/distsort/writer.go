@@ -76,7 +76,7 @@ func (w *Writer) Add(keys, payloads [][]byte) error {
 	return w.addWaiting(ranges, keys, payloads)
 }
 
-// Slots, locks and blocks are all too many to stay in cache. So each is asked for a little before it is used:
+// Slots, locks and blocks are mostly too many to stay in cache. So each is asked for a little before it is used:
 // the slots of warmedRows rows, and what warmedFlushes full slots will need.
 const warmedRows, warmedFlushes = 32, 4
 
@@ -102,6 +102,10 @@ func (w *Writer) addFitting(ranges []uint16, keys, payloads [][]byte) error {
 // warmSlots starts to load the ends of the slots for the first of some rows.
 func (w *Writer) warmSlots(ranges []uint16) {
 	const touched = shortHead + swar.Slack*3/2 // by a short key and a payload
+	const cached = 256 << 10
+	if len(w.slots) <= cached {
+		return
+	}
 	ends := w.ends[:min(len(ranges), warmedRows)]
 	for i := range ends {
 		ends[i] = uint32(int(ranges[i])*w.slotSize + int(w.fills[ranges[i]].size))
