@@ -88,7 +88,7 @@ func (w *Writer) addFitting(ranges []uint16, keys, payloads [][]byte) error {
 		end := min(at+warmedRows, len(ranges))
 		w.warmSlots(ranges[end:])
 		for i := w.addShort(at, ranges[:end], keys, payloads); i < end; i = w.addShort(i+1, ranges[:end], keys, payloads) {
-			if to := ranges[i]; !w.hasRoom(to, len(keys[i])+len(payloads[i])) {
+			if to := ranges[i]; !w.hasRoom(to, shortHead+len(keys[i])+len(payloads[i])) {
 				swar.PrefetchToWrite(&w.partitions.list[to].mu)
 				w.waiting = append(w.waiting, uint16(i))
 			} else if err := w.addRow(to, keys[i:i+1], payloads[i:i+1]); err != nil {
@@ -114,7 +114,7 @@ func (w *Writer) warmSlots(ranges []uint16) {
 }
 
 func (w *Writer) hasRoom(slot uint16, size int) bool {
-	return int(w.fills[slot].size)+shortHead+size+swar.Slack <= w.slotSize
+	return int(w.fills[slot].size)+size+swar.Slack <= w.slotSize
 }
 
 // addWaiting adds the rows whose slots were full.
@@ -169,7 +169,7 @@ func (w *Writer) addRow(to uint16, keys, payloads [][]byte) error {
 	if size+swar.Slack > w.slotSize || max(len(key), len(payload)) >= wide {
 		return w.addAlone(to, keys, payloads)
 	}
-	if !w.hasRoom(to, len(key)+len(payload)) {
+	if !w.hasRoom(to, size) {
 		if err := w.flushSlot(to); err != nil {
 			return err
 		}

@@ -23,50 +23,40 @@ next:
 done:
 	RET
 
+// EACH_RECORD runs an instruction on the first byte of each record, (DI)(AX*1), and another on the last, (DX)(AX*1).
+// DI is the memory, BX the stride, DX the width, and SI the list of CX records.
+#define EACH_RECORD(first, last) \
+	LEAQ  -1(DI)(DX*1), DX \
+	TESTQ CX, CX           \
+	JZ    done             \
+next:                      \
+	MOVL  (SI), AX         \
+	IMULQ BX, AX           \
+	first                  \
+	last                   \
+	ADDQ  $4, SI           \
+	DECQ  CX               \
+	JNZ   next             \
+done:
+
 // func PrefetchRecords(memory []byte, stride, width int, records []uint32)
 TEXT ·PrefetchRecords(SB), NOSPLIT, $0-64
-	MOVQ  memory_base+0(FP), DI
-	MOVQ  stride+24(FP), BX
-	MOVQ  width+32(FP), DX
-	LEAQ  -1(DI)(DX*1), DX         // DX: the last byte of record 0
-	MOVQ  records_base+40(FP), SI
-	MOVQ  records_len+48(FP), CX
-	TESTQ CX, CX
-	JZ    done
-
-next:
-	MOVL       (SI), AX
-	IMULQ      BX, AX
-	PREFETCHT0 (DI)(AX*1)
-	PREFETCHT0 (DX)(AX*1)
-	ADDQ       $4, SI
-	DECQ       CX
-	JNZ        next
-
-done:
+	MOVQ memory_base+0(FP), DI
+	MOVQ stride+24(FP), BX
+	MOVQ width+32(FP), DX
+	MOVQ records_base+40(FP), SI
+	MOVQ records_len+48(FP), CX
+	EACH_RECORD(PREFETCHT0 (DI)(AX*1), PREFETCHT0 (DX)(AX*1))
 	RET
 
 // func prefetchRecordsToWrite(memory []byte, stride, width int, records []uint32)
 TEXT ·prefetchRecordsToWrite(SB), NOSPLIT, $0-64
-	MOVQ  memory_base+0(FP), DI
-	MOVQ  stride+24(FP), BX
-	MOVQ  width+32(FP), DX
-	LEAQ  -1(DI)(DX*1), DX         // DX: the last byte of record 0
-	MOVQ  records_base+40(FP), SI
-	MOVQ  records_len+48(FP), CX
-	TESTQ CX, CX
-	JZ    done
-
-next:
-	MOVL       (SI), AX
-	IMULQ      BX, AX
-	LONG       $0x070c0d0f // PREFETCHW (DI)(AX*1), which the assembler lacks
-	LONG       $0x020c0d0f // PREFETCHW (DX)(AX*1)
-	ADDQ       $4, SI
-	DECQ       CX
-	JNZ        next
-
-done:
+	MOVQ memory_base+0(FP), DI
+	MOVQ stride+24(FP), BX
+	MOVQ width+32(FP), DX
+	MOVQ records_base+40(FP), SI
+	MOVQ records_len+48(FP), CX
+	EACH_RECORD(LONG $0x070c0d0f, LONG $0x020c0d0f) // PREFETCHW, which the assembler lacks
 	RET
 
 // func CommonPrefix(a, b []byte) int

@@ -28,26 +28,29 @@ next:
 done:
 	RET
 
+// EACH_RECORD prefetches the first and the last byte of each record in the given way.
+// R0 is the memory, R1 the stride, R2 the width, and R3 the list of R4 records.
+#define EACH_RECORD(way) \
+	SUB     $1, R2         \
+	CBZ     R4, done       \
+next:                      \
+	MOVWU.P 4(R3), R5      \
+	MADD    R1, R0, R5, R5 \
+	PRFM    (R5), way      \
+	ADD     R2, R5         \
+	PRFM    (R5), way      \
+	SUB     $1, R4         \
+	CBNZ    R4, next       \
+done:
+
 // func PrefetchRecords(memory []byte, stride, width int, records []uint32)
 TEXT ·PrefetchRecords(SB), NOSPLIT, $0-64
 	MOVD memory_base+0(FP), R0
 	MOVD stride+24(FP), R1
 	MOVD width+32(FP), R2
-	SUB  $1, R2                  // R2: the offset of the last byte
 	MOVD records_base+40(FP), R3
 	MOVD records_len+48(FP), R4
-	CBZ  R4, done
-
-next:
-	MOVWU.P 4(R3), R5
-	MADD    R1, R0, R5, R5
-	PRFM    (R5), PLDL1KEEP
-	ADD     R2, R5
-	PRFM    (R5), PLDL1KEEP
-	SUB     $1, R4
-	CBNZ    R4, next
-
-done:
+	EACH_RECORD(PLDL1KEEP)
 	RET
 
 // func prefetchRecordsToWrite(memory []byte, stride, width int, records []uint32)
@@ -55,21 +58,9 @@ TEXT ·prefetchRecordsToWrite(SB), NOSPLIT, $0-64
 	MOVD memory_base+0(FP), R0
 	MOVD stride+24(FP), R1
 	MOVD width+32(FP), R2
-	SUB  $1, R2                  // R2: the offset of the last byte
 	MOVD records_base+40(FP), R3
 	MOVD records_len+48(FP), R4
-	CBZ  R4, done
-
-next:
-	MOVWU.P 4(R3), R5
-	MADD    R1, R0, R5, R5
-	PRFM    (R5), PSTL1KEEP
-	ADD     R2, R5
-	PRFM    (R5), PSTL1KEEP
-	SUB     $1, R4
-	CBNZ    R4, next
-
-done:
+	EACH_RECORD(PSTL1KEEP)
 	RET
 
 // func CommonPrefix(a, b []byte) int

@@ -67,7 +67,7 @@ func (t *Table) LookupFrom(own *Table, from, records []uint32) {
 	p := own.probe
 	t.reserve(p, len(from))
 	own.repack(from)
-	if own.longKeys && p.anyLong(len(from)) {
+	if !own.OnlyRecords() && p.anyLong(len(from)) {
 		t.resolveFrom(own, from, records)
 	} else {
 		t.resolve(p, records[:len(from)], nil)

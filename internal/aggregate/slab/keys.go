@@ -95,7 +95,6 @@ func (t *Table) holdLong(k []byte) (lo, hi uint64) {
 	if len(k) >= maxLongKey {
 		prefix = 8
 	}
-	t.longKeys = true
 	ref := t.Alloc(prefix + len(k))
 	held := t.At(ref)
 	binary.LittleEndian.PutUint64(held, uint64(len(k)))

@@ -17,7 +17,6 @@ type Table struct {
 	index    []uint32 // the part in use
 	hasher   Hasher
 	updated  bool   // see Shape
-	longKeys bool   // it has some
 	probe    *probe // nil if the table is shared
 }
 
@@ -116,7 +115,6 @@ func (t *Table) NearlyFull(more int) bool {
 // Reset empties the table, and sizes its index for the number of keys expected.
 func (t *Table) Reset(expected int) {
 	t.Slab.Reset()
-	t.longKeys = false
 	t.resize(expected)
 }
 

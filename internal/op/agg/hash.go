@@ -251,7 +251,7 @@ func (a *hashAggregator) flush() (err error) {
 	a.privateRows = 0
 	a.codes.forget()
 	if a.staging {
-		table.Reset(0)
+		table.Slab.Reset()
 	} else {
 		table.Reset(table.Len())
 	}
